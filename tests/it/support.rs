@@ -15,7 +15,10 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 pub fn command(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_highwater"));
     command.args(args).env_remove("HIGHWATER_BARE");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
@@ -57,7 +60,11 @@ impl Run {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Run {
-        assert!(self.stderr.contains(text), "no {text:?} in: {}", self.stderr);
+        assert!(
+            self.stderr.contains(text),
+            "no {text:?} in: {}",
+            self.stderr
+        );
         self
     }
 
@@ -80,7 +87,9 @@ pub fn run_in(dir: impl AsRef<Path>, args: &str, input: impl AsRef<[u8]>) -> Run
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).expect(line))
+        .collect()
 }
 
 /// A running program whose input stays open.
@@ -123,7 +132,11 @@ impl Live {
         self.stdin = None;
         let rest = |lines: &Receiver<String>| lines.iter().map(|line| line + "\n").collect();
         let (stdout, stderr) = (rest(&self.stdout), rest(&self.stderr));
-        Run { code: self.child.wait().unwrap().code(), stdout, stderr }
+        Run {
+            code: self.child.wait().unwrap().code(),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -142,11 +155,14 @@ fn lines_of(pipe: impl Read + Send + 'static) -> Receiver<String> {
 }
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
 }
 
 /// A file of the public test data, such as `data/flights.jsonl`. For `#[ignore]`d tests.
 pub fn public_data(name: &str) -> PathBuf {
     let root = std::env::var_os("HIGHWATER_TEST_DATA");
-    Path::new(&root.expect("set HIGHWATER_TEST_DATA to the folder with cases/ and data/")).join(name)
+    Path::new(&root.expect("set HIGHWATER_TEST_DATA to the folder with cases/ and data/"))
+        .join(name)
 }

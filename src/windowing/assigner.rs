@@ -1,0 +1,230 @@
+//! Which windows an event belongs to.
+
+use serde::{Deserialize, Serialize};
+
+use super::error::Error;
+
+/// The times from `start` up to, but not including, `end`.
+///
+/// A window that would reach beyond the range of `i64` is cut off there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Window {
+    /// The first time in the window.
+    pub start: i64,
+    /// The first time after the window.
+    pub end: i64,
+}
+
+/// The windows that hold a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    /// The window that ends first.
+    pub oldest: Window,
+    /// The window that ends last.
+    pub newest: Window,
+    /// The latest start or end of any window at or before the time. The times from here to the
+    /// next start or end form a *slice*: they share all their windows, and so one accumulator.
+    pub slice_start: i64,
+}
+
+impl From<Window> for Assignment {
+    /// The assignment of a time that is in this window alone.
+    #[inline]
+    fn from(window: Window) -> Self {
+        Assignment {
+            oldest: window,
+            newest: window,
+            slice_start: window.start,
+        }
+    }
+}
+
+/// Cuts time into windows. Implement it for windows of your own, such as business days.
+///
+/// Every time must be in at least one window, and a window that starts later must end later.
+pub trait WindowAssigner {
+    /// The windows that hold `time`.
+    fn assign(&self, time: i64) -> Assignment;
+
+    /// Whether windows of one key that overlap or touch become one, as sessions do.
+    fn merges(&self) -> bool {
+        false
+    }
+}
+
+/// Windows of one size, back to back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TumblingWindowAssigner {
+    size: i64,
+    /// In `0..size`.
+    offset: i64,
+}
+
+impl TumblingWindowAssigner {
+    /// Windows of `size` ticks, one of which starts at 0.
+    ///
+    /// ```
+    /// # use highwater::{Error, TumblingWindowAssigner};
+    /// assert!(TumblingWindowAssigner::new(1).is_ok());
+    /// assert_eq!(TumblingWindowAssigner::new(0), Err(Error::NotPositive));
+    /// ```
+    pub fn new(size: i64) -> Result<Self, Error> {
+        Ok(Self {
+            size: positive(size)?,
+            offset: 0,
+        })
+    }
+
+    /// Shifts the windows so that one starts at `offset`, which may be negative.
+    ///
+    /// ```
+    /// # use highwater::TumblingWindowAssigner;
+    /// let windows = TumblingWindowAssigner::new(10)?.with_offset(-3);
+    /// assert_eq!([6, 7].map(|time| windows.assign_window(time)), [-3, 7]);
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_offset(self, offset: i64) -> Self {
+        Self {
+            offset: offset.rem_euclid(self.size),
+            ..self
+        }
+    }
+
+    /// The start of the window that holds `time`. Negative times round down too.
+    ///
+    /// ```
+    /// # use highwater::TumblingWindowAssigner;
+    /// let windows = TumblingWindowAssigner::new(10)?;
+    /// assert_eq!([2, 9, 10, 25].map(|time| windows.assign_window(time)), [0, 0, 10, 20]);
+    /// assert_eq!([-1, -10, -11].map(|time| windows.assign_window(time)), [-10, -10, -20]);
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn assign_window(&self, time: i64) -> i64 {
+        self.assign(time).newest.start
+    }
+
+    /// How far `time` is into its window. Written so that no step can overflow.
+    #[inline]
+    fn phase(&self, time: i64) -> i64 {
+        let phase = time.rem_euclid(self.size) - self.offset;
+        if phase < 0 { phase + self.size } else { phase }
+    }
+}
+
+impl WindowAssigner for TumblingWindowAssigner {
+    #[inline]
+    fn assign(&self, time: i64) -> Assignment {
+        window_around(time, self.phase(time), self.size).into()
+    }
+}
+
+/// Windows of one size that overlap: a new one starts at every slide.
+///
+/// ```
+/// # use highwater::{SlidingWindowAssigner, Window, WindowAssigner};
+/// let windows = SlidingWindowAssigner::new(10, 4)?.assign(11);
+/// assert_eq!(windows.oldest, Window { start: 4, end: 14 });
+/// assert_eq!(windows.newest, Window { start: 8, end: 18 });
+/// assert_eq!(windows.slice_start, 10); // where [0, 10) ended
+/// # Ok::<(), highwater::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlidingWindowAssigner {
+    size: i64,
+    starts: TumblingWindowAssigner,
+}
+
+impl SlidingWindowAssigner {
+    /// Windows of `size` ticks that start at the multiples of `slide`. The size need not be a
+    /// multiple of the slide, but may not be below it.
+    pub fn new(size: i64, slide: i64) -> Result<Self, Error> {
+        if slide > positive(size)? {
+            return Err(Error::SlideAboveSize);
+        }
+        Ok(Self {
+            size,
+            starts: TumblingWindowAssigner::new(slide)?,
+        })
+    }
+
+    /// Shifts the windows so that one starts at `offset`, which may be negative.
+    #[must_use]
+    pub fn with_offset(self, offset: i64) -> Self {
+        Self {
+            starts: self.starts.with_offset(offset),
+            ..self
+        }
+    }
+}
+
+impl WindowAssigner for SlidingWindowAssigner {
+    #[inline]
+    fn assign(&self, time: i64) -> Assignment {
+        let slide = self.starts.size;
+        let into_newest = self.starts.phase(time);
+        let into_oldest = into_newest + (self.size - 1 - into_newest) / slide * slide;
+        let since_last_end = slide - (self.size - into_oldest);
+        Assignment {
+            oldest: window_around(time, into_oldest, self.size),
+            newest: window_around(time, into_newest, self.size),
+            slice_start: time.saturating_sub(into_newest.min(since_last_end)),
+        }
+    }
+}
+
+/// Bursts of activity: an event covers a gap from its own time, and windows of one key that
+/// overlap or touch become one.
+///
+/// ```
+/// # use highwater::{SessionWindowAssigner, WatermarkGenerator, WindowManager};
+/// let sessions = SessionWindowAssigner::new(5)?;
+/// let mut manager = WindowManager::new(sessions, WatermarkGenerator::unbounded());
+/// for time in [0, 5, 11] {
+///     manager.add_event(time, ());
+/// }
+/// let bounds = manager.windows().into_iter().map(|open| (open.window.start, open.window.end));
+/// assert!(bounds.eq([(0, 10), (11, 16)]));
+/// # Ok::<(), highwater::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SessionWindowAssigner {
+    gap: i64,
+}
+
+impl SessionWindowAssigner {
+    /// Sessions that end `gap` ticks after their last event.
+    pub fn new(gap: i64) -> Result<Self, Error> {
+        Ok(Self {
+            gap: positive(gap)?,
+        })
+    }
+}
+
+impl WindowAssigner for SessionWindowAssigner {
+    #[inline]
+    fn assign(&self, time: i64) -> Assignment {
+        window_around(time, 0, self.gap).into()
+    }
+
+    fn merges(&self) -> bool {
+        true
+    }
+}
+
+/// The window of `size` that started `elapsed` before `time`.
+#[inline]
+fn window_around(time: i64, elapsed: i64, size: i64) -> Window {
+    Window {
+        start: time.saturating_sub(elapsed),
+        end: time.saturating_add(size - elapsed),
+    }
+}
+
+fn positive(length: i64) -> Result<i64, Error> {
+    if length > 0 {
+        Ok(length)
+    } else {
+        Err(Error::NotPositive)
+    }
+}

@@ -1,0 +1,91 @@
+//! One watermark from several inputs: the least of theirs.
+
+use super::watermark::{Watermark, WatermarkGenerator};
+
+/// Whether an input holds the watermark back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputState {
+    /// The watermark waits for this input.
+    Active,
+    /// It is silent for now and holds nothing back. When no input is active and one is idle, the
+    /// watermark follows the input that has come furthest.
+    Idle,
+    /// It has ended and holds nothing back.
+    Finished,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    generators: Vec<WatermarkGenerator>,
+    states: Vec<InputState>,
+    /// A tournament: input `i` is at `len + i`, and place `p` holds the lesser of `2p` and
+    /// `2p + 1`. So an event costs the logarithm of the number of inputs.
+    least: Vec<Watermark>,
+    active: usize,
+}
+
+/// What an input that holds nothing back enters in the tournament.
+const NO_LIMIT: Watermark = Watermark::At(i64::MAX);
+
+impl Inputs {
+    pub fn new(generators: Vec<WatermarkGenerator>) -> Self {
+        let len = generators.len();
+        let states = vec![InputState::Active; len];
+        let mut inputs = Self {
+            generators,
+            states,
+            least: vec![NO_LIMIT; 2 * len],
+            active: len,
+        };
+        inputs.change_all(|_| ());
+        inputs
+    }
+
+    #[inline]
+    pub fn generators(&self) -> &[WatermarkGenerator] {
+        &self.generators
+    }
+
+    #[inline]
+    pub fn watermark(&self) -> Watermark {
+        if self.active > 0 {
+            return self.least[1];
+        }
+        let furthest = self
+            .generators
+            .iter()
+            .map(WatermarkGenerator::current_watermark)
+            .max();
+        let any_idle = self.states.contains(&InputState::Idle);
+        furthest
+            .filter(|_| any_idle)
+            .unwrap_or(Watermark::NegativeInfinity)
+    }
+
+    #[inline]
+    pub fn change(&mut self, input: usize, change: impl FnOnce(&mut WatermarkGenerator)) {
+        let generator = &mut self.generators[input];
+        change(generator);
+        let mut place = self.states.len() + input;
+        self.least[place] = match self.states[input] {
+            InputState::Active => generator.current_watermark(),
+            InputState::Idle | InputState::Finished => NO_LIMIT,
+        };
+        while place > 1 {
+            place /= 2;
+            self.least[place] = self.least[2 * place].min(self.least[2 * place + 1]);
+        }
+    }
+
+    pub fn change_all(&mut self, mut change: impl FnMut(&mut WatermarkGenerator)) {
+        (0..self.generators.len()).for_each(|input| self.change(input, &mut change));
+    }
+
+    pub fn set_state(&mut self, input: usize, state: InputState) {
+        self.active -= usize::from(self.states[input] == InputState::Active);
+        self.active += usize::from(state == InputState::Active);
+        self.states[input] = state;
+        self.change(input, |_| ());
+    }
+}

@@ -1,0 +1,63 @@
+//! Tells a bad timestamp from a real gap, by whether more events follow it.
+
+use serde::{Deserialize, Serialize};
+
+/// So many events in a row that are far ahead make a gap real.
+const CONFIRMATIONS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JumpGuard {
+    max_jump: u64,
+    trusted: Option<i64>,
+    /// The latest events, while all of them have been too far ahead.
+    suspects: Vec<i64>,
+}
+
+impl JumpGuard {
+    pub fn new(max_jump: u64) -> Self {
+        Self {
+            max_jump,
+            trusted: None,
+            suspects: Vec::new(),
+        }
+    }
+
+    /// Returns the time that has become trusted by this event, if any.
+    pub fn observe(&mut self, time: i64) -> Option<i64> {
+        let reach = self
+            .trusted
+            .map(|trusted| trusted.saturating_add_unsigned(self.max_jump));
+        if Some(time) <= reach {
+            self.suspects.clear();
+            self.trusted = self.trusted.max(Some(time));
+            return Some(time);
+        }
+        self.suspects.push(time);
+        if self.suspects.len() < CONFIRMATIONS {
+            None
+        } else {
+            self.confirm()
+        }
+    }
+
+    /// Stops waiting for more events if none is trusted yet. Returns the newest trusted time.
+    pub fn confirm_first_events(&mut self) -> Option<i64> {
+        self.trusted.or_else(|| self.confirm())
+    }
+
+    pub fn pass_time(&mut self, ticks: u64) {
+        self.trusted = self
+            .trusted
+            .map(|trusted| trusted.saturating_add_unsigned(ticks));
+    }
+
+    fn confirm(&mut self) -> Option<i64> {
+        let mut suspects = std::mem::take(&mut self.suspects);
+        let earliest = (0..suspects.len()).min_by_key(|&index| suspects[index])?;
+        self.trusted = Some(suspects.remove(earliest));
+        for time in suspects {
+            self.observe(time);
+        }
+        self.trusted
+    }
+}

@@ -1,0 +1,94 @@
+//! Session windows. The sessions that one key holds neither overlap nor touch.
+
+use super::{Lane, Piece, Results, Rules};
+use crate::windowing::assigner::{Window, WindowAssigner};
+use crate::windowing::results::{Accumulator, Arrival, Placement};
+use crate::windowing::watermark::Watermark;
+
+impl<T: Accumulator, K: Clone> Lane<T, K> {
+    pub(super) fn add_to_session<A: WindowAssigner>(
+        &mut self,
+        rules: &Rules<A>,
+        mut window: Window,
+        watermark: Watermark,
+        update: impl FnOnce(&mut T),
+        results: &mut Results<T, K>,
+    ) -> Placement {
+        let mut merged: Option<T> = None;
+        while let Some(held) = self.last_session_touching(window)
+            && let Some(Piece { mut value, .. }) = self.pieces.remove(held.start)
+        {
+            window = Window {
+                start: window.start.min(held.start),
+                end: window.end.max(held.end),
+            };
+            if let Some(later) = merged {
+                value.absorb(later);
+            }
+            merged = Some(value);
+        }
+
+        // A session that is still held has not expired, so a late event has merged with none.
+        if rules.is_expired(window.end, watermark) {
+            return Placement {
+                arrival: Arrival::Late,
+                partly_late: false,
+                window,
+                watermark,
+            };
+        }
+        let mut value = merged.unwrap_or_default();
+        update(&mut value);
+        if watermark.closes(window.end) {
+            results.push_back(self.result(rules, window, value.clone()));
+        } else if self.next.is_none_or(|next| window.start <= next.start) {
+            self.next = Some(window);
+        }
+        self.pieces.insert(
+            window.start,
+            Piece {
+                end: window.end,
+                value,
+            },
+        );
+        Placement {
+            arrival: Arrival::OnTime,
+            partly_late: false,
+            window,
+            watermark,
+        }
+    }
+
+    pub(super) fn last_session_touching(&self, window: Window) -> Option<Window> {
+        let (start, piece) = self.pieces.last_until(window.end)?;
+        (piece.end >= window.start).then_some(Window {
+            start,
+            end: piece.end,
+        })
+    }
+
+    pub(super) fn session_after(&self, window: Window) -> Option<Window> {
+        let (start, piece) = self.pieces.from(window.end).next()?;
+        Some(Window {
+            start,
+            end: piece.end,
+        })
+    }
+
+    /// Removes and returns the sessions given out earlier that are now part of `session`.
+    pub(super) fn supersede(&mut self, session: Window) -> Vec<Window> {
+        let at = |time| Window {
+            start: time,
+            end: time,
+        };
+        let inside = self.revisions.range(at(session.start)..at(session.end));
+        let replaced: Vec<_> = inside
+            .map(|(old, _)| *old)
+            .filter(|old| *old != session)
+            .collect();
+        for old in &replaced {
+            self.revisions.remove(old);
+        }
+        replaced
+    }
+}

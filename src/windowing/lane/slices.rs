@@ -1,0 +1,116 @@
+//! Tumbling and sliding windows. An event updates one slice, however many windows overlap there,
+//! and a window is put together from its slices when it is given out.
+
+use super::{Lane, Piece, Results, Rules, summaries};
+use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
+use crate::windowing::results::{Accumulator, Arrival, Placement};
+use crate::windowing::watermark::Watermark;
+
+impl<T: Accumulator, K: Clone> Lane<T, K> {
+    #[inline]
+    pub(super) fn add_to_slice<A: WindowAssigner>(
+        &mut self,
+        rules: &Rules<A>,
+        windows: Assignment,
+        watermark: Watermark,
+        update: impl FnOnce(&mut T),
+        results: &mut Results<T, K>,
+    ) -> Placement {
+        let Assignment {
+            oldest,
+            newest,
+            slice_start,
+        } = windows;
+        let mut placement = Placement {
+            arrival: Arrival::Late,
+            partly_late: false,
+            window: newest,
+            watermark,
+        };
+        if rules.is_expired(newest.end, watermark) {
+            return placement;
+        }
+        placement.arrival = Arrival::OnTime;
+
+        if let Some(slice) = self.pieces.get_mut(slice_start) {
+            update(&mut slice.value);
+        } else {
+            let mut value = T::default();
+            update(&mut value);
+            self.pieces.insert(
+                slice_start,
+                Piece {
+                    end: newest.end,
+                    value,
+                },
+            );
+            if !watermark.closes(newest.end) {
+                let open = first_not_closed(&rules.assigner, oldest, watermark);
+                self.next = Some(self.next.map_or(open, |next| next.min(open)));
+            }
+        }
+
+        if watermark.closes(oldest.end) {
+            placement.partly_late = rules.is_expired(oldest.end, watermark);
+            self.revise(rules, windows, watermark, results);
+        }
+        placement
+    }
+
+    /// Gives out again each closed window that has just taken an event.
+    fn revise<A: WindowAssigner>(
+        &mut self,
+        rules: &Rules<A>,
+        windows: Assignment,
+        watermark: Watermark,
+        results: &mut Results<T, K>,
+    ) {
+        if let Some(summaries) = &mut self.summaries {
+            summaries.forget_around(windows.slice_start);
+        }
+        let expired_until = watermark.behind_by(rules.update_for);
+        let mut window = first_not_closed(&rules.assigner, windows.oldest, expired_until);
+        while watermark.closes(window.end) {
+            let value = self.combine(window);
+            results.push_back(self.result(rules, window, value));
+            if window.end >= windows.newest.end {
+                break;
+            }
+            window = rules.assigner.assign(window.end).oldest;
+        }
+    }
+
+    /// All the events in `window`.
+    pub(super) fn combine(&mut self, window: Window) -> T {
+        summaries::combine(&self.pieces, &mut self.summaries, window)
+    }
+
+    /// Skips any stretch of empty windows in one step.
+    pub(super) fn fixed_window_after(
+        &self,
+        assigner: &impl WindowAssigner,
+        window: Window,
+    ) -> Option<Window> {
+        let following = assigner.assign(window.end).oldest;
+        let (slice, _) = self.pieces.from(following.start).next()?;
+        let next = if slice < following.end {
+            following
+        } else {
+            assigner.assign(slice).oldest
+        };
+        // Windows that are cut off at the end of time all end together.
+        (next.end > window.end).then_some(next)
+    }
+}
+
+/// The first window from `oldest` on that `watermark` does not close.
+fn first_not_closed(
+    assigner: &impl WindowAssigner,
+    oldest: Window,
+    watermark: Watermark,
+) -> Window {
+    match watermark {
+        Watermark::At(time) if watermark.closes(oldest.end) => assigner.assign(time).oldest,
+        _ => oldest,
+    }
+}

@@ -1,0 +1,97 @@
+//! The limit on what a manager holds.
+
+use std::hash::Hash;
+
+use super::{Origin, WindowManager};
+use crate::windowing::assigner::{Assignment, WindowAssigner};
+use crate::windowing::error::Error;
+use crate::windowing::lane::Lane;
+use crate::windowing::results::Accumulator;
+use crate::windowing::watermark::Watermark;
+
+impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
+    /// Limits the accumulators held (one for each key and tumbling window, slice or session), and
+    /// likewise the keys that have their own watermark. There is no limit at first.
+    ///
+    /// An event that makes room by moving the watermark is taken, so a full manager does not jam.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::keyed(TumblingWindowAssigner::new(10)?, WatermarkGenerator::new(0));
+    /// manager.set_max_open(1);
+    /// let mut add = |key, time| manager.insert(&key, time, Origin::Input(0), |_: &mut Vec<()>| ());
+    /// assert!(add("a", 1).is_ok());
+    /// assert_eq!(add("b", 9), Err(Error::TooManyWindows));
+    /// assert!(add("b", 10).is_ok());
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn set_max_open(&mut self, limit: usize) {
+        self.max_open = limit;
+    }
+
+    #[inline]
+    pub(super) fn check_room_for_key(&self, key: &K) -> Result<(), Error> {
+        let full = self.per_key && self.lanes.in_use() >= self.max_open;
+        if full && self.lanes.get(key).is_none() {
+            Err(Error::TooManyKeys)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_room(
+        &self,
+        key: &K,
+        time: i64,
+        windows: Assignment,
+        origin: Origin,
+    ) -> Result<(), Error> {
+        self.check_room_for_key(key)?;
+        let full = self.held >= self.max_open;
+        if full && self.would_grow(key, time, windows, origin) {
+            return Err(Error::TooManyWindows);
+        }
+        Ok(())
+    }
+
+    /// Whether an event would add a piece without letting another expire.
+    #[cold]
+    fn would_grow(&self, key: &K, time: i64, windows: Assignment, origin: Origin) -> bool {
+        let lane = self.lanes.get(key);
+        let mut before = self.watermark_of(key);
+        if let Origin::Caller(given) = origin {
+            before = before.max(given);
+        }
+        if self.rules.is_expired(windows.newest.end, before)
+            || lane.is_some_and(|lane| lane.has_piece_for(&self.rules, windows))
+        {
+            return false;
+        }
+
+        let frees = |lane: &Lane<T, K>, watermark: Watermark| {
+            lane.next_expiry(&self.rules)
+                .is_some_and(|expiry| watermark.closes(expiry))
+        };
+        let after = match origin {
+            Origin::Caller(given) => given,
+            Origin::Input(_) if self.per_key => {
+                let Some(lane) = lane else { return true };
+                let Some(mut own) = lane.generator.clone() else {
+                    return true;
+                };
+                own.max_delay = self.pattern.max_delay;
+                own.on_event(time);
+                return !frees(lane, own.current_watermark());
+            }
+            Origin::Input(input) => {
+                let mut inputs = self.inputs.clone();
+                inputs.change(input, |generator| generator.on_event(time));
+                inputs.watermark()
+            }
+        };
+        after
+            .time()
+            .is_none_or(|until| !self.lanes.due_by(until).any(|lane| frees(lane, after)))
+    }
+}

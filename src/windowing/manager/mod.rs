@@ -1,0 +1,336 @@
+//! The engine: events in, closed windows out. This file has the way in, `closing` the way out.
+
+mod closing;
+mod events;
+mod lanes;
+mod limit;
+mod snapshot;
+
+use std::hash::Hash;
+
+use super::assigner::{Assignment, TumblingWindowAssigner, Window, WindowAssigner};
+use super::error::Error;
+use super::inputs::{InputState, Inputs};
+use super::lane::{Results, Rules};
+use super::results::{Accumulator, Placement};
+use super::watermark::{Watermark, WatermarkGenerator};
+use closing::Pending;
+use lanes::{LaneId, Lanes};
+
+/// Where an event comes from, and so what it does to the watermark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The input with this number; 0 unless there are [several](WindowManager::set_inputs). The
+    /// event is judged against the watermark, and then moves it.
+    Input(usize),
+    /// A caller who owns the watermark. It is raised to this one, and then the event is judged.
+    Caller(Watermark),
+}
+
+/// Puts events into windows, and closes each window when the watermark reaches its end.
+///
+/// [`new`](Self::new) makes a manager that keeps every event. [`keyed`](Self::keyed) makes one
+/// that keeps an [`Accumulator`] `T` for each window and key `K`.
+#[derive(Clone, Debug)]
+pub struct WindowManager<T, K = (), A = TumblingWindowAssigner> {
+    rules: Rules<A>,
+    /// The generator that a new key starts with.
+    pattern: WatermarkGenerator,
+    inputs: Inputs,
+    per_key: bool,
+    /// The watermark of all keys. With `per_key`, the least that any key has.
+    watermark: Watermark,
+    lanes: Lanes<T, K>,
+    /// The pieces in all lanes.
+    held: usize,
+    max_open: usize,
+    pending: Pending,
+    results: Results<T, K>,
+    /// Filled by `add_event` only.
+    late: T,
+}
+
+impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
+    /// A manager with keys and an accumulator of your own. Add events with
+    /// [`insert`](Self::insert).
+    ///
+    /// ```
+    /// use highwater::{Accumulator, Origin, SlidingWindowAssigner, WatermarkGenerator, WindowManager};
+    ///
+    /// #[derive(Clone, Default)]
+    /// struct Sum(u64);
+    ///
+    /// impl Accumulator for Sum {
+    ///     fn merge(&mut self, later: &Self) {
+    ///         self.0 += later.0;
+    ///     }
+    /// }
+    ///
+    /// let windows = SlidingWindowAssigner::new(10, 5)?;
+    /// let mut manager = WindowManager::keyed(windows, WatermarkGenerator::new(0));
+    /// for (page, time, bytes) in [("/b", 1, 10), ("/a", 2, 20), ("/a", 7, 30), ("/a", 10, 40)] {
+    ///     manager.insert(&page, time, Origin::Input(0), |sum: &mut Sum| sum.0 += bytes)?;
+    /// }
+    /// let rows = manager.drain_closed().map(|row| (row.window.end, row.key, row.value.0));
+    /// assert!(rows.eq([(5, "/a", 20), (5, "/b", 10), (10, "/a", 50), (10, "/b", 10)]));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn keyed(assigner: A, generator: WatermarkGenerator) -> Self {
+        Self {
+            rules: Rules {
+                assigner,
+                update_for: 0,
+            },
+            inputs: Inputs::new(vec![generator.clone()]),
+            per_key: false,
+            watermark: generator.current_watermark(),
+            pattern: generator,
+            lanes: Lanes::new(),
+            held: 0,
+            max_open: usize::MAX,
+            pending: Pending::Nothing,
+            results: Results::new(),
+            late: T::default(),
+        }
+    }
+
+    /// Lets a closed window take events until the watermark is `ticks` past its end. Each such
+    /// event gives the whole window out again, with the next revision. Flink calls this allowed
+    /// lateness. Call it before the first event.
+    ///
+    /// ```
+    /// # use highwater::{Arrival, TumblingWindowAssigner, WatermarkGenerator, WindowManager};
+    /// let windows = TumblingWindowAssigner::new(10)?;
+    /// let mut manager = WindowManager::new(windows, WatermarkGenerator::new(0)).with_update_for(5);
+    /// for time in [1, 14, 2, 15] {
+    ///     manager.add_event(time, time);
+    /// }
+    /// assert_eq!(manager.add_event(3, 3), Arrival::Late);
+    /// let rows = manager.drain_closed().map(|row| (row.revision, row.value));
+    /// assert!(rows.eq([(0, vec![1]), (1, vec![1, 2])]));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_update_for(mut self, ticks: u64) -> Self {
+        self.rules.update_for = ticks;
+        self
+    }
+
+    /// Gives each key its own watermark, which closes only that key's windows. A key is then
+    /// remembered for ever. Call it before the first event.
+    #[must_use]
+    pub fn with_watermark_per_key(mut self) -> Self {
+        self.per_key = true;
+        self
+    }
+
+    /// Judges an event and, unless it is late, calls `update` with the one accumulator that it
+    /// belongs in. The cost does not grow with the number of keys or of overlapping windows.
+    ///
+    /// An error means that a [limit](Self::set_max_open) is reached; then nothing has changed.
+    ///
+    /// # Panics
+    ///
+    /// If `origin` is an input that does not exist.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        key: &K,
+        time: i64,
+        origin: Origin,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error> {
+        // No window can end after `i64::MAX`, so that time joins the one before it.
+        let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
+        self.place(key, time, windows, origin, update)
+    }
+
+    /// As [`insert`](Self::insert), for a tumbling window, a slice or a session that another
+    /// manager has filled. The watermark does not move.
+    pub fn insert_window(
+        &mut self,
+        key: &K,
+        window: Window,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error> {
+        let assigner = &self.rules.assigner;
+        let windows = if assigner.merges() {
+            window.into()
+        } else {
+            assigner.assign(window.start)
+        };
+        self.place(
+            key,
+            window.start,
+            windows,
+            Origin::Caller(self.watermark),
+            update,
+        )
+    }
+
+    /// Lets an event move the watermark without putting it into a window. Returns the watermark
+    /// from before the event. Fails and panics as [`insert`](Self::insert) does.
+    pub fn observe(&mut self, key: &K, time: i64, input: usize) -> Result<Watermark, Error> {
+        self.settle();
+        self.check_room_for_key(key)?;
+        let lane = self.per_key.then(|| self.lane_of(key));
+        let before = lane.map_or(self.watermark, |id| {
+            self.lanes.all[id].watermark(self.watermark)
+        });
+        self.move_watermark(lane, time, input);
+        Ok(before)
+    }
+
+    #[inline]
+    fn place(
+        &mut self,
+        key: &K,
+        time: i64,
+        windows: Assignment,
+        origin: Origin,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error> {
+        self.settle();
+        self.check_room(key, time, windows, origin)?;
+        if let Origin::Caller(watermark) = origin {
+            self.raise(watermark);
+            self.settle();
+        }
+
+        let id = self.lane_of(key);
+        let lane = &mut self.lanes.all[id];
+        let (watermark, held) = (lane.watermark(self.watermark), lane.held());
+        let placement = lane.add(&self.rules, windows, watermark, update, &mut self.results);
+        // The usual event goes into a slice that is there already, and changes no timer.
+        if lane.held() != held || held == 0 || self.rules.assigner.merges() {
+            self.held = self.held + lane.held() - held;
+            let due = lane.due(&self.rules);
+            self.lanes.schedule(id, due);
+        }
+
+        match (origin, &mut self.lanes.all[id].generator) {
+            (Origin::Input(input), _) => {
+                self.move_watermark(self.per_key.then_some(id), time, input)
+            }
+            (Origin::Caller(_), Some(own)) => own.vet(time),
+            (Origin::Caller(_), None) => self.inputs.change(0, |generator| generator.vet(time)),
+        }
+        Ok(placement)
+    }
+
+    #[inline]
+    fn lane_of(&mut self, key: &K) -> LaneId {
+        let id = self.lanes.find_or_add(key);
+        if self.per_key {
+            let pattern = &self.pattern;
+            let own = self.lanes.all[id]
+                .generator
+                .get_or_insert_with(|| pattern.clone().into());
+            own.max_delay = pattern.max_delay;
+        }
+        id
+    }
+
+    /// Observes an event for its input, and for its key's lane if keys have their own watermarks.
+    #[inline]
+    fn move_watermark(&mut self, lane: Option<LaneId>, time: i64, input: usize) {
+        self.inputs
+            .change(input, |generator| generator.on_event(time));
+        match lane {
+            Some(id) => self.move_key(id, |generator| generator.on_event(time)),
+            None => self.raise(self.inputs.watermark()),
+        }
+    }
+
+    /// The watermark. If keys have their own, the one that has been set for all of them.
+    #[inline]
+    pub fn current_watermark(&self) -> Watermark {
+        self.watermark
+    }
+
+    /// The watermark that the next event of `key` will be judged against.
+    pub fn watermark_of(&self, key: &K) -> Watermark {
+        let lane = if self.per_key {
+            self.lanes.get(key)
+        } else {
+            None
+        };
+        lane.map_or(self.watermark, |lane| lane.watermark(self.watermark))
+    }
+
+    /// Raises the watermark of every key to `watermark`. It is never lowered.
+    pub fn advance_watermark(&mut self, watermark: Watermark) {
+        self.settle();
+        self.raise(watermark);
+    }
+
+    /// How far the watermark trails the newest event; `None` if events do not move it.
+    pub fn max_delay(&self) -> Option<u64> {
+        self.pattern.max_delay
+    }
+
+    /// Changes the delay for the events to come.
+    pub fn set_max_delay(&mut self, max_delay: u64) {
+        self.pattern.max_delay = Some(max_delay);
+        self.inputs
+            .change_all(|generator| generator.max_delay = Some(max_delay));
+    }
+
+    /// The generator of each input.
+    #[inline]
+    pub fn inputs(&self) -> &[WatermarkGenerator] {
+        self.inputs.generators()
+    }
+
+    /// Replaces the inputs by active ones with these generators. The watermark follows the least
+    /// of theirs, so a fast input cannot make a slow one late.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let generator = WatermarkGenerator::new(0);
+    /// let mut manager = WindowManager::keyed(TumblingWindowAssigner::new(10)?, generator.clone());
+    /// manager.set_inputs(vec![generator; 2]);
+    /// manager.insert(&(), 90, Origin::Input(0), |events: &mut Vec<_>| events.push("fast"))?;
+    /// manager.insert(&(), 5, Origin::Input(1), |events| events.push("slow"))?;
+    /// assert_eq!(manager.current_watermark(), Watermark::At(5));
+    ///
+    /// manager.set_input_state(1, InputState::Finished);
+    /// assert_eq!(manager.current_watermark(), Watermark::At(90));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn set_inputs(&mut self, generators: Vec<WatermarkGenerator>) {
+        self.inputs = Inputs::new(generators);
+        self.follow_inputs();
+    }
+
+    /// Says whether an input holds the watermark back.
+    ///
+    /// # Panics
+    ///
+    /// If the input does not exist.
+    pub fn set_input_state(&mut self, input: usize, state: InputState) {
+        self.inputs.set_state(input, state);
+        self.follow_inputs();
+    }
+
+    /// Moves the newest time of every input and key on by `ticks`, although no event came. Call it
+    /// while all inputs are silent, so that the last windows close when they are due.
+    pub fn pass_time(&mut self, ticks: u64) {
+        self.inputs
+            .change_all(|generator| generator.pass_time(ticks));
+        self.follow_inputs();
+        if self.per_key {
+            self.move_all_keys(|generator| generator.pass_time(ticks));
+        }
+    }
+
+    fn follow_inputs(&mut self) {
+        let inputs = if self.per_key {
+            self.watermark
+        } else {
+            self.inputs.watermark()
+        };
+        self.advance_watermark(inputs);
+    }
+}

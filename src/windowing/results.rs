@@ -1,0 +1,72 @@
+//! What windows keep, and what the manager hands back.
+
+use serde::{Deserialize, Serialize};
+
+use super::assigner::Window;
+use super::watermark::Watermark;
+
+/// What a window keeps of its events. The default value stands for no events.
+///
+/// Sliding windows are put together from slices, and sessions grow together, so two accumulators
+/// must be able to become one. Nothing is ever subtracted.
+pub trait Accumulator: Clone + Default {
+    /// Adds the events of `later`, which covers later times than `self`.
+    fn merge(&mut self, later: &Self);
+
+    /// As [`merge`](Self::merge), when `later` is no longer needed. Sessions merge this way;
+    /// override it if moving is cheaper than copying.
+    fn absorb(&mut self, later: Self) {
+        self.merge(&later);
+    }
+}
+
+/// Keeps every event. Within a tumbling window they are in arrival order; a sliding window or a
+/// session lists the parts that it is made of in order of time.
+impl<E: Clone> Accumulator for Vec<E> {
+    fn merge(&mut self, later: &Self) {
+        self.extend_from_slice(later);
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.extend(later);
+    }
+}
+
+/// Whether a window took an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// At least one of its windows took it, even if it was behind the watermark.
+    OnTime,
+    /// None of its windows takes events any more.
+    Late,
+}
+
+/// What became of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Placement {
+    /// Whether a window took it.
+    pub arrival: Arrival,
+    /// Whether it was taken, but missed some of its sliding windows.
+    pub partly_late: bool,
+    /// Its newest window; for a session, after merging.
+    pub window: Window,
+    /// The watermark that it was judged against.
+    pub watermark: Watermark,
+}
+
+/// One window of one key, with what it kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WindowResult<T, K = ()> {
+    /// The window's bounds.
+    pub window: Window,
+    /// The key; `()` without keys.
+    pub key: K,
+    /// The accumulator, with every event that the window has taken.
+    pub value: T,
+    /// 0 the first time, and one more with each [update](crate::WindowManager::with_update_for).
+    pub revision: u64,
+    /// Sessions given out earlier that have become part of this one.
+    pub replaces: Vec<Window>,
+}

@@ -1,0 +1,203 @@
+//! How far event time has come.
+
+use serde::{Deserialize, Serialize};
+
+use super::jump::JumpGuard;
+
+/// The claim that no more events before this time are expected.
+///
+/// ```
+/// # use highwater::Watermark;
+/// assert!(Watermark::NegativeInfinity < Watermark::At(i64::MIN));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "Option<i64>", into = "Option<i64>")]
+pub enum Watermark {
+    /// Nothing is claimed yet.
+    NegativeInfinity,
+    /// Events before this time are behind.
+    At(i64),
+}
+
+impl Watermark {
+    /// The watermark's time, unless it is −∞.
+    #[inline]
+    pub fn time(self) -> Option<i64> {
+        match self {
+            Watermark::NegativeInfinity => None,
+            Watermark::At(time) => Some(time),
+        }
+    }
+
+    /// Whether a window that ends at `end` is closed.
+    ///
+    /// ```
+    /// # use highwater::Watermark;
+    /// assert!(!Watermark::At(9).closes(10));
+    /// assert!(Watermark::At(10).closes(10));
+    /// ```
+    #[inline]
+    pub fn closes(self, end: i64) -> bool {
+        Watermark::At(end) <= self
+    }
+
+    /// Whether an event at `time` is behind. An open window may take it all the same.
+    ///
+    /// ```
+    /// # use highwater::Watermark;
+    /// assert!(Watermark::At(10).is_ahead_of(9));
+    /// assert!(!Watermark::At(10).is_ahead_of(10));
+    /// ```
+    #[inline]
+    pub fn is_ahead_of(self, time: i64) -> bool {
+        Watermark::At(time) < self
+    }
+
+    /// The watermark that is `ticks` behind this one.
+    #[inline]
+    pub(crate) fn behind_by(self, ticks: u64) -> Watermark {
+        self.time()
+            .and_then(|time| time.checked_sub_unsigned(ticks))
+            .into()
+    }
+}
+
+impl From<Option<i64>> for Watermark {
+    #[inline]
+    fn from(time: Option<i64>) -> Self {
+        time.map_or(Watermark::NegativeInfinity, Watermark::At)
+    }
+}
+
+impl From<Watermark> for Option<i64> {
+    fn from(watermark: Watermark) -> Self {
+        watermark.time()
+    }
+}
+
+/// Keeps a watermark a fixed delay behind the newest event.
+///
+/// ```
+/// # use highwater::{Watermark, WatermarkGenerator};
+/// let mut generator = WatermarkGenerator::new(5);
+/// assert_eq!(generator.current_watermark(), Watermark::NegativeInfinity);
+///
+/// generator.on_event(20);
+/// assert_eq!(generator.current_watermark(), Watermark::At(15));
+///
+/// generator.on_event(12); // An older event never lowers it.
+/// assert_eq!(generator.current_watermark(), Watermark::At(15));
+/// assert_eq!(generator.max_timestamp_seen(), Some(20));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WatermarkGenerator {
+    /// `None` waits for ever.
+    pub(super) max_delay: Option<u64>,
+    newest: Option<i64>,
+    watermark: Watermark,
+    guard: Option<Box<JumpGuard>>,
+}
+
+impl WatermarkGenerator {
+    /// A watermark that trails the newest event by `max_delay` ticks.
+    pub fn new(max_delay: u64) -> Self {
+        Self {
+            max_delay: Some(max_delay),
+            ..Self::unbounded()
+        }
+    }
+
+    /// A watermark that events never move: nothing is late, and windows close at a flush.
+    pub fn unbounded() -> Self {
+        Self {
+            max_delay: None,
+            newest: None,
+            watermark: Watermark::NegativeInfinity,
+            guard: None,
+        }
+    }
+
+    /// Guards against a bad timestamp: an event more than `max_jump` ahead of the newest trusted
+    /// time does not move the watermark.
+    ///
+    /// After ten such events in a row the gap counts as real: the earliest of them is trusted,
+    /// and the other nine are observed again. The very first events need the same confirmation.
+    ///
+    /// ```
+    /// # use highwater::{Watermark, WatermarkGenerator};
+    /// let mut generator = WatermarkGenerator::new(0).with_max_jump(100);
+    /// (1..=10).for_each(|time| generator.on_event(time));
+    /// generator.on_event(111);
+    /// assert_eq!(generator.current_watermark(), Watermark::At(10));
+    /// generator.on_event(110);
+    /// assert_eq!(generator.current_watermark(), Watermark::At(110));
+    /// ```
+    #[must_use]
+    pub fn with_max_jump(self, max_jump: u64) -> Self {
+        Self {
+            guard: Some(Box::new(JumpGuard::new(max_jump))),
+            ..self
+        }
+    }
+
+    /// Observes an event's time.
+    #[inline]
+    pub fn on_event(&mut self, time: i64) {
+        let trusted = match &mut self.guard {
+            None => Some(time),
+            Some(guard) => guard.observe(time),
+        };
+        self.follow(trusted);
+    }
+
+    /// The watermark. It never moves back.
+    #[inline]
+    pub fn current_watermark(&self) -> Watermark {
+        self.watermark
+    }
+
+    /// The newest event time so far, leaving out those that a jump guard does not trust.
+    #[inline]
+    pub fn max_timestamp_seen(&self) -> Option<i64> {
+        self.newest
+    }
+
+    #[inline]
+    fn follow(&mut self, time: Option<i64>) {
+        self.newest = self.newest.max(time);
+        if let Some(delay) = self.max_delay {
+            self.raise(Watermark::from(self.newest).behind_by(delay));
+        }
+    }
+
+    #[inline]
+    pub(super) fn raise(&mut self, watermark: Watermark) {
+        self.watermark = self.watermark.max(watermark);
+    }
+
+    /// Shows the guard an event that may not move the watermark, so that a flush can judge it.
+    pub(super) fn vet(&mut self, time: i64) {
+        if let Some(guard) = &mut self.guard {
+            guard.observe(time);
+        }
+    }
+
+    /// Moves the newest time on, although no event came.
+    pub(super) fn pass_time(&mut self, ticks: u64) {
+        if let Some(guard) = &mut self.guard {
+            guard.pass_time(ticks);
+        }
+        self.follow(
+            self.newest
+                .map(|newest| newest.saturating_add_unsigned(ticks)),
+        );
+    }
+
+    /// The newest time whose windows a flush may move the watermark past.
+    pub(super) fn trust_for_flush(&mut self) -> Option<i64> {
+        let Some(guard) = &mut self.guard else {
+            return Some(i64::MAX);
+        };
+        guard.confirm_first_events()
+    }
+}
