@@ -1,0 +1,19 @@
+//! JSON without a tree: one pass checks a whole object and notes where the wanted members are.
+//! Values stay the bytes that they were sent as until something needs them.
+
+mod decimal;
+mod fault;
+mod scan;
+mod select;
+mod text;
+
+pub use decimal::Decimal;
+pub use fault::Fault;
+pub use scan::{MAX_DEPTH, Scanner};
+pub use select::{Field, Found, Raw, Selector, Slot};
+pub use text::{
+    Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,
+};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,382 @@
+//! The one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8, plus the bare
+//! `NaN`, `Infinity` and `-Infinity` that Python writes.
+
+use wide::u8x16;
+
+use super::fault::Fault;
+use super::select::{Found, Raw, Selector, Slot, Span};
+
+/// How deeply objects and arrays may nest, counting the outermost.
+pub const MAX_DEPTH: usize = 256;
+
+/// What is wrong, and at which byte.
+pub type Failure = (Fault, usize);
+
+/// Scans objects for the members that a [`Selector`] asks for.
+#[derive(Clone, Debug)]
+pub struct Scanner {
+    selector: Selector,
+    spans: Vec<Span>,
+}
+
+impl Scanner {
+    pub fn new(selector: Selector) -> Self {
+        Self {
+            spans: vec![Span::default(); selector.slots()],
+            selector,
+        }
+    }
+
+    /// Scans `bytes`, which must be one object and nothing else.
+    pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
+        let found = self.scan(bytes, true)?;
+        let end = found.object.len();
+        if end < bytes.len() {
+            Err((Fault::TextAfter, end))
+        } else {
+            Ok(found)
+        }
+    }
+
+    /// Scans the object that `bytes` starts with, if it is valid and ends on its first line.
+    #[inline]
+    pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Found<'a>> {
+        self.scan(bytes, false).ok()
+    }
+
+    #[inline]
+    fn scan<'a>(&'a mut self, bytes: &'a [u8], multiline: bool) -> Result<Found<'a>, Failure> {
+        if bytes.first() != Some(&b'{') {
+            return Err((Fault::NotAnObject, 0));
+        }
+        self.spans.fill(Span::default());
+        let mut pass = Pass {
+            bytes,
+            multiline,
+            plain: true,
+            failure: (Fault::CutShort, 0),
+        };
+        let mut notes = Notes {
+            selector: &self.selector,
+            spans: &mut self.spans,
+        };
+        let end = pass
+            .object(0, 1, Some(Selector::ROOT), &mut notes)
+            .ok_or(pass.failure)?;
+        self.spans[Selector::ROOT] = Span {
+            start: 0,
+            end: end as u32,
+            plain: false,
+        };
+        Ok(Found {
+            object: &bytes[..end],
+            spans: &self.spans,
+        })
+    }
+}
+
+struct Notes<'a> {
+    selector: &'a Selector,
+    spans: &'a mut [Span],
+}
+
+impl Notes<'_> {
+    /// Of two members with one name the last counts, with nothing of the first showing through.
+    fn forget_inside(&mut self, slot: Slot) {
+        for wanted in self.selector.inside(slot) {
+            self.spans[wanted.slot] = Span::default();
+            self.forget_inside(wanted.slot);
+        }
+    }
+}
+
+/// Each method takes the position where something starts and returns the position after it, or
+/// `None` with the reason in `failure`.
+pub(super) struct Pass<'a> {
+    bytes: &'a [u8],
+    multiline: bool,
+    /// Whether the last string was ASCII without escapes.
+    plain: bool,
+    failure: Failure,
+}
+
+impl<'a> Pass<'a> {
+    /// The string, number or word at the start of `bytes`.
+    #[inline]
+    pub fn scalar(bytes: &'a [u8]) -> Option<Raw<'a>> {
+        let mut pass = Pass {
+            bytes,
+            multiline: true,
+            plain: true,
+            failure: (Fault::CutShort, 0),
+        };
+        let end = match bytes.first()? {
+            b'"' => pass.string(0),
+            b'0'..=b'9' | b'-' => pass.number(0),
+            _ => pass.word(0),
+        }?;
+        Some(Raw {
+            bytes: &bytes[..end],
+            plain: pass.plain,
+        })
+    }
+
+    /// The byte at `at`, or 0 past the end, which no rule accepts.
+    #[inline(always)]
+    fn byte(&self, at: usize) -> u8 {
+        self.bytes.get(at).copied().unwrap_or(0)
+    }
+
+    #[cold]
+    fn fail(&mut self, fault: Fault, at: usize) -> Option<usize> {
+        self.failure = (
+            if at < self.bytes.len() {
+                fault
+            } else {
+                Fault::CutShort
+            },
+            at,
+        );
+        None
+    }
+
+    /// Skips white space, and returns the next byte with its position.
+    #[inline(always)]
+    fn next(&self, mut at: usize) -> (u8, usize) {
+        loop {
+            let byte = self.byte(at);
+            let space = byte <= b' '
+                && (matches!(byte, b' ' | b'\t' | b'\r') || (byte == b'\n' && self.multiline));
+            if !space {
+                return (byte, at);
+            }
+            at += 1;
+        }
+    }
+
+    fn object(
+        &mut self,
+        open: usize,
+        depth: usize,
+        parent: Option<Slot>,
+        notes: &mut Notes,
+    ) -> Option<usize> {
+        let (mut byte, mut at) = self.next(open + 1);
+        if byte == b'}' {
+            return Some(at + 1);
+        }
+        loop {
+            if byte != b'"' {
+                return self.fail(
+                    if byte == b'}' {
+                        Fault::TrailingComma
+                    } else {
+                        Fault::NoName
+                    },
+                    at,
+                );
+            }
+            let end = self.string(at)?;
+            let name = Raw {
+                bytes: &self.bytes[at..end],
+                plain: self.plain,
+            };
+            let slot = parent.and_then(|parent| notes.selector.slot_of(parent, &name.unquoted()));
+            (byte, at) = self.next(end);
+            if byte != b':' {
+                return self.fail(Fault::NoColon, at);
+            }
+            let end = self.value(at + 1, depth, slot, notes)?;
+            (byte, at) = self.next(end);
+            match byte {
+                b',' => (byte, at) = self.next(at + 1),
+                b'}' => return Some(at + 1),
+                _ => return self.fail(Fault::NoComma, at),
+            }
+        }
+    }
+
+    fn array(
+        &mut self,
+        open: usize,
+        depth: usize,
+        parent: Option<Slot>,
+        notes: &mut Notes,
+    ) -> Option<usize> {
+        let wanted = parent.map_or(&[][..], |parent| notes.selector.inside(parent));
+        let (mut at, mut index) = (open, 0);
+        loop {
+            if let (b']', close) = self.next(at + 1) {
+                return if index == 0 {
+                    Some(close + 1)
+                } else {
+                    self.fail(Fault::TrailingComma, at)
+                };
+            }
+            let slot = wanted
+                .iter()
+                .find(|item| item.index == Some(index))
+                .map(|item| item.slot);
+            let end = self.value(at + 1, depth, slot, notes)?;
+            match self.next(end) {
+                (b',', comma) => (at, index) = (comma, index + 1),
+                (b']', close) => return Some(close + 1),
+                (_, other) => return self.fail(Fault::NoComma, other),
+            }
+        }
+    }
+
+    /// A value inside `depth` levels, and any space before it.
+    #[inline(always)]
+    fn value(
+        &mut self,
+        at: usize,
+        depth: usize,
+        slot: Option<Slot>,
+        notes: &mut Notes,
+    ) -> Option<usize> {
+        if let Some(slot) = slot
+            && notes.spans[slot].end != 0
+        {
+            notes.forget_inside(slot);
+        }
+        let (byte, start) = self.next(at);
+        let end = match byte {
+            b'"' => self.string(start),
+            b'0'..=b'9' | b'-' => self.number(start),
+            b'{' | b'[' if depth == MAX_DEPTH => self.fail(Fault::TooDeep, start),
+            b'{' => self.object(start, depth + 1, slot, notes),
+            b'[' => self.array(start, depth + 1, slot, notes),
+            _ => self.word(start),
+        }?;
+        if let Some(slot) = slot {
+            notes.spans[slot] = Span {
+                start: start as u32,
+                end: end as u32,
+                plain: self.plain,
+            };
+        }
+        Some(end)
+    }
+
+    #[inline(always)]
+    fn string(&mut self, quote: usize) -> Option<usize> {
+        let stop = self.end_of_plain_text(quote + 1);
+        self.plain = self.byte(stop) == b'"';
+        if self.plain {
+            Some(stop + 1)
+        } else {
+            self.rest_of_string(stop)
+        }
+    }
+
+    /// The next quote, backslash, control character or byte that is not ASCII; sixteen at a time.
+    #[inline(always)]
+    fn end_of_plain_text(&self, mut at: usize) -> usize {
+        while let Some(&chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let chunk = u8x16::new(chunk);
+            let is = |byte| chunk.simd_eq(u8x16::splat(byte));
+            let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+            // Only the top bit of each byte counts, and outside ASCII it is set already.
+            let stops = (is(b'"') | is(b'\\') | control | chunk).to_bitmask();
+            if stops != 0 {
+                return at + stops.trailing_zeros() as usize;
+            }
+            at += 16;
+        }
+        while matches!(self.byte(at), b' '..=0x7f) && !matches!(self.byte(at), b'"' | b'\\') {
+            at += 1;
+        }
+        at
+    }
+
+    fn rest_of_string(&mut self, mut at: usize) -> Option<usize> {
+        loop {
+            let is_hex = |offset| self.byte(at + offset).is_ascii_hexdigit();
+            let end = match (self.byte(at), self.byte(at + 1)) {
+                (b'"', _) => return Some(at + 1),
+                (b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => at + 2,
+                (b'\\', b'u') if (2..6).all(is_hex) => at + 6,
+                (b'\\', _) => return self.fail(Fault::BadEscape, at + 1),
+                (0x80.., _) => {
+                    let rest = &self.bytes[at..];
+                    let len = rest.iter().position(u8::is_ascii).unwrap_or(rest.len());
+                    if let Err(error) = str::from_utf8(&rest[..len]) {
+                        return self.fail(Fault::NotUtf8, at + error.valid_up_to());
+                    }
+                    at + len
+                }
+                _ => return self.fail(Fault::ControlCharacter, at),
+            };
+            at = self.end_of_plain_text(end);
+        }
+    }
+
+    #[inline(always)]
+    fn number(&mut self, start: usize) -> Option<usize> {
+        let first = start + usize::from(self.byte(start) == b'-');
+        let mut at = self.end_of_digits(first);
+        if at == first {
+            return self.word(start);
+        }
+        if self.byte(first) == b'0' && at > first + 1 {
+            return self.fail(Fault::BadNumber, start);
+        }
+        if self.byte(at) == b'.' {
+            at = self.digits(at + 1)?;
+        }
+        if matches!(self.byte(at), b'e' | b'E') {
+            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
+        }
+        Some(at)
+    }
+
+    /// At least one digit.
+    #[inline(always)]
+    fn digits(&mut self, start: usize) -> Option<usize> {
+        let end = self.end_of_digits(start);
+        if end > start {
+            Some(end)
+        } else {
+            self.fail(Fault::BadNumber, start)
+        }
+    }
+
+    /// Counts digits without a branch for each, which would be mispredicted at every number.
+    #[inline(always)]
+    fn end_of_digits(&self, mut at: usize) -> usize {
+        while let Some(&chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let values = u8x16::new(chunk) - u8x16::splat(b'0');
+            let count = values
+                .min(u8x16::splat(9))
+                .simd_eq(values)
+                .to_bitmask()
+                .trailing_ones();
+            at += count as usize;
+            if count < 16 {
+                return at;
+            }
+        }
+        while self.byte(at).is_ascii_digit() {
+            at += 1;
+        }
+        at
+    }
+
+    fn word(&mut self, at: usize) -> Option<usize> {
+        let word: &[u8] = match self.byte(at) {
+            b't' => b"true",
+            b'f' => b"false",
+            b'n' => b"null",
+            b'N' => b"NaN",
+            b'I' => b"Infinity",
+            b'-' => b"-Infinity",
+            _ => return self.fail(Fault::NoValue, at),
+        };
+        match &self.bytes[at..] {
+            rest if rest.starts_with(word) => Some(at + word.len()),
+            rest if word.starts_with(rest) => self.fail(Fault::CutShort, self.bytes.len()),
+            _ => self.fail(Fault::NoValue, at),
+        }
+    }
+}

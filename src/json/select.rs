@@ -1,0 +1,190 @@
+//! Which members a scan should note, and what it noted.
+
+use std::borrow::Cow;
+
+/// A place in a [`Found`].
+pub type Slot = usize;
+
+/// A tree of the member names that are wanted.
+#[derive(Clone, Debug)]
+pub struct Selector {
+    /// The wanted members inside each slot's value.
+    inside: Vec<Vec<Wanted>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Wanted {
+    pub name: Box<[u8]>,
+    /// The name as a position in an array.
+    pub index: Option<usize>,
+    pub slot: Slot,
+}
+
+/// The slots where a dotted path may be, best first.
+#[derive(Clone, Debug, Default)]
+pub struct Field(Vec<Slot>);
+
+impl Default for Selector {
+    fn default() -> Self {
+        Self {
+            inside: vec![Vec::new()],
+        }
+    }
+}
+
+impl Selector {
+    /// The scanned object itself.
+    pub const ROOT: Slot = 0;
+    /// Each dot doubles the ways to read a path.
+    pub const MAX_DOTS: usize = 12;
+
+    /// Asks for the member `name` of the value in `parent`.
+    pub fn member(&mut self, parent: Slot, name: &str) -> Slot {
+        if let Some(slot) = self.slot_of(parent, name.as_bytes()) {
+            return slot;
+        }
+        let slot = self.inside.len();
+        let index = name
+            .parse()
+            .ok()
+            .filter(|index: &usize| index.to_string() == name);
+        self.inside[parent].push(Wanted {
+            name: name.as_bytes().into(),
+            index,
+            slot,
+        });
+        self.inside.push(Vec::new());
+        slot
+    }
+
+    /// Asks for a path: `a.b` is the member of that name, or else `b` inside `a`.
+    pub fn field(&mut self, parent: Slot, path: &str) -> Field {
+        let mut slots = vec![self.member(parent, path)];
+        for (dot, _) in path.rmatch_indices('.') {
+            let outer = self.member(parent, &path[..dot]);
+            slots.extend(self.field(outer, &path[dot + 1..]).0);
+        }
+        Field(slots)
+    }
+
+    pub(super) fn slots(&self) -> usize {
+        self.inside.len()
+    }
+
+    #[inline]
+    pub(super) fn inside(&self, parent: Slot) -> &[Wanted] {
+        &self.inside[parent]
+    }
+
+    pub(super) fn slot_of(&self, parent: Slot, name: &[u8]) -> Option<Slot> {
+        self.inside[parent]
+            .iter()
+            .find(|wanted| *wanted.name == *name)
+            .map(|wanted| wanted.slot)
+    }
+}
+
+/// Where a value is. An `end` of 0 means that it is missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Span {
+    pub start: u32,
+    pub end: u32,
+    pub plain: bool,
+}
+
+/// A valid object, and where its wanted members are.
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub object: &'a [u8],
+    pub(super) spans: &'a [Span],
+}
+
+impl<'a> Found<'a> {
+    #[inline]
+    pub fn get(&self, slot: Slot) -> Option<Raw<'a>> {
+        let Span { start, end, plain } = self.spans[slot];
+        (end != 0).then(|| Raw {
+            bytes: &self.object[start as usize..end as usize],
+            plain,
+        })
+    }
+
+    #[inline]
+    pub fn field(&self, field: &Field) -> Option<Raw<'a>> {
+        field.0.iter().find_map(|&slot| self.get(slot))
+    }
+}
+
+/// A valid JSON value, as it was spelled.
+#[derive(Clone, Copy, Debug)]
+pub struct Raw<'a> {
+    pub bytes: &'a [u8],
+    /// If it is a string: known to be ASCII without escapes.
+    pub(super) plain: bool,
+}
+
+impl<'a> Raw<'a> {
+    pub const NULL: Raw<'static> = Raw {
+        bytes: b"null",
+        plain: false,
+    };
+
+    /// `bytes` must be valid JSON without space around it.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            plain: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.bytes.starts_with(b"n")
+    }
+
+    #[inline]
+    pub fn is_string(self) -> bool {
+        self.bytes.starts_with(b"\"")
+    }
+
+    pub fn is_object(self) -> bool {
+        self.bytes.starts_with(b"{")
+    }
+
+    /// What is between the quotes of a string that is known to be ASCII without escapes.
+    #[inline]
+    pub fn plain_text(self) -> Option<&'a [u8]> {
+        match self.bytes {
+            [b'"', inner @ .., _] if self.plain => Some(inner),
+            _ => None,
+        }
+    }
+
+    /// A string's text. `None` for other values, and for a string with half a surrogate pair.
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        let [b'"', inner @ .., _] = self.bytes else {
+            return None;
+        };
+        if self.plain || !inner.contains(&b'\\') {
+            str::from_utf8(inner).ok().map(Cow::Borrowed)
+        } else {
+            serde_json::from_slice(self.bytes).ok().map(Cow::Owned)
+        }
+    }
+
+    /// A string's text, or any other value as it was spelled.
+    #[inline]
+    pub fn unquoted(self) -> Cow<'a, [u8]> {
+        if !self.is_string() {
+            return self.bytes.into();
+        }
+        if let Some(text) = self.plain_text() {
+            return text.into();
+        }
+        match self.text() {
+            Some(Cow::Borrowed(text)) => text.as_bytes().into(),
+            Some(Cow::Owned(text)) => text.into_bytes().into(),
+            None => self.bytes.into(),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Between instants and what a zone's clocks show.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use anyhow::{Error, Result, anyhow};
+use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone, Timelike};
+use chrono_tz::{GapInfo, TZ_VARIANTS, Tz};
+
+use super::{MINUTE, SECOND, Time};
+
+/// What a clock shows, as microseconds since it showed the start of 1970.
+#[derive(Clone, Copy, Debug)]
+pub struct Local(pub i64);
+
+impl Local {
+    /// Times beyond `chrono`'s range, far outside ours, all count as the start of 1970.
+    pub fn civil(self) -> NaiveDateTime {
+        DateTime::from_timestamp_micros(self.0)
+            .unwrap_or_default()
+            .naive_utc()
+    }
+}
+
+impl From<NaiveDateTime> for Local {
+    fn from(civil: NaiveDateTime) -> Self {
+        Local(civil.and_utc().timestamp_micros())
+    }
+}
+
+/// An IANA time zone; UTC by default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Zone(Option<Tz>);
+
+impl Zone {
+    pub fn is_utc(self) -> bool {
+        self.0.is_none()
+    }
+
+    /// How many microseconds the clocks are ahead of UTC at `time`.
+    pub(super) fn offset_at(self, time: Time) -> i64 {
+        let Some(tz) = self.0 else { return 0 };
+        let offset = tz.offset_from_utc_datetime(&Local(time.0).civil());
+        i64::from(offset.fix().local_minus_utc()) * SECOND
+    }
+
+    /// When the clocks first show `local`, unless they skip it.
+    pub(super) fn when(self, local: Local) -> Option<Time> {
+        let Some(tz) = self.0 else {
+            return Some(Time(local.0));
+        };
+        tz.from_local_datetime(&local.civil())
+            .earliest()
+            .map(|time| Time(time.timestamp_micros()))
+    }
+
+    /// When the clocks first show `local`, or skip it.
+    pub(super) fn when_reached(self, local: Local) -> Time {
+        let gap_end = || GapInfo::new(&local.civil(), &self.0?)?.end;
+        let skipped = || gap_end().map(|end| Time(end.timestamp_micros()));
+        self.when(local).or_else(skipped).unwrap_or(Time(local.0))
+    }
+
+    /// The times that are in the years 0000 to 9999, both here and in UTC.
+    pub fn range(self) -> RangeInclusive<Time> {
+        let first = Time::MIN.0 - self.offset_at(Time::MIN).min(0);
+        Time(first)..=Time(Time::MAX.0 - self.offset_at(Time::MAX).max(0))
+    }
+
+    /// Writes a time within [`Zone::range`] as RFC 3339, in quotes.
+    pub fn write(self, out: &mut Vec<u8>, time: Time) {
+        // RFC 3339 has no way to write the offsets with seconds that some zones had before 1972.
+        let offset = self
+            .0
+            .map(|_| self.offset_at(time))
+            .filter(|offset| offset % MINUTE == 0);
+        let civil = Local(time.0 + offset.unwrap_or(0)).civil();
+        let pair = |n: u32| [b'0' + (n / 10 % 10) as u8, b'0' + (n % 10) as u8];
+
+        let mut text = *b"\"0000-00-00T00:00:00.000000";
+        let (year, micros) = (civil.year().unsigned_abs(), civil.nanosecond() / 1000);
+        let date = [
+            (1, year / 100),
+            (3, year),
+            (6, civil.month()),
+            (9, civil.day()),
+        ];
+        let clock = [
+            (12, civil.hour()),
+            (15, civil.minute()),
+            (18, civil.second()),
+        ];
+        let fraction = [(21, micros / 10_000), (23, micros / 100), (25, micros)];
+        for (at, n) in date.into_iter().chain(clock).chain(fraction) {
+            text[at..at + 2].copy_from_slice(&pair(n));
+        }
+        out.extend_from_slice(match micros {
+            0 => &text[..20],
+            _ if micros % 1000 == 0 => &text[..24],
+            _ => &text,
+        });
+
+        let Some(offset) = offset else {
+            return out.extend_from_slice(b"Z\"");
+        };
+        let minutes = (offset / MINUTE).unsigned_abs() as u32;
+        let ([h1, h2], [m1, m2]) = (pair(minutes / 60), pair(minutes % 60));
+        out.extend([
+            if offset < 0 { b'-' } else { b'+' },
+            h1,
+            h2,
+            b':',
+            m1,
+            m2,
+            b'"',
+        ]);
+    }
+
+    /// A time for a message.
+    pub fn show(self, time: Time) -> String {
+        let mut text = Vec::new();
+        self.write(
+            &mut text,
+            time.clamp(*self.range().start(), *self.range().end()),
+        );
+        String::from_utf8_lossy(&text).replace('"', "")
+    }
+}
+
+impl FromStr for Zone {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match TZ_VARIANTS
+            .into_iter()
+            .find(|tz| tz.name().eq_ignore_ascii_case(name))
+        {
+            Some(Tz::UTC | Tz::Etc__UTC) => Ok(Zone(None)),
+            Some(tz) => Ok(Zone(Some(tz))),
+            None => Err(anyhow!(
+                "not an IANA time zone, such as Europe/Berlin or UTC"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.map_or("UTC", Tz::name))
+    }
+}
