@@ -1,0 +1,138 @@
+//! The running state of one aggregate. Any two of a kind can be merged, in either order.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Function;
+use super::percentile::Percentiles;
+use super::sum::Sum;
+use crate::stream::event::{Event, Value};
+use crate::stream::key::Key;
+use crate::stream::number::Number;
+
+/// An event's time, its number in order of arrival, and a value of it as JSON.
+type Stamped = (i64, u64, String);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cell {
+    Count(u64),
+    Sum(Sum),
+    Min(Option<Number>),
+    Max(Option<Number>),
+    First(Option<Box<Stamped>>),
+    Last(Option<Box<Stamped>>),
+    Distinct(BTreeSet<Key>),
+    /// Each value's number in order of arrival, and its JSON.
+    Collect(Vec<(u64, String)>),
+    Percentiles(Percentiles),
+}
+
+impl Cell {
+    #[inline]
+    pub(super) fn new(function: Function) -> Self {
+        match function {
+            Function::Count => Cell::Count(0),
+            Function::Sum | Function::Avg => Cell::Sum(Sum::default()),
+            Function::Min => Cell::Min(None),
+            Function::Max => Cell::Max(None),
+            Function::First => Cell::First(None),
+            Function::Last => Cell::Last(None),
+            Function::Distinct => Cell::Distinct(BTreeSet::new()),
+            Function::Collect => Cell::Collect(Vec::new()),
+            Function::Percentile(_) => Cell::Percentiles(Percentiles::Exact(Vec::new())),
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, value: &Value, event: &Event, arrival: u64) {
+        match (self, value) {
+            (Cell::Sum(sum), Value::Number(number)) => sum.add(*number),
+            (Cell::Min(least), Value::Number(number)) => keep(least, *number, Ordering::Less),
+            (Cell::Max(most), Value::Number(number)) => keep(most, *number, Ordering::Greater),
+            (Cell::Percentiles(values), Value::Number(number)) => values.add(*number),
+            (Cell::Count(count), Value::Present) => *count += 1,
+            (cell, Value::Bytes(at)) => cell.add_bytes(event.bytes(at), (event.time.0, arrival)),
+            _ => {}
+        }
+    }
+
+    fn add_bytes(&mut self, bytes: &[u8], (time, arrival): (i64, u64)) {
+        let json = String::from_utf8_lossy(bytes);
+        let keep_if = |best: &mut Option<Box<Stamped>>, wanted| {
+            if best
+                .as_ref()
+                .is_none_or(|best| (time, arrival).cmp(&(best.0, best.1)) == wanted)
+            {
+                let best = best.get_or_insert_default();
+                (best.0, best.1) = (time, arrival);
+                best.2.replace_range(.., &json);
+            }
+        };
+        match self {
+            Cell::First(first) => keep_if(first, Ordering::Less),
+            Cell::Last(last) => keep_if(last, Ordering::Greater),
+            Cell::Distinct(seen) => drop(seen.insert(Key::new(bytes))),
+            Cell::Collect(values) => values.push((arrival, json.into_owned())),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: &Cell) {
+        match (self, other) {
+            (Cell::Count(count), Cell::Count(other)) => *count += other,
+            (Cell::Sum(sum), Cell::Sum(other)) => sum.merge(other),
+            (Cell::Min(least), Cell::Min(Some(other))) => keep(least, *other, Ordering::Less),
+            (Cell::Max(most), Cell::Max(Some(other))) => keep(most, *other, Ordering::Greater),
+            (Cell::First(first), Cell::First(other @ Some(_)))
+                if first.is_none() || other < first =>
+            {
+                first.clone_from(other);
+            }
+            (Cell::Last(last), Cell::Last(other)) if other > last => last.clone_from(other),
+            (Cell::Distinct(seen), Cell::Distinct(other)) => seen.extend(other.iter().cloned()),
+            (Cell::Collect(values), Cell::Collect(other)) => values.extend_from_slice(other),
+            (Cell::Percentiles(values), Cell::Percentiles(other)) => values.merge(other),
+            _ => {}
+        }
+    }
+
+    /// Returns false if the result is too large for a float.
+    #[inline]
+    pub(super) fn write(&mut self, out: &mut Vec<u8>, function: Function) -> bool {
+        let number = match (&mut *self, function) {
+            (Cell::Count(count), _) => Some(Number::Int((*count).into())),
+            (Cell::Distinct(seen), _) => Some(Number::Int(seen.len() as i128)),
+            (Cell::Sum(sum), Function::Avg) => sum.mean(),
+            (Cell::Sum(sum), _) => sum.total(),
+            (Cell::Min(best) | Cell::Max(best), _) => *best,
+            (Cell::Percentiles(values), Function::Percentile(rank)) => values.at(rank),
+            (Cell::First(Some(best)) | Cell::Last(Some(best)), _) => {
+                out.extend_from_slice(best.2.as_bytes());
+                return true;
+            }
+            (Cell::Collect(values), _) => {
+                values.sort();
+                let texts: Vec<&str> = values.iter().map(|(_, json)| json.as_str()).collect();
+                out.extend(format!("[{}]", texts.join(",")).into_bytes());
+                return true;
+            }
+            _ => None,
+        };
+        match number {
+            Some(number) => number.write(out),
+            None => out.extend_from_slice(b"null"),
+        }
+        number.is_some() || !matches!(self, Cell::Sum(sum) if !sum.is_empty())
+    }
+}
+
+#[inline]
+fn keep(best: &mut Option<Number>, number: Number, wanted: Ordering) {
+    if best.is_none_or(|best| number.compare(&best) == wanted) {
+        *best = Some(number);
+    }
+}

@@ -1,0 +1,229 @@
+//! JSON values as keys: bytes that are equal when the values are, and that sort as rows do.
+//!
+//! A value is a tag and, for most kinds, a body that marks its own end. Several values are simply
+//! joined. These bytes never leave the process; what is stored is the values' JSON.
+
+use std::hash::{Hash, Hasher};
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::json::{self, Decimal, Raw, Tokens};
+
+const NULL: u8 = 1;
+const FALSE: u8 = 2;
+const TRUE: u8 = 3;
+/// As [`POSITIVE`], with every bit of the body flipped.
+const NEGATIVE: u8 = 4;
+const ZERO: u8 = 5;
+/// The place of the decimal point in four bytes, the digits, and 0.
+const POSITIVE: u8 = 6;
+/// The UTF-8 of the composed text with 1 added to each byte, and 0.
+const STRING: u8 = 7;
+/// The canonical JSON, and 0.
+const OTHER: u8 = 8;
+
+/// The first sixteen bytes of a key, filled up with zeros. Most keys have no more, and are then
+/// hashed, compared and copied without a look at the heap.
+pub type Head = [u64; 2];
+pub const HEAD_LEN: usize = size_of::<Head>();
+
+#[derive(Clone, Debug, Default, Eq, PartialOrd, Ord)]
+pub struct Key {
+    head: Head,
+    tail: Vec<u8>,
+}
+
+impl PartialEq for Key {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.head == other.head
+            && self.tail.len() == other.tail.len()
+            && (self.tail.is_empty() || self.tail == other.tail)
+    }
+}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.head.iter().for_each(|word| hasher.write_u64(*word));
+        if !self.tail.is_empty() {
+            hasher.write(&self.tail);
+        }
+    }
+}
+
+/// Splits what [`encode`] wrote.
+#[inline]
+pub fn split(encoded: &[u8]) -> (Head, &[u8]) {
+    let (first, tail) = encoded.split_at(encoded.len().min(HEAD_LEN));
+    let mut head = [0; HEAD_LEN];
+    head[..first.len()].copy_from_slice(first);
+    let head = u128::from_be_bytes(head);
+    ([(head >> 64) as u64, head as u64], tail)
+}
+
+/// Appends one value of a key.
+#[inline]
+pub fn encode(out: &mut Vec<u8>, value: Raw) {
+    match (value.plain_text(), value.bytes) {
+        (Some(text), _) => encode_text(out, text),
+        (_, b"null") => out.push(NULL),
+        (_, b"false") => out.push(FALSE),
+        (_, b"true") => out.push(TRUE),
+        // Rows show these as strings, so they are the same keys as those.
+        (_, b"NaN" | b"Infinity" | b"-Infinity") => encode_text(out, value.bytes),
+        _ => match (value.text(), Decimal::parse(value.bytes)) {
+            (Some(text), _) if unicode_normalization::is_nfc(&text) => {
+                encode_text(out, text.as_bytes());
+            }
+            (Some(text), _) => encode_text(out, text.nfc().collect::<String>().as_bytes()),
+            (_, Some(number)) if number.is_exact() => encode_number(out, number),
+            _ => {
+                out.push(OTHER);
+                json::write_canonical(out, value);
+                out.push(0);
+            }
+        },
+    }
+}
+
+#[inline]
+fn encode_text(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(STRING);
+    out.extend(text.iter().map(|byte| byte + 1));
+    out.push(0);
+}
+
+fn encode_number(out: &mut Vec<u8>, number: Decimal) {
+    if number.is_zero() {
+        return out.push(ZERO);
+    }
+    let (tag, flip) = if number.negative {
+        (NEGATIVE, 0xff)
+    } else {
+        (POSITIVE, 0)
+    };
+    let point = (number.point ^ i32::MIN).to_be_bytes();
+    out.push(tag);
+    out.extend(
+        point
+            .into_iter()
+            .chain(number.digits())
+            .chain([0])
+            .map(|byte| byte ^ flip),
+    );
+}
+
+impl Key {
+    pub fn new(encoded: &[u8]) -> Self {
+        let (head, tail) = split(encoded);
+        Self {
+            head,
+            tail: tail.to_vec(),
+        }
+    }
+
+    /// Makes this another key, without allocating.
+    #[inline]
+    pub fn set(&mut self, head: Head, tail: &[u8]) {
+        self.head = head;
+        self.tail.clear();
+        if !tail.is_empty() {
+            self.tail.extend_from_slice(tail);
+        }
+    }
+
+    /// Writes each value as JSON, after whatever `before` writes for it.
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>, mut before: impl FnMut(&mut Vec<u8>, usize)) {
+        let head = (u128::from(self.head[0]) << 64 | u128::from(self.head[1])).to_be_bytes();
+        let whole = (!self.tail.is_empty()).then(|| [&head[..], &self.tail].concat());
+        let mut rest = whole.as_deref().unwrap_or(&head);
+        let mut index = 0;
+        while let [tag @ NULL..=OTHER, body @ ..] = rest {
+            before(out, index);
+            (rest, index) = (&body[write_value(out, *tag, body)..], index + 1);
+        }
+    }
+
+    /// The JSON of each value.
+    pub fn texts(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        self.write(&mut lines, |out, _| out.push(b'\n'));
+        String::from_utf8_lossy(&lines)
+            .split('\n')
+            .skip(1)
+            .map(String::from)
+            .collect()
+    }
+}
+
+/// Returns how many bytes of `body` belong to the value.
+#[inline]
+fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
+    let len_until =
+        |end: u8, from: usize| from + body[from..].iter().take_while(|&&byte| byte != end).count();
+    match tag {
+        STRING => {
+            let text = &body[..len_until(0, 0)];
+            let bytes = text.iter().map(|byte| byte - 1);
+            if bytes
+                .clone()
+                .any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))
+            {
+                json::write_string(out, &String::from_utf8_lossy(&bytes.collect::<Vec<_>>()));
+            } else {
+                out.push(b'"');
+                out.extend(bytes);
+                out.push(b'"');
+            }
+            text.len() + 1
+        }
+        NEGATIVE | POSITIVE => {
+            let flip = if tag == NEGATIVE { 0xff } else { 0 };
+            let bytes: Vec<u8> = body[..len_until(flip, 4)]
+                .iter()
+                .map(|byte| byte ^ flip)
+                .collect();
+            let point = i32::from_be_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) ^ i32::MIN;
+            Decimal::new(tag == NEGATIVE, &bytes[4..], point).write(out);
+            bytes.len() + 1
+        }
+        OTHER => {
+            let text = &body[..len_until(0, 0)];
+            out.extend_from_slice(text);
+            text.len() + 1
+        }
+        _ => {
+            out.extend_from_slice(match tag {
+                NULL => b"null",
+                FALSE => b"false",
+                TRUE => b"true",
+                _ => b"0",
+            });
+            0
+        }
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.texts().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut encoded = Vec::new();
+        for text in Vec::<String>::deserialize(deserializer)? {
+            let value = Raw::new(text.as_bytes());
+            Tokens::of(value)
+                .next()
+                .ok_or_else(|| D::Error::custom("a key is not JSON"))?;
+            encode(&mut encoded, value);
+        }
+        Ok(Key::new(&encoded))
+    }
+}

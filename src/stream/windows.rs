@@ -1,0 +1,129 @@
+//! The assigner that the options ask for.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail, ensure};
+use highwater::{
+    Assignment, SessionWindowAssigner, SlidingWindowAssigner, TumblingWindowAssigner, Window,
+    WindowAssigner,
+};
+
+use super::options::Options;
+use crate::time::{Calendar, Duration, Size, Time, Zone};
+
+/// The limit on size ÷ slide.
+const MAX_OVERLAP: i64 = 100_000;
+/// From the start of 1970 to its first Monday.
+const FIRST_MONDAY: Size = Size::Days(4);
+
+#[derive(Clone, Debug)]
+pub enum Windows {
+    Tumbling(TumblingWindowAssigner),
+    Sliding(SlidingWindowAssigner, Duration),
+    Session(SessionWindowAssigner),
+    Calendar(Box<Calendar>),
+    /// The slices of other windows, each as a window of its own.
+    SlicesOf(Box<Windows>),
+}
+
+impl Options {
+    /// The size or the gap, or zero without windows.
+    pub fn window_length(&self) -> Duration {
+        self.size.map(Size::length).or(self.gap).unwrap_or_default()
+    }
+}
+
+impl Windows {
+    pub fn new(options: &Options, zone: Zone) -> Result<Option<Self>> {
+        let offset = options.offset.unwrap_or_default();
+        match (options.size, options.gap) {
+            (Some(_), Some(_)) => bail!("give --size or --gap, not both"),
+            (Some(size), None) => {
+                Self::fixed(size, options.slide.unwrap_or(size), offset, zone).map(Some)
+            }
+            (None, _) if options.slide.is_some() => bail!("--slide needs --size"),
+            (None, _) if offset.0 != 0 => bail!("--offset needs --size"),
+            (None, Some(gap)) => Ok(Some(Self::Session(
+                SessionWindowAssigner::new(gap.0).context("--gap")?,
+            ))),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn fixed(size: Size, slide: Size, offset: Duration, zone: Zone) -> Result<Self> {
+        let (length, step) = (size.length(), slide.length());
+        ensure!(
+            step <= length,
+            "--slide {slide} is above --size {size}, so events would fall between windows"
+        );
+        ensure!(
+            step.0.saturating_mul(MAX_OVERLAP) >= length.0,
+            "--size ÷ --slide is above the limit of 100,000; choose a longer --slide"
+        );
+        let either = |is: fn(Size) -> bool| is(size) || is(slide);
+        let in_weeks = either(|size| matches!(size, Size::Weeks(_)));
+        let origin = if in_weeks {
+            FIRST_MONDAY.length()
+        } else {
+            Duration(0)
+        };
+        let shift = origin.0 + offset.0;
+        Ok(
+            if !zone.is_utc() || either(|size| matches!(size, Size::Months(_))) {
+                Self::Calendar(Calendar::new(size, slide, origin, offset, zone)?.into())
+            } else if step == length {
+                Self::Tumbling(TumblingWindowAssigner::new(length.0)?.with_offset(shift))
+            } else {
+                Self::Sliding(
+                    SlidingWindowAssigner::new(length.0, step.0)?.with_offset(shift),
+                    step,
+                )
+            },
+        )
+    }
+
+    /// Whether every window of `time` starts and ends within `range`.
+    pub fn fit(&self, time: Time, range: &RangeInclusive<Time>) -> bool {
+        let Assignment { oldest, newest, .. } = self.assign(time.0);
+        range.contains(&Time(oldest.start)) && range.contains(&Time(newest.end))
+    }
+
+    /// The slice that holds `time`; for sessions, what an event at that time covers.
+    pub fn slice(&self, time: i64) -> Window {
+        let Assignment {
+            oldest,
+            newest,
+            slice_start,
+        } = self.assign(time);
+        let end = match self {
+            Self::Sliding(_, slide) => oldest.end.min(newest.start.saturating_add(slide.0)),
+            Self::Calendar(calendar) => calendar.slice_end(time),
+            _ => oldest.end,
+        };
+        Window {
+            start: slice_start,
+            end,
+        }
+    }
+}
+
+impl WindowAssigner for Windows {
+    #[inline]
+    fn assign(&self, time: i64) -> Assignment {
+        match self {
+            Self::Tumbling(windows) => windows.assign(time),
+            Self::Sliding(windows, _) => windows.assign(time),
+            Self::Session(windows) => windows.assign(time),
+            Self::Calendar(windows) => windows.assign(time),
+            Self::SlicesOf(windows) => windows.slice(time).into(),
+        }
+    }
+
+    #[inline]
+    fn merges(&self) -> bool {
+        match self {
+            Self::SlicesOf(windows) => matches!(**windows, Self::Session(_)),
+            windows => matches!(windows, Self::Session(_)),
+        }
+    }
+}
