@@ -1,0 +1,500 @@
+//! Cuts a stream of bytes into the pieces that should each be one JSON object.
+//!
+//! It only counts brackets and quotes; whether a piece is valid is for the scanner to say. What it
+//! yields depends on the bytes alone, never on how they were split into reads.
+//!
+//! The hard part is a line that is cut short, since the lines after it could be the rest of its
+//! object. The first of them that could also be the start of something new is remembered as the
+//! *restart*. If the object comes to nothing, it ends there, and those lines are read again.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::MAX_DEPTH;
+
+/// White space around an object is kept with it up to this many bytes a side.
+const MAX_PADDING: usize = 1024;
+/// What is over the limit is passed on in parts of this size.
+const PART_LEN: usize = 1 << 16;
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// A point between frames, from which reading can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub offset: u64,
+    pub line: u64,
+    /// The white space at the start of the line, and whether there is nothing else so far.
+    indent: usize,
+    blank: bool,
+    array: Array,
+}
+
+/// About a top-level array of events.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Array {
+    Possible,
+    Open,
+    Never,
+}
+
+impl Place {
+    pub fn start(array: Array) -> Self {
+        Self {
+            offset: 0,
+            line: 1,
+            indent: 0,
+            blank: true,
+            array,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Whole,
+    /// Some bytes of something over the limit; more follow.
+    Part,
+    /// The last bytes of something over the limit.
+    TooLong,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub kind: Kind,
+    /// As they were read, less the final newline.
+    pub bytes: Vec<u8>,
+    pub line: u64,
+    pub after: Place,
+}
+
+impl Frame {
+    /// The bytes without the white space around them.
+    pub fn json(&self) -> &[u8] {
+        let end = self
+            .bytes
+            .iter()
+            .rposition(|&byte| !is_space(byte))
+            .map_or(0, |last| last + 1);
+        &self.bytes[spaces(&self.bytes).min(end)..end]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum State {
+    Between,
+    /// After a `[` that may open an array of events.
+    Bracket,
+    Value,
+    String {
+        escaped: bool,
+    },
+    /// A value has ended at `end`. What else is on its line decides whether it counts.
+    Closed {
+        end: usize,
+        comma: bool,
+    },
+    Garbage,
+}
+
+/// An object that starts a line within the pending one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Inner {
+    #[default]
+    None,
+    OpenedAt(usize),
+    Closed,
+}
+
+/// What is known about the frame under way.
+#[derive(Debug, Default)]
+struct Pending {
+    bytes: Vec<u8>,
+    line: u64,
+    indent: usize,
+    /// Without padding, and with the parts that have been passed on.
+    len: usize,
+    depth: usize,
+    /// A bit for each open bracket, set for `[`; the innermost is the lowest.
+    arrays: u128,
+    wants_value: bool,
+    restart: Option<(usize, Place)>,
+    inner: Inner,
+}
+
+#[derive(Debug)]
+pub struct Framer {
+    max_len: usize,
+    place: Place,
+    state: State,
+    pending: Pending,
+    /// Bytes to read again, last first.
+    again: Vec<u8>,
+    frames: VecDeque<Frame>,
+}
+
+/// A line that holds one object.
+pub struct Line {
+    /// How much of it a frame would have.
+    pub text_len: usize,
+    /// With its newline.
+    pub len: usize,
+}
+
+/// White space other than a newline.
+#[inline]
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r')
+}
+
+/// How much white space `bytes` starts with, on its first line.
+#[inline]
+pub fn spaces(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|&&byte| is_space(byte)).count()
+}
+
+impl Line {
+    /// The short cut past the framer, for the usual line. If `object` in `bytes` is a valid object
+    /// and the line has nothing else, an idle framer would yield just that.
+    #[inline]
+    pub fn around(bytes: &[u8], object: std::ops::Range<usize>, max_len: usize) -> Option<Line> {
+        let mut end = object.end + spaces(&bytes[object.end..]);
+        let mut text_len = end;
+        if bytes.get(end) == Some(&b',') {
+            (text_len, end) = (object.end, end + 1 + spaces(&bytes[end + 1..]));
+        }
+        let fits = object.len() <= max_len && end - object.len() <= MAX_PADDING;
+        (fits && bytes.get(end) == Some(&b'\n')).then_some(Line {
+            text_len,
+            len: end + 1,
+        })
+    }
+}
+
+impl Framer {
+    pub fn new(place: Place, max_len: usize) -> Self {
+        let (pending, state) = (Pending::default(), State::Between);
+        Self {
+            max_len,
+            place,
+            state,
+            pending,
+            again: Vec::new(),
+            frames: VecDeque::new(),
+        }
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<Frame> {
+        self.frames.pop_front()
+    }
+
+    /// Whether it is at the start of a line with nothing under way or waiting.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.place.blank && self.place.indent == 0 && self.settled().is_some()
+    }
+
+    /// Where it is, if nothing is under way or waiting.
+    #[inline]
+    pub fn settled(&self) -> Option<Place> {
+        let settled = self.state == State::Between && self.pending.bytes.is_empty();
+        (settled && self.frames.is_empty()).then_some(self.place)
+    }
+
+    /// Steps over a [`Line`], and returns its number.
+    #[inline]
+    pub fn skip_line(&mut self, len: usize) -> u64 {
+        self.place.offset += len as u64;
+        self.place.line += 1;
+        self.note_object();
+        self.place.line - 1
+    }
+
+    /// Reads up to the first newline of `bytes`, and returns how many bytes that was.
+    pub fn push_line(&mut self, bytes: &[u8]) -> usize {
+        let len = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |newline| newline + 1);
+        let mut rest = &bytes[..len];
+        while let [byte, after @ ..] = rest {
+            self.again.push(*byte);
+            self.catch_up();
+            rest = &after[self.take_plain_run(after)..];
+        }
+        len
+    }
+
+    /// The input has ended.
+    pub fn finish(&mut self) {
+        while self.state != State::Between {
+            match self.state {
+                State::Closed { end, comma: true } => self.emit_until(end),
+                _ => self.give_up(),
+            }
+            self.catch_up();
+        }
+        self.pending = Pending::default();
+    }
+
+    fn catch_up(&mut self) {
+        while let Some(&byte) = self.again.last() {
+            if self.step(byte) {
+                self.again.pop();
+                self.advance(byte);
+            }
+        }
+    }
+
+    fn advance(&mut self, byte: u8) {
+        let place = &mut self.place;
+        place.offset += 1;
+        if byte == b'\n' {
+            (place.line, place.indent, place.blank) = (place.line + 1, 0, true);
+        } else if place.blank {
+            place.blank = is_space(byte);
+            place.indent += usize::from(place.blank);
+        }
+    }
+
+    /// Takes in one go the bytes that cannot end a string or a bad line.
+    fn take_plain_run(&mut self, bytes: &[u8]) -> usize {
+        let stop = match self.state {
+            State::String { escaped: false } => memchr::memchr3(b'"', b'\\', b'\n', bytes),
+            State::Garbage if self.pending.len > BOM.len() => memchr::memchr2(b'{', b'\n', bytes),
+            _ => return 0,
+        };
+        // Crossing the limit, and the end of a part, are left to `hold`.
+        let room = match self.max_len.checked_sub(self.pending.len) {
+            Some(room) => room,
+            None => PART_LEN.saturating_sub(self.pending.bytes.len()),
+        };
+        let len = stop.unwrap_or(bytes.len()).min(room);
+        self.pending.bytes.extend_from_slice(&bytes[..len]);
+        self.pending.len += len;
+        self.place.offset += len as u64;
+        len
+    }
+
+    /// Returns false if the byte is to be looked at again, in a new state.
+    fn step(&mut self, byte: u8) -> bool {
+        let in_array = self.place.array == Array::Open;
+        let over_limit = self.pending.len >= self.max_len && self.pending.restart.is_some();
+        match (self.state, byte) {
+            (State::Between, b'\n') => self.pending.bytes.clear(),
+            (State::Between, b',') if in_array => {}
+            (State::Between, b']') if in_array => self.place.array = Array::Possible,
+            (State::Between, _) if is_space(byte) => self.pad(byte, 0),
+            (State::Between, _) => return self.begin(byte),
+
+            (State::Bracket, b'[') if self.pending.len == 0 => self.hold(byte),
+            (State::Bracket, b'\n' | b'{' | b']') => {
+                (self.state, self.pending) = (State::Between, Pending::default());
+                self.place.array = Array::Open;
+                return false;
+            }
+            (State::Bracket, _) if is_space(byte) => self.pad(byte, 0),
+            (State::Bracket, _) => return self.switch(State::Garbage),
+
+            (State::Value | State::String { .. }, _) if over_limit => return self.retry(),
+            (State::Value, _) => return self.step_value(byte),
+            // No string goes over a line's end. Further down in an object that is plainly spread,
+            // the rest of the object still belongs to the same bad frame.
+            (State::String { .. }, b'\n') => {
+                let plainly_spread =
+                    self.place.line > self.pending.line && self.pending.restart.is_none();
+                return if plainly_spread {
+                    self.switch(State::Value)
+                } else {
+                    self.retry()
+                };
+            }
+            (State::String { escaped }, _) => {
+                self.state = match byte {
+                    b'"' if !escaped => State::Value,
+                    _ => State::String {
+                        escaped: byte == b'\\' && !escaped,
+                    },
+                };
+                self.hold(byte);
+            }
+
+            (State::Closed { comma: false, .. }, b'\n') => return self.retry(),
+            (State::Closed { end, .. }, _) if is_space(byte) => self.pad(byte, end),
+            (State::Closed { end, comma: false }, b',') if !in_array => {
+                self.state = State::Closed { end, comma: true };
+                self.pending.bytes.push(byte);
+            }
+            (State::Closed { end, .. }, _) if in_array || matches!(byte, b'\n' | b'{') => {
+                self.emit_until(end);
+                return false;
+            }
+            (State::Closed { .. }, _) => return self.switch(State::Garbage),
+
+            (State::Garbage, b'\n') => return self.retry(),
+            (State::Garbage, b'{') if self.pending.bytes.ends_with(b"\r") => return self.retry(),
+            (State::Garbage, _) => {
+                self.hold(byte);
+                if self.pending.bytes == BOM {
+                    (self.state, self.pending) = (State::Between, Pending::default());
+                }
+            }
+        }
+        true
+    }
+
+    fn begin(&mut self, byte: u8) -> bool {
+        (self.pending.line, self.pending.indent) = (self.place.line, self.place.indent);
+        if byte == b'{' {
+            self.note_object();
+        }
+        self.switch(match (byte, self.place.array) {
+            (b'[', Array::Possible) => State::Bracket,
+            (b'{', _) | (..0x80, Array::Open) => State::Value,
+            _ => State::Garbage,
+        })
+    }
+
+    #[inline]
+    fn note_object(&mut self) {
+        if self.place.array == Array::Possible {
+            self.place.array = Array::Never;
+        }
+    }
+
+    fn step_value(&mut self, byte: u8) -> bool {
+        if self.ends_before(byte) {
+            return self.retry();
+        }
+        let pending = &mut self.pending;
+        match byte {
+            b'"' => self.state = State::String { escaped: false },
+            b'{' | b'[' => {
+                pending.depth += 1;
+                pending.arrays = pending.arrays << 1 | u128::from(byte == b'[');
+            }
+            b'}' | b']' => {
+                pending.depth = pending.depth.saturating_sub(1);
+                pending.arrays >>= 1;
+            }
+            _ => {}
+        }
+        if byte == b'\n' {
+            pending.inner = Inner::None;
+        } else if !is_space(byte) {
+            pending.wants_value =
+                matches!((byte, pending.arrays & 1), (b':' | b'[', _) | (b',', 1));
+            pending.inner = match pending.inner {
+                Inner::OpenedAt(depth) if depth == pending.depth => Inner::Closed,
+                Inner::Closed if byte != b',' => Inner::None,
+                other => other,
+            };
+        }
+        self.hold(byte);
+        if matches!(byte, b'}' | b']') && self.pending.depth == 0 {
+            self.pending.restart = None;
+            self.state = State::Closed {
+                end: self.pending.bytes.len(),
+                comma: false,
+            };
+        }
+        true
+    }
+
+    /// Whether `byte` shows that the pending value is over without having been closed.
+    fn ends_before(&mut self, byte: u8) -> bool {
+        let (pending, place) = (&mut self.pending, self.place);
+        let could_start_afresh = place.blank
+            && place.line > pending.line
+            && place.indent <= pending.indent
+            && !b" \t\r\n\"}],:".contains(&byte);
+        if could_start_afresh {
+            if pending.len > self.max_len {
+                return true;
+            }
+            let offset = place.offset - place.indent as u64;
+            let line_start = Place {
+                offset,
+                indent: 0,
+                ..place
+            };
+            pending
+                .restart
+                .get_or_insert((pending.bytes.len() - place.indent, line_start));
+            if byte == b'{' {
+                pending.inner = Inner::OpenedAt(pending.depth);
+            }
+            return !pending.wants_value || pending.depth > MAX_DEPTH;
+        }
+        match byte {
+            // Something other than an object in an array of events.
+            b'\n' | b',' | b']' if pending.depth == 0 => true,
+            b'\n' | b'{' => pending.inner == Inner::Closed,
+            b'}' | b']' => pending.restart.is_some() && (byte == b']') != (pending.arrays & 1 == 1),
+            _ => false,
+        }
+    }
+
+    fn switch(&mut self, state: State) -> bool {
+        self.state = state;
+        false
+    }
+
+    fn pad(&mut self, byte: u8, since: usize) {
+        if self.pending.bytes.len() - since < MAX_PADDING {
+            self.pending.bytes.push(byte);
+        }
+    }
+
+    fn hold(&mut self, byte: u8) {
+        if self.pending.len > self.max_len && self.pending.bytes.len() >= PART_LEN {
+            let (bytes, line) = (std::mem::take(&mut self.pending.bytes), self.pending.line);
+            self.frames.push_back(Frame {
+                kind: Kind::Part,
+                bytes,
+                line,
+                after: self.place,
+            });
+        }
+        self.pending.bytes.push(byte);
+        self.pending.len += 1;
+    }
+
+    /// Ends the frame before the current byte.
+    fn retry(&mut self) -> bool {
+        self.give_up();
+        false
+    }
+
+    /// Ends the frame at its restart, or else here.
+    fn give_up(&mut self) {
+        let mut end = self.pending.bytes.len();
+        if let Some((at, place)) = self.pending.restart {
+            self.again.extend(self.pending.bytes[at..].iter().rev());
+            (end, self.place) = (at, place);
+        }
+        self.emit_until(end);
+    }
+
+    fn emit_until(&mut self, end: usize) {
+        let Pending {
+            mut bytes,
+            line,
+            len,
+            ..
+        } = std::mem::take(&mut self.pending);
+        bytes.truncate(end);
+        while bytes.pop_if(|byte| *byte == b'\n').is_some() {}
+        let kind = if len > self.max_len {
+            Kind::TooLong
+        } else {
+            Kind::Whole
+        };
+        self.frames.push_back(Frame {
+            kind,
+            bytes,
+            line,
+            after: self.place,
+        });
+        self.state = State::Between;
+    }
+}

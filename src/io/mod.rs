@@ -1,0 +1,11 @@
+//! Bytes in and bytes out, for the node and the pipe tools alike.
+
+pub mod console;
+pub mod explain;
+pub mod framer;
+pub mod output;
+pub mod pipe_reader;
+pub mod warnings;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,235 @@
+//! The node: a line loop that reads requests on standard input and answers each on standard output.
+//!
+//! A request's way: [`run`] frames it, `request` finds its members, `handlers` hands it to the
+//! stream, and `reply` puts the answer into an envelope. With `--state`, `journal` has it on disk
+//! before the reply is let out.
+
+mod handlers;
+mod journal;
+mod reply;
+mod request;
+mod retries;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use crate::io::console::{counted, say};
+use crate::io::explain;
+use crate::io::framer::{Array, Framer, Kind, Line, Place};
+use crate::io::output::{Output, unbuffered};
+use crate::io::pipe_reader::{self, CHUNK_LEN};
+use crate::stream::options::{Limits, Options};
+use crate::stream::plan::Plan;
+use crate::time::Delay;
+use crate::usage::OrUsage;
+use handlers::Node;
+use journal::Journal;
+use request::{Parser, Request};
+
+const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
+
+#[derive(Args, Debug)]
+pub struct NodeArgs {
+    /// Write each reply's body without its envelope; HIGHWATER_BARE=1 does the same
+    #[arg(long, help_heading = "Node")]
+    bare: bool,
+
+    /// Keep the stream in this directory across restarts; {node} stands for the node's id
+    #[arg(long, value_name = "DIR", help_heading = "Node")]
+    state: Option<PathBuf>,
+
+    #[command(flatten)]
+    options: Options,
+
+    #[command(flatten)]
+    limits: Limits,
+}
+
+/// The plan for a node's options, from the command line or from `configure`.
+fn plan(options: Options) -> Result<Plan> {
+    Plan::new(options.or_max_delay(Delay::NONE))
+}
+
+pub fn run(args: NodeArgs) -> Result<()> {
+    let mut node = Node::new(plan(args.options).or_usage()?, args.limits.max_open);
+    let journal = args
+        .state
+        .map(|dir| Journal::new(dir, &mut node))
+        .transpose()?;
+    let bare = args.bare
+        || std::env::var_os("HIGHWATER_BARE").is_some_and(|value| value == "1" || value == "true");
+    let mut server = Server {
+        parser: Parser::new(&node.stream.plan),
+        framer: Framer::new(Place::start(Array::Never), args.limits.max_line),
+        max_line: args.limits.max_line,
+        desk: Desk {
+            node,
+            journal,
+            bare,
+            body: Vec::new(),
+            out: Output::stdout()?,
+        },
+    };
+
+    let mut stdin = unbuffered(io::stdin()).context("cannot use standard input")?;
+    if stdin.is_terminal() {
+        say(HINT);
+    }
+    if server.desk.journal.is_some() {
+        // One sync serves all the requests that have arrived.
+        let chunks = pipe_reader::spawn(|| Ok(stdin), Default::default())?;
+        for chunk in &chunks {
+            server.read(&chunk.context("cannot read standard input")?)?;
+            if chunks.is_empty() {
+                server.desk.release()?;
+            }
+        }
+    } else {
+        let mut buffer = vec![0; CHUNK_LEN];
+        while let chunk @ [_, ..] = pipe_reader::read_chunk(&mut stdin, &mut buffer)
+            .context("cannot read standard input")?
+        {
+            server.read(chunk)?;
+            server.desk.release()?;
+        }
+    }
+    server.framer.finish();
+    server.answer_frames()?;
+    server.desk.close()
+}
+
+/// From bytes to requests.
+struct Server {
+    framer: Framer,
+    parser: Parser,
+    max_line: usize,
+    desk: Desk,
+}
+
+impl Server {
+    fn read(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            self.parser.follow(&mut self.desk.node);
+            let len = if self.framer.is_idle()
+                && let Some(request) = self.parser.on_one_line(bytes)
+                && let Some(line) = Line::around(bytes, 0..request.bytes().len(), self.max_line)
+            {
+                self.desk
+                    .answer(&request, self.framer.skip_line(line.len))?;
+                line.len
+            } else {
+                let len = self.framer.push_line(bytes);
+                self.answer_frames()?;
+                len
+            };
+            bytes = &bytes[len..];
+        }
+        Ok(())
+    }
+
+    /// Whatever is not simply one object on one line.
+    fn answer_frames(&mut self) -> Result<()> {
+        while let Some(frame) = self.framer.pop() {
+            self.parser.follow(&mut self.desk.node);
+            let ignore = |why| say(format_args!("stdin:{}: ignored: {why}", frame.line));
+            match frame.kind {
+                Kind::Part => {}
+                Kind::TooLong => ignore(explain::too_long(self.max_line)),
+                Kind::Whole => match self.parser.whole(frame.json()) {
+                    Ok(request) => self.desk.answer(&request, frame.line)?,
+                    Err(failure) => ignore(explain::not_json(&frame, failure)),
+                },
+            }
+        }
+        Ok(())
+    }
+}
+
+/// From requests to replies.
+struct Desk {
+    node: Node,
+    journal: Option<Journal>,
+    bare: bool,
+    body: Vec<u8>,
+    /// Replies wait in its buffer until they are released.
+    out: Output,
+}
+
+impl Desk {
+    fn answer(&mut self, request: &Request, line: u64) -> Result<()> {
+        if request.is_reply() {
+            return Ok(());
+        }
+        self.body.clear();
+        let mut outcome = Ok(());
+        match &mut self.journal {
+            None => self.node.answer(request, line, &mut self.body),
+            Some(journal) => {
+                outcome = journal.answer(&mut self.node, request, line, &mut self.body)
+            }
+        }
+        reply::send(
+            &mut self.out.buffer,
+            request,
+            &self.body,
+            self.node.id.as_deref(),
+            self.bare,
+        );
+        let enough = self
+            .journal
+            .as_ref()
+            .map_or(self.out.is_full(), Journal::has_full_batch);
+        if enough || outcome.is_err() {
+            self.release()?;
+        }
+        outcome
+    }
+
+    /// Lets the waiting replies out, once what they acknowledge is safe.
+    fn release(&mut self) -> Result<()> {
+        let Some(journal) = &mut self.journal else {
+            return self.out.flush();
+        };
+        if let Err(error) = journal.commit() {
+            self.out.buffer.clear();
+            journal.each_waiting(&self.node, |request| {
+                let body = reply::Failure::crash(&error).body(request);
+                reply::send(
+                    &mut self.out.buffer,
+                    request,
+                    &body,
+                    self.node.id.as_deref(),
+                    self.bare,
+                );
+            });
+            self.out.flush().ok();
+            return Err(error);
+        }
+        self.out.flush()?;
+        journal.mark_answered(&mut self.node)
+    }
+
+    fn close(mut self) -> Result<()> {
+        self.release()?;
+        self.node.report_missing_fields();
+        if let Some(journal) = &mut self.journal {
+            journal.save(&mut self.node)?;
+        }
+        let open = self.node.stream.manager.count_open() as u64;
+        if open > 0 {
+            let fate = if self.journal.is_some() {
+                "saved"
+            } else {
+                "not written"
+            };
+            say(format_args!(
+                "the input ended with {} still open, {fate}; send {{\"type\":\"flush\"}} to get the rows",
+                counted(open, "window")
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,247 @@
+//! The directory that `--state` names. It holds one text file: a header, a snapshot, and for the
+//! node a journal of what has happened since. Each line after the header ends in its checksum.
+//!
+//! A snapshot is written to a second file, synced, and renamed over the first, so there is always
+//! one whole state. Only the last line of the journal can be torn by a crash.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter, ErrorKind, Seek, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::stream::options::{Settings, as_flags};
+
+const MAGIC: &str = "highwater-state ";
+const VERSION: u32 = 1;
+pub const FILE_NAMES: [&str; 2] = ["state", "state.new"];
+/// A tab and eight hexadecimal digits.
+const CHECKSUM_LEN: usize = 9;
+
+/// Locked for as long as it lives.
+pub struct Store {
+    path: PathBuf,
+    dir: File,
+    /// The state file, once this process has written one.
+    file: Option<File>,
+    snapshot_len: u64,
+    journal_len: u64,
+}
+
+/// A state file whose checksums are right.
+pub struct Stored {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    /// The snapshot, then the journal's entries.
+    records: Vec<Range<usize>>,
+}
+
+impl Store {
+    /// Makes the directory if need be. Changes nothing in one that exists.
+    pub fn open(path: &Path) -> Result<(Store, Option<Stored>)> {
+        let context = || format!("cannot use {} as the state directory", path.display());
+        create_dir_durably(path).with_context(context)?;
+        let dir = File::open(path).with_context(context)?;
+        match dir.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => bail!(
+                "the state in {} is in use by another process; wait for it to end, or give each \
+                 its own --state",
+                path.display()
+            ),
+            Err(TryLockError::Error(error)) => return Err(error).with_context(context),
+        }
+        let file = path.join(FILE_NAMES[0]);
+        let stored = match fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            bytes => Some(Stored::check(file, bytes.with_context(context)?)?),
+        };
+        Ok((
+            Store {
+                path: path.into(),
+                dir,
+                file: None,
+                snapshot_len: 0,
+                journal_len: 0,
+            },
+            stored,
+        ))
+    }
+
+    /// Replaces the state, journal and all, by a snapshot that `tool` has made.
+    pub fn save(&mut self, tool: &str, snapshot: &impl Serialize) -> Result<()> {
+        let [current, new] = FILE_NAMES.map(|name| self.path.join(name));
+        let mut write = || -> io::Result<()> {
+            let mut file = File::create(&new)?;
+            writeln!(file, "{MAGIC}{VERSION}")?;
+            let mut line = BufWriter::with_capacity(1 << 16, Summing(&file, Default::default()));
+            serde_json::to_writer(&mut line, &Tagged { tool, snapshot })?;
+            let checksum = line.into_inner()?.1.finalize();
+            file.write_all(line_end(checksum).as_bytes())?;
+            file.sync_all()?;
+            fs::rename(&new, &current)?;
+            self.dir.sync_all()?;
+            (self.snapshot_len, self.journal_len) = (file.stream_position()?, 0);
+            self.file = Some(file);
+            Ok(())
+        };
+        write().with_context(|| format!("cannot save the state to {}", current.display()))
+    }
+
+    /// Adds an entry, which has no newline, to the journal of the last snapshot saved.
+    pub fn append(&mut self, mut entry: Vec<u8>, sync: bool) -> Result<()> {
+        let file = self.file.as_mut().context("a journal needs a snapshot")?;
+        entry.extend(line_end(crc32fast::hash(&entry)).bytes());
+        self.journal_len += entry.len() as u64;
+        let written = file
+            .write_all(&entry)
+            .and_then(|()| if sync { file.sync_data() } else { Ok(()) });
+        written.with_context(|| {
+            format!(
+                "cannot write to {}",
+                self.path.join(FILE_NAMES[0]).display()
+            )
+        })
+    }
+
+    /// Whether a new snapshot is now cheap next to the journal that it would replace.
+    pub fn wants_snapshot(&self) -> bool {
+        self.journal_len > (4 * self.snapshot_len).max(1 << 20)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Tagged<N, S> {
+    tool: N,
+    snapshot: S,
+}
+
+impl Stored {
+    fn check(path: PathBuf, bytes: Vec<u8>) -> Result<Self> {
+        let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+        let header = lines.next().unwrap_or_default();
+        let version = str::from_utf8(header).ok().and_then(|header| {
+            header
+                .strip_prefix(MAGIC)?
+                .strip_suffix('\n')?
+                .parse::<u32>()
+                .ok()
+        });
+        match version {
+            Some(VERSION) => {}
+            Some(newer @ VERSION..) => bail!(
+                "{} has format version {newer}, newer than the {VERSION} that this highwater \
+                 knows; upgrade highwater",
+                path.display()
+            ),
+            _ => return Err(damaged(&path, "it has no valid header")),
+        }
+
+        let (mut records, mut start) = (Vec::new(), header.len());
+        for line in lines {
+            let is_last = start + line.len() == bytes.len();
+            // A crash leaves a line without its end, or with a hole of zeros in it.
+            let torn = || is_last && (!line.ends_with(b"\n") || line.contains(&0));
+            match payload(line) {
+                Some(payload) => records.push(start..start + payload.len()),
+                None if torn() && !records.is_empty() => {}
+                None => {
+                    return Err(damaged(
+                        &path,
+                        format!("line {} fails its checksum", records.len() + 2),
+                    ));
+                }
+            }
+            start += line.len();
+        }
+        ensure!(
+            !records.is_empty(),
+            damaged(&path, "it ends after its header")
+        );
+        Ok(Self {
+            path,
+            bytes,
+            records,
+        })
+    }
+
+    pub fn snapshot<T: DeserializeOwned>(&self, tool: &str) -> Result<T> {
+        let tagged: Tagged<String, &serde_json::value::RawValue> =
+            self.understood(serde_json::from_slice(&self.bytes[self.records[0].clone()]))?;
+        ensure!(
+            tagged.tool == tool,
+            "{} is the state of a {}, not of a {tool}; give each its own --state",
+            self.path.display(),
+            tagged.tool
+        );
+        self.understood(serde_json::from_str(tagged.snapshot.get()))
+    }
+
+    pub fn journal(&self) -> impl Iterator<Item = &[u8]> {
+        self.records[1..]
+            .iter()
+            .map(|record| &self.bytes[record.clone()])
+    }
+
+    /// Reports a failure to make sense of the contents as damage.
+    pub fn understood<T>(&self, result: Result<T, impl std::fmt::Display>) -> Result<T> {
+        result.map_err(|error| damaged(&self.path, format!("{error:#}")))
+    }
+
+    pub fn other_options(&self, saved: &Settings, given: &Settings) -> anyhow::Error {
+        anyhow!(
+            "{} was made with the options `{}`, not `{}`; give those again, or a new --state",
+            self.path.display(),
+            as_flags(saved),
+            as_flags(given)
+        )
+    }
+}
+
+fn damaged(path: &Path, how: impl std::fmt::Display) -> anyhow::Error {
+    let path = path.display();
+    anyhow!(
+        "the state {path} is damaged: {how}; restore it from a backup, or delete it to start over"
+    )
+}
+
+fn line_end(checksum: u32) -> String {
+    format!("\t{checksum:08x}\n")
+}
+
+fn payload(line: &[u8]) -> Option<&[u8]> {
+    let (payload, end) = line.split_at_checked(line.len().checked_sub(CHECKSUM_LEN + 1)?)?;
+    (end == line_end(crc32fast::hash(payload)).as_bytes()).then_some(payload)
+}
+
+/// Works out the checksum of what passes through.
+struct Summing<'a>(&'a File, crc32fast::Hasher);
+
+impl Write for Summing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0
+            .write(bytes)
+            .inspect(|&len| self.1.update(&bytes[..len]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Makes a file's name survive a power cut.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    File::open(path.canonicalize()?.parent().unwrap_or(path))?.sync_all()
+}
+
+fn create_dir_durably(path: &Path) -> io::Result<()> {
+    let missing = path
+        .ancestors()
+        .take_while(|dir| !dir.as_os_str().is_empty() && !dir.exists());
+    let missing: Vec<_> = missing.collect();
+    fs::create_dir_all(path)?;
+    missing.into_iter().try_for_each(sync_parent)
+}

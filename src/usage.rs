@@ -1,0 +1,25 @@
+//! Errors in the command line, which have an exit code of their own.
+
+use std::fmt;
+
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub trait OrUsage<T> {
+    /// Blames any error on the command line.
+    fn or_usage(self) -> anyhow::Result<T>;
+}
+
+impl<T> OrUsage<T> for anyhow::Result<T> {
+    fn or_usage(self) -> anyhow::Result<T> {
+        self.map_err(|error| Usage(format!("{error:#}")).into())
+    }
+}
