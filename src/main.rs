@@ -1,1 +1,37 @@
-fn main() {}
+//! The `highwater` binary: arguments in, one call, an exit code out.
+
+mod cli;
+mod io;
+mod json;
+mod node;
+mod pipe;
+mod state;
+mod stream;
+mod time;
+mod usage;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let done = |()| ExitCode::SUCCESS;
+    let outcome = match cli.command {
+        None => node::run(cli.node).map(done),
+        Some(Command::Window(args)) => pipe::window::run(args),
+        Some(Command::Advise(args)) => pipe::advise::run(args),
+        Some(Command::Sort(args)) => pipe::sort::run(args),
+        Some(Command::Merge(args)) => pipe::merge::run(args).map(done),
+        Some(Command::Completions { shell }) => cli::print_completions(shell).map(done),
+    };
+    outcome.unwrap_or_else(|error| {
+        if error.is::<io::output::ReaderGone>() {
+            return ExitCode::SUCCESS;
+        }
+        io::console::say(format_args!("error: {error:#}"));
+        ExitCode::from(if error.is::<usage::Usage>() { 2 } else { 1 })
+    })
+}

@@ -1,0 +1,75 @@
+//! The commands and their help. Each command's options are beside its code.
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::io::output::Output;
+use crate::node::NodeArgs;
+use crate::pipe::advise::AdviseArgs;
+use crate::pipe::merge::MergeArgs;
+use crate::pipe::sort::SortArgs;
+use crate::pipe::window::WindowArgs;
+
+const EXAMPLES: &str = r#"Examples:
+  echo '{"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z"}' | highwater
+  highwater --size 1m --max-delay 30s < requests.jsonl
+  highwater window --size 1m --key status --agg count,p99:duration access.jsonl
+  highwater advise --size 1m access.jsonl"#;
+
+const WINDOW_EXAMPLES: &str = "Examples:
+  highwater window --size 1m --key status --agg count,p99:duration access.jsonl
+  highwater window --gap 30m --key user --format table access.jsonl
+  tail -f access.jsonl | highwater window --size 10s --max-delay 5s --idle 5s";
+
+const ADVISE_EXAMPLES: &str = "Examples:
+  highwater advise --size 1m access.jsonl
+  highwater advise --json access.jsonl";
+
+const SORT_EXAMPLES: &str = "Examples:
+  highwater sort access.jsonl
+  tail -f access.jsonl | highwater sort --max-delay 30s --late late.jsonl";
+
+const MERGE_EXAMPLES: &str = "Examples:
+  highwater window --size 1m --partial access.jsonl | highwater merge";
+
+/// Event-time windows and watermarks. Without a command, highwater is a Maelstrom-style node: it
+/// reads JSON requests on standard input and answers each on standard output.
+#[derive(Parser)]
+#[command(version, before_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+#[command(max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    #[command(flatten)]
+    pub node: NodeArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Turn JSON events into a row for each window and key
+    #[command(before_help = WINDOW_EXAMPLES)]
+    Window(WindowArgs),
+
+    /// Show how many events each --max-delay would lose
+    #[command(before_help = ADVISE_EXAMPLES)]
+    Advise(AdviseArgs),
+
+    /// Write events unchanged, in order of their times
+    #[command(before_help = SORT_EXAMPLES)]
+    Sort(SortArgs),
+
+    /// Finish the output of `window --partial` into rows
+    #[command(before_help = MERGE_EXAMPLES)]
+    Merge(MergeArgs),
+
+    /// Print the script that completes highwater's options in a shell
+    Completions { shell: Shell },
+}
+
+pub fn print_completions(shell: Shell) -> Result<()> {
+    let mut out = Output::stdout()?;
+    clap_complete::generate(shell, &mut Cli::command(), "highwater", &mut out.buffer);
+    out.flush()
+}

@@ -1,0 +1,259 @@
+//! `highwater advise`: how many events each max delay would lose, from one pass.
+//!
+//! A max delay only shifts the watermark; it changes neither the order of reading nor which times
+//! are trusted. So one run with no delay tells, for each event, the least delay that keeps it.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use highwater::{Arrival, WindowAssigner};
+
+use super::args::{InputArgs, OutputArgs};
+use super::outputs::Outputs;
+use super::report::Miss;
+use super::resume::StateArgs;
+use super::run::{Arrived, Run, Tool};
+use crate::io::console::{counted, printable};
+use crate::stream::options::Options;
+use crate::stream::plan::Plan;
+use crate::stream::{Refusal, Stream};
+use crate::time::{Delay, Duration};
+use crate::usage::OrUsage;
+
+const BAR_WIDTH: u64 = 40;
+const LINES_NAMED: usize = 3;
+
+/// The options of `window` are all taken, so that one word turns its command into this one.
+#[derive(Args, Debug)]
+#[command(mut_arg("max_delay", |arg| arg.hide(true)), mut_arg("agg", |arg| arg.hide(true)))]
+#[command(mut_arg("gap", |arg| arg.hide(true)), mut_arg("idle", |arg| arg.hide(true)))]
+#[command(about = None, long_about = None)]
+pub struct AdviseArgs {
+    #[command(flatten)]
+    options: Options,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    /// Write the advice as one JSON object
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+
+    /// Say nothing but the advice and errors
+    #[arg(short, long, help_heading = "Output")]
+    quiet: bool,
+}
+
+impl AdviseArgs {
+    fn plan(&self) -> Result<Plan> {
+        ensure!(
+            self.options.gap.is_none(),
+            "advise takes no --gap: which sessions merge depends on the delay. Without it, the \
+             advice is on the safe side for sessions"
+        );
+        ensure!(
+            self.input.idle.is_none(),
+            "advise takes no --idle: its counts depend on the data alone"
+        );
+        let mut options = Options {
+            agg: Vec::new(),
+            ..self.options.clone()
+        };
+        options.time.max_delay = Some(Delay::NONE);
+        Plan::new(options)
+    }
+}
+
+pub fn run(args: AdviseArgs) -> Result<ExitCode> {
+    let output = OutputArgs {
+        quiet: args.quiet,
+        ..OutputArgs::default()
+    };
+    let run = Run::open(
+        args.plan().or_usage()?,
+        &args.input,
+        &output,
+        &StateArgs::default(),
+    )?;
+    let delays: Vec<_> = Duration::round_values().collect();
+    let kept_from = vec![0; delays.len()];
+    run.drive(Adviser {
+        json: args.json,
+        delays,
+        kept_from,
+        ..Adviser::default()
+    })
+}
+
+/// The few events with the greatest of some distance, and their inputs and lines.
+#[derive(Default)]
+struct Greatest(Vec<(Duration, usize, u64)>);
+
+impl Greatest {
+    #[inline]
+    fn offer(&mut self, distance: Duration, arrived: &Arrived) {
+        if distance
+            > self
+                .0
+                .get(LINES_NAMED - 1)
+                .map_or(Duration(0), |least| least.0)
+        {
+            let place = self.0.partition_point(|other| other.0 >= distance);
+            self.0
+                .insert(place, (distance, arrived.input, arrived.line));
+            self.0.truncate(LINES_NAMED);
+        }
+    }
+
+    fn describe(&self, names: &[String]) -> String {
+        let one = |(by, input, line): &(Duration, usize, u64)| {
+            format!("{}:{line} by {by}", printable(&names[*input]))
+        };
+        self.0.iter().map(one).collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[derive(Default)]
+struct Adviser {
+    json: bool,
+    delays: Vec<Duration>,
+    /// For each delay, the events for which it is the least that keeps them.
+    kept_from: Vec<u64>,
+    out_of_order: u64,
+    lags: Greatest,
+    jumps: Greatest,
+}
+
+impl Tool for Adviser {
+    const WAITS_FOR_WATERMARK: bool = false;
+
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+        let time = arrived.event.time.0;
+        let input_newest = stream.manager.inputs()[arrived.input].max_timestamp_seen();
+        let watermark = stream.observe(&arrived.event, arrived.input)?.time();
+        stream.counters.count(Arrival::OnTime);
+
+        let plan = &stream.plan;
+        if let Some(newest) = if plan.options.per_key {
+            watermark
+        } else {
+            input_newest
+        } {
+            self.jumps.offer(Duration(time - newest), arrived);
+        }
+        if let Some(watermark) = watermark.filter(|watermark| time < *watermark) {
+            self.out_of_order += 1;
+            self.lags.offer(Duration(watermark - time), arrived);
+            let deadline = match &plan.windows {
+                Some(windows) => windows.assign(time).newest.end + plan.update_for.0,
+                None => time + 1,
+            };
+            self.kept_from[self
+                .delays
+                .partition_point(|delay| watermark - delay.0 >= deadline)] += 1;
+        }
+        Ok(None)
+    }
+
+    fn write(&mut self, _: &mut Stream, _: &mut Outputs) -> Result<()> {
+        Ok(())
+    }
+
+    fn flush(
+        &mut self,
+        stream: &mut Stream,
+        outputs: &mut Outputs,
+        names: &[String],
+    ) -> Result<()> {
+        let events = stream.counters.accepted;
+        if events == 0 && stream.counters.read > 0 {
+            return Ok(());
+        }
+        let text = if self.json {
+            self.to_json(events)
+        } else {
+            self.chart(events, &stream.plan, names)?
+        };
+        outputs.rows.write_line(text.as_bytes())
+    }
+}
+
+impl Adviser {
+    /// Each delay with the events that it loses, up to the first that loses none.
+    fn losses(&self) -> Vec<(Duration, u64)> {
+        let enough = self
+            .kept_from
+            .iter()
+            .rposition(|count| *count > 0)
+            .unwrap_or(0);
+        (0..=enough)
+            .map(|at| (self.delays[at], self.kept_from[at + 1..].iter().sum()))
+            .collect()
+    }
+
+    fn max_lag(&self) -> Duration {
+        self.lags.0.first().map_or(Duration(0), |(lag, ..)| *lag)
+    }
+
+    fn to_json(&self, events: u64) -> String {
+        let one = |(delay, late)| format!("{{\"max_delay\":\"{delay}\",\"late\":{late}}}");
+        let delays: Vec<_> = self.losses().into_iter().map(one).collect();
+        format!(
+            "{{\"events\":{events},\"out_of_order\":{},\"max_lag_ms\":{},\"delays\":[{}]}}",
+            self.out_of_order,
+            self.max_lag().ticks().div_ceil(1000),
+            delays.join(",")
+        )
+    }
+
+    fn chart(&self, events: u64, plan: &Plan, names: &[String]) -> Result<String> {
+        let share = |count: u64| match 100.0 * count as f64 / events.max(1) as f64 {
+            percent if count > 0 && percent < 0.05 => "<0.1%".into(),
+            percent => format!("{percent:.1}%"),
+        };
+        let mut text = format!("{}, ", counted(events, "event"));
+        match self.out_of_order {
+            0 => writeln!(text, "all in order")?,
+            count => writeln!(
+                text,
+                "{count} ({}) out of order, by up to {}",
+                share(count),
+                self.max_lag()
+            )?,
+        }
+
+        let mut losses = self.losses();
+        losses.dedup_by_key(|(_, late)| *late);
+        let (most, (enough, _)) = (losses[0].1, losses[losses.len() - 1]);
+        let width = most.to_string().len().max(4);
+        let what = plan.options.size.map_or("lost by sort".into(), |size| {
+            format!("lost by windows of {size}")
+        });
+        writeln!(text, "\nmax delay  {:>width$}  {what}", "late")?;
+        for (delay, late) in losses {
+            let bar = match late {
+                0 => "loses none".into(),
+                _ => "█".repeat((late * BAR_WIDTH).div_ceil(most) as usize),
+            };
+            writeln!(
+                text,
+                "{delay:>9}  {late:>width$}  {:>6}  {bar}",
+                share(late)
+            )?;
+        }
+
+        text.push('\n');
+        for (label, greatest) in [
+            ("Furthest behind:", &self.lags),
+            ("Furthest ahead: ", &self.jumps),
+        ] {
+            if !greatest.0.is_empty() {
+                writeln!(text, "{label} {}", greatest.describe(names))?;
+            }
+        }
+        write!(text, "To lose none:    --max-delay {enough}")?;
+        Ok(text)
+    }
+}

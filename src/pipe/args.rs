@@ -1,0 +1,67 @@
+//! The options that the pipe tools share.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::stream::options::{Limits, up_to};
+use crate::time::Duration;
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Input")]
+pub struct InputArgs {
+    /// Files or pipes of JSON events, each with its own watermark [default: standard input]
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+
+    /// The field with the event's time [default: the first found of event_time, timestamp,
+    /// @timestamp, ts, time, __REALTIME_TIMESTAMP]
+    #[arg(long, value_name = "FIELD")]
+    pub time: Option<String>,
+
+    /// Stop waiting for a pipe that is silent for this long; when all are, follow the wall clock
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub idle: Option<Duration>,
+
+    /// How many threads read and parse [default: the cores there are]
+    #[arg(long, value_name = "N", value_parser = up_to(1024))]
+    pub threads: Option<usize>,
+
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Write the result here [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Write late events here, as they were read
+    #[arg(long, value_name = "FILE")]
+    pub late: Option<PathBuf>,
+
+    /// Write unusable input here, as it was read
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<PathBuf>,
+
+    /// Write the counts of read, accepted, late and rejected events here, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub stats: Option<PathBuf>,
+
+    /// Stop with exit code 1 at the first rejected event or bad value
+    #[arg(long)]
+    pub strict: bool,
+
+    /// Say nothing but errors
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Jsonl,
+    Table,
+}

@@ -1,0 +1,184 @@
+//! Where an input's bytes come from.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result, bail};
+use crossbeam_channel::TryRecvError;
+
+use super::block::Content;
+use crate::io::output::unbuffered;
+use crate::io::pipe_reader::{self, Chunks};
+use crate::usage::Usage;
+
+/// An input that exists, and of which nothing has been read.
+pub struct Opened {
+    pub name: String,
+    pub metadata: Metadata,
+    path: PathBuf,
+    /// A regular file is read at any offset, up to the size that it has now.
+    pub file: Option<Arc<File>>,
+}
+
+pub fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Opens the inputs in order of their paths, so that the order they were named in has no effect.
+pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Opened>> {
+    let mut paths = if paths.is_empty() {
+        vec!["-".into()]
+    } else {
+        paths.to_vec()
+    };
+    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    if paths.iter().filter(|path| is_standard(path)).count() > 1 {
+        bail!(Usage("standard input (-) is named twice".into()));
+    }
+    // If the limit cannot be raised far enough, opening a file will say so.
+    rlimit::increase_nofile_limit(paths.len() as u64 + 64).ok();
+    let open = |path: PathBuf| {
+        let name = if is_standard(&path) {
+            "stdin".into()
+        } else {
+            path.display().to_string()
+        };
+        Opened::new(path, name.clone()).with_context(|| format!("cannot read {name}"))
+    };
+    paths.into_iter().map(open).collect()
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    if is_standard(path) {
+        unbuffered(io::stdin())
+    } else {
+        File::open(path)
+    }
+}
+
+impl Opened {
+    fn new(path: PathBuf, name: String) -> Result<Self> {
+        let metadata = if is_standard(&path) {
+            open(&path)?.metadata()?
+        } else {
+            fs::metadata(&path)?
+        };
+        if metadata.is_dir() {
+            bail!("it is a directory");
+        }
+        if !metadata.is_file() {
+            return Ok(Self {
+                name,
+                metadata,
+                path,
+                file: None,
+            });
+        }
+        let mut file = open(&path)?;
+        let metadata = file.metadata()?;
+        // Another program may have read the start of our standard input.
+        let file = (file.stream_position()? == 0).then(|| file.into());
+        Ok(Self {
+            name,
+            metadata,
+            path,
+            file,
+        })
+    }
+
+    /// Reads the input from front to back, whatever it is.
+    pub fn into_reader(self) -> io::Result<File> {
+        open(&self.path)
+    }
+
+    pub fn into_feed(self, offset: u64, stop: Arc<AtomicBool>) -> io::Result<Feed> {
+        Ok(match self.file {
+            Some(file) => Feed::File {
+                file,
+                offset,
+                len: self.metadata.len(),
+            },
+            None => {
+                let chunks = Some(pipe_reader::spawn(move || open(&self.path), stop)?);
+                Feed::Pipe(Pipe {
+                    chunks,
+                    backlog: VecDeque::new(),
+                    backlog_len: 0,
+                })
+            }
+        })
+    }
+}
+
+pub enum Feed {
+    File {
+        file: Arc<File>,
+        offset: u64,
+        len: u64,
+    },
+    Pipe(Pipe),
+}
+
+pub struct Pipe {
+    /// `None` once it has ended.
+    pub chunks: Option<Chunks>,
+    /// What has been taken in while another input was waited for.
+    backlog: VecDeque<Vec<u8>>,
+    pub backlog_len: usize,
+}
+
+impl Pipe {
+    /// Moves a chunk to the backlog if one has arrived. Returns whether one had, or the pipe has ended.
+    pub fn receive(&mut self) -> io::Result<bool> {
+        match self.chunks.as_ref().map(Chunks::try_recv) {
+            Some(Ok(chunk)) => {
+                let chunk = chunk?;
+                self.backlog_len += chunk.len();
+                self.backlog.push_back(chunk);
+            }
+            Some(Err(TryRecvError::Empty)) => return Ok(false),
+            Some(Err(TryRecvError::Disconnected)) | None => self.chunks = None,
+        }
+        Ok(true)
+    }
+
+    pub fn has_news(&mut self) -> io::Result<bool> {
+        Ok(!self.backlog.is_empty() || self.receive()?)
+    }
+}
+
+impl Feed {
+    /// The next bytes, if they can be had without waiting.
+    pub fn next(&mut self, block_len: u64) -> io::Result<Option<Content>> {
+        Ok(match self {
+            Feed::File { file, offset, len } => {
+                let range = *offset..(*offset + block_len).min(*len);
+                *offset = range.end;
+                (!range.is_empty()).then(|| Content::File(file.clone(), range))
+            }
+            Feed::Pipe(pipe) => {
+                pipe.has_news()?;
+                let chunk = pipe
+                    .backlog
+                    .pop_front()
+                    .inspect(|chunk| pipe.backlog_len -= chunk.len());
+                chunk.map(Content::Bytes)
+            }
+        })
+    }
+
+    /// Whether more may come although [`Feed::next`] has nothing now.
+    pub fn is_open(&self) -> bool {
+        matches!(
+            self,
+            Feed::Pipe(Pipe {
+                chunks: Some(_),
+                ..
+            })
+        )
+    }
+}

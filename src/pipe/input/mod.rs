@@ -1,0 +1,276 @@
+//! All the inputs of a run: which is read next, and how to wait for pipes.
+//!
+//! Reading always goes on in the input whose newest time is furthest behind, and waits for it if
+//! need be. The order of events therefore depends on the data alone, unless `--idle` is given.
+
+pub mod block;
+pub mod feed;
+pub mod reader;
+mod silence;
+pub mod source;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use crossbeam_channel::Select;
+use highwater::InputState;
+
+use crate::io::console::Console;
+use crate::stream::Manager;
+use block::Pool;
+use feed::{Feed, Pipe};
+use silence::Silence;
+use source::{Pace, Refill, Source};
+
+/// The longest wait before signals and timers are looked at again.
+const TICK: Duration = Duration::from_millis(100);
+/// After waiting this long for one pipe, the others are taken in, since one writer may be feeding
+/// them all and be stuck on a full one.
+const GRACE: Duration = Duration::from_millis(10);
+const MOST_BACKLOG: usize = 64 << 20;
+/// Shared by all inputs. Small enough for a block to stay in the cache while it is parsed.
+const BLOCK_LEN: u64 = 128 << 10;
+const LEAST_BLOCK_LEN: u64 = 16 << 10;
+
+pub struct Inputs {
+    pub sources: Vec<Source>,
+    pub names: Vec<String>,
+    pool: Pool,
+    pace: Pace,
+    /// The inputs that are being read, by their newest time.
+    order: BinaryHeap<Reverse<(Option<i64>, usize)>>,
+    idle: Vec<usize>,
+    silence: Option<Silence>,
+    /// How long the input whose turn it is has been waited for.
+    starved_for: Duration,
+    told_of_backlog: bool,
+    /// After a signal, pipes end with what has been read from them.
+    stopping: bool,
+}
+
+impl Inputs {
+    pub fn new(
+        names: Vec<String>,
+        sources: Vec<Source>,
+        threads: usize,
+        idle: Option<Duration>,
+    ) -> Result<Self> {
+        let count = sources.len().max(1);
+        let blocks_ahead = if threads == 1 {
+            1
+        } else {
+            (8 * threads.min(8) / count).max(2)
+        };
+        let block_len = (16 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN);
+        Ok(Self {
+            pool: Pool::new(threads).context("cannot start the threads of --threads")?,
+            pace: Pace {
+                block_len,
+                blocks_ahead,
+            },
+            order: BinaryHeap::new(),
+            idle: Vec::new(),
+            silence: idle.map(|limit| Silence::new(limit, sources.len())),
+            starved_for: Duration::ZERO,
+            told_of_backlog: false,
+            stopping: false,
+            sources,
+            names,
+        })
+    }
+
+    /// Gives an input its turns.
+    pub fn enlist(&mut self, input: usize, manager: &Manager) {
+        self.order.push(Reverse((
+            manager.inputs()[input].max_timestamp_seen(),
+            input,
+        )));
+    }
+
+    /// The input whose turn it is.
+    #[inline]
+    pub fn current(&self) -> Option<usize> {
+        self.order.peek().map(|Reverse((_, input))| *input)
+    }
+
+    /// The current input has had an event.
+    #[inline]
+    pub fn reorder(&mut self, manager: &Manager) {
+        if self.sources.len() > 1
+            && let Some(mut current) = self.order.peek_mut()
+        {
+            current.0.0 = manager.inputs()[current.0.1].max_timestamp_seen();
+        }
+    }
+
+    pub fn any_idle(&self) -> bool {
+        !self.idle.is_empty()
+    }
+
+    pub fn any_pipe(&self) -> bool {
+        self.sources
+            .iter()
+            .any(|source| matches!(source.feed, Feed::Pipe(_)))
+    }
+
+    pub fn any_open(&self) -> bool {
+        self.sources.iter().any(|source| source.feed.is_open())
+    }
+
+    /// The bytes of the files that have been read, and all their bytes.
+    pub fn progress(&self) -> (u64, u64) {
+        self.sources
+            .iter()
+            .fold((0, 0), |(done, total), source| match source.feed {
+                Feed::File { len, .. } => (done + source.place().offset, total + len),
+                Feed::Pipe(_) => (done, total),
+            })
+    }
+
+    /// Gets the next block of the current input. One that has ended has no more turns.
+    pub fn refill(&mut self, input: usize) -> Result<Refill> {
+        let refill = self.sources[input].refill(&mut self.pool, self.pace);
+        let refill = refill.with_context(|| format!("cannot read {}", self.names[input]))?;
+        match refill {
+            Refill::Ready => self.heard(input),
+            Refill::Ended => drop(self.order.pop()),
+            Refill::Starved => return Ok(refill),
+        }
+        self.starved_for = Duration::ZERO;
+        Ok(refill)
+    }
+
+    /// Files stop where they are. Pipes stop once what has been taken from them is handled.
+    pub fn stop(&mut self) {
+        self.stopping = true;
+        self.order
+            .retain(|Reverse((_, input))| matches!(self.sources[*input].feed, Feed::Pipe(_)));
+    }
+
+    /// Gives turns again to the idle inputs that have something to say.
+    pub fn wake(&mut self, manager: &mut Manager) -> Result<()> {
+        for input in std::mem::take(&mut self.idle) {
+            if self.stopping || self.on_pipe(input, Pipe::has_news)? {
+                manager.set_input_state(input, InputState::Active);
+                self.enlist(input, manager);
+            } else {
+                self.idle.push(input);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits a short while for the current input, which is starved, or else for an idle one.
+    pub fn wait(&mut self, manager: &mut Manager, console: &Console) -> Result<()> {
+        let current = self.current();
+        let mut timeout = if self.starved_for < GRACE {
+            GRACE
+        } else {
+            TICK
+        };
+        match (&mut self.silence, current) {
+            (Some(silence), Some(input)) if !self.stopping => {
+                timeout = timeout.min(silence.patience_with(input));
+            }
+            _ => {}
+        }
+
+        let started = Instant::now();
+        let (listened, ready) = self.select(current, timeout, console);
+        // A process that was suspended has not listened all that time.
+        let waited = started.elapsed().min(timeout + GRACE);
+        self.starved_for += waited;
+        self.silence
+            .iter_mut()
+            .for_each(|silence| silence.waited(waited));
+        if let Some(input) = ready.map(|index| listened[index])
+            && self.on_pipe(input, Pipe::receive)?
+        {
+            self.heard(input);
+            if Some(input) == current || self.idle.contains(&input) {
+                return Ok(());
+            }
+        }
+
+        match (&mut self.silence, current) {
+            (_, Some(input)) if self.stopping && self.starved_for > GRACE => {
+                self.on_pipe(input, |pipe| Ok(pipe.chunks.take().is_some()))?;
+            }
+            (Some(silence), Some(input)) if silence.patience_with(input).is_zero() => {
+                self.order.pop();
+                self.idle.push(input);
+                manager.set_input_state(input, InputState::Idle);
+            }
+            (Some(silence), None) => manager.pass_time(silence.take_shared().as_micros() as u64),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Returns the pipes that were listened to, and which of them became ready.
+    fn select(
+        &mut self,
+        current: Option<usize>,
+        timeout: Duration,
+        console: &Console,
+    ) -> (Vec<usize>, Option<usize>) {
+        let pipes = self
+            .sources
+            .iter()
+            .enumerate()
+            .filter_map(|(input, source)| match &source.feed {
+                Feed::Pipe(pipe) => Some((input, pipe)),
+                Feed::File { .. } => None,
+            });
+        let has_room = pipes
+            .clone()
+            .map(|(_, pipe)| pipe.backlog_len)
+            .sum::<usize>()
+            < MOST_BACKLOG;
+        if let Some(input) = current
+            && !has_room
+            && self.starved_for > 20 * TICK
+            && !std::mem::replace(&mut self.told_of_backlog, true)
+        {
+            console.warn(format_args!(
+                "waiting for {}, and the other inputs are held up at the limit of {} MiB; --idle \
+                 lets them go on",
+                self.names[input],
+                MOST_BACKLOG >> 20
+            ));
+        }
+
+        let takes_all = has_room && self.starved_for >= GRACE;
+        let (mut select, mut listened) = (Select::new(), Vec::new());
+        for (input, pipe) in pipes {
+            if let Some(chunks) = &pipe.chunks
+                && (takes_all || Some(input) == current || self.idle.contains(&input))
+            {
+                select.recv(chunks);
+                listened.push(input);
+            }
+        }
+        (listened, select.ready_timeout(timeout).ok())
+    }
+
+    fn heard(&mut self, input: usize) {
+        self.silence
+            .iter_mut()
+            .for_each(|silence| silence.heard(input));
+    }
+
+    fn on_pipe(
+        &mut self,
+        input: usize,
+        ask: impl FnOnce(&mut Pipe) -> std::io::Result<bool>,
+    ) -> Result<bool> {
+        match &mut self.sources[input].feed {
+            Feed::Pipe(pipe) => {
+                ask(pipe).with_context(|| format!("cannot read {}", self.names[input]))
+            }
+            Feed::File { .. } => Ok(true),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The clock of `--idle`. It is told how long each wait for input took, and knows no other time,
+//! so time spent working, or blocked on output, is never silence.
+
+use std::time::Duration;
+
+#[derive(Debug)]
+pub struct Silence {
+    limit: Duration,
+    now: Duration,
+    last_heard: Vec<Duration>,
+    /// Silence up to here has been turned into event time, or was broken.
+    accounted: Duration,
+}
+
+impl Silence {
+    pub fn new(limit: Duration, inputs: usize) -> Self {
+        let now = Duration::ZERO;
+        Self {
+            limit,
+            now,
+            last_heard: vec![now; inputs],
+            accounted: now,
+        }
+    }
+
+    pub fn waited(&mut self, time: Duration) {
+        self.now += time;
+    }
+
+    pub fn heard(&mut self, input: usize) {
+        (self.last_heard[input], self.accounted) = (self.now, self.now);
+    }
+
+    /// How much longer an input may be silent before it counts as idle.
+    pub fn patience_with(&self, input: usize) -> Duration {
+        self.limit.saturating_sub(self.now - self.last_heard[input])
+    }
+
+    /// How long all inputs have been silent, less what this has returned before.
+    pub fn take_shared(&mut self) -> Duration {
+        self.now - std::mem::replace(&mut self.accounted, self.now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn an_input_is_idle_exactly_at_the_limit_whatever_the_others_do() {
+        let mut silence = Silence::new(5 * SECOND, 2);
+        silence.waited(4 * SECOND);
+        silence.heard(1);
+        assert_eq!(silence.patience_with(0), SECOND);
+        silence.waited(SECOND);
+        assert_eq!(
+            [0, 1].map(|input| silence.patience_with(input)),
+            [Duration::ZERO, 4 * SECOND]
+        );
+        silence.heard(0);
+        assert_eq!(silence.patience_with(0), 5 * SECOND);
+    }
+
+    #[test]
+    fn shared_silence_counts_from_the_last_input_heard_and_only_once() {
+        let mut silence = Silence::new(SECOND, 2);
+        silence.waited(7 * SECOND);
+        silence.heard(1);
+        silence.waited(2 * SECOND);
+        assert_eq!(silence.take_shared(), 2 * SECOND);
+        silence.waited(SECOND);
+        assert_eq!(silence.take_shared(), SECOND);
+        assert_eq!(silence.take_shared(), Duration::ZERO);
+    }
+}

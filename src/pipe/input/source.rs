@@ -1,0 +1,212 @@
+//! One input, as a sequence of events and rejections in the order of their bytes.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::block::{Block, Pool, Ticket};
+use super::feed::Feed;
+use super::reader::{self, EventReader, Rejection};
+use crate::io::explain;
+use crate::io::framer::{Frame, Framer, Kind, Place};
+use crate::stream::event::{Event, Events};
+use crate::stream::plan::Plan;
+
+/// How an input is read ahead.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub block_len: u64,
+    pub blocks_ahead: usize,
+}
+
+pub enum Item<'a> {
+    /// `text` is the event as it was read.
+    Event {
+        event: Event<'a>,
+        text: &'a [u8],
+        line: u64,
+    },
+    Rejected(Frame, Rejection),
+    /// Some bytes of something that is going to be rejected as too long.
+    Part(Vec<u8>),
+    /// Call [`Source::refill`].
+    Exhausted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refill {
+    Ready,
+    Starved,
+    Ended,
+}
+
+pub struct Source {
+    pub feed: Feed,
+    /// Whether a last line without its newline is taken as it is, or left for another run.
+    pub takes_last_line: bool,
+    max_line: usize,
+    framer: Framer,
+    /// Where the last item ended, for when the framer is in the middle of something.
+    place: Place,
+    /// For this thread, and for the pool's threads to copy. `None` until the time field is known.
+    reader: Option<(EventReader, Arc<EventReader>)>,
+    ahead: VecDeque<Ticket>,
+    block: Block,
+    /// How far into the block's bytes and events we are.
+    cursor: usize,
+    next_event: usize,
+    /// The last event that came through the framer, and its text.
+    framed: Events,
+    text: Vec<u8>,
+}
+
+impl Source {
+    pub fn new(feed: Feed, place: Place, max_line: usize) -> Self {
+        Self {
+            feed,
+            takes_last_line: true,
+            max_line,
+            framer: Framer::new(place, max_line),
+            place,
+            reader: None,
+            ahead: VecDeque::new(),
+            block: Block::default(),
+            cursor: 0,
+            next_event: 0,
+            framed: Events::default(),
+            text: Vec::new(),
+        }
+    }
+
+    pub fn time_field(&self) -> Option<&str> {
+        self.reader
+            .as_ref()
+            .map(|(reader, _)| reader.time_name.as_str())
+    }
+
+    pub fn set_time_field(&mut self, plan: &Plan, name: &str) {
+        let reader = EventReader::new(plan, name, self.max_line);
+        self.reader = Some((reader.clone(), reader.into()));
+    }
+
+    /// Where to go on after the items handed out so far.
+    pub fn place(&self) -> Place {
+        self.framer.settled().unwrap_or(self.place)
+    }
+
+    #[inline]
+    pub fn next(&mut self, plan: &Plan) -> Item<'_> {
+        loop {
+            if let Some((start, line)) = self.block.lines.get(self.next_event)
+                && *start == self.cursor
+                && self.framer.is_idle()
+            {
+                let event = self.block.events.get(self.next_event);
+                let text = &self.block.bytes[*start..][..line.text_len];
+                (self.cursor, self.next_event) = (start + line.len, self.next_event + 1);
+                return Item::Event {
+                    event,
+                    text,
+                    line: self.framer.skip_line(line.len),
+                };
+            }
+            if let Some(frame) = self.framer.pop() {
+                return self.read_frame(frame, plan);
+            }
+            if self.cursor == self.block.bytes.len() {
+                return Item::Exhausted;
+            }
+            self.frame_a_line();
+        }
+    }
+
+    fn frame_a_line(&mut self) {
+        self.place = self.place();
+        self.cursor += self.framer.push_line(&self.block.bytes[self.cursor..]);
+        // It may have looked like an event, and been part of something else.
+        let passed = self
+            .block
+            .lines
+            .get(self.next_event)
+            .is_some_and(|(start, _)| *start < self.cursor);
+        self.next_event += usize::from(passed);
+    }
+
+    fn read_frame(&mut self, frame: Frame, plan: &Plan) -> Item<'_> {
+        let read = match frame.kind {
+            Kind::Part => return Item::Part(frame.bytes),
+            Kind::TooLong => Err(Rejection::TooLong),
+            Kind::Whole => self.read_json(frame.json(), plan),
+        };
+        self.place = frame.after;
+        if let Err(rejection) = read {
+            return Item::Rejected(frame, rejection);
+        }
+        self.text = frame.bytes;
+        Item::Event {
+            event: self.framed.get(0),
+            text: &self.text,
+            line: frame.line,
+        }
+    }
+
+    fn read_json(&mut self, json: &[u8], plan: &Plan) -> Result<(), Rejection> {
+        let Some((reader, _)) = &mut self.reader else {
+            self.set_time_field(plan, reader::find_time_field(json)?);
+            return self.read_json(json, plan);
+        };
+        self.framed.clear();
+        reader.read(json, &mut self.framed)
+    }
+
+    /// Moves on to the next block, without waiting for a pipe.
+    pub fn refill(&mut self, pool: &mut Pool, pace: Pace) -> Result<Refill> {
+        if self.block.is_short {
+            self.ahead.clear();
+        }
+        let was_short = self.block.is_short;
+        if !self.block.bytes.is_empty() {
+            pool.recycle(std::mem::take(&mut self.block));
+        }
+        (self.cursor, self.next_event) = (0, 0);
+        if let (true, Feed::File { offset, len, .. }) = (was_short, &mut self.feed) {
+            *offset = *len;
+        }
+
+        let shared = self.reader.as_ref().map(|(_, shared)| shared);
+        // Blocks cannot be parsed ahead until the time field is known.
+        let wanted = if shared.is_some() {
+            pace.blocks_ahead
+        } else {
+            1
+        };
+        let block_len = if shared.is_some() {
+            pace.block_len
+        } else {
+            pace.block_len / 8
+        };
+        while self.ahead.len() < wanted
+            && let Some(content) = self.feed.next(block_len)?
+        {
+            self.ahead.push_back(pool.submit(content, shared.cloned()));
+        }
+
+        if let Some(ticket) = self.ahead.pop_front() {
+            self.block = pool.wait(ticket)?;
+            let at_start = self.framer.settled().is_some_and(|place| place.offset == 0);
+            if let Some(format) = explain::foreign_format(&self.block.bytes).filter(|_| at_start) {
+                bail!(format);
+            }
+            Ok(Refill::Ready)
+        } else if self.feed.is_open() {
+            Ok(Refill::Starved)
+        } else if std::mem::take(&mut self.takes_last_line) {
+            self.place = self.place();
+            self.framer.finish();
+            Ok(Refill::Ready)
+        } else {
+            Ok(Refill::Ended)
+        }
+    }
+}

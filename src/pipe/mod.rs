@@ -1,0 +1,15 @@
+//! The pipe tools. `run` is the loop that they share; each tool says what to do with an event.
+
+pub mod advise;
+mod args;
+mod input;
+pub mod merge;
+mod outputs;
+mod partial;
+mod report;
+mod resume;
+mod run;
+mod signals;
+pub mod sort;
+mod table;
+pub mod window;

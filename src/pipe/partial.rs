@@ -1,0 +1,222 @@
+//! `highwater window --partial`, and the lines that it writes for `merge`.
+//!
+//! A partial is the totals of one key in one tumbling window, slice or session, as far as one
+//! process has seen them. Any number of them can be merged, so one may be written at any time.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use highwater::{Origin, Window};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::outputs::Outputs;
+use super::report::Miss;
+use super::run::{Arrived, Run, Tool};
+use crate::io::output::Output;
+use crate::stream::aggregate::Totals;
+use crate::stream::key::Key;
+use crate::stream::options::Options;
+use crate::stream::plan::Plan;
+use crate::stream::row::Row;
+use crate::stream::windows::Windows;
+use crate::stream::{Manager, Refusal, Stream};
+
+const VERSION: u32 = 1;
+const CHECKSUM_NAME: &str = ",\"crc32\":";
+/// Holding more would cost memory on a cluster's workers and save little.
+const MOST_HELD: usize = 250_000;
+
+pub struct Partial {
+    /// The JSON of every line up to its window.
+    preamble: String,
+    /// Whether windows of one key never need each other's partials.
+    routes_by_window: bool,
+    /// Takes the events for which the stream has no window open, or no room. Has no watermark.
+    overflow: Option<Manager>,
+    /// An overflow that is full and waits to be written.
+    full: Option<Manager>,
+    key_json: Vec<u8>,
+}
+
+impl Partial {
+    /// Also returns the plan that gathers partials for `plan`.
+    pub fn new(plan: Plan) -> Result<(Self, Plan)> {
+        // What does not shape rows may differ between shards.
+        let mut settings = plan.options.to_settings();
+        settings.retain(|name, _| {
+            !matches!(
+                &**name,
+                "max_delay" | "max_jump" | "per_key" | "time_format"
+            )
+        });
+        let preamble = format!(
+            "{{\"partial\":{VERSION},\"options\":{}",
+            serde_json::to_string(&settings)?
+        );
+        let routes_by_window = settings.contains_key("size") && !settings.contains_key("slide");
+
+        let mut gathering = Plan::new(Options {
+            update_for: None,
+            per_key: false,
+            ..plan.options
+        })?;
+        gathering.gathers_slices = !routes_by_window;
+        let partial = Self {
+            preamble,
+            routes_by_window,
+            overflow: None,
+            full: None,
+            key_json: Vec::new(),
+        };
+        Ok((partial, gathering))
+    }
+
+    pub fn drive(self, mut run: Run) -> Result<ExitCode> {
+        run.stream.set_max_open(run.stream.max_open.min(MOST_HELD));
+        run.drive(self)
+    }
+
+    fn add_to_overflow(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<(), Refusal> {
+        let overflow = self
+            .overflow
+            .get_or_insert_with(|| stream.plan.manager(stream.max_open));
+        std::mem::swap(&mut stream.manager, overflow);
+        let added = stream.add(
+            &arrived.event,
+            Origin::Caller(stream.manager.current_watermark()),
+        );
+        std::mem::swap(&mut stream.manager, overflow);
+        if let Err(Refusal::Full { .. }) = added {
+            self.full = self.overflow.take();
+            return self.add_to_overflow(stream, arrived);
+        }
+        added.map(drop)
+    }
+
+    fn write_all_of(
+        &mut self,
+        manager: Option<Manager>,
+        stream: &mut Stream,
+        out: &mut Output,
+    ) -> Result<()> {
+        let Some(mut manager) = manager else {
+            return Ok(());
+        };
+        manager.flush();
+        manager.drain_closed().try_for_each(|row| {
+            stream.counters.rows_written += 1;
+            self.write_line(&row, out)
+        })
+    }
+
+    fn write_line(&mut self, row: &Row, out: &mut Output) -> Result<()> {
+        let Window { start, end } = row.window;
+        self.key_json.clear();
+        serde_json::to_writer(&mut self.key_json, &row.key)?;
+        let route = xxh3_64_with_seed(
+            &self.key_json,
+            if self.routes_by_window {
+                start as u64
+            } else {
+                0
+            },
+        );
+
+        let (line_start, line) = (out.buffer.len(), &mut out.buffer);
+        write!(
+            line,
+            "{route:016x}\t{},\"window\":[{start},{end}],\"key\":",
+            self.preamble
+        )?;
+        line.extend_from_slice(&self.key_json);
+        line.extend_from_slice(b",\"totals\":");
+        serde_json::to_writer(&mut *line, &row.value)?;
+        let checksum = crc32fast::hash(&line[line_start..]);
+        writeln!(line, "{CHECKSUM_NAME}{checksum}}}")?;
+        out.flush_if_full()
+    }
+}
+
+impl Tool for Partial {
+    const WAITS_FOR_WATERMARK: bool = false;
+
+    #[inline]
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+        let (watermark, time) = (stream.manager.current_watermark(), arrived.event.time.0);
+        let window_end = |windows: &Windows| windows.slice(time).end;
+        if !(watermark.is_ahead_of(time)
+            && stream
+                .plan
+                .windows
+                .iter()
+                .any(|windows| watermark.closes(window_end(windows))))
+        {
+            match stream.add(&arrived.event, Origin::Input(arrived.input)) {
+                Err(Refusal::Full { .. }) => {}
+                added => return added.map(|_| None),
+            }
+        }
+        stream.observe(&arrived.event, arrived.input)?;
+        self.add_to_overflow(stream, arrived).map(|()| None)
+    }
+
+    #[inline]
+    fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
+        while let Some(row) = stream.next_row() {
+            self.write_line(&row, &mut outputs.rows)?;
+        }
+        if self.full.is_none() {
+            return Ok(());
+        }
+        let full = self.full.take();
+        self.write_all_of(full, stream, &mut outputs.rows)
+    }
+
+    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
+        stream.manager.flush();
+        self.write(stream, outputs)?;
+        let overflow = self.overflow.take();
+        self.write_all_of(overflow, stream, &mut outputs.rows)
+    }
+}
+
+/// A line that [`Partial`] has written.
+#[derive(Deserialize)]
+pub struct Line<'a> {
+    #[serde(borrow)]
+    pub options: &'a RawValue,
+    pub window: (i64, i64),
+    pub key: Key,
+    pub totals: Totals,
+}
+
+impl<'a> Line<'a> {
+    pub fn parse(line: &'a [u8]) -> Result<Self> {
+        let line = str::from_utf8(line)
+            .context("the line is damaged: it is not UTF-8")?
+            .trim_end();
+        let json = line.split_once('\t').map_or("", |(_, json)| json);
+        let version = json
+            .strip_prefix("{\"partial\":")
+            .and_then(|rest| rest.split(',').next()?.parse::<u32>().ok());
+        match version.context("the line is damaged, or not from `highwater window --partial`")? {
+            VERSION => {}
+            other => bail!(
+                "the partial has format version {other}, and this highwater knows {VERSION}; upgrade it"
+            ),
+        }
+        let intact = line
+            .rsplit_once(CHECKSUM_NAME)
+            .is_some_and(|(summed, checksum)| {
+                checksum == format!("{}}}", crc32fast::hash(summed.as_bytes()))
+            });
+        ensure!(
+            intact,
+            "the line is damaged: it fails its checksum; make this partial again"
+        );
+        serde_json::from_str(json).context("the line is damaged")
+    }
+}

@@ -1,0 +1,306 @@
+//! Tells people about late and rejected events: the first ones at once, then a count now and then,
+//! and at the end what would have kept them.
+
+use std::fmt::Display;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+
+use super::args::OutputArgs;
+use super::input::reader::{Rejection, TIME_FIELDS};
+use crate::io::console::{Console, counted};
+use crate::io::explain;
+use crate::io::framer::Frame;
+use crate::io::warnings::{FieldNames, Warnings};
+use crate::json::Raw;
+use crate::stream::plan::Plan;
+use crate::stream::{Counters, Stream};
+use crate::time::{Duration, Time};
+
+const REJECTIONS_SHOWN: u64 = 5;
+/// Field names are collected from so many rejected events.
+const REJECTIONS_STUDIED: u64 = 100;
+const COUNT_EVERY: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// How an event came to be late.
+#[derive(Clone, Copy)]
+pub struct Miss {
+    pub watermark: Time,
+    /// The least watermark at which it is late.
+    pub deadline: Time,
+}
+
+/// The event with an input's newest time, and the harm it has done while it was that.
+#[derive(Clone, Copy)]
+struct Leader {
+    time: Time,
+    line: u64,
+    /// How far ahead of the leader before it, or else of the first event that it made late.
+    jump: Option<Duration>,
+    made_late: u64,
+}
+
+pub struct Report {
+    pub console: Console,
+    pub warnings: Warnings,
+    strict: bool,
+    max_line: usize,
+    keeps_late: bool,
+    keeps_rejects: bool,
+    /// The counters when this run began, and at the last running count.
+    start: Counters,
+    told: (Counters, Instant),
+    first_rejection: Option<String>,
+    /// The fields of events in which no time was found.
+    timeless: FieldNames,
+    /// How much more delay would have kept every late event.
+    shortfall: Duration,
+    leaders: Vec<Leader>,
+    /// The leader that made the most events late, and its input.
+    culprit: Option<(Leader, usize)>,
+}
+
+impl Report {
+    pub fn new(console: Console, stream: &Stream, args: &OutputArgs, max_line: usize) -> Self {
+        let no_leader = Leader {
+            time: Time(i64::MIN),
+            line: 0,
+            jump: None,
+            made_late: 0,
+        };
+        Self {
+            console,
+            warnings: Warnings::new(&stream.plan),
+            strict: args.strict,
+            max_line,
+            keeps_late: args.late.is_some(),
+            keeps_rejects: args.rejects.is_some(),
+            start: stream.counters,
+            told: (stream.counters, Instant::now()),
+            first_rejection: None,
+            timeless: FieldNames::default(),
+            shortfall: Duration(0),
+            leaders: vec![no_leader; stream.manager.inputs().len()],
+            culprit: None,
+        }
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.strict
+    }
+
+    #[inline]
+    pub fn saw(&mut self, input: usize, line: u64, time: Time) {
+        let leader = &mut self.leaders[input];
+        if time > leader.time {
+            let jump = time
+                .0
+                .checked_sub(leader.time.0)
+                .filter(|_| leader.line > 0)
+                .map(Duration);
+            *leader = Leader {
+                time,
+                line,
+                jump,
+                made_late: 0,
+            };
+        }
+    }
+
+    /// The event has been counted.
+    pub fn late(
+        &mut self,
+        stream: &Stream,
+        input: usize,
+        place: impl Display,
+        time: Time,
+        miss: Miss,
+    ) {
+        if stream.counters.late == self.start.late + 1 {
+            let [time, watermark] = [time, miss.watermark].map(|time| stream.plan.zone.show(time));
+            self.console.warn(format_args!(
+                "{place}: late: its time is {time}, and the watermark is at {watermark}"
+            ));
+        }
+        self.shortfall = self
+            .shortfall
+            .max(Duration(miss.watermark.0 - miss.deadline.0 + 1));
+        let leader = &mut self.leaders[input];
+        leader.made_late += 1;
+        leader
+            .jump
+            .get_or_insert(Duration(leader.time.0.saturating_sub(time.0)));
+        if self
+            .culprit
+            .is_none_or(|(culprit, _)| leader.made_late > culprit.made_late)
+        {
+            self.culprit = Some((*leader, input));
+        }
+    }
+
+    /// The frame has been counted. Fails under `--strict`.
+    pub fn rejected_frame(
+        &mut self,
+        counters: &Counters,
+        name: &str,
+        frame: &Frame,
+        why: Rejection,
+    ) -> Result<()> {
+        if counters.rejected - self.start.rejected > REJECTIONS_STUDIED {
+            return Ok(());
+        }
+        let cause = match why {
+            Rejection::NotJson(failure) => explain::not_json(frame, failure),
+            Rejection::TooLong => explain::too_long(self.max_line),
+            Rejection::BadTime(cause) => cause,
+            Rejection::NoTime(field) => {
+                self.timeless.add(Raw::new(frame.json()));
+                let mut fields = FieldNames::default();
+                fields.add(Raw::new(frame.json()));
+                match field {
+                    Some(field) => {
+                        format!("it has no time field `{field}`; it has: {}", fields.list())
+                    }
+                    None => format!(
+                        "it has no time field that is known by name; it has: {}",
+                        fields.list()
+                    ),
+                }
+            }
+        };
+        self.rejected(counters, format_args!("{name}:{}", frame.line), cause)
+    }
+
+    /// The event has been counted. Fails under `--strict`.
+    pub fn rejected(
+        &mut self,
+        counters: &Counters,
+        place: impl Display,
+        cause: impl Display,
+    ) -> Result<()> {
+        if self.strict {
+            bail!("{place}: rejected: {cause} (stopped by --strict)");
+        }
+        self.first_rejection
+            .get_or_insert_with(|| format!("{place}: {cause}"));
+        if counters.rejected - self.start.rejected <= REJECTIONS_SHOWN {
+            self.console
+                .warn(format_args!("{place}: rejected: {cause}"));
+        }
+        Ok(())
+    }
+
+    pub fn now_and_then(&mut self, counters: &Counters, now: Instant) {
+        let (told, when) = self.told;
+        if now - when >= COUNT_EVERY
+            && (told.late, told.rejected) != (counters.late, counters.rejected)
+        {
+            self.told = (*counters, now);
+            self.console
+                .warn(format_args!("so far: {}", self.tally(counters)));
+        }
+    }
+
+    fn tally(&self, counters: &Counters) -> String {
+        let since = |count: fn(&Counters) -> u64| count(counters) - count(&self.start);
+        format!(
+            "{} read: {} accepted, {} late, {} rejected",
+            counted(since(|c| c.read), "event"),
+            since(|c| c.accepted),
+            since(|c| c.late),
+            since(|c| c.rejected)
+        )
+    }
+
+    /// Says nothing if nothing was lost. Fails if there was input and none of it was usable.
+    pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
+        let (counters, start, plan) = (&stream.counters, self.start, &stream.plan);
+        if counters.read > 0 && counters.rejected == counters.read {
+            bail!(
+                "all input was rejected ({}){}",
+                counted(counters.read, "event"),
+                self.why_all_rejected()
+            );
+        }
+        self.warnings.report_missing_fields(&self.console, plan);
+        self.warnings.check_rows(&self.console, &stream.rows);
+        let (late, rejected) = (
+            counters.late - start.late,
+            counters.rejected - start.rejected,
+        );
+        let warn = |message: String| self.console.warn(message);
+        if late + rejected > 0 {
+            warn(self.tally(counters));
+        }
+        if late > 0 {
+            self.blame(plan, names, late).into_iter().for_each(warn);
+            let saving = if self.keeps_late {
+                ""
+            } else {
+                "; --late FILE saves them"
+            };
+            match plan
+                .max_delay()
+                .map(|delay| Duration(delay.0 + self.shortfall.0).rounded_up())
+            {
+                Some(delay) => warn(format!(
+                    "--max-delay {delay} would have kept the {}{saving}",
+                    counted(late, "late event")
+                )),
+                None => warn(format!("the late events came after a flush{saving}")),
+            }
+        }
+        if rejected > REJECTIONS_SHOWN && !self.keeps_rejects {
+            warn("--rejects FILE saves the rejected input".into());
+        }
+        if let count @ 1.. = counters.partly_late - start.partly_late {
+            warn(format!(
+                "{} missed some windows; a longer --max-delay avoids that",
+                counted(count, "accepted event")
+            ));
+        }
+        if let count @ 1.. = counters.bad_values - start.bad_values {
+            warn(format!("{} passed over", counted(count, "bad value")));
+        }
+        Ok(())
+    }
+
+    fn why_all_rejected(&self) -> String {
+        if self.timeless.is_empty() {
+            return self
+                .first_rejection
+                .as_ref()
+                .map_or(String::new(), |first| format!("; the first at {first}"));
+        }
+        format!(
+            "; name the time field with --time (without it, these are tried: {}). The fields seen are: {}",
+            TIME_FIELDS.join(", "),
+            self.timeless.list()
+        )
+    }
+
+    /// Names the event that made most of the late ones late, if it was far out of the ordinary.
+    fn blame(&self, plan: &Plan, names: &[String], late: u64) -> Option<String> {
+        let (
+            Leader {
+                time,
+                line,
+                jump,
+                made_late,
+            },
+            input,
+        ) = self.culprit?;
+        let ordinary = 4 * (plan.max_delay()?.0 + plan.options.window_length().0);
+        let is_guilty = 2 * made_late >= late && jump?.0 > ordinary.max(Duration::MINUTE.0);
+        (is_guilty && plan.options.time.max_jump.is_none()).then(|| {
+            format!(
+                "{}:{line} jumped ahead to {} and made {} late; if its time is wrong, --max-jump {} \
+                 guards against that",
+                names[input],
+                plan.zone.show(time),
+                counted(made_late, "event"),
+                Duration(jump.map_or(0, |jump| jump.0 / 4).min(ordinary.max(60 * Duration::MINUTE.0))).rounded_up()
+            )
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! Saves a running `window` now and then.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use highwater::Watermark;
+
+use super::marks::{Head, Mark};
+use super::{Resume, Saved, TOOL, Written, is_regular, mark_of};
+use crate::pipe::args::OutputArgs;
+use crate::pipe::input::feed::Feed;
+use crate::pipe::input::source::Source;
+use crate::pipe::outputs::Outputs;
+use crate::state;
+use crate::stream::{Counters, Stream};
+
+/// The time between saves is a tenth of the run so far, within these bounds, and at least so many
+/// times what the last save took. So a kill loses little, and saving costs little.
+const LEAST_INTERVAL: Duration = Duration::from_millis(20);
+const MOST_INTERVAL: Duration = Duration::from_secs(1);
+const WORK_PER_SAVE: u32 = 20;
+
+pub struct Checkpoints {
+    state: Resume,
+    /// The outputs that are regular files, by their option.
+    paths: Vec<(&'static str, PathBuf)>,
+    started: Instant,
+    next: Instant,
+    saved: Option<(Counters, Watermark)>,
+}
+
+impl Resume {
+    /// The outputs must exist by now.
+    pub fn into_checkpoints(self, outputs: &OutputArgs) -> Result<Checkpoints> {
+        let mut paths = Vec::new();
+        for (option, path) in outputs.growing() {
+            if let Some(path) = path.filter(|path| is_regular(path)) {
+                state::sync_parent(path)
+                    .with_context(|| format!("cannot sync the directory of {}", path.display()))?;
+                paths.push((option, path.into()));
+            }
+        }
+        Ok(Checkpoints {
+            state: self,
+            paths,
+            started: Instant::now(),
+            next: Instant::now(),
+            saved: None,
+        })
+    }
+}
+
+fn progress(stream: &Stream) -> Option<(Counters, Watermark)> {
+    Some((stream.counters, stream.manager.current_watermark()))
+}
+
+impl Checkpoints {
+    /// The widths of the table that the output has so far.
+    pub fn table_widths(&self) -> Vec<usize> {
+        let goes_on = self.paths.iter().any(|(option, _)| *option == "output");
+        if goes_on {
+            self.state.files.table_widths.clone()
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub fn is_due(&self, stream: &Stream, now: Instant) -> bool {
+        now >= self.next && self.saved != progress(stream)
+    }
+
+    /// The outputs are on disk before the state that counts on them.
+    pub fn save(
+        &mut self,
+        stream: &mut Stream,
+        sources: &[Source],
+        outputs: &mut Outputs,
+        complete: bool,
+    ) -> Result<()> {
+        let began = Instant::now();
+        let files = &mut self.state.files;
+        outputs.flush()?;
+        for (option, output) in outputs.growing() {
+            let Some((_, path)) = self.paths.iter().find(|(other, _)| *other == option) else {
+                continue;
+            };
+            let synced = output
+                .file
+                .sync_data()
+                .and_then(|()| mark_of(path, output.file.metadata()?.len()));
+            let end = synced.with_context(|| format!("cannot write to {}", output.name()))?;
+            files.outputs.insert(
+                option.into(),
+                Written {
+                    name: output.name().into(),
+                    end,
+                },
+            );
+        }
+        files.table_widths = outputs
+            .table
+            .as_ref()
+            .map_or(Vec::new(), |table| table.widths.clone());
+        files.complete = complete;
+
+        for ((log, source), generator) in files
+            .inputs
+            .iter_mut()
+            .zip(sources)
+            .zip(stream.manager.inputs())
+        {
+            (log.generator, log.time_field) =
+                (generator.clone(), source.time_field().map(String::from));
+            let Feed::File { file, len, .. } = &source.feed else {
+                continue;
+            };
+            if log.place != source.place() {
+                log.place = source.place();
+                let mark = Mark::of(file, log.place.offset)?;
+                let is_intact =
+                    file.metadata()?.len() >= *len && Some(Head::of(file, *len)?) == log.head;
+                log.mark = is_intact.then_some(mark);
+            }
+            if complete {
+                log.completed_len = *len;
+            }
+        }
+
+        self.saved = progress(stream);
+        let options = stream.plan.options.to_settings();
+        self.state.store.save(
+            TOOL,
+            &Saved {
+                options,
+                stream: stream.snapshot(),
+                files: &*files,
+            },
+        )?;
+        let interval = (self.started.elapsed() / 10).clamp(LEAST_INTERVAL, MOST_INTERVAL);
+        self.next = Instant::now() + interval.max(began.elapsed() * WORK_PER_SAVE);
+        Ok(())
+    }
+}

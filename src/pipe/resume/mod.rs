@@ -1,0 +1,174 @@
+//! `--state` for `window`. A checkpoint holds the stream, how far each input has been read, and
+//! how long each output was at that moment. A later run cuts the outputs back to those lengths and
+//! reads on; since the same input gives the same bytes, it writes again exactly what was cut.
+
+mod checkpoints;
+mod logs;
+mod marks;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use super::args::OutputArgs;
+use super::input::feed::is_standard;
+use crate::state::{self, Store};
+use crate::stream::options::Settings;
+use crate::stream::{Snapshot, Stream};
+pub use checkpoints::Checkpoints;
+use logs::Log;
+pub use logs::Start;
+use marks::Mark;
+
+const TOOL: &str = "window";
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Restarts")]
+pub struct StateArgs {
+    /// Save open windows and how far the inputs are read in this directory, and go on from there
+    #[arg(id = "state", long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+
+    /// With --state: close every window at the end instead of saving it
+    #[arg(long, requires = "state")]
+    pub flush: bool,
+}
+
+impl StateArgs {
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.dir
+            .iter()
+            .flat_map(|dir| state::FILE_NAMES.map(|name| dir.join(name)))
+            .collect()
+    }
+}
+
+/// Written with borrowed parts and read with owned ones.
+#[derive(Serialize, Deserialize)]
+struct Saved<S, F> {
+    options: Settings,
+    stream: S,
+    files: F,
+}
+
+/// What a checkpoint knows about files.
+#[derive(Default, Serialize, Deserialize)]
+struct Files {
+    /// Whether the run that saved this reached the end of its input.
+    complete: bool,
+    /// This run's inputs, in the order of its sources.
+    inputs: Vec<Log>,
+    /// Inputs of earlier runs, most recent first, in case they are named again.
+    absent: Vec<Log>,
+    /// By their option.
+    outputs: BTreeMap<String, Written>,
+    table_widths: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    name: String,
+    end: Mark,
+}
+
+/// A state that has been opened, before the run starts.
+pub struct Resume {
+    store: Store,
+    files: Files,
+}
+
+impl Resume {
+    /// Restores `stream` and checks the outputs. Changes nothing on disk.
+    pub fn open(dir: &Path, stream: &mut Stream, outputs: &OutputArgs) -> Result<Self> {
+        let (store, stored) = Store::open(dir)?;
+        let Some(stored) = stored else {
+            return Ok(Self {
+                store,
+                files: Files::default(),
+            });
+        };
+        let saved: Saved<Snapshot, Files> = stored.snapshot(TOOL)?;
+        let given = stream.plan.options.to_settings();
+        if saved.options != given {
+            return Err(stored.other_options(&saved.options, &given));
+        }
+        stored.understood(stream.restore(&saved.stream))?;
+
+        let mut resume = Self {
+            store,
+            files: saved.files,
+        };
+        for (option, path) in outputs.growing() {
+            if let Some(path) = path.filter(|path| is_regular(path)) {
+                resume.check_output(option, path)?;
+            }
+        }
+        if resume
+            .files
+            .outputs
+            .get("output")
+            .is_none_or(|written| written.end.offset == 0)
+        {
+            resume.files.table_widths.clear();
+        }
+        Ok(resume)
+    }
+
+    fn check_output(&mut self, option: &str, path: &Path) -> Result<()> {
+        let name = path.display().to_string();
+        let len = fs::metadata(path).map_or(0, |metadata| metadata.len());
+        let mark_at = |offset| mark_of(path, offset).with_context(|| format!("cannot read {name}"));
+        match self.files.outputs.get(option) {
+            // Nothing has been written there, so a file of another name is not ours to cut.
+            Some(written) if written.end.offset == 0 && written.name != name => {}
+            Some(Written { end, .. }) if len >= end.offset && mark_at(end.offset)? == *end => {
+                return Ok(());
+            }
+            // A new name between runs starts a new file; that is how outputs are rotated.
+            Some(written) if written.name != name && len == 0 && self.files.complete => {}
+            Some(Written { name: old, end }) => bail!(
+                "{name} is {} the {} bytes that the state remembers writing to {old}; put that \
+                 file back, give --{option} a new file after a complete run, or start over with a \
+                 new --state",
+                if len < end.offset {
+                    "shorter than"
+                } else {
+                    "not"
+                },
+                end.offset
+            ),
+            None => {}
+        }
+        // What the state does not know of stays, and is added to.
+        let end = mark_at(len)?;
+        self.files
+            .outputs
+            .insert(option.into(), Written { name, end });
+        Ok(())
+    }
+
+    /// How much of the output of this option is to stay.
+    pub fn length_of(&self, option: &str) -> u64 {
+        self.files
+            .outputs
+            .get(option)
+            .map_or(0, |written| written.end.offset)
+    }
+}
+
+/// Whether an output can be cut back: it is a file, or will be one.
+fn is_regular(path: &Path) -> bool {
+    !is_standard(path) && fs::metadata(path).map_or(true, |metadata| metadata.is_file())
+}
+
+fn mark_of(path: &Path, offset: u64) -> std::io::Result<Mark> {
+    if offset == 0 {
+        Ok(Mark::default())
+    } else {
+        Mark::of(&File::open(path)?, offset)
+    }
+}

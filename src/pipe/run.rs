@@ -1,0 +1,354 @@
+//! The loop that `window`, `sort` and `advise` share: take the next event from the input that is
+//! furthest behind, hand it to the tool, account for it, and write what has become ready.
+
+use std::num::NonZero;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use highwater::InputState;
+
+use super::args::{InputArgs, OutputArgs};
+use super::input::Inputs;
+use super::input::feed::{self, Feed};
+use super::input::source::{Item, Refill, Source};
+use super::outputs::Outputs;
+use super::report::{Miss, Report};
+use super::resume::{Checkpoints, Resume, Start, StateArgs};
+use super::signals::Signals;
+use crate::io::console::Console;
+use crate::io::warnings;
+use crate::stream::event::Event;
+use crate::stream::plan::{self, Plan};
+use crate::stream::{Refusal, Stream};
+use crate::usage::OrUsage;
+
+/// A pipe that is still open after this long is taken for a live stream.
+const LIVE_AFTER: Duration = Duration::from_secs(2);
+const PROGRESS_AFTER: Duration = Duration::from_millis(300);
+
+/// An event with where it is from.
+pub struct Arrived<'a> {
+    pub event: Event<'a>,
+    /// As it was read.
+    pub text: &'a [u8],
+    pub input: usize,
+    pub line: u64,
+}
+
+pub trait Tool {
+    /// Whether the watermark decides when there is output.
+    const WAITS_FOR_WATERMARK: bool = true;
+
+    /// Takes an event and counts it, unless it is refused. Says how it was late, if it was.
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal>;
+
+    /// Writes what has become ready.
+    fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()>;
+
+    /// Writes all the rest. `names` are the inputs'.
+    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, names: &[String])
+    -> Result<()>;
+}
+
+pub struct Run {
+    pub stream: Stream,
+    pub inputs: Inputs,
+    pub outputs: Outputs,
+    pub checkpoints: Option<Checkpoints>,
+    report: Report,
+    signals: Signals,
+    /// Whether the end of input closes the windows, or leaves them to a later run.
+    flushes: bool,
+    /// Whether the notice about a live stream without `--max-delay` is still to be given.
+    lacks_max_delay: bool,
+    started: Instant,
+}
+
+impl Run {
+    /// Nothing is written until every check has passed.
+    pub fn open(
+        plan: Plan,
+        input: &InputArgs,
+        output: &OutputArgs,
+        state: &StateArgs,
+    ) -> Result<Self> {
+        input
+            .time
+            .as_deref()
+            .map(plan::check_path)
+            .transpose()
+            .or_usage()?;
+        let opened = feed::open_all(&input.files)?;
+        output.check_distinct(&opened, &state.files())?;
+        let (console, signals) = (Console::new(output.quiet), Signals::default());
+        let mut stream = Stream::new(plan, input.limits.max_open);
+        let mut resume = state
+            .dir
+            .as_deref()
+            .map(|dir| Resume::open(dir, &mut stream, output))
+            .transpose()?;
+        let starts = match &mut resume {
+            Some(resume) => resume.recognise(opened, &stream.plan, state.flush, &console)?,
+            None => opened
+                .into_iter()
+                .map(|opened| Start::fresh(opened, &stream.plan))
+                .collect(),
+        };
+        let outputs = Outputs::open(output, |option| {
+            resume.as_ref().map_or(0, |resume| resume.length_of(option))
+        })?;
+
+        signals.listen()?;
+        let flushes = state.dir.is_none() || state.flush;
+        stream
+            .manager
+            .set_inputs(starts.iter().map(|start| start.generator.clone()).collect());
+        let (mut names, mut sources, mut dormant) = (Vec::new(), Vec::new(), Vec::new());
+        for Start {
+            opened,
+            place,
+            time_field,
+            is_dormant,
+            ..
+        } in starts
+        {
+            names.push(opened.name.clone());
+            let feed = opened.into_feed(place.offset, signals.stop.clone())?;
+            let mut source = Source::new(feed, place, input.limits.max_line);
+            source.takes_last_line = flushes || matches!(source.feed, Feed::Pipe(_));
+            if let Some(name) = input.time.as_ref().or(time_field.as_ref()) {
+                source.set_time_field(&stream.plan, name);
+            }
+            sources.push(source);
+            dormant.push(is_dormant);
+        }
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        let idle = input.idle.map(|idle| Duration::from_micros(idle.ticks()));
+        let mut inputs = Inputs::new(names, sources, input.threads.unwrap_or_else(cores), idle)?;
+        for (input, is_dormant) in dormant.into_iter().enumerate() {
+            if is_dormant {
+                stream.manager.set_input_state(input, InputState::Finished);
+            } else {
+                inputs.enlist(input, &stream.manager);
+            }
+        }
+
+        Ok(Self {
+            checkpoints: resume
+                .map(|resume| resume.into_checkpoints(output))
+                .transpose()?,
+            report: Report::new(console, &stream, output, input.limits.max_line),
+            lacks_max_delay: stream.plan.options.time.max_delay.is_none(),
+            started: Instant::now(),
+            stream,
+            inputs,
+            outputs,
+            signals,
+            flushes,
+        })
+    }
+
+    pub fn drive<T: Tool>(mut self, mut tool: T) -> Result<ExitCode> {
+        let outcome = self.read_all(&mut tool).and_then(|()| self.end(&mut tool));
+        self.report.console.hide_progress();
+        // Whatever went wrong, what has been counted is written out.
+        let closed = self.outputs.close(&self.stream);
+        let signal = match outcome {
+            Err(error) if error.is::<crate::io::output::ReaderGone>() => closed.and(Err(error)),
+            outcome => outcome.and_then(|signal| closed.map(|()| signal)),
+        }?;
+        let summary = self.report.summary(&self.stream, &self.inputs.names);
+        let Some(code) = signal else {
+            return summary.map(|()| ExitCode::SUCCESS);
+        };
+        self.report.console.warn(match self.checkpoints {
+            Some(_) => "interrupted; the unfinished windows are saved",
+            None => "interrupted; the last windows are unfinished",
+        });
+        Ok(code.into())
+    }
+
+    fn read_all<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
+        tool.write(&mut self.stream, &mut self.outputs)?;
+        self.save(false)?;
+        loop {
+            let Some(input) = self.inputs.current() else {
+                if !self.inputs.any_idle() {
+                    return Ok(());
+                }
+                self.wait()?;
+                self.between_blocks(tool)?;
+                continue;
+            };
+            if !self.handle_next(tool, input)? {
+                match self.inputs.refill(input)? {
+                    Refill::Ready => {}
+                    Refill::Starved => self.wait()?,
+                    Refill::Ended if self.flushes && self.signals.received().is_none() => {
+                        self.stream
+                            .manager
+                            .set_input_state(input, InputState::Finished);
+                    }
+                    // More may be in it next time, so it still holds the watermark back.
+                    Refill::Ended => self.outputs.take_back_unfinished_reject()?,
+                }
+                self.between_blocks(tool)?;
+            }
+        }
+    }
+
+    /// Returns false if the input's block is used up.
+    #[inline]
+    fn handle_next<T: Tool>(&mut self, tool: &mut T, input: usize) -> Result<bool> {
+        let Self {
+            stream,
+            outputs,
+            report,
+            inputs,
+            ..
+        } = self;
+        let name = &inputs.names[input];
+        let arrived = match inputs.sources[input].next(&stream.plan) {
+            Item::Event { event, text, line } => Arrived {
+                event,
+                text,
+                input,
+                line,
+            },
+            Item::Exhausted => return Ok(false),
+            Item::Part(bytes) => return outputs.write_part_of_reject(&bytes).map(|()| true),
+            Item::Rejected(frame, why) => {
+                stream.counters.count_rejected();
+                outputs.write_reject(&frame.bytes)?;
+                return report
+                    .rejected_frame(&stream.counters, name, &frame, why)
+                    .map(|()| true);
+            }
+        };
+        let (event, line) = (&arrived.event, arrived.line);
+        match tool.take(stream, &arrived) {
+            Ok(None) if !report.warnings.concern(event) => report.saw(input, line, event.time),
+            taken => account(taken, &arrived, name, stream, outputs, report)?,
+        }
+        tool.write(stream, outputs)?;
+        inputs.reorder(&stream.manager);
+        Ok(true)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.outputs.flush()?;
+        self.inputs
+            .wait(&mut self.stream.manager, &self.report.console)
+    }
+
+    /// Everything that need not be looked at for each event.
+    fn between_blocks<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
+        tool.write(&mut self.stream, &mut self.outputs)?;
+        if self.signals.received().is_some() {
+            self.inputs.stop();
+        }
+        self.inputs.wake(&mut self.stream.manager)?;
+
+        let (now, report) = (Instant::now(), &mut self.report);
+        report.now_and_then(&self.stream.counters, now);
+        if self.inputs.any_pipe() {
+            self.outputs.flush()?;
+            if now - self.started >= LIVE_AFTER && self.inputs.any_open() {
+                if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
+                    report.console.warn("the input is still open, and nothing is written until it ends; give --max-delay to get output as it goes");
+                }
+                if report.warnings.has_full_sample() {
+                    report
+                        .warnings
+                        .report_missing_fields(&report.console, &self.stream.plan);
+                }
+            }
+        } else if now - self.started >= PROGRESS_AFTER {
+            // Rows that scroll by show the progress themselves, and would tear the bar.
+            let rows_scroll = T::WAITS_FOR_WATERMARK && self.stream.plan.max_delay().is_some();
+            if !(rows_scroll && self.outputs.rows_are_on_a_terminal) {
+                let (done, total) = self.inputs.progress();
+                report.console.show_progress(done, total);
+            }
+        }
+
+        let is_due = |checkpoints: &Checkpoints| checkpoints.is_due(&self.stream, now);
+        if self.checkpoints.as_ref().is_some_and(is_due) && !self.outputs.is_within_a_reject() {
+            self.save(false)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the exit code that a signal has asked for.
+    fn end<T: Tool>(&mut self, tool: &mut T) -> Result<Option<u8>> {
+        self.report.console.hide_progress();
+        self.outputs.take_back_unfinished_reject()?;
+        let signal = self.signals.received();
+        if self.checkpoints.is_none() || (self.flushes && signal.is_none()) {
+            tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names)?;
+        }
+        self.save(signal.is_none())?;
+        Ok(signal)
+    }
+
+    fn save(&mut self, run_is_complete: bool) -> Result<()> {
+        let Some(checkpoints) = &mut self.checkpoints else {
+            return Ok(());
+        };
+        checkpoints.save(
+            &mut self.stream,
+            &self.inputs.sources,
+            &mut self.outputs,
+            run_is_complete,
+        )
+    }
+}
+
+/// Accounts for an event that was late, refused or doubtful.
+fn account(
+    taken: Result<Option<Miss>, Refusal>,
+    arrived: &Arrived,
+    name: &str,
+    stream: &mut Stream,
+    outputs: &mut Outputs,
+    report: &mut Report,
+) -> Result<()> {
+    let Arrived {
+        event,
+        text,
+        input,
+        line,
+    } = arrived;
+    let place = format_args!("{name}:{line}");
+    match taken {
+        Ok(Some(miss)) => {
+            report.late(stream, *input, place, event.time, miss);
+            outputs.write_late(text)
+        }
+        Ok(None) => {
+            if let Some((input, json)) = warnings::bad_values(event)
+                .next()
+                .filter(|_| report.is_strict())
+            {
+                let what = warnings::describe_bad_value(&stream.plan, input, json);
+                bail!("{place}: {what} (stopped by --strict)");
+            }
+            report.saw(*input, *line, event.time);
+            report
+                .warnings
+                .check(&report.console, &stream.plan, event, text, place);
+            Ok(())
+        }
+        Err(refusal) => {
+            stream.counters.count_rejected();
+            outputs.write_reject(text)?;
+            match refusal {
+                Refusal::OutOfRange => report.rejected(&stream.counters, place, refusal),
+                Refusal::Full { .. } => {
+                    bail!("{place}: {refusal}, and a shorter --max-delay holds less")
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `highwater sort`: holds each event until the watermark has passed it.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use highwater::Watermark;
+
+use super::args::{InputArgs, OutputArgs};
+use super::outputs::Outputs;
+use super::report::Miss;
+use super::resume::StateArgs;
+use super::run::{Arrived, Run, Tool};
+use crate::stream::options::{Options, TimeOptions};
+use crate::stream::plan::Plan;
+use crate::stream::{Refusal, Stream};
+use crate::time::Time;
+use crate::usage::OrUsage;
+
+#[derive(Args, Debug)]
+pub struct SortArgs {
+    #[command(flatten)]
+    time: TimeOptions,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: SortArgs) -> Result<ExitCode> {
+    let plan = Plan::new(Options {
+        time: args.time,
+        ..Options::default()
+    })
+    .or_usage()?;
+    Run::open(plan, &args.input, &args.output, &StateArgs::default())?.drive(Sorter::default())
+}
+
+/// An event's time, its number in order of arrival, and its text.
+type Held = (Time, u64, Box<[u8]>);
+
+#[derive(Default)]
+struct Sorter {
+    held: BinaryHeap<Reverse<Held>>,
+}
+
+impl Sorter {
+    fn has_one_before(&self, watermark: Watermark) -> bool {
+        self.held
+            .peek()
+            .is_some_and(|Reverse((time, ..))| watermark.is_ahead_of(time.0))
+    }
+}
+
+impl Tool for Sorter {
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+        let (event, time) = (&arrived.event, arrived.event.time);
+        let watermark = stream.observe(event, arrived.input)?;
+        let late_for = watermark.time().filter(|_| watermark.is_ahead_of(time.0));
+        if late_for.is_none() {
+            if self.held.len() >= stream.max_open
+                && !self.has_one_before(stream.manager.current_watermark())
+            {
+                return Err(Refusal::Full {
+                    what: "events held",
+                    limit: stream.max_open,
+                });
+            }
+            self.held
+                .push(Reverse((time, stream.counters.read, arrived.text.into())));
+        }
+        stream.count_without_window(event, watermark);
+        Ok(late_for.map(|watermark| Miss {
+            watermark: Time(watermark),
+            deadline: Time(time.0 + 1),
+        }))
+    }
+
+    fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
+        while self.has_one_before(stream.manager.current_watermark())
+            && let Some(Reverse((.., text))) = self.held.pop()
+        {
+            stream.counters.rows_written += 1;
+            outputs.rows.write_line(&text)?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
+        // Sorting is several times faster than emptying a large heap.
+        let mut held = std::mem::take(&mut self.held).into_vec();
+        held.sort_unstable_by_key(|Reverse((time, arrival, _))| (*time, *arrival));
+        stream.counters.rows_written += held.len() as u64;
+        held.iter()
+            .try_for_each(|Reverse((.., text))| outputs.rows.write_line(text))
+    }
+}

@@ -1,0 +1,111 @@
+//! `highwater window`: events in, a row for each window and key out.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use highwater::{Arrival, Origin};
+
+use super::args::{Format, InputArgs, OutputArgs};
+use super::outputs::Outputs;
+use super::partial::Partial;
+use super::report::Miss;
+use super::resume::StateArgs;
+use super::run::{Arrived, Run, Tool};
+use super::table::Table;
+use crate::stream::options::Options;
+use crate::stream::plan::Plan;
+use crate::stream::{Refusal, Stream};
+use crate::time::Time;
+use crate::usage::OrUsage;
+
+#[derive(Args, Debug)]
+pub struct WindowArgs {
+    #[command(flatten)]
+    options: Options,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    /// A JSON object a line, or aligned columns for reading
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    format: Format,
+
+    /// Write partial results for `highwater merge` instead of rows
+    #[arg(long, help_heading = "Output", conflicts_with = "state")]
+    partial: bool,
+
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+impl WindowArgs {
+    fn plan(&self) -> Result<Plan> {
+        let plan = Plan::new(self.options.clone())?;
+        ensure!(
+            plan.windows.is_some(),
+            "give --size for fixed windows, like --size 1m, or --gap for sessions"
+        );
+        ensure!(
+            self.state.dir.is_none() || plan.options.time.max_delay.is_some(),
+            "--state needs --max-delay: without it no row would come"
+        );
+        ensure!(
+            !self.partial || self.format == Format::Jsonl,
+            "--partial writes no rows; give --format to merge"
+        );
+        Ok(plan)
+    }
+}
+
+pub fn run(args: WindowArgs) -> Result<ExitCode> {
+    let plan = args.plan().or_usage()?;
+    if args.partial {
+        let (partial, plan) = Partial::new(plan)?;
+        return partial.drive(Run::open(plan, &args.input, &args.output, &args.state)?);
+    }
+    let mut run = Run::open(plan, &args.input, &args.output, &args.state)?;
+    if args.format == Format::Table {
+        let is_live = run.inputs.any_pipe() || run.checkpoints.is_some();
+        let mut table = Table::new(
+            &run.stream.plan,
+            is_live,
+            run.outputs.rows_are_on_a_terminal,
+        );
+        run.checkpoints
+            .iter()
+            .for_each(|checkpoints| table.widths = checkpoints.table_widths());
+        run.outputs.table = Some(table);
+    }
+    run.drive(Rows)
+}
+
+struct Rows;
+
+impl Tool for Rows {
+    #[inline]
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+        let placed = stream.add(&arrived.event, Origin::Input(arrived.input))?;
+        let watermark = placed
+            .watermark
+            .time()
+            .filter(|_| placed.arrival == Arrival::Late);
+        Ok(watermark.map(|watermark| Miss {
+            watermark: Time(watermark),
+            deadline: Time(placed.window.end + stream.plan.update_for.0),
+        }))
+    }
+
+    #[inline]
+    fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
+        outputs.write_rows(stream)
+    }
+
+    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
+        stream.manager.flush();
+        outputs.write_rows(stream)
+    }
+}
