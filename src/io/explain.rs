@@ -4,6 +4,9 @@ use super::console::excerpt;
 use super::framer::{Frame, spaces};
 use crate::json::Fault;
 
+/// So many bytes before a fault are quoted with it.
+const CONTEXT_LEN: usize = 30;
+
 /// The start of a file that cannot be JSON lines at all, with the command that converts it.
 pub fn foreign_format(start: &[u8]) -> Option<&'static str> {
     Some(match start {
@@ -52,7 +55,14 @@ pub fn not_json(frame: &Frame, (fault, at): (Fault, usize)) -> String {
                 0 => format!("column {column}"),
                 lines => format!("line {}, column {column}", frame.line + lines),
             };
-            format!("{fault} at {place}: {}", excerpt(&json[at..]))
+            let line = &frame.bytes[before.len() + 1 - column..];
+            let from = (column - 1).saturating_sub(CONTEXT_LEN);
+            let from = (0..=from).rfind(|&at| line[at] & 0xc0 != 0x80).unwrap_or(0);
+            let dots = if from > 0 { "…" } else { "" };
+            format!(
+                "{fault} at {place}: {dots}{}",
+                excerpt(line[from..].trim_ascii())
+            )
         }
     }
 }

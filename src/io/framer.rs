@@ -119,6 +119,8 @@ struct Pending {
     /// A bit for each open bracket, set for `[`; the innermost is the lowest.
     arrays: u128,
     wants_value: bool,
+    /// It has something on a second line.
+    is_spread: bool,
     restart: Option<(usize, Place)>,
     inner: Inner,
 }
@@ -300,8 +302,7 @@ impl Framer {
             // No string goes over a line's end. Further down in an object that is plainly spread,
             // the rest of the object still belongs to the same bad frame.
             (State::String { .. }, b'\n') => {
-                let plainly_spread =
-                    self.place.line > self.pending.line && self.pending.restart.is_none();
+                let plainly_spread = self.pending.is_spread && self.pending.restart.is_none();
                 return if plainly_spread {
                     self.switch(State::Value)
                 } else {
@@ -403,11 +404,12 @@ impl Framer {
     /// Whether `byte` shows that the pending value is over without having been closed.
     fn ends_before(&mut self, byte: u8) -> bool {
         let (pending, place) = (&mut self.pending, self.place);
-        let could_start_afresh = place.blank
-            && place.line > pending.line
-            && place.indent <= pending.indent
-            && !b" \t\r\n\"}],:".contains(&byte);
-        if could_start_afresh {
+        let opens_line =
+            place.blank && place.line > pending.line && !is_space(byte) && byte != b'\n';
+        let is_second_line = opens_line && !std::mem::replace(&mut pending.is_spread, true);
+        // Further down, a line of text is likelier to be an array's item than a stray message.
+        let looks_new = byte == b'{' || (is_second_line && !b"\"}],:".contains(&byte));
+        if opens_line && looks_new && place.indent <= pending.indent {
             if pending.len > self.max_len {
                 return true;
             }

@@ -140,7 +140,7 @@ impl Warnings {
             let hint = self
                 .names
                 .nearest(field)
-                .map(|name| format!("; the nearest is `{name}`"));
+                .map(|name| format!("; the nearest is `{name}`, of: {}", self.names.list()));
             console.warn(format_args!(
                 "no event had the field `{field}`{}",
                 hint.unwrap_or_default()

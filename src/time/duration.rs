@@ -76,7 +76,9 @@ impl FromStr for Duration {
             return Ok(Duration(0));
         }
         let malformed = || {
-            anyhow!("write whole numbers with the units us, ms, s, m, h, d or w, like 30s or 1h30m")
+            anyhow!(
+                "write whole numbers with the units us, ms, s, m, h, d or w, like 30s or 1h30m (a size also takes mo)"
+            )
         };
         let (mut total, mut rest) = (0i64, text);
         loop {

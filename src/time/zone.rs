@@ -138,9 +138,18 @@ impl FromStr for Zone {
         {
             Some(Tz::UTC | Tz::Etc__UTC) => Ok(Zone(None)),
             Some(tz) => Ok(Zone(Some(tz))),
-            None => Err(anyhow!(
-                "not an IANA time zone, such as Europe/Berlin or UTC"
-            )),
+            None => {
+                let place = format!("/{}", name.rsplit('/').next().unwrap_or(name))
+                    .to_lowercase()
+                    .replace(' ', "_");
+                let meant = TZ_VARIANTS
+                    .into_iter()
+                    .find(|tz| tz.name().to_lowercase().ends_with(&place));
+                Err(anyhow!(
+                    "not an IANA time zone, such as {}",
+                    meant.unwrap_or(Tz::Europe__Berlin)
+                ))
+            }
         }
     }
 }

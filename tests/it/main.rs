@@ -1,3 +1,5 @@
 //! The integration tests: one binary, a module per topic.
 
+mod library;
+mod model;
 mod support;

@@ -155,6 +155,12 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
         watermark: Watermark,
         results: &mut Results<T, K>,
     ) {
+        // Without updates a window is done with once it is given out, watermark or not.
+        let watermark = if rules.update_for == 0 {
+            Watermark::At(until)
+        } else {
+            watermark
+        };
         while let Some(window) = self.next.filter(|window| window.end <= until) {
             let last_use = if rules.update_for == 0 {
                 self.take_whole(window)
@@ -167,19 +173,6 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
             self.expire(rules, watermark.min(Watermark::At(window.end)));
         }
         self.expire(rules, watermark.min(Watermark::At(until)));
-    }
-
-    /// Forgets the windows that a flush has closed although the watermark could not follow.
-    pub fn forget_beyond(&mut self, watermark: Watermark) {
-        while let Some((start, piece)) = self.pieces.last_until(i64::MAX)
-            && !watermark.closes(piece.end)
-        {
-            self.pieces.remove(start);
-        }
-        let any_left = self.held() > 0;
-        self.revisions
-            .retain(|window, _| any_left && watermark.closes(window.end));
-        self.summaries = None;
     }
 
     /// The first window after `window` that has events.

@@ -44,12 +44,11 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
                     value,
                 },
             );
-            if !watermark.closes(newest.end) {
-                let open = first_not_closed(&rules.assigner, oldest, watermark);
-                self.next = Some(self.next.map_or(open, |next| next.min(open)));
-            }
         }
-
+        if self.next.is_none_or(|next| next.end > oldest.end) && !watermark.closes(newest.end) {
+            let open = first_not_closed(&rules.assigner, oldest, watermark);
+            self.next = Some(self.next.map_or(open, |next| next.min(open)));
+        }
         if watermark.closes(oldest.end) {
             placement.partly_late = rules.is_expired(oldest.end, watermark);
             self.revise(rules, windows, watermark, results);

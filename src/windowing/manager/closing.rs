@@ -42,7 +42,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Closes every window, and moves the watermark to the end of the newest, so that none is
     /// given out twice. The exception is a window that a [jump guard] does not trust: the
-    /// watermark stays short of it, and it can fill and close again.
+    /// watermark stays short of it, and it may be given out again: as its next revision if there
+    /// are updates, and else with the events since.
     ///
     /// [jump guard]: WatermarkGenerator::with_max_jump
     pub fn flush(&mut self) {
@@ -152,15 +153,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.sort_results_from(first_new);
     }
 
+    /// Sets the timers of what can still be updated.
     fn end_flush(&mut self) {
         for id in 0..self.lanes.all.len() {
             if self.lanes.all[id].held() > 0 {
                 self.close_lane(id, i64::MAX);
-                let lane = &mut self.lanes.all[id];
-                self.held -= lane.held();
-                lane.forget_beyond(lane.watermark(self.watermark));
-                self.held += lane.held();
-                let due = lane.due(&self.rules);
+                let due = self.lanes.all[id].due(&self.rules);
                 self.lanes.schedule(id, due);
             }
         }

@@ -200,10 +200,14 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
         let id = self.lane_of(key);
         let lane = &mut self.lanes.all[id];
-        let (watermark, held) = (lane.watermark(self.watermark), lane.held());
+        let (watermark, held, next_close) = (
+            lane.watermark(self.watermark),
+            lane.held(),
+            lane.next_close(),
+        );
         let placement = lane.add(&self.rules, windows, watermark, update, &mut self.results);
         // The usual event goes into a slice that is there already, and changes no timer.
-        if lane.held() != held || held == 0 || self.rules.assigner.merges() {
+        if lane.held() != held || lane.next_close() != next_close || held == 0 {
             self.held = self.held + lane.held() - held;
             let due = lane.due(&self.rules);
             self.lanes.schedule(id, due);
