@@ -157,7 +157,6 @@ fn the_summary_names_a_max_delay_that_keeps_every_event() {
         let lossy = window(&format!("{kind} --max-delay 1s"), &input);
         assert!(lossy.stat("late") > 0, "{kind}");
         let delay = lossy.advised_delay();
-        assert_ne!(delay, "inf");
         let mended = window(&format!("{kind} --max-delay {delay}"), &input);
         assert_eq!(mended.stat("late"), 0, "{kind}: {}", lossy.stderr);
     }

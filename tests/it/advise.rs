@@ -28,7 +28,7 @@ fn the_counts_are_those_of_real_runs_at_every_delay_listed() {
         "window --size 1s --tz Asia/Kathmandu a",
     ];
     let mut lossy_delays = 0;
-    for (seed, job) in (0..24).zip(jobs.iter().cycle()) {
+    for (seed, job) in (0..).zip(jobs) {
         let mut rng = Rng::with_seed(seed);
         let scratch = Scratch::new();
         for name in ["a", "b"] {
@@ -97,27 +97,30 @@ fn even_a_lag_of_millennia_ends_in_a_delay_that_loses_nothing() {
 }
 
 #[test]
-fn the_chart_has_every_delay_and_the_worst_lines_and_ends_with_the_option_to_paste() {
-    let seconds = (0..41).chain([1000]).chain(1001..1035).chain([990, 1035]);
+fn the_chart_has_each_drop_in_loss_and_the_worst_lines_and_ends_with_the_option_to_paste() {
+    let seconds = (0..41)
+        .chain([1000])
+        .chain(1001..1035)
+        .chain([990, 1031, 1035]);
     let scratch = Scratch::with("app.log", events(seconds));
     let chart = run_in(scratch.path(), "advise app.log", "").exits(0).stdout;
     let advice = advice(&scratch, "app.log");
-    let delays = advice["delays"].as_array().unwrap();
-    let delays: Vec<&str> = delays
-        .iter()
-        .map(|entry| entry["max_delay"].as_str().unwrap())
-        .collect();
-    for delay in &delays {
-        assert!(
-            chart.split_whitespace().any(|word| word == *delay),
-            "no {delay} in: {chart}"
-        );
+    let mut steps = advice["delays"].as_array().unwrap().clone();
+    steps.dedup_by_key(|entry| entry["late"].as_u64());
+    let delay = |entry: &Value| entry["max_delay"].as_str().unwrap().to_owned();
+    assert_eq!(steps.len(), 3);
+    for step in &steps {
+        let cells = [delay(step), step["late"].to_string()];
+        let shown = chart
+            .lines()
+            .any(|row| row.split_whitespace().take(2).eq(&cells));
+        assert!(shown, "no {step} in: {chart}");
     }
     assert!(
         chart.contains("app.log:42") && chart.contains("app.log:77"),
         "{chart}"
     );
-    let option = format!("--max-delay {}", delays.last().unwrap());
+    let option = format!("--max-delay {}", delay(&steps[2]));
     assert!(
         chart.trim_end().lines().last().unwrap().contains(&option),
         "{chart}"

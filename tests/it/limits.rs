@@ -24,8 +24,7 @@ fn max_line_bounds_the_bytes_of_an_event_without_its_line_end() {
 
 #[test]
 fn reading_goes_on_after_an_event_that_is_too_long() {
-    let spread = event_with(0, &format!("\n\"list\":[\n{}0]\n", "  1,\n".repeat(100)));
-    for long in [event_of_length(101), event_of_length(2_000_000), spread] {
+    for long in [101, 2_000_000].map(event_of_length) {
         let outcome = window(
             "--size 1m --max-line 100",
             lines([&event(0), &long, &event(1)]),
@@ -34,6 +33,19 @@ fn reading_goes_on_after_an_event_that_is_too_long() {
             outcome.says("stdin:2").says("--max-line").fates(),
             [2, 0, 1]
         );
+    }
+}
+
+#[test]
+fn a_spread_event_that_is_too_long_is_one_rejection_indented_or_not() {
+    for indent in ["  ", ""] {
+        let list = format!("{indent}1,\n").repeat(100);
+        let long = event_with(0, &format!("\n{indent}\"list\":[\n{list}{indent}0]\n"));
+        let outcome = window(
+            "--size 1m --max-line 100",
+            lines([event(0), long, event(1)]),
+        );
+        assert_eq!(outcome.says("--max-line").fates(), [2, 0, 1], "{indent:?}");
     }
 }
 

@@ -207,11 +207,12 @@ impl Outcome {
         self
     }
 
-    /// The duration that follows the last `--max-delay` on standard error.
+    /// The duration that standard error offers for `--max-delay`.
     #[track_caller]
     pub fn advised_delay(&self) -> &str {
-        let (_, rest) = self.stderr.rsplit_once("--max-delay").expect(&self.stderr);
-        let mut words = rest.split(|c: char| !c.is_ascii_alphanumeric());
-        words.find(|word| !word.is_empty()).expect(&self.stderr)
+        let after_option = self.stderr.split("--max-delay ").skip(1);
+        let mut words = after_option.filter_map(|rest| rest.split_whitespace().next());
+        let delay = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        delay.expect(&self.stderr)
     }
 }
