@@ -1,0 +1,282 @@
+//! `window --state`: logs that grow and rotate, and runs that are killed.
+
+use std::fs;
+use std::ops::Range;
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::client::{at, row};
+use crate::scratch::{OUTPUTS, Scratch};
+use crate::support::{Live, Run, command, json_lines, run_in, words};
+use crate::workload::{jobs, log};
+
+const MINUTES: &str = "--size 1m --max-delay 0s --agg count,collect:id";
+
+fn resumable(options: &str, rest: &str) -> String {
+    format!("window {options} {OUTPUTS} --state state {rest}")
+}
+
+fn spawn(dir: &Scratch, args: &str) -> Child {
+    let mut command = command(&words(args));
+    command.current_dir(dir).stderr(Stdio::inherit()).arg("-q");
+    command.spawn().unwrap()
+}
+
+/// Sends SIGKILL. False if the run had already come to its end.
+fn kill(mut child: Child) -> bool {
+    child.kill().unwrap();
+    let code = child.wait().unwrap().code();
+    assert!(matches!(code, None | Some(0)), "exit {code:?}");
+    code.is_none()
+}
+
+/// One event for each of these seconds after 10:00.
+fn ticks(seconds: Range<u64>) -> String {
+    let line = |id| format!("{{\"ts\":{},\"id\":{id}}}\n", 1_705_312_800 + id);
+    seconds.map(line).collect()
+}
+
+fn events_read(dir: &Scratch) -> usize {
+    json_lines(&dir.read("stats"))[0]["read"].as_u64().unwrap() as usize
+}
+
+#[test]
+fn runs_on_a_growing_log_add_up_to_one_run() {
+    for (options, seed) in jobs().iter().zip(0..) {
+        println!("seed {seed}: {options}");
+        let mut rng = Rng::with_seed(seed);
+        // The long windows get enough values to outgrow exact percentiles.
+        let count = if options.contains("1d") && !options.contains("--update-for") {
+            5000
+        } else {
+            250
+        };
+        let log = log(&mut rng, count, options);
+        let mut cuts: Vec<usize> = (0..6).map(|_| rng.usize(..log.len())).collect();
+        cuts.extend([0, rng.usize(..500), log.len()]);
+        cuts.sort();
+
+        let dir = Scratch::new();
+        for cut in cuts.windows(2) {
+            dir.append("log", &log.as_bytes()[cut[0]..cut[1]]);
+            dir.run(&resumable(options, "log")).exits(0);
+        }
+        let expected = Scratch::after_one_run(options, &log);
+        for _ in 0..2 {
+            dir.run(&resumable(options, "--flush log")).exits(0);
+            dir.assert_same_outputs(&expected);
+        }
+    }
+}
+
+/// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed.
+fn survive_kills(wanted: usize, events: usize) {
+    let jobs = jobs();
+    // Updates that write a whole day's `collect` again and again would take all the time.
+    let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
+    let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
+    while kills < wanted {
+        assert!(seed < 10 * wanted, "the runs end before they can be killed");
+        let mut rng = Rng::with_seed(seed as u64);
+        let options = jobs[seed * 7 % jobs.len()];
+        let log = log(&mut rng, events, options);
+        let started = Instant::now();
+        let expected = Scratch::after_one_run(options, &log);
+        let whole_run = started.elapsed();
+
+        let dir = Scratch::new();
+        dir.write("log", &log);
+        for attempt in 0.. {
+            let child = spawn(&dir, &resumable(options, "--flush log"));
+            // Ever more time, so that even the slowest machine gets to the end.
+            sleep(whole_run.mul_f64(rng.f64() * (0.3 + 0.05 * f64::from(attempt))));
+            if !kill(child) {
+                break;
+            }
+            kills += 1;
+            while_saving += usize::from(dir.path("state/state.new").exists());
+        }
+        dir.assert_same_outputs(&expected);
+        seed += 1;
+        println!(
+            "{seed} jobs identical after {kills} kills, {while_saving} with a save unfinished"
+        );
+    }
+}
+
+#[test]
+fn kills_change_nothing() {
+    survive_kills(12, 5_000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_thousand_kills_change_nothing() {
+    survive_kills(1_000, 50_000);
+}
+
+#[test]
+fn a_killed_run_keeps_its_progress() {
+    // The faster the build, the longer a log it takes to catch a run between two saves.
+    let caught = [50_000, 400_000, 3_200_000].into_iter().any(|events| {
+        let dir = Scratch::new();
+        dir.write("log", ticks(0..events as u64));
+        let mut child = spawn(&dir, &resumable(MINUTES, "log"));
+        let state = || fs::read(dir.path("state/state")).ok();
+        let mut wait_until = |done: &dyn Fn() -> bool| {
+            while !done() && child.try_wait().unwrap().is_none() {
+                sleep(Duration::from_millis(1));
+            }
+        };
+        // An event adds about 7 bytes to the output, so this is over a quarter of the way.
+        wait_until(&|| fs::metadata(dir.path("out")).is_ok_and(|m| m.len() > 2 * events as u64));
+        let earlier = state();
+        wait_until(&|| state() != earlier);
+        kill(child);
+
+        // With nothing new to read, the counters are those that were saved.
+        dir.write("log", "");
+        dir.run(&resumable(MINUTES, "log")).exits(0);
+        let kept = events_read(&dir);
+        assert!(kept > events / 5, "kept {kept} of {events}");
+        kept < events
+    });
+    assert!(caught, "the state was saved only at the end");
+}
+
+#[test]
+fn a_run_that_could_not_write_is_made_good_by_the_next() {
+    let (dir, log) = (Scratch::new(), ticks(0..6000));
+    dir.write("log", &log);
+    let args = resumable(MINUTES, "--flush log");
+    Run::of(dir.cramped(&args), "").exits(1).says("out");
+    dir.run(&args).exits(0);
+    dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &log));
+}
+
+#[test]
+fn rotated_logs_are_read_once_each() {
+    type Rotate = fn(&Scratch);
+    let rename: Rotate = |dir| fs::rename(dir.path("log"), dir.path("log.1")).unwrap();
+    let copy_and_truncate: Rotate = |dir| {
+        dir.write("log.1", dir.read("log"));
+        dir.write("log", "");
+    };
+    // The new log is empty at first, shorter than the old one, or longer.
+    for (rotate, fresh) in [rename, copy_and_truncate]
+        .into_iter()
+        .flat_map(|r| [(r, 0), (r, 5), (r, 300)])
+    {
+        let dir = Scratch::new();
+        dir.write("log.1", "");
+        dir.write("log", ticks(0..100));
+        dir.run(&resumable(MINUTES, "log log.1")).exits(0);
+        dir.append("log", ticks(100..200));
+        rotate(&dir);
+        dir.append("log", ticks(200..200 + fresh));
+        dir.run(&resumable(MINUTES, "log log.1")).exits(0);
+        assert_eq!(events_read(&dir), 200 + fresh as usize);
+        dir.append("log", ticks(200 + fresh..600));
+        dir.run(&resumable(MINUTES, "--flush log log.1")).exits(0);
+        dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &ticks(0..600)));
+    }
+}
+
+#[test]
+fn a_file_too_short_to_tell_from_another_is_not_taken_for_it() {
+    let options = "--size 1m --max-delay 1h --agg count,sum:id";
+    let (old, new) = (ticks(0..100), ticks(0..1) + &ticks(100..200));
+    let expected = Scratch::after_one_run(options, &format!("{old}{new}"));
+    for seen in [0, 8, ticks(0..1).len(), ticks(0..1).len() + 8] {
+        let dir = Scratch::new();
+        dir.write("log", &old[..seen]);
+        dir.run(&resumable(options, "log")).exits(0);
+        dir.write("log.1", &old);
+        dir.write("log", &new);
+        dir.run(&resumable(options, "log log.1")).exits(0);
+        dir.run(&resumable(options, "--flush log.1 log")).exits(0);
+        dir.assert_same_outputs(&expected);
+    }
+}
+
+#[test]
+fn a_vanished_file_is_finished_with_one_warning() {
+    let dir = Scratch::new();
+    dir.write("log", ticks(0..90));
+    dir.run(&resumable(MINUTES, "log")).exits(0);
+    dir.write("log", ticks(90..200));
+    dir.run(&resumable(MINUTES, "log")).exits(0).says("rotated");
+    assert_eq!(dir.read("out").lines().count(), 3);
+    let last = dir.run(&resumable(MINUTES, "--flush log")).exits(0);
+    assert!(!last.stderr.contains("rotated"), "{}", last.stderr);
+    dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &ticks(0..200)));
+}
+
+#[test]
+fn a_file_at_its_end_holds_the_watermark_back_until_only_others_grow() {
+    let dir = Scratch::new();
+    for (slow, fast, rows) in [
+        (0..70, 1..200, 1),
+        (0..0, 0..0, 1),
+        (70..130, 200..250, 2),
+        (0..0, 250..310, 5),
+    ] {
+        dir.append("slow", ticks(slow));
+        dir.append("fast", ticks(fast));
+        dir.run(&resumable(MINUTES, "slow fast")).exits(0);
+        assert_eq!(dir.read("out").lines().count(), rows);
+    }
+}
+
+#[test]
+fn an_unfinished_last_line_waits_and_keeps_its_number() {
+    let dir = Scratch::new();
+    dir.write("log", ticks(0..2) + "{\"ts\":");
+    dir.run(&resumable(MINUTES, "log")).exits(0);
+    assert_eq!(events_read(&dir), 2);
+    dir.append("log", "\"noon\"}\n");
+    dir.run(&resumable(MINUTES, "log")).exits(0).says("log:3");
+    assert_eq!(dir.read("rejects"), "{\"ts\":\"noon\"}\n");
+}
+
+#[test]
+fn a_signal_or_the_end_of_a_pipe_saves_the_open_windows() {
+    let dir = Scratch::new();
+    let args = "window --size 1m --max-delay 0s --state state";
+    let mut command = command(&words(args));
+    command.current_dir(&dir);
+    let mut first = Live::of(command);
+    first.send(ticks(0..61));
+    assert_eq!(first.next_json(), row("10:00:00", "10:01:00", 60));
+    let signal = format!("kill -TERM {}", first.child.id());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &signal])
+            .status()
+            .unwrap()
+            .success()
+    );
+    first.child.wait().unwrap();
+    assert_eq!(first.finish().exits(143).stdout, "");
+
+    assert_eq!(run_in(&dir, args, ticks(61..70)).exits(0).stdout, "");
+    let event = json!({"ts": at("10:01:30")}).to_string();
+    let rows = run_in(&dir, &format!("{args} --flush"), event)
+        .exits(0)
+        .json();
+    assert_eq!(rows, [row("10:01:00", "10:02:00", 11)]);
+}
+
+#[test]
+fn state_needs_a_max_delay() {
+    let dir = Scratch::new();
+    dir.write("log", ticks(0..1));
+    dir.run(&resumable("--size 1m", "log"))
+        .exits(2)
+        .says("--max-delay");
+    assert_eq!(dir.contents().len(), 1);
+}

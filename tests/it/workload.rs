@@ -1,0 +1,85 @@
+//! Seeded, disorderly events, and the options that put them through every kind of state.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+/// 2024-11-03T05:59:00Z: a minute before midnight in Mexico City, and before New York's clocks go
+/// back.
+const START_MS: i64 = 1_730_613_540_000;
+
+pub const WINDOW_KINDS: [&str; 5] = [
+    "--size 10s",
+    "--size 10s --slide 4s --offset 1s",
+    "--gap 2s",
+    "--size 1m --tz America/New_York",
+    "--size 1d --tz America/Mexico_City",
+];
+
+/// Every function. Only `collect_tag` depends on the order of arrival.
+pub const AGGREGATES: &str = "--agg count,count:n,sum:n,avg:n,min:x,max:x,first:ts,last:ts \
+                              --agg distinct:tag,collect:tag,p50:n,p99.9:x";
+
+/// Each window kind under each watermark policy, with aggregates that show any change of order.
+pub fn jobs() -> Vec<String> {
+    let policies = [
+        "",
+        "--update-for 8s",
+        "--per-key",
+        "--max-jump 1m",
+        "--per-key --max-jump 1m --update-for 8s",
+    ];
+    let common = format!("--max-delay 2s --key k {AGGREGATES},sum:x,first:id,last:id");
+    WINDOW_KINDS
+        .iter()
+        .flat_map(|kind| policies.map(|policy| format!("{kind} {policy} {common}")))
+        .collect()
+}
+
+/// Events with ties, stragglers, bad values and silences, fit to be windowed with `options`.
+pub fn events(rng: &mut Rng, count: usize, options: &str) -> Vec<Value> {
+    let keys = [json!("a"), json!("é\t\""), json!(200), json!(null)];
+    // Unguarded, one wrong clock would make all the rest late.
+    let wrong_clocks = options.contains("--max-jump");
+    let mut now = START_MS;
+    let event = |id| {
+        now += match rng.u8(..100) {
+            0 => 90_000,
+            _ => 500 * rng.i64(0..3),
+        };
+        let ts = match rng.u8(..40) {
+            0 if wrong_clocks => now + 3_600_000,
+            1..8 => now - 500 * rng.i64(0..50),
+            _ => now - 500 * rng.i64(0..5),
+        };
+        let n = match rng.u8(..30) {
+            0 => json!("n/a"),
+            1 => json!(null),
+            _ => json!(rng.i64(-50..1000)),
+        };
+        let (k, x) = (&keys[rng.usize(..keys.len())], rng.f64() * 200.0 - 20.0);
+        let tag = format!("t{}", rng.u8(..12));
+        json!({"ts": ts, "id": id, "k": k, "n": n, "x": x, "tag": tag})
+    };
+    (0..count).map(event).collect()
+}
+
+/// [`events`] as a file, with a line to reject now and then.
+pub fn log(rng: &mut Rng, count: usize, options: &str) -> String {
+    let mut log = String::new();
+    for event in events(rng, count, options) {
+        log += &format!("{event}\n");
+        log += match rng.u8(..60) {
+            0 => "not JSON\n",
+            1 => "{\"ts\":\"yesterday\"}\n",
+            _ => "",
+        };
+    }
+    log
+}
+
+pub fn to_lines<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    values
+        .into_iter()
+        .map(|value| format!("{value}\n"))
+        .collect()
+}
