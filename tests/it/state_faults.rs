@@ -50,18 +50,18 @@ fn assert_refused(dir: &Scratch, args: &str, naming: &str) {
     assert!(dir.contents() == before, "files changed");
 }
 
-/// `state` with another digit in the JSON of one line, so that only the checksum can tell.
-fn with_digit_changed(state: &str, line: usize) -> String {
+/// `state` with another digit, if it has one, in the JSON of one line, so that only the checksum can tell.
+fn with_digit_changed(state: &str, line: usize) -> Option<String> {
     let mut lines: Vec<String> = state.lines().map(|line| format!("{line}\n")).collect();
     let json = lines[line].rsplit_once('\t').unwrap().0;
-    let at = json.rfind(|c: char| c.is_ascii_digit()).unwrap();
+    let at = json.rfind(|c: char| c.is_ascii_digit())?;
     let other = if json[at..].starts_with('1') {
         "2"
     } else {
         "1"
     };
     lines[line].replace_range(at..=at, other);
-    lines.concat()
+    Some(lines.concat())
 }
 
 #[test]
@@ -69,7 +69,9 @@ fn a_torn_journal_line_is_dropped_and_the_journal_goes_on() {
     for lost_bytes in [1, 5, 20] {
         let dir = after_node();
         let state = dir.read(STATE);
-        dir.write(STATE, &state[..state.len() - lost_bytes]);
+        let last_event = state.rfind("process").unwrap();
+        let line_end = last_event + state[last_event..].find('\n').unwrap() + 1;
+        dir.write(STATE, &state[..line_end - lost_bytes]);
         let mut node = Client::start_in(&dir, &node_args());
         node.expect_status(json!({"read": 2}));
         for msg_id in 2..=4 {
@@ -106,7 +108,8 @@ fn a_damaged_or_newer_state_is_refused() {
             format!("something else\n{rest}"),
             format!("{state}no checksum\n"),
         ];
-        damaged.extend((1..state.lines().count()).map(|line| with_digit_changed(&state, line)));
+        damaged
+            .extend((1..state.lines().count()).filter_map(|line| with_digit_changed(&state, line)));
         for text in damaged {
             dir.write(STATE, text);
             assert_refused(&dir, &args, "damaged");

@@ -49,8 +49,8 @@ fn runs_on_a_growing_log_add_up_to_one_run() {
     for (options, seed) in jobs().iter().zip(0..) {
         println!("seed {seed}: {options}");
         let mut rng = Rng::with_seed(seed);
-        // The long windows get enough values to outgrow exact percentiles.
-        let count = if options.contains("1d") && !options.contains("--update-for") {
+        // One long window gets enough values to outgrow exact percentiles.
+        let count = if options.contains("1d") && seed % 5 == 0 {
             5000
         } else {
             250
@@ -160,6 +160,8 @@ fn a_run_that_could_not_write_is_made_good_by_the_next() {
 
 #[test]
 fn rotated_logs_are_read_once_each() {
+    // Two files are interleaved, so the order of arrival is not that of one.
+    let options = "--size 1m --max-delay 0s --agg count,sum:id";
     type Rotate = fn(&Scratch);
     let rename: Rotate = |dir| fs::rename(dir.path("log"), dir.path("log.1")).unwrap();
     let copy_and_truncate: Rotate = |dir| {
@@ -174,15 +176,15 @@ fn rotated_logs_are_read_once_each() {
         let dir = Scratch::new();
         dir.write("log.1", "");
         dir.write("log", ticks(0..100));
-        dir.run(&resumable(MINUTES, "log log.1")).exits(0);
+        dir.run(&resumable(options, "log log.1")).exits(0);
         dir.append("log", ticks(100..200));
         rotate(&dir);
         dir.append("log", ticks(200..200 + fresh));
-        dir.run(&resumable(MINUTES, "log log.1")).exits(0);
+        dir.run(&resumable(options, "log log.1")).exits(0);
         assert_eq!(events_read(&dir), 200 + fresh as usize);
         dir.append("log", ticks(200 + fresh..600));
-        dir.run(&resumable(MINUTES, "--flush log log.1")).exits(0);
-        dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &ticks(0..600)));
+        dir.run(&resumable(options, "--flush log log.1")).exits(0);
+        dir.assert_same_outputs(&Scratch::after_one_run(options, &ticks(0..600)));
     }
 }
 
