@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
+use std::thread::{sleep, yield_now};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -90,15 +90,20 @@ fn survive_kills(wanted: usize, events: usize) {
 
         let dir = Scratch::new();
         dir.write("log", &log);
+        let saving = || dir.path("state/state.new").exists();
         for attempt in 0.. {
-            let child = spawn(&dir, &resumable(options, "--flush log"));
+            let mut child = spawn(&dir, &resumable(options, "--flush log"));
             // Ever more time, so that even the slowest machine gets to the end.
             sleep(whole_run.mul_f64(rng.f64() * (0.3 + 0.05 * f64::from(attempt))));
+            // Saves are too brief to be hit by chance, so every third kill waits for one.
+            while attempt % 3 == 0 && !saving() && child.try_wait().unwrap().is_none() {
+                yield_now();
+            }
             if !kill(child) {
                 break;
             }
             kills += 1;
-            while_saving += usize::from(dir.path("state/state.new").exists());
+            while_saving += usize::from(saving());
         }
         dir.assert_same_outputs(&expected);
         seed += 1;
