@@ -10,7 +10,7 @@ use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs};
 use super::input::Inputs;
-use super::input::feed::{self, Feed};
+use super::input::feed::Feed;
 use super::input::source::{Item, Refill, Source};
 use super::outputs::Outputs;
 use super::report::{Miss, Report};
@@ -73,15 +73,10 @@ impl Run {
         output: &OutputArgs,
         state: &StateArgs,
     ) -> Result<Self> {
-        input
-            .time
-            .as_deref()
-            .map(plan::check_path)
-            .transpose()
-            .or_usage()?;
-        let opened = feed::open_all(&input.files)?;
-        output.check_distinct(&opened, &state.files())?;
+        plan::check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
         let (console, signals) = (Console::new(output.quiet), Signals::default());
+        let opened = state.open_inputs(&input.files, &console)?;
+        output.check_distinct(&opened, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
         let mut resume = state
             .dir

@@ -1,5 +1,6 @@
 //! The directory that `--state` names. It holds one text file: a header, a snapshot, and for the
-//! node a journal of what has happened since. Each line after the header ends in its checksum.
+//! node a journal of what has happened since. Each line after the header ends in a checksum
+//! of itself and the lines before it, so that a missing line shows too.
 //!
 //! A snapshot is written to a second file, synced, and renamed over the first, so there is always
 //! one whole state. Only the last line of the journal can be torn by a crash.
@@ -27,6 +28,7 @@ pub struct Store {
     dir: File,
     /// The state file, once this process has written one.
     file: Option<File>,
+    checksum: u32,
     snapshot_len: u64,
     journal_len: u64,
 }
@@ -64,6 +66,7 @@ impl Store {
                 path: path.into(),
                 dir,
                 file: None,
+                checksum: 0,
                 snapshot_len: 0,
                 journal_len: 0,
             },
@@ -79,8 +82,8 @@ impl Store {
             writeln!(file, "{MAGIC}{VERSION}")?;
             let mut line = BufWriter::with_capacity(1 << 16, Summing(&file, Default::default()));
             serde_json::to_writer(&mut line, &Tagged { tool, snapshot })?;
-            let checksum = line.into_inner()?.1.finalize();
-            file.write_all(line_end(checksum).as_bytes())?;
+            self.checksum = line.into_inner()?.1.finalize();
+            file.write_all(line_end(self.checksum).as_bytes())?;
             file.sync_all()?;
             fs::rename(&new, &current)?;
             self.dir.sync_all()?;
@@ -94,7 +97,8 @@ impl Store {
     /// Adds an entry, which has no newline, to the journal of the last snapshot saved.
     pub fn append(&mut self, mut entry: Vec<u8>, sync: bool) -> Result<()> {
         let file = self.file.as_mut().context("a journal needs a snapshot")?;
-        entry.extend(line_end(crc32fast::hash(&entry)).bytes());
+        self.checksum = extend(self.checksum, &entry);
+        entry.extend(line_end(self.checksum).bytes());
         self.journal_len += entry.len() as u64;
         let written = file
             .write_all(&entry)
@@ -140,12 +144,12 @@ impl Stored {
             _ => return Err(damaged(&path, "it has no valid header")),
         }
 
-        let (mut records, mut start) = (Vec::new(), header.len());
+        let (mut records, mut start, mut checksum) = (Vec::new(), header.len(), 0);
         for line in lines {
             let is_last = start + line.len() == bytes.len();
             // A crash leaves a line without its end, or with a hole of zeros in it.
             let torn = || is_last && (!line.ends_with(b"\n") || line.contains(&0));
-            match payload(line) {
+            match payload(line, &mut checksum) {
                 Some(payload) => records.push(start..start + payload.len()),
                 None if torn() && !records.is_empty() => {}
                 None => {
@@ -212,9 +216,17 @@ fn line_end(checksum: u32) -> String {
     format!("\t{checksum:08x}\n")
 }
 
-fn payload(line: &[u8]) -> Option<&[u8]> {
+fn extend(checksum: u32, bytes: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(checksum);
+    hasher.update(bytes);
+    hasher.finalize()
+}
+
+/// What a line holds, if it ends in what the running checksum becomes with it.
+fn payload<'a>(line: &'a [u8], checksum: &mut u32) -> Option<&'a [u8]> {
     let (payload, end) = line.split_at_checked(line.len().checked_sub(CHECKSUM_LEN + 1)?)?;
-    (end == line_end(crc32fast::hash(payload)).as_bytes()).then_some(payload)
+    *checksum = extend(*checksum, payload);
+    (end == line_end(*checksum).as_bytes()).then_some(payload)
 }
 
 /// Works out the checksum of what passes through.

@@ -24,7 +24,6 @@ mod state_faults;
 mod state_node;
 mod state_window;
 mod support;
-mod support;
 mod threads;
 mod times;
 mod workload;

@@ -120,6 +120,16 @@ fn a_damaged_or_newer_state_is_refused() {
 }
 
 #[test]
+fn a_journal_with_a_line_missing_is_refused() {
+    let dir = after_node();
+    let state = dir.read(STATE);
+    let mut lines: Vec<_> = state.split_inclusive('\n').collect();
+    lines.drain(2..4);
+    dir.write(STATE, lines.concat());
+    assert_refused(&dir, &node_args(), "damaged");
+}
+
+#[test]
 fn other_options_are_refused_by_name() {
     for (dir, args) in [(after_node(), node_args()), (after_window(), window_args())] {
         for (options, naming) in [

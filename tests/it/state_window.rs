@@ -224,6 +224,21 @@ fn a_vanished_file_is_finished_with_one_warning() {
 }
 
 #[test]
+fn a_log_may_be_missing_for_a_run_and_goes_on_where_it_was_when_named_again() {
+    let dir = Scratch::new();
+    dir.run(&resumable(MINUTES, "log")).exits(1).says("log");
+    dir.write("log", ticks(0..90));
+    dir.run(&resumable(MINUTES, "log log.1"))
+        .exits(0)
+        .says("log.1 does not exist");
+    dir.append("log", ticks(90..200));
+    std::fs::rename(dir.path("log"), dir.path("log.1")).unwrap();
+    dir.run(&resumable(MINUTES, "log")).exits(0).says("rotated");
+    dir.run(&resumable(MINUTES, "--flush log log.1")).exits(0);
+    dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &ticks(0..200)));
+}
+
+#[test]
 fn a_file_at_its_end_holds_the_watermark_back_until_only_others_grow() {
     let dir = Scratch::new();
     for (slow, fast, rows) in [

@@ -15,7 +15,8 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::args::OutputArgs;
-use super::input::feed::is_standard;
+use super::input::feed::{self, Opened, is_standard};
+use crate::io::console::Console;
 use crate::state::{self, Store};
 use crate::stream::options::Settings;
 use crate::stream::{Snapshot, Stream};
@@ -39,6 +40,29 @@ pub struct StateArgs {
 }
 
 impl StateArgs {
+    /// With a state, a log may be missing for a while, as it is between a rotation and the next
+    /// write. Only if there is neither a state nor any input is that taken for a mistake.
+    pub fn open_inputs(&self, paths: &[PathBuf], console: &Console) -> Result<Vec<Opened>> {
+        let is_missing =
+            |path: &PathBuf| !is_standard(path) && matches!(path.try_exists(), Ok(false));
+        let (missing, present): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_missing);
+        let has_state = self.files().first().is_some_and(|file| file.exists());
+        if self.dir.is_none() || missing.is_empty() || (present.is_empty() && !has_state) {
+            return feed::open_all(paths);
+        }
+        for path in missing {
+            console.warn(format_args!(
+                "{} does not exist, and is left out of this run",
+                path.display()
+            ));
+        }
+        if present.is_empty() {
+            Ok(Vec::new())
+        } else {
+            feed::open_all(&present)
+        }
+    }
+
     pub fn files(&self) -> Vec<PathBuf> {
         self.dir
             .iter()
