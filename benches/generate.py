@@ -1,0 +1,84 @@
+"""Write one benchmark input: generate.py events|logs|requests COUNT PATH.
+
+Every value is a hash of the event's number, so the bytes are the same on each run,
+and a shorter input is the beginning of a longer one.
+"""
+
+import sys
+from pathlib import Path
+
+import duckdb
+
+# 500 events a second, up to 25 s out of order, from 100,000 users on 200 pages.
+VALUES = """
+CREATE MACRO draw(i, seed, n) AS (hash(hash(i * 16 + seed)) % n)::BIGINT;
+CREATE VIEW drawn AS SELECT
+    i,
+    strftime(make_timestamp_ms(1705312800000 + 2 * i - draw(i, 0, 25000)),
+             '%Y-%m-%dT%H:%M:%S.%gZ') AS ts,
+    'u' || draw(i, 1, 100000) AS "user",
+    '/p/' || draw(i, 2, 200) AS page,
+    CASE draw(i, 3, 50) WHEN 0 THEN 500 WHEN 1 THEN 404 WHEN 2 THEN 404 ELSE 200 END
+        AS status,
+    draw(i, 4, 100000) AS bytes,
+    round(1 - 150 * ln((draw(i, 5, 1000000) + 1) / 1e6), 1) AS latency_ms
+FROM range({count}) AS numbers(i)
+"""
+
+EVENT = """concat('{"ts":"', ts, '","user":"', "user", '","page":"', page,
+    '","status":', status, ',"bytes":', bytes, ',"latency_ms":', latency_ms, '}')"""
+
+# About 300 bytes with spaces, escapes and nesting, in four orders of the members.
+LOGS = r"""
+SELECT concat('{', CASE draw(i, 6, 4)
+    WHEN 0 THEN concat_ws(', ', stamp, level, message, http, context, latency)
+    WHEN 1 THEN concat_ws(', ', level, stamp, context, latency, http, message)
+    WHEN 2 THEN concat_ws(', ', message, http, latency, level, context, stamp)
+    ELSE concat_ws(', ', context, latency, stamp, message, level, http) END, '}')
+FROM (SELECT
+    i,
+    concat('"ts": "', ts, '"') AS stamp,
+    concat('"level": "', if(status = 200, 'info', 'error'), '"') AS level,
+    concat('"message": "', CASE draw(i, 7, 4)
+        WHEN 0 THEN 'served \"' || page || '\" from the cache'
+        WHEN 1 THEN 'upstream was slow:\n\tat pool.acquire (C:\\app\\pool.js)'
+        WHEN 2 THEN 'order for caf\u00e9 Müller confirmed'
+        ELSE 'request completed without a retry' END, '"') AS message,
+    concat('"http": {"method": "GET", "page": "', page, '", "status": ', status,
+        ', "bytes": ', bytes, '}') AS http,
+    concat('"context": {"user": "', "user", '", "trace": "', hex(hash(i + 1)),
+        '", "tags": ["web", "eu-', draw(i, 8, 3), '"]}') AS context,
+    concat('"latency_ms": ', latency_ms) AS latency
+FROM drawn)
+"""
+
+REQUESTS = f"""
+SELECT concat('{{"src":"c1","dest":"n1","body":{{"type":"process","msg_id":', i + 1,
+    ',"event":', {EVENT}, ',"event_time":"', ts, '"}}}}') FROM drawn
+"""
+INIT = """{"src":"c1","dest":"n1","body":\
+{"type":"init","msg_id":0,"node_id":"n1","node_ids":["n1"]}}\n"""
+FLUSH = """{"src":"c1","dest":"n1","body":{"type":"flush"}}\n"""
+
+
+def main() -> None:
+    kind, count, path = sys.argv[1:]
+    queries = {
+        "events": f"SELECT {EVENT} FROM drawn",
+        "logs": LOGS,
+        "requests": REQUESTS,
+    }
+    unfinished = Path(f"{path}.unfinished")
+    duckdb.execute("SET enable_progress_bar = false")
+    duckdb.execute(VALUES.format(count=int(count)))
+    duckdb.execute(
+        f"COPY ({queries[kind]}) TO ? (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')",
+        [str(unfinished)],
+    )
+    if kind == "requests":
+        unfinished.write_text(INIT + unfinished.read_text() + FLUSH)
+    unfinished.rename(path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,225 @@
+"""What the benchmark runs, against what, and with which goal."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from measure import ROWS, Command, Input
+
+HERE = Path(__file__).resolve().parent
+TOTALS = "--agg count,sum:bytes,max:latency_ms"
+MINUTES = "--size 1m --max-delay 30s"
+REFERENCE = f"{MINUTES} --key page {TOTALS}"
+USERS = f"{MINUTES} --key user {TOTALS}"
+ECHO = """import json, sys
+for line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)"""
+
+
+@dataclass(frozen=True)
+class Against:
+    """A comparison. Speed goes by the event, since the inputs may differ in length."""
+
+    command: Command
+    least_speed: float | None = None
+    most_memory: float | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    command: Command
+    against: list[Against]
+    most_mebibytes: float | None = None
+    # More runs, for a job so short that one says little.
+    repeat: int = 1
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Builds command lines from the paths of the programs and the inputs."""
+
+    binary: Path
+    python: Path
+    data: Path
+    scale: float
+
+    def input(self, kind: Literal["events", "logs", "requests"], count: int) -> Input:
+        count = round(count * self.scale)
+        return Input(kind, count, self.data / f"{kind}-{count}.jsonl")
+
+    def peer(self, name: str, query: str, source: Input, *more: str) -> Command:
+        script = HERE / f"peer_{name.lower()}.py"
+        argv = (self.python, script, query, source.path, ROWS, *more)
+        return Command(name, tuple(map(str, argv)), source)
+
+    def tool(self, args: str, query: str, source: Input, pipe: bool = False) -> Command:
+        """`highwater ARGS`, which must give the rows of DuckDB's `query`."""
+        path = "-" if pipe else str(source.path)
+        argv = (str(self.binary), *args.split(), "--output", ROWS, path)
+        same_as = self.peer("DuckDB", query, source)
+        return Command(
+            "highwater", argv, source, "pipe" if pipe else "file", "rows", same_as
+        )
+
+    def node(self, args: str, source: Input, feed: Literal["pipe", "turns"]) -> Command:
+        argv = (str(self.binary), *args.split())
+        same_as = self.peer("DuckDB", "requests", source)
+        return Command("highwater", argv, source, feed, "replies", same_as)
+
+    def echo(self, node: Command) -> Against:
+        argv = (str(self.python), "-c", ECHO)
+        return Against(
+            Command("a Python echo loop", argv, node.input, node.feed, "echoes")
+        )
+
+
+def against(label: str, command: Command, least_speed: float | None = None) -> Against:
+    return Against(replace(command, label=label), least_speed)
+
+
+def against_peers(
+    c: Commands, title: str, options: str, query: str, source: Input, goal: float
+) -> Job:
+    duckdb = c.peer("DuckDB", query, source)
+    polars = replace(c.peer("Polars", query, source), same_as=duckdb)
+    command = c.tool(f"window {options}", query, source)
+    return Job(title, command, [Against(duckdb, goal), Against(polars)])
+
+
+def against_a_tenth(
+    c: Commands,
+    title: str,
+    args: str,
+    query: str,
+    count: int,
+    *more: Against,
+    pipe: bool = False,
+) -> Job:
+    whole = c.tool(args, query, c.input("events", count), pipe)
+    tenth = c.tool(args, query, c.input("events", count // 10), pipe)
+    if "--per-key" in args:
+        whole = replace(whole, output="unordered rows")
+        tenth = replace(tenth, output="unordered rows")
+    return Job(title, whole, [against("a tenth of the input", tenth), *more])
+
+
+def pipe_jobs(c: Commands) -> dict[str, Job]:
+    events, fewer = c.input("events", 5_000_000), c.input("events", 2_000_000)
+    logs = c.input("logs", 2_000_000)
+    window = f"window {REFERENCE}"
+    reference = replace(c.tool(window, "pages", events), label="the reference job")
+    nested = "--key http.page --agg count,sum_bytes=sum:http.bytes,max:latency_ms"
+    sliding = f"window --size 1h --slide 1m --max-delay 30s --key page {TOTALS}"
+    percentiles = "--key status --agg count,p50:latency_ms,p99:latency_ms"
+    partial = c.tool(f"{window} --partial", "pages", events)
+    return {
+        "reference": replace(
+            against_peers(c, "The reference job", REFERENCE, "pages", events, 3),
+            most_mebibytes=32,
+        ),
+        "logs": against_peers(
+            c, "Application logs", f"{MINUTES} {nested}", "logs", logs, 2
+        ),
+        "users": against_peers(c, "Keyed by user", USERS, "users", fewer, 2),
+        "tenfold": Job(
+            "Ten times the input",
+            c.tool(window, "pages", c.input("events", 50_000_000)),
+            # Time in proportion, give or take a tenth for noise.
+            [Against(reference, least_speed=0.9, most_memory=1.25)],
+        ),
+        "sliding": Job(
+            "`--size 1h --slide 1m`",
+            c.tool(sliding, "sliding", events),
+            [Against(reference, least_speed=1 / 1.5)],
+        ),
+        "state": Job(
+            "`window --state`",
+            c.tool(f"{window} --state state --flush", "pages", events),
+            [Against(reference, least_speed=0.85)],
+        ),
+        "partial": Job(
+            "`window --partial`",
+            replace(partial, output="partials"),
+            [Against(reference, least_speed=0.8)],
+        ),
+        "one-thread": against_a_tenth(
+            c,
+            "One thread",
+            f"{window} --threads 1",
+            "pages",
+            5_000_000,
+            against("DuckDB on one thread", c.peer("DuckDB", "pages", events, "1")),
+        ),
+        "pipe": against_a_tenth(
+            c,
+            "Through a pipe",
+            window,
+            "pages",
+            5_000_000,
+            Against(reference),
+            pipe=True,
+        ),
+        "sessions": against_a_tenth(
+            c,
+            "Sessions by user",
+            f"window --gap 1m --max-delay 30s --key user {TOTALS}",
+            "sessions",
+            2_000_000,
+            Against(c.peer("DuckDB", "sessions", fewer)),
+        ),
+        "percentiles": against_a_tenth(
+            c,
+            "Percentiles",
+            f"window {MINUTES} {percentiles}",
+            "percentiles",
+            5_000_000,
+            Against(c.peer("DuckDB", "percentiles", events)),
+        ),
+        "per-key": against_a_tenth(
+            c,
+            "`--per-key`, 100,000 keys",
+            f"window {USERS} --per-key",
+            "users",
+            2_000_000,
+            against("one watermark", c.tool(f"window {USERS}", "users", fewer)),
+        ),
+        # Without a max delay, every window stays open to the end.
+        "open-windows": against_a_tenth(
+            c,
+            "A million open windows",
+            f"window --size 1m --key user {TOTALS}",
+            "users",
+            1_200_000,
+        ),
+        "sort": against_a_tenth(
+            c,
+            "`sort`",
+            "sort --max-delay 30s",
+            "sort",
+            2_000_000,
+            Against(c.peer("DuckDB", "sort", fewer)),
+        ),
+    }
+
+
+def node_jobs(c: Commands) -> dict[str, Job]:
+    """The requests begin with `init`, so the node keeps its replies for retries."""
+    million = c.input("requests", 1_000_000)
+    node = c.node(REFERENCE, million, "pipe")
+    start = c.node(REFERENCE, c.input("requests", 0), "turns")
+    turns = c.node(REFERENCE, c.input("requests", 50_000), "turns")
+    tenth = c.node(REFERENCE, c.input("requests", 5_000), "turns")
+    return {
+        "node": Job("Node, pipelined", node, [replace(c.echo(node), least_speed=10)]),
+        "node-state": Job(
+            "Node, pipelined, `--state`",
+            c.node(f"{REFERENCE} --state state", million, "pipe"),
+            [against("no `--state`", node, least_speed=0.25)],
+        ),
+        "start-up": Job("Node, start to exit", start, [c.echo(start)], repeat=10),
+        "round-trip": Job(
+            "Node, one request at a time",
+            turns,
+            [against("a tenth of the input", tenth), c.echo(turns)],
+        ),
+    }

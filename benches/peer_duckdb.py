@@ -1,0 +1,92 @@
+"""A job as DuckDB does it: peer_duckdb.py QUERY INPUT OUTPUT [THREADS].
+
+Each query is given the types of the members it needs, and reads no others.
+"""
+
+import sys
+
+import duckdb
+
+TOTALS = "count(*) AS count, sum(bytes) AS sum_bytes, max(latency_ms) AS max_latency_ms"
+PERCENTILES = """count(*) AS count, quantile_disc(latency_ms, 0.5) AS p50_latency_ms,
+    quantile_disc(latency_ms, 0.99) AS p99_latency_ms"""
+
+
+def read(columns: str) -> str:
+    return f"read_ndjson($input, columns = {{{columns}}})"
+
+
+def events(key: str) -> str:
+    return read(f"ts: TIMESTAMP, {key}: VARCHAR, bytes: BIGINT, latency_ms: DOUBLE")
+
+
+def rows(windows: str, key: str, seconds: str = "%S") -> str:
+    """Order windows, which have the bounds `lo` and `hi`, and spell their times."""
+    pattern = f"'%Y-%m-%dT%H:%M:{seconds}Z'"
+    return f"""SELECT strftime(lo, {pattern}) AS window_start,
+        strftime(hi, {pattern}) AS window_end, * EXCLUDE (lo, hi)
+        FROM ({windows}) ORDER BY hi, lo, {key}"""
+
+
+def minutes(source: str, key: str, aggregates: str = TOTALS) -> str:
+    return f"""SELECT *, lo + INTERVAL 1 MINUTE AS hi FROM (
+        SELECT date_trunc('minute', ts) AS lo, {key}, {aggregates}
+        FROM {source} GROUP BY ALL)"""
+
+
+def tumbling(source: str, key: str, aggregates: str = TOTALS) -> str:
+    return rows(minutes(source, key, aggregates), key)
+
+
+HTTP = "http: 'STRUCT(page VARCHAR, bytes BIGINT)'"
+LOGS = f"""(SELECT ts, http.page AS "http.page", http.bytes, latency_ms
+    FROM {read(f"ts: TIMESTAMP, {HTTP}, latency_ms: DOUBLE")})"""
+
+EVENT = "STRUCT(ts TIMESTAMP, page VARCHAR, bytes BIGINT, latency_ms DOUBLE)"
+REQUESTS = f"""(SELECT unnest(body.event) FROM {read(f"body: 'STRUCT(event {EVENT})'")}
+    WHERE body.event IS NOT NULL)"""
+
+STATUSES = read("ts: TIMESTAMP, status: INTEGER, latency_ms: DOUBLE")
+
+SLIDING = f"""SELECT lo - to_minutes(back) AS lo, hi + to_minutes(59 - back) AS hi, page,
+    sum(count) AS count, sum(sum_bytes) AS sum_bytes, max(max_latency_ms) AS max_latency_ms
+    FROM ({minutes(events("page"), "page")}), range(60) AS steps(back) GROUP BY ALL"""
+
+SESSIONS = f"""SELECT min(ts) AS lo, max(ts) + INTERVAL 1 MINUTE AS hi, "user", {TOTALS}
+    FROM (SELECT *, count(*) FILTER (pause > INTERVAL 1 MINUTE) OVER visits AS session
+        FROM (SELECT *, ts - lag(ts) OVER (PARTITION BY "user" ORDER BY ts) AS pause
+            FROM {events('"user"')})
+        WINDOW visits AS (PARTITION BY "user" ORDER BY ts))
+    GROUP BY "user", session"""
+
+SORT = """SELECT json FROM read_ndjson_objects($input) WITH ORDINALITY
+    ORDER BY (json ->> 'ts')::TIMESTAMP, ordinality"""
+
+QUERIES = {
+    "pages": tumbling(events("page"), "page"),
+    "users": tumbling(events('"user"'), '"user"'),
+    "logs": tumbling(LOGS, '"http.page"'),
+    "requests": tumbling(REQUESTS, "page"),
+    "percentiles": tumbling(STATUSES, "status", PERCENTILES),
+    "sliding": rows(SLIDING, "page"),
+    "sessions": rows(SESSIONS, '"user"', seconds="%S.%g"),
+    "sort": SORT,
+}
+
+
+def literal(text: str) -> str:
+    """Binding a parameter would make DuckDB import more modules, on its own clock."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def main() -> None:
+    name, source, output, *threads = sys.argv[1:]
+    query = QUERIES[name].replace("$input", literal(source))
+    form = "csv, HEADER false, QUOTE '', ESCAPE ''" if name == "sort" else "json"
+    if threads:
+        duckdb.execute(f"SET threads = {int(threads[0])}")
+    duckdb.execute(f"COPY ({query}) TO {literal(output)} (FORMAT {form})")
+
+
+if __name__ == "__main__":
+    main()
