@@ -1,0 +1,141 @@
+"""Test examples/spark_backfill.py on real Spark. Needs Linux and Java 17.
+
+The binary is $HIGHWATER, or else a debug build. The events are the flights under
+$HIGHWATER_TEST_DATA, or else generated ones.
+"""
+
+import json
+import os
+import random
+import subprocess
+import tempfile
+import unittest
+import venv
+from pathlib import Path
+
+from cluster import ROOT, VENV, Backfill, stalling, submit
+
+BINARY = Path(os.environ.get("HIGHWATER", ROOT / "target/debug/highwater")).resolve()
+ODD_FIELD = """the "größe" of 'it' $HOME"""
+AGGREGATES = "count,sum:distance,max:dep_delay,p50:dep_delay,distinct:carrier"
+COMMON = ["--time", "sched_dep", "--agg", AGGREGATES]
+TIME = b'"sched_dep":"2013-03-08T12:00:00Z"'
+BAD_LINES = [
+    b"not JSON\n",
+    b'{"origin":"no time"}\n',
+    b'{%s,"origin":"not UTF-8: \xff"}\n' % TIME,
+]
+
+
+def setUpModule() -> None:
+    if "HIGHWATER" not in os.environ:
+        build = ["cargo", "build", "--locked", "--target-dir=target"]
+        subprocess.run(build, cwd=ROOT, check=True)
+    if not (VENV / "bin/pip").exists():
+        venv.create(VENV, with_pip=True)
+    pins = Path(__file__).with_name("requirements.txt")
+    subprocess.run([VENV / "bin/pip", "install", "-qq", "-r", pins], check=True)
+
+
+def flights() -> list[bytes]:
+    if data := os.environ.get("HIGHWATER_TEST_DATA"):
+        return Path(data, "data/flights.jsonl").read_bytes().splitlines(keepends=True)
+    draw = random.Random(1)
+    events = (
+        {
+            "sched_dep": 1362650400 + 100 * n - draw.randrange(20_000),
+            "origin": draw.choice(["EWR", "JFK", "LGA"]),
+            "dest": f"D{draw.randrange(90)}",
+            "carrier": f"C{draw.randrange(15)}",
+            "distance": draw.randrange(100, 3000),
+            "dep_delay": draw.randrange(-20, 400),
+        }
+        for n in range(6000)
+    )
+    return [json.dumps(event).encode() + b"\n" for event in events]
+
+
+class SparkBackfill(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def write(self, name: str, lines: list[bytes]) -> Path:
+        path = self.folder / f"{name}.jsonl"
+        path.write_bytes(b"".join(lines))
+        return path
+
+    def deal(self, lines: list[bytes], files: int) -> list[Path]:
+        return [self.write(f"in {n}", lines[n::files]) for n in range(files)]
+
+    def assert_as_one_run(
+        self, job: Backfill, lines: list[bytes], options: list[str]
+    ) -> None:
+        self.assertEqual(job.wait(), 0, job.log())
+        stats = self.folder / "stats.json"
+        window = [str(BINARY), "window", "-q", "--stats", str(stats), *options]
+        rows = subprocess.check_output(window, input=b"".join(lines)).splitlines()
+        self.assertGreater(len(rows), 100)
+        self.assertEqual(job.rows(), sorted(rows))
+
+        (result,) = (line for line in job.log().splitlines() if line.startswith("{"))
+        totals, expected = json.loads(result), json.loads(stats.read_text())
+        del totals["partials"], expected["rows_written"]
+        self.assertEqual(totals, expected)
+        self.assertEqual(totals["read"], len(lines))
+        self.assertEqual(totals["rejected"], len(BAD_LINES))
+
+    def test_rows_and_counts_are_those_of_one_run(self) -> None:
+        odd = {"origin": "Zürich 東京 \ufffd\u2028\t", ODD_FIELD: 7}
+        members = json.dumps(odd, ensure_ascii=False).encode()[1:]
+        lines = [*flights(), b"{%s,%s\r\n" % (TIME, members), *BAD_LINES]
+        inputs = [
+            *self.deal(lines, 2),
+            self.write("empty", []),
+            self.write("blank", [b"\n"]),
+        ]
+        options = [
+            *COMMON,
+            "--size",
+            "1h",
+            "--key",
+            "origin",
+            "--agg",
+            f"sum:{ODD_FIELD}",
+        ]
+        with submit(BINARY, inputs, options, self.folder) as job:
+            self.assert_as_one_run(job, lines, options)
+            self.assertTrue(any("東京".encode() in row for row in job.rows()))
+            executors = {
+                task["Task Info"]["Executor ID"] for task in job.events("TaskEnd")
+            }
+            self.assertEqual(len(executors), 2)
+
+    def test_an_executor_killed_in_each_step_changes_nothing(self) -> None:
+        lines = [*BAD_LINES, *flights()]
+        options = [*COMMON, "--gap", "1h", "--key", "dest"]
+        binary = stalling(BINARY, self.folder)
+        with submit(binary, self.deal(lines, 5), options, self.folder) as job:
+            job.kill_executor_in("window")
+            job.kill_executor_in("merge")
+            self.assert_as_one_run(job, lines, options)
+            ends = [
+                (task["Task Type"], task["Task End Reason"]["Reason"])
+                for task in job.events("TaskEnd")
+            ]
+            self.assertIn(("ShuffleMapTask", "ExecutorLostFailure"), ends)
+            self.assertIn(("ResultTask", "ExecutorLostFailure"), ends)
+            # Finished shards ran again, and still counted once.
+            self.assertGreater(ends.count(("ShuffleMapTask", "Success")), 5)
+
+    def test_a_shard_of_only_bad_lines_stops_the_job_and_is_named(self) -> None:
+        inputs = [self.write("good", flights()[:100]), self.write("bad", BAD_LINES)]
+        with submit(BINARY, inputs, [*COMMON, "--size", "1h"], self.folder) as job:
+            self.assertEqual(job.wait(), 1, job.log())
+            self.assertRegex(job.log(), r"shard \d, from .*/bad.jsonl, failed")
+            self.assertRegex(job.log(), r"shard \d: .*rejected")
+            self.assertNotIn("good.jsonl", job.log())
+            self.assertFalse((self.folder / "rows").exists())
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
