@@ -71,7 +71,7 @@ def totals(reports: list[tuple[str, tuple[int, str]]], text: DataFrame) -> Count
             "\n".join(f"shard {n}, from {f}, failed" for n, f in zip(failed, files))
             + "\nNo rows were written. Mend or leave out that input, and run again."
         )
-    counters: Counter[str] = Counter()
+    counters = Counter(read=0, accepted=0, late=0, rejected=0)
     for route, (_, stats) in reports:
         if route == "#stats":
             counters.update(json.loads(stats))
