@@ -67,7 +67,8 @@ class Commands:
         return Command("highwater", argv, source, feed, "replies", same_as)
 
     def echo(self, node: Command) -> Against:
-        argv = (str(self.python), "-c", ECHO)
+        # -E, or PYTHONUNBUFFERED would double its writes.
+        argv = (str(self.python), "-E", "-c", ECHO)
         return Against(
             Command("a Python echo loop", argv, node.input, node.feed, "echoes")
         )
