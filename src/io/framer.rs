@@ -159,8 +159,14 @@ pub fn spaces(bytes: &[u8]) -> usize {
 impl Line {
     /// The short cut past the framer, for the usual line. If `object` in `bytes` is a valid object
     /// and the line has nothing else, an idle framer would yield just that.
-    #[inline]
+    #[inline(always)]
     pub fn around(bytes: &[u8], object: std::ops::Range<usize>, max_len: usize) -> Option<Line> {
+        if bytes.get(object.end) == Some(&b'\n') && object.start == 0 {
+            return (object.end <= max_len).then_some(Line {
+                text_len: object.end,
+                len: object.end + 1,
+            });
+        }
         let mut end = object.end + spaces(&bytes[object.end..]);
         let mut text_len = end;
         if bytes.get(end) == Some(&b',') {

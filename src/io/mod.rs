@@ -1,5 +1,6 @@
 //! Bytes in and bytes out, for the node and the pipe tools alike.
 
+pub mod buffer;
 pub mod console;
 pub mod explain;
 pub mod framer;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::console::{Console, excerpt};
 use crate::json::{self, Raw};
-use crate::stream::event::{Event, Value};
+use crate::stream::event::{Event, Value, presence_bit};
 use crate::stream::plan::Plan;
 use crate::stream::row::RowWriter;
 
@@ -80,7 +80,7 @@ impl Warnings {
 
     pub fn new(plan: &Plan) -> Self {
         Self {
-            unseen: plan.fields().take(64).fold(0, |bits, _| bits << 1 | 1),
+            unseen: (0..plan.fields().count()).map(presence_bit).sum(),
             events: 0,
             names: FieldNames::default(),
             doubted_time: false,
@@ -133,9 +133,8 @@ impl Warnings {
         let unseen = std::mem::take(&mut self.unseen);
         let missing = plan
             .fields()
-            .take(64)
             .enumerate()
-            .filter(|(bit, _)| unseen >> bit & 1 == 1);
+            .filter(|(index, _)| unseen & presence_bit(*index) != 0);
         for field in missing.map(|(_, field)| field).collect::<BTreeSet<_>>() {
             let hint = self
                 .names

@@ -1,10 +1,12 @@
 //! JSON without a tree: one pass checks a whole object and notes where the wanted members are.
 //! Values stay the bytes that they were sent as until something needs them.
 
+mod chunk;
 mod decimal;
 mod fault;
 mod scan;
 mod select;
+mod shapes;
 mod text;
 
 pub use decimal::Decimal;

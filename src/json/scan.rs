@@ -1,10 +1,10 @@
 //! The one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8, plus the bare
 //! `NaN`, `Infinity` and `-Infinity` that Python writes.
 
-use wide::u8x16;
-
+use super::chunk;
 use super::fault::Fault;
 use super::select::{Found, Raw, Selector, Slot, Span};
+use super::shapes::{self, Shapes};
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
@@ -16,62 +16,74 @@ pub type Failure = (Fault, usize);
 #[derive(Clone, Debug)]
 pub struct Scanner {
     selector: Selector,
+    /// What a full scan has found: a span for each slot, and so an index that maps each to itself.
     spans: Vec<Span>,
+    index: Vec<u32>,
+    shapes: Shapes,
 }
 
 impl Scanner {
     pub fn new(selector: Selector) -> Self {
+        let (spans, index) = (0..selector.slots())
+            .map(|slot| (Span::default(), slot as u32))
+            .unzip();
         Self {
-            spans: vec![Span::default(); selector.slots()],
             selector,
+            spans,
+            index,
+            shapes: Shapes::default(),
         }
     }
 
     /// Scans `bytes`, which must be one object and nothing else.
     pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
-        let found = self.scan(bytes, true)?;
-        let end = found.object.len();
-        if end < bytes.len() {
-            Err((Fault::TextAfter, end))
-        } else {
-            Ok(found)
+        match self.scan(bytes, true)? {
+            end if end < bytes.len() => Err((Fault::TextAfter, end)),
+            _ => Ok(self.found(bytes)),
         }
     }
 
     /// Scans the object that `bytes` starts with, if it is valid and ends on its first line.
-    #[inline]
+    #[inline(always)]
     pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Found<'a>> {
-        self.scan(bytes, false).ok()
+        match self.shapes.recognise(bytes) {
+            Some((shape, end)) => Some(self.shapes.found(shape, &bytes[..end])),
+            None => self
+                .scan_and_learn(bytes)
+                .map(|end| self.found(&bytes[..end])),
+        }
     }
 
-    #[inline]
-    fn scan<'a>(&'a mut self, bytes: &'a [u8], multiline: bool) -> Result<Found<'a>, Failure> {
+    #[inline(never)]
+    fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
+        let end = self.scan(bytes, false).ok()?;
+        // Close to the end of the bytes, even a known shape is not recognised.
+        if bytes.len() - end >= shapes::LOOK_AHEAD {
+            self.shapes.learn(&bytes[..end], &self.spans);
+        }
+        Some(end)
+    }
+
+    fn found<'a>(&'a self, object: &'a [u8]) -> Found<'a> {
+        Found {
+            object,
+            spans: &self.spans,
+            index: &self.index,
+        }
+    }
+
+    fn scan(&mut self, bytes: &[u8], multiline: bool) -> Result<usize, Failure> {
         if bytes.first() != Some(&b'{') {
             return Err((Fault::NotAnObject, 0));
         }
         self.spans.fill(Span::default());
-        let mut pass = Pass {
-            bytes,
-            multiline,
-            plain: true,
-            failure: (Fault::CutShort, 0),
-        };
+        let mut pass = Pass::new(bytes, multiline);
         let mut notes = Notes {
             selector: &self.selector,
             spans: &mut self.spans,
         };
-        let end = pass
-            .object(0, 1, Some(Selector::ROOT), &mut notes)
-            .ok_or(pass.failure)?;
-        self.spans[Selector::ROOT] = Span {
-            start: 0,
-            end: end as u32,
-            plain: false,
-        };
-        Ok(Found {
-            object: &bytes[..end],
-            spans: &self.spans,
-        })
+        pass.object(0, 1, Some(Selector::ROOT), &mut notes)
+            .ok_or(pass.failure)
     }
 }
 
@@ -101,23 +113,28 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// The string, number or word at the start of `bytes`.
-    #[inline]
-    pub fn scalar(bytes: &'a [u8]) -> Option<Raw<'a>> {
-        let mut pass = Pass {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8], multiline: bool) -> Self {
+        Self {
             bytes,
-            multiline: true,
+            multiline,
             plain: true,
             failure: (Fault::CutShort, 0),
-        };
-        let end = match bytes.first()? {
-            b'"' => pass.string(0),
-            b'0'..=b'9' | b'-' => pass.number(0),
-            _ => pass.word(0),
+        }
+    }
+
+    /// The string, number or word that starts at `start`.
+    #[inline(always)]
+    pub fn scalar(&mut self, start: usize) -> Option<Span> {
+        let end = match self.byte(start) {
+            b'"' => self.string(start),
+            b'0'..=b'9' | b'-' => self.number(start),
+            _ => self.word(start),
         }?;
-        Some(Raw {
-            bytes: &bytes[..end],
-            plain: pass.plain,
+        Some(Span {
+            start: start as u32,
+            end: end as u32,
+            plain: self.plain,
         })
     }
 
@@ -241,22 +258,21 @@ impl<'a> Pass<'a> {
             notes.forget_inside(slot);
         }
         let (byte, start) = self.next(at);
-        let end = match byte {
-            b'"' => self.string(start),
-            b'0'..=b'9' | b'-' => self.number(start),
-            b'{' | b'[' if depth == MAX_DEPTH => self.fail(Fault::TooDeep, start),
-            b'{' => self.object(start, depth + 1, slot, notes),
-            b'[' => self.array(start, depth + 1, slot, notes),
-            _ => self.word(start),
+        let nested = |end: usize| Span {
+            start: start as u32,
+            end: end as u32,
+            plain: false,
+        };
+        let span = match byte {
+            b'{' | b'[' if depth == MAX_DEPTH => self.fail(Fault::TooDeep, start).map(nested),
+            b'{' => self.object(start, depth + 1, slot, notes).map(nested),
+            b'[' => self.array(start, depth + 1, slot, notes).map(nested),
+            _ => self.scalar(start),
         }?;
         if let Some(slot) = slot {
-            notes.spans[slot] = Span {
-                start: start as u32,
-                end: end as u32,
-                plain: self.plain,
-            };
+            notes.spans[slot] = span;
         }
-        Some(end)
+        Some(span.end as usize)
     }
 
     #[inline(always)]
@@ -273,12 +289,8 @@ impl<'a> Pass<'a> {
     /// The next quote, backslash, control character or byte that is not ASCII; sixteen at a time.
     #[inline(always)]
     fn end_of_plain_text(&self, mut at: usize) -> usize {
-        while let Some(&chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
-            let chunk = u8x16::new(chunk);
-            let is = |byte| chunk.simd_eq(u8x16::splat(byte));
-            let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-            // Only the top bit of each byte counts, and outside ASCII it is set already.
-            let stops = (is(b'"') | is(b'\\') | control | chunk).to_bitmask();
+        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let stops = chunk::not_plain_text(chunk);
             if stops != 0 {
                 return at + stops.trailing_zeros() as usize;
             }
@@ -345,13 +357,8 @@ impl<'a> Pass<'a> {
     /// Counts digits without a branch for each, which would be mispredicted at every number.
     #[inline(always)]
     fn end_of_digits(&self, mut at: usize) -> usize {
-        while let Some(&chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
-            let values = u8x16::new(chunk) - u8x16::splat(b'0');
-            let count = values
-                .min(u8x16::splat(9))
-                .simd_eq(values)
-                .to_bitmask()
-                .trailing_ones();
+        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let count = chunk::not_digits(chunk).trailing_zeros();
             at += count as usize;
             if count < 16 {
                 return at;

@@ -21,8 +21,11 @@ pub(super) struct Wanted {
 }
 
 /// The slots where a dotted path may be, best first.
-#[derive(Clone, Debug, Default)]
-pub struct Field(Vec<Slot>);
+#[derive(Clone, Debug)]
+pub struct Field {
+    first: Slot,
+    others: Vec<Slot>,
+}
 
 impl Default for Selector {
     fn default() -> Self {
@@ -33,7 +36,7 @@ impl Default for Selector {
 }
 
 impl Selector {
-    /// The scanned object itself.
+    /// The scanned object itself, as a parent.
     pub const ROOT: Slot = 0;
     /// Each dot doubles the ways to read a path.
     pub const MAX_DOTS: usize = 12;
@@ -59,12 +62,14 @@ impl Selector {
 
     /// Asks for a path: `a.b` is the member of that name, or else `b` inside `a`.
     pub fn field(&mut self, parent: Slot, path: &str) -> Field {
-        let mut slots = vec![self.member(parent, path)];
+        let (first, mut others) = (self.member(parent, path), Vec::new());
         for (dot, _) in path.rmatch_indices('.') {
             let outer = self.member(parent, &path[..dot]);
-            slots.extend(self.field(outer, &path[dot + 1..]).0);
+            let inner = self.field(outer, &path[dot + 1..]);
+            others.push(inner.first);
+            others.extend(inner.others);
         }
-        Field(slots)
+        Field { first, others }
     }
 
     pub(super) fn slots(&self) -> usize {
@@ -92,26 +97,36 @@ pub(super) struct Span {
     pub plain: bool,
 }
 
+impl Span {
+    #[inline(always)]
+    pub fn of(self, bytes: &[u8]) -> Raw<'_> {
+        Raw {
+            bytes: &bytes[self.start as usize..self.end as usize],
+            plain: self.plain,
+        }
+    }
+}
+
 /// A valid object, and where its wanted members are.
 #[derive(Clone, Copy)]
 pub struct Found<'a> {
     pub object: &'a [u8],
     pub(super) spans: &'a [Span],
+    /// Which of the spans each slot has, if any.
+    pub(super) index: &'a [u32],
 }
 
 impl<'a> Found<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Raw<'a>> {
-        let Span { start, end, plain } = self.spans[slot];
-        (end != 0).then(|| Raw {
-            bytes: &self.object[start as usize..end as usize],
-            plain,
-        })
+        let span = self.spans.get(self.index[slot] as usize)?;
+        (span.end != 0).then(|| span.of(self.object))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn field(&self, field: &Field) -> Option<Raw<'a>> {
-        field.0.iter().find_map(|&slot| self.get(slot))
+        self.get(field.first)
+            .or_else(|| field.others.iter().find_map(|&slot| self.get(slot)))
     }
 }
 

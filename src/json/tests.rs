@@ -27,8 +27,8 @@ const PATHS: [&str; 8] = [
     "b.a.b",
     "a name of more than sixteen bytes",
 ];
-const SCALARS: &str = r#"0 -0 7 -12 1.5 0.25e-3 1E+2 12345678901234567890123 true false null "" "x"
-    "\n\"\\\/" "\ud83d\ude00" "日本語" "0123456789abcde" "0123456789abcdef" "0123456789abcdefé\t0123456789abcdef""#;
+const SCALARS: &str = r#"0 -0 7 -12 1.5 0.25e-3 1E+2 10.25 123456789012345 1234567890123.45 12345678901234567890123 true false null "" "x"
+    "\n\"\\\/" "\ud83d\ude00" "日本語" "0123456789abcde" "0123456789abcdef" "0123456789abcdef0123456789abcdef" "0123456789abcdefé\t0123456789abcdef""#;
 
 fn value(rng: &mut Rng, depth: u32, is_object: bool) -> String {
     let space = |rng: &mut Rng| *rng.choice(&["", "", "", "", " ", "\t", "\r\n"]).unwrap();
@@ -90,9 +90,13 @@ fn look_up<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
 fn the_scanner_accepts_and_finds_what_serde_json_does() {
     let mut selector = Selector::default();
     let fields = PATHS.map(|path| (path, selector.field(Selector::ROOT, path)));
-    let mut scanner = Scanner::new(selector);
+    let mut scanner = Scanner::new(selector.clone());
     let (mut rng, mut valid, mut invalid) = (Rng::with_seed(1), 0, 0);
-    for _ in 0..4_000 {
+    for round in 0..4_000 {
+        if round % 50 == 0 {
+            // Before it has learned as many shapes as it will.
+            scanner = Scanner::new(selector.clone());
+        }
         // One scanner sees several versions of each object, as it sees the lines of a log.
         let original = value(&mut rng, 3, true).into_bytes();
         for damages in [0, 0, 1, 1, 1, 2] {
@@ -104,18 +108,30 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
                 && text.starts_with('{')
                 && text.ends_with('}');
 
-            let followed = [&bytes[..], b"\n{\"more\":\"bytes in the block\"}"].concat();
+            let followed = [&bytes[..], b"\n", &[b'1'; shapes::LOOK_AHEAD]].concat();
+            let values = |found: Found| {
+                fields.each_ref().map(|(_, field)| {
+                    found
+                        .field(field)
+                        .map(|raw| (raw.bytes.to_vec(), raw.unquoted().into_owned()))
+                })
+            };
             let on_one_line = scanner
                 .on_one_line(&followed)
-                .map(|found| found.object.len());
+                .filter(|found| found.object.len() == bytes.len())
+                .map(values);
             assert_eq!(
-                on_one_line == Some(bytes.len()),
+                on_one_line.is_some(),
                 is_valid && !text.contains('\n'),
                 "{text}"
             );
 
             let found = scanner.whole(&bytes);
             assert_eq!(found.is_ok(), is_valid, "{text}");
+            assert!(
+                on_one_line.is_none() || on_one_line == found.ok().map(values),
+                "{text}"
+            );
             *(if is_valid { &mut valid } else { &mut invalid }) += 1;
             if let (Ok(found), Ok(tree)) = (found, serde_json::from_slice::<Value>(&bytes)) {
                 for (path, field) in &fields {

@@ -16,6 +16,10 @@ impl<'a> Tokens<'a> {
         Tokens(value.bytes)
     }
 
+    pub(super) fn bytes_left(&self) -> usize {
+        self.0.len()
+    }
+
     /// The next whole value, however nested, or else a comma, colon or closing bracket.
     fn next_value(&mut self) -> Option<Raw<'a>> {
         let start = self.0.trim_ascii_start();
@@ -41,7 +45,7 @@ impl<'a> Iterator for Tokens<'a> {
         let rest = self.0.trim_ascii_start();
         let token = match rest.first()? {
             b'{' | b'}' | b'[' | b']' | b',' | b':' => Raw::new(&rest[..1]),
-            _ => Pass::scalar(rest)?,
+            _ => Pass::new(rest, true).scalar(0)?.of(rest),
         };
         self.0 = &rest[token.bytes.len()..];
         Some(token)

@@ -4,7 +4,7 @@ use highwater::{Arrival, Origin, Watermark};
 
 use super::reply::{self, Failure};
 use super::request::{Member, Request};
-use super::retries::{self, Retries};
+use super::retries::{Identity, Retries};
 use crate::io::console::{Console, counted, excerpt};
 use crate::io::warnings::Warnings;
 use crate::json::{self, Decimal, Raw};
@@ -72,13 +72,9 @@ impl Node {
         let can_be_retried = matches!(&*kind, b"process" | b"watermark" | b"flush")
             && self.expects_retries
             && self.stream.plan.windows.is_some();
-        let digest = if can_be_retried {
-            retries::digest(request)
-        } else {
-            None
-        };
+        let identity = can_be_retried.then(|| Identity::of(request)).flatten();
         let accepted = self.stream.counters.accepted;
-        if let Some(first_reply) = digest.and_then(|digest| self.retries.find(digest, accepted)) {
+        if let Some(first_reply) = identity.and_then(|it| self.retries.find(it, accepted)) {
             return body.extend_from_slice(first_reply);
         }
 
@@ -99,9 +95,9 @@ impl Node {
         }
         self.write_rows(body);
         body.push(b'}');
-        if let Some(digest) = digest {
+        if let Some(identity) = identity {
             self.retries
-                .remember(digest, body, (*kind == *b"flush").then_some(accepted));
+                .remember(identity, body, (*kind == *b"flush").then_some(accepted));
         }
     }
 

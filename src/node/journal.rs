@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::handlers::Node;
 use super::reply::Failure;
 use super::request::{Member, Parser, Request};
-use super::retries::{self, Digest, Retries};
+use super::retries::{Digest, Identity, Retries};
 use crate::state::{Store, Stored};
 use crate::stream::Snapshot;
 use crate::stream::options::{Options, Settings};
@@ -117,7 +117,7 @@ impl Journal {
                 let mut body = Vec::new();
                 self.answer_once(node, &request, 0, &mut body);
                 let reply = String::from_utf8_lossy(&body).into();
-                unmarked.extend(retries::digest(&request).map(|digest| (digest, reply)));
+                unmarked.extend(Identity::of(&request).map(|identity| (identity.digest(), reply)));
                 rest = &requests[request.bytes().len()..];
             }
         }
@@ -211,7 +211,7 @@ impl Journal {
     /// Gives a reply that was cut off by a kill, or else asks the node.
     fn answer_once(&mut self, node: &mut Node, request: &Request, line: u64, body: &mut Vec<u8>) {
         if !self.unanswered.is_empty() && *request.kind() != *b"init" {
-            let digest = retries::digest(request);
+            let digest = Identity::of(request).map(Identity::digest);
             if let Some(at) = self
                 .unanswered
                 .iter()

@@ -16,11 +16,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
+use crate::io::buffer::Buffer;
 use crate::io::console::{counted, say};
 use crate::io::explain;
 use crate::io::framer::{Array, Framer, Kind, Line, Place};
 use crate::io::output::{Output, unbuffered};
-use crate::io::pipe_reader::{self, CHUNK_LEN};
+use crate::io::pipe_reader;
 use crate::stream::options::{Limits, Options};
 use crate::stream::plan::Plan;
 use crate::time::Delay;
@@ -88,8 +89,9 @@ pub fn run(args: NodeArgs) -> Result<()> {
             }
         }
     } else {
-        let mut buffer = vec![0; CHUNK_LEN];
-        while let chunk @ [_, ..] = pipe_reader::read_chunk(&mut stdin, &mut buffer)
+        let mut buffer = Buffer::default();
+        while let chunk @ [_, ..] = buffer
+            .read(&mut stdin)
             .context("cannot read standard input")?
         {
             server.read(chunk)?;

@@ -146,9 +146,13 @@ impl<'a> Request<'a> {
     }
 
     pub fn body(&self) -> Option<Raw<'a>> {
-        self.found
-            .get(self.body.whole)
-            .filter(|body| body.is_object())
+        match self.envelope {
+            Some(_) => self
+                .found
+                .get(self.body.whole)
+                .filter(|body| body.is_object()),
+            None => Some(Raw::new(self.bytes())),
+        }
     }
 
     /// A member, even if it is `null`.

@@ -1,6 +1,7 @@
 //! The options that the pipe tools share.
 
-use std::path::PathBuf;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
@@ -23,12 +24,19 @@ pub struct InputArgs {
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub idle: Option<Duration>,
 
-    /// How many threads read and parse [default: the cores there are]
+    /// How many threads share the work [default: the cores there are]
     #[arg(long, value_name = "N", value_parser = up_to(1024))]
     pub threads: Option<usize>,
 
     #[command(flatten)]
     pub limits: Limits,
+}
+
+impl InputArgs {
+    pub fn threads(&self) -> usize {
+        self.threads
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+    }
 }
 
 #[derive(Args, Debug, Default)]
@@ -57,6 +65,18 @@ pub struct OutputArgs {
     /// Say nothing but errors
     #[arg(short, long)]
     pub quiet: bool,
+}
+
+impl OutputArgs {
+    /// The outputs that grow as events are read, by their options.
+    pub fn growing(&self) -> [(&'static str, Option<&Path>); 3] {
+        let rows = self.output.as_deref().unwrap_or(Path::new("-"));
+        [
+            ("output", Some(rows)),
+            ("late", self.late.as_deref()),
+            ("rejects", self.rejects.as_deref()),
+        ]
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]

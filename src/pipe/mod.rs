@@ -2,6 +2,7 @@
 
 pub mod advise;
 mod args;
+mod distinct;
 mod input;
 pub mod merge;
 mod outputs;
@@ -12,4 +13,5 @@ mod run;
 mod signals;
 pub mod sort;
 mod table;
+mod tool;
 pub mod window;

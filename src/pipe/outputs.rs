@@ -1,112 +1,27 @@
 //! The files that a run writes.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, IsTerminal};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::IsTerminal;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::args::OutputArgs;
-use super::input::feed::{Opened, is_standard};
+use super::input::feed::is_standard;
 use super::table::Table;
-use crate::io::output::{Output, unbuffered};
+use crate::io::output::Output;
 use crate::stream::Stream;
-use crate::usage::Usage;
+use crate::stream::row::Row;
 
-/// What makes two names the same file.
-#[derive(PartialEq)]
-enum Identity {
-    Existing { device: u64, inode: u64 },
-    ToBeMade(PathBuf),
-    StandardOutput,
-}
-
-impl Identity {
-    /// `None` for devices and pipes, which any number of outputs can share.
-    fn of(metadata: &Metadata) -> Option<Self> {
-        metadata.is_file().then(|| Identity::Existing {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-        })
-    }
-
-    fn of_output(path: &Path) -> Option<Self> {
-        if is_standard(path) {
-            let metadata = unbuffered(io::stdout())
-                .and_then(|file| file.metadata())
-                .ok();
-            return metadata
-                .as_ref()
-                .and_then(Identity::of)
-                .or(Some(Identity::StandardOutput));
-        }
-        if let Ok(metadata) = fs::metadata(path) {
-            return Identity::of(&metadata);
-        }
-        let mut path = std::path::absolute(path).ok()?;
-        if let Ok(target) = fs::read_link(&path) {
-            path = path.parent()?.join(target);
-        }
-        let resolved = path.parent()?.canonicalize().ok().zip(path.file_name());
-        Some(Identity::ToBeMade(
-            resolved.map_or(path.clone(), |(dir, name)| dir.join(name)),
-        ))
-    }
-}
-
-impl OutputArgs {
-    /// The outputs that grow as events are read, by their options.
-    pub fn growing(&self) -> [(&'static str, Option<&Path>); 3] {
-        let rows = self.output.as_deref().unwrap_or(Path::new("-"));
-        [
-            ("output", Some(rows)),
-            ("late", self.late.as_deref()),
-            ("rejects", self.rejects.as_deref()),
-        ]
-    }
-
-    /// Refuses an output that is also an input, another output, or one of `reserved`.
-    pub fn check_distinct(&self, inputs: &[Opened], reserved: &[PathBuf]) -> Result<()> {
-        let inputs = inputs.iter().map(|input| {
-            (
-                Identity::of(&input.metadata),
-                format!("the input {}", input.name),
-            )
-        });
-        let reserved = reserved
-            .iter()
-            .map(|path| (Identity::of_output(path), "part of --state".into()));
-        let mut taken: Vec<_> = inputs.chain(reserved).collect();
-        for (option, path) in self
-            .growing()
-            .into_iter()
-            .chain([("stats", self.stats.as_deref())])
-        {
-            let Some(path) = path else { continue };
-            let name = match option {
-                "output" if self.output.is_none() => "standard output".into(),
-                _ => format!("--{option} {}", path.display()),
-            };
-            let identity = Identity::of_output(path);
-            if let Some((_, other)) = taken
-                .iter()
-                .find(|(known, _)| known.is_some() && *known == identity)
-            {
-                bail!(Usage(format!(
-                    "{name} is also {other}; choose another file"
-                )));
-            }
-            taken.push((identity, name));
-        }
-        Ok(())
-    }
-}
+/// After so many rows at once, more are likely enough to be worth a thread.
+const LONG_BURST: usize = 1024;
+const ROWS_PER_HANDOVER: usize = 256;
 
 pub struct Outputs {
     pub rows: Output,
     pub rows_are_on_a_terminal: bool,
     pub table: Option<Table>,
+    pub may_use_a_thread: bool,
     pub late: Option<Output>,
     pub rejects: Option<Output>,
     stats: Option<Output>,
@@ -136,6 +51,7 @@ impl Outputs {
             rows_are_on_a_terminal: rows.file.is_terminal(),
             rows,
             table: None,
+            may_use_a_thread: false,
             late: late?,
             rejects: rejects?,
             stats: args.stats.as_deref().map(open).transpose()?,
@@ -162,22 +78,56 @@ impl Outputs {
     }
 
     /// Writes the rows of all windows that have been closed or updated.
-    #[inline]
+    #[inline(always)]
     pub fn write_rows(&mut self, stream: &mut Stream) -> Result<()> {
-        while let Some(mut row) = stream.next_row() {
-            let start = self.rows.buffer.len();
-            stream.rows.write(&mut self.rows.buffer, &mut row);
-            match &mut self.table {
-                None => self.rows.buffer.push(b'\n'),
-                Some(table) => {
-                    table.push(&self.rows.buffer.split_off(start), &mut self.rows.buffer)
-                }
+        let Some(first) = stream.next_row() else {
+            return Ok(());
+        };
+        self.write_burst(first, stream)
+    }
+
+    #[inline(never)]
+    fn write_burst(&mut self, mut first: Row, stream: &mut Stream) -> Result<()> {
+        let Self {
+            rows: out,
+            table,
+            may_use_a_thread,
+            ..
+        } = self;
+        let Stream {
+            manager,
+            counters,
+            rows: writer,
+            ..
+        } = stream;
+        let mut rows = manager
+            .drain_closed()
+            .inspect(|_| counters.rows_written += 1);
+        let mut write = |row: &mut Row| {
+            let start = out.buffer.len();
+            writer.write(&mut out.buffer, row);
+            match table {
+                None => out.buffer.push(b'\n'),
+                Some(table) => table.push(&out.buffer.split_off(start), &mut out.buffer),
             }
-            self.rows.flush_if_full()?;
+            out.flush_if_full()
+        };
+        write(&mut first)?;
+        let on_this_thread = if *may_use_a_thread {
+            LONG_BURST
+        } else {
+            usize::MAX
+        };
+        rows.by_ref()
+            .take(on_this_thread)
+            .try_for_each(|mut row| write(&mut row))?;
+        if let Some(next) = rows.next() {
+            on_another_thread(std::iter::once(next).chain(rows), write)?;
         }
-        if let Some(table) = self.table.as_mut().filter(|table| table.is_live) {
-            table.write(&mut self.rows.buffer);
-        }
+        table
+            .iter_mut()
+            .filter(|table| table.is_live)
+            .for_each(|table| table.write(&mut out.buffer));
         Ok(())
     }
 
@@ -238,4 +188,27 @@ impl Outputs {
         }
         flushed
     }
+}
+
+/// Lets another thread write rows while this one closes the next windows.
+fn on_another_thread(
+    mut rows: impl Iterator<Item = Row>,
+    mut write: impl FnMut(&mut Row) -> Result<()> + Send,
+) -> Result<()> {
+    let (sender, batches) = crossbeam_channel::bounded::<Vec<Row>>(8);
+    std::thread::scope(|scope| {
+        let writer = std::thread::Builder::new().spawn_scoped(scope, move || {
+            batches
+                .iter()
+                .try_for_each(|mut batch| batch.iter_mut().try_for_each(&mut write))
+        })?;
+        loop {
+            let mut batch = Vec::with_capacity(ROWS_PER_HANDOVER);
+            batch.extend(rows.by_ref().take(ROWS_PER_HANDOVER));
+            if batch.is_empty() || sender.send(batch).is_err() {
+                drop(sender);
+                return writer.join().expect("writing does not panic");
+            }
+        }
+    })
 }

@@ -14,7 +14,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::outputs::Outputs;
 use super::report::Miss;
-use super::run::{Arrived, Run, Tool};
+use super::run::Run;
+use super::tool::{Arrived, Tool};
 use crate::io::output::Output;
 use crate::stream::aggregate::Totals;
 use crate::stream::key::Key;

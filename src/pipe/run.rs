@@ -1,11 +1,10 @@
 //! The loop that `window`, `sort` and `advise` share: take the next event from the input that is
 //! furthest behind, hand it to the tool, account for it, and write what has become ready.
 
-use std::num::NonZero;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs};
@@ -13,43 +12,18 @@ use super::input::Inputs;
 use super::input::feed::Feed;
 use super::input::source::{Item, Refill, Source};
 use super::outputs::Outputs;
-use super::report::{Miss, Report};
+use super::report::Report;
 use super::resume::{Checkpoints, Resume, Start, StateArgs};
 use super::signals::Signals;
+use super::tool::{Sinks, Tool};
 use crate::io::console::Console;
-use crate::io::warnings;
-use crate::stream::event::Event;
+use crate::stream::Stream;
 use crate::stream::plan::{self, Plan};
-use crate::stream::{Refusal, Stream};
 use crate::usage::OrUsage;
 
 /// A pipe that is still open after this long is taken for a live stream.
 const LIVE_AFTER: Duration = Duration::from_secs(2);
 const PROGRESS_AFTER: Duration = Duration::from_millis(300);
-
-/// An event with where it is from.
-pub struct Arrived<'a> {
-    pub event: Event<'a>,
-    /// As it was read.
-    pub text: &'a [u8],
-    pub input: usize,
-    pub line: u64,
-}
-
-pub trait Tool {
-    /// Whether the watermark decides when there is output.
-    const WAITS_FOR_WATERMARK: bool = true;
-
-    /// Takes an event and counts it, unless it is refused. Says how it was late, if it was.
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal>;
-
-    /// Writes what has become ready.
-    fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()>;
-
-    /// Writes all the rest. `names` are the inputs'.
-    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, names: &[String])
-    -> Result<()>;
-}
 
 pub struct Run {
     pub stream: Stream,
@@ -90,9 +64,12 @@ impl Run {
                 .map(|opened| Start::fresh(opened, &stream.plan))
                 .collect(),
         };
-        let outputs = Outputs::open(output, |option| {
+        let mut outputs = Outputs::open(output, |option| {
             resume.as_ref().map_or(0, |resume| resume.length_of(option))
         })?;
+
+        let threads = input.threads();
+        outputs.may_use_a_thread = threads > 1;
 
         signals.listen()?;
         let flushes = state.dir.is_none() || state.flush;
@@ -118,14 +95,13 @@ impl Run {
             sources.push(source);
             dormant.push(is_dormant);
         }
-        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
         let idle = input.idle.map(|idle| Duration::from_micros(idle.ticks()));
-        let mut inputs = Inputs::new(names, sources, input.threads.unwrap_or_else(cores), idle)?;
+        let mut inputs = Inputs::new(names, sources, threads, idle)?;
         for (input, is_dormant) in dormant.into_iter().enumerate() {
             if is_dormant {
                 stream.manager.set_input_state(input, InputState::Finished);
             } else {
-                inputs.enlist(input, &stream.manager);
+                inputs.order.enlist(input, &stream.manager);
             }
         }
 
@@ -168,7 +144,7 @@ impl Run {
         tool.write(&mut self.stream, &mut self.outputs)?;
         self.save(false)?;
         loop {
-            let Some(input) = self.inputs.current() else {
+            let Some(input) = self.inputs.order.current() else {
                 if !self.inputs.any_idle() {
                     return Ok(());
                 }
@@ -176,7 +152,7 @@ impl Run {
                 self.between_blocks(tool)?;
                 continue;
             };
-            if !self.handle_next(tool, input)? {
+            if !self.take_turn(tool, input)? {
                 match self.inputs.refill(input)? {
                     Refill::Ready => {}
                     Refill::Starved => self.wait()?,
@@ -193,9 +169,9 @@ impl Run {
         }
     }
 
-    /// Returns false if the input's block is used up.
-    #[inline]
-    fn handle_next<T: Tool>(&mut self, tool: &mut T, input: usize) -> Result<bool> {
+    /// Handles events for as long as it is the input's turn. Returns false if its block is used up.
+    #[inline(never)]
+    fn take_turn<T: Tool>(&mut self, tool: &mut T, input: usize) -> Result<bool> {
         let Self {
             stream,
             outputs,
@@ -203,31 +179,30 @@ impl Run {
             inputs,
             ..
         } = self;
-        let name = &inputs.names[input];
-        let arrived = match inputs.sources[input].next(&stream.plan) {
-            Item::Event { event, text, line } => Arrived {
-                event,
-                text,
-                input,
-                line,
-            },
-            Item::Exhausted => return Ok(false),
-            Item::Part(bytes) => return outputs.write_part_of_reject(&bytes).map(|()| true),
-            Item::Rejected(frame, why) => {
-                stream.counters.count_rejected();
-                outputs.write_reject(&frame.bytes)?;
-                return report
-                    .rejected_frame(&stream.counters, name, &frame, why)
-                    .map(|()| true);
-            }
+        let (source, name) = (&mut inputs.sources[input], &inputs.names[input]);
+        let mut sinks = Sinks {
+            stream,
+            outputs,
+            report,
+            input,
+            name,
         };
-        let (event, line) = (&arrived.event, arrived.line);
-        match tool.take(stream, &arrived) {
-            Ok(None) if !report.warnings.concern(event) => report.saw(input, line, event.time),
-            taken => account(taken, &arrived, name, stream, outputs, report)?,
+        while let Some(read) = source.next_read_ahead() {
+            sinks.handle(tool, read)?;
+            if !inputs.order.stays_with(input, &sinks.stream.manager) {
+                return Ok(true);
+            }
         }
-        tool.write(stream, outputs)?;
-        inputs.reorder(&stream.manager);
+        match source.next_framed(&sinks.stream.plan) {
+            None => {}
+            Some(Item::Exhausted) => return Ok(false),
+            Some(Item::Part(bytes)) => sinks.outputs.write_part_of_reject(&bytes)?,
+            Some(Item::Rejected(frame, why)) => sinks.reject(&frame, why)?,
+            Some(Item::Event(read)) => {
+                sinks.handle(tool, read)?;
+                inputs.order.stays_with(input, &sinks.stream.manager);
+            }
+        }
         Ok(true)
     }
 
@@ -297,53 +272,5 @@ impl Run {
             &mut self.outputs,
             run_is_complete,
         )
-    }
-}
-
-/// Accounts for an event that was late, refused or doubtful.
-fn account(
-    taken: Result<Option<Miss>, Refusal>,
-    arrived: &Arrived,
-    name: &str,
-    stream: &mut Stream,
-    outputs: &mut Outputs,
-    report: &mut Report,
-) -> Result<()> {
-    let Arrived {
-        event,
-        text,
-        input,
-        line,
-    } = arrived;
-    let place = format_args!("{name}:{line}");
-    match taken {
-        Ok(Some(miss)) => {
-            report.late(stream, *input, place, event.time, miss);
-            outputs.write_late(text)
-        }
-        Ok(None) => {
-            if let Some((input, json)) = warnings::bad_values(event)
-                .next()
-                .filter(|_| report.is_strict())
-            {
-                let what = warnings::describe_bad_value(&stream.plan, input, json);
-                bail!("{place}: {what} (stopped by --strict)");
-            }
-            report.saw(*input, *line, event.time);
-            report
-                .warnings
-                .check(&report.console, &stream.plan, event, text, place);
-            Ok(())
-        }
-        Err(refusal) => {
-            stream.counters.count_rejected();
-            outputs.write_reject(text)?;
-            match refusal {
-                Refusal::OutOfRange => report.rejected(&stream.counters, place, refusal),
-                Refusal::Full { .. } => {
-                    bail!("{place}: {refusal}, and a shorter --max-delay holds less")
-                }
-            }
-        }
     }
 }

@@ -11,8 +11,9 @@ use super::outputs::Outputs;
 use super::partial::Partial;
 use super::report::Miss;
 use super::resume::StateArgs;
-use super::run::{Arrived, Run, Tool};
+use super::run::Run;
 use super::table::Table;
+use super::tool::{Arrived, Tool};
 use crate::stream::options::Options;
 use crate::stream::plan::Plan;
 use crate::stream::{Refusal, Stream};
@@ -86,7 +87,7 @@ pub fn run(args: WindowArgs) -> Result<ExitCode> {
 struct Rows;
 
 impl Tool for Rows {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
         let placed = stream.add(&arrived.event, Origin::Input(arrived.input))?;
         let watermark = placed
@@ -99,7 +100,7 @@ impl Tool for Rows {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
         outputs.write_rows(stream)
     }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::aggregate::Need;
-use super::key::{self, HEAD_LEN, Head};
+use super::key::{self, Head};
 use super::number::Number;
 use super::plan::Plan;
 use crate::json::{self, Field, Found, Raw, Selector, Slot};
@@ -90,7 +90,7 @@ impl Events {
         self.bytes.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Event<'_> {
         let record = &self.records[index];
         let values = &self.values[index * self.values_each..][..self.values_each];
@@ -107,7 +107,7 @@ impl Events {
 #[derive(Clone, Debug)]
 pub struct Fields {
     keys: Vec<Field>,
-    inputs: Vec<(Field, Need)>,
+    inputs: Vec<(Field, Need, u64)>,
 }
 
 impl Fields {
@@ -118,8 +118,13 @@ impl Fields {
             .iter()
             .map(|key| selector.field(event, key))
             .collect();
-        let inputs = plan.aggregates.inputs.iter();
-        let inputs = inputs.map(|input| (selector.field(event, &input.field), input.need));
+        let inputs = plan
+            .aggregates
+            .inputs
+            .iter()
+            .zip((plan.keys.len()..).map(presence_bit));
+        let inputs =
+            inputs.map(|(input, bit)| (selector.field(event, &input.field), input.need, bit));
         Self {
             keys,
             inputs: inputs.collect(),
@@ -127,27 +132,32 @@ impl Fields {
     }
 
     /// Adds a scanned event to the end of `events`.
-    #[inline]
+    #[inline(always)]
     pub fn extract(&self, found: &Found, reading: Reading, events: &mut Events) {
-        let (mut present, mut bit, mut bad_values) = (0, 1u64, 0);
-        let mut look_up = |field| {
-            let value = found.field(field);
-            present |= if value.is_some() { bit } else { 0 };
-            bit <<= 1;
-            value.unwrap_or(Raw::NULL)
+        let (mut present, mut bad_values) = (0, 0);
+        let (head, tail) = if let [only] = &self.keys[..]
+            && let Some(head) = found.field(only).and_then(key::short)
+        {
+            present = 1;
+            (head, 0..0)
+        } else {
+            self.extract_key(found, &mut present, &mut events.bytes)
         };
-
-        let start = events.bytes.len();
-        for field in &self.keys {
-            key::encode(&mut events.bytes, look_up(field));
-        }
-        let (head, _) = key::split(&events.bytes[start..]);
-        let tail = (start + HEAD_LEN).min(events.bytes.len())..events.bytes.len();
-
-        for (field, need) in &self.inputs {
-            let value = convert(look_up(field), *need, &mut events.bytes);
-            bad_values += u32::from(matches!(value, Value::Bad(_)));
-            events.values.push(value);
+        for (field, need, bit) in &self.inputs {
+            let Some(value) = found.field(field) else {
+                events.values.push(Value::Absent);
+                continue;
+            };
+            present |= bit;
+            if *need == Need::Number
+                && let Some(number) = Number::parse_short(value.bytes)
+            {
+                events.values.push(Value::Number(number));
+            } else {
+                let value = convert(value, *need, &mut events.bytes);
+                bad_values += u32::from(matches!(value, Value::Bad(_)));
+                events.values.push(value);
+            }
         }
         events.values_each = self.inputs.len();
         let Reading { time, doubtful } = reading;
@@ -160,9 +170,27 @@ impl Fields {
             doubtful,
         });
     }
+
+    #[inline(never)]
+    fn extract_key(&self, found: &Found, present: &mut u64, bytes: &mut Vec<u8>) -> (Head, At) {
+        let start = bytes.len();
+        for (index, field) in self.keys.iter().enumerate() {
+            let value = found
+                .field(field)
+                .inspect(|_| *present |= presence_bit(index));
+            key::encode(bytes, value.unwrap_or(Raw::NULL));
+        }
+        let (head, tail) = key::split(&bytes[start..]);
+        (head, bytes.len() - tail.len()..bytes.len())
+    }
 }
 
-#[inline]
+/// The bit of [`Event::fields_present`] for this one of [`Plan::fields`].
+pub fn presence_bit(index: usize) -> u64 {
+    if index < 64 { 1 << index } else { 0 }
+}
+
+#[inline(never)]
 fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
     let mut written = |write: fn(&mut Vec<u8>, Raw)| {
         let start = bytes.len();

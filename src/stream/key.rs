@@ -3,6 +3,7 @@
 //! A value is a tag and, for most kinds, a body that marks its own end. Several values are simply
 //! joined. These bytes never leave the process; what is stored is the values' JSON.
 
+use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use serde::de::Error;
@@ -27,9 +28,9 @@ const OTHER: u8 = 8;
 /// The first sixteen bytes of a key, filled up with zeros. Most keys have no more, and are then
 /// hashed, compared and copied without a look at the heap.
 pub type Head = [u64; 2];
-pub const HEAD_LEN: usize = size_of::<Head>();
+const HEAD_LEN: usize = size_of::<Head>();
 
-#[derive(Clone, Debug, Default, Eq, PartialOrd, Ord)]
+#[derive(Debug, Default, Eq)]
 pub struct Key {
     head: Head,
     tail: Vec<u8>,
@@ -42,6 +43,40 @@ impl PartialEq for Key {
             && self.tail.len() == other.tail.len()
             && (self.tail.is_empty() || self.tail == other.tail)
     }
+}
+
+impl Ord for Key {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        joined(self.head)
+            .cmp(&joined(other.head))
+            .then_with(|| self.tail.cmp(&other.tail))
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Clone for Key {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        let mut key = Key::default();
+        key.clone_from(self);
+        key
+    }
+
+    #[inline(always)]
+    fn clone_from(&mut self, other: &Self) {
+        self.set(other.head, &other.tail);
+    }
+}
+
+#[inline(always)]
+fn joined([high, low]: Head) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
 }
 
 impl Hash for Key {
@@ -62,6 +97,29 @@ pub fn split(encoded: &[u8]) -> (Head, &[u8]) {
     head[..first.len()].copy_from_slice(first);
     let head = u128::from_be_bytes(head);
     ([(head >> 64) as u64, head as u64], tail)
+}
+
+/// The whole key for a value that is plain text and fits in a head, put together in registers.
+#[inline(always)]
+pub fn short(value: Raw) -> Option<Head> {
+    let text = value
+        .plain_text()
+        .filter(|text| text.len() <= HEAD_LEN - 2)?;
+    let shift = |bytes: usize| 8 * (HEAD_LEN - 1 - bytes);
+    // Two loads that overlap in the middle cover any length between theirs and twice that.
+    let body = if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+        let word = |bytes: &[u8; 8]| u128::from(u64::from_be_bytes(*bytes) + 0x0101_0101_0101_0101);
+        word(first) << shift(8) | word(last) << shift(text.len())
+    } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+        let word = |bytes: &[u8; 4]| u64::from(u32::from_be_bytes(*bytes) + 0x0101_0101);
+        u128::from(word(first) << (shift(4) - 64) | word(last) << (shift(text.len()) - 64)) << 64
+    } else {
+        text.iter()
+            .zip(1..)
+            .map(|(byte, count)| u128::from(byte + 1) << shift(count))
+            .sum()
+    };
+    Some([u64::from(STRING) << 56 | (body >> 64) as u64, body as u64])
 }
 
 /// Appends one value of a key.
@@ -126,7 +184,7 @@ impl Key {
     }
 
     /// Makes this another key, without allocating.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, head: Head, tail: &[u8]) {
         self.head = head;
         self.tail.clear();
@@ -138,7 +196,7 @@ impl Key {
     /// Writes each value as JSON, after whatever `before` writes for it.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>, mut before: impl FnMut(&mut Vec<u8>, usize)) {
-        let head = (u128::from(self.head[0]) << 64 | u128::from(self.head[1])).to_be_bytes();
+        let head = joined(self.head).to_be_bytes();
         let whole = (!self.tail.is_empty()).then(|| [&head[..], &self.tail].concat());
         let mut rest = whole.as_deref().unwrap_or(&head);
         let mut index = 0;

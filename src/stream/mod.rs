@@ -111,7 +111,7 @@ impl Stream {
     }
 
     /// Puts an event into its windows, and counts it.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, event: &Event, origin: Origin) -> Result<Placement, Refusal> {
         self.prepare(event)?;
         let (aggregates, arrival) = (&self.plan.aggregates, self.counters.read);
@@ -152,7 +152,7 @@ impl Stream {
         self.manager.set_max_open(limit);
     }
 
-    #[inline]
+    #[inline(always)]
     fn prepare(&mut self, event: &Event) -> Result<(), Refusal> {
         let (head, tail) = event.key();
         self.key.set(head, tail);
@@ -180,7 +180,7 @@ impl Stream {
     }
 
     /// The next window that has been closed or updated.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self) -> Option<Row> {
         let row = self.manager.drain_closed().next()?;
         self.counters.rows_written += 1;

@@ -4,8 +4,6 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::Decimal;
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
 pub enum Number {
@@ -21,33 +19,30 @@ impl Number {
         Self::parse_short(text).or_else(|| Self::parse_any(text.trim_ascii()))
     }
 
-    /// Up to fifteen digits and a point. Both sides of the division are exact floats then, so its
-    /// result is the correctly rounded one.
-    #[inline]
-    fn parse_short(text: &[u8]) -> Option<Self> {
-        const TENS: [f64; 15] = [
-            1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14,
-        ];
-        let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
-        if text.len() > TENS.len() || !text.first()?.is_ascii_digit() {
+    /// The usual number: up to eight digits and a point, read all at once. Both sides of the
+    /// division are exact floats, so its result is the correctly rounded one.
+    #[inline(always)]
+    pub fn parse_short(text: &[u8]) -> Option<Self> {
+        const EACH: u64 = 0x0101_0101_0101_0101;
+        const TENS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+        // The last byte of the text is the highest. Each digit is its value, with zeros before.
+        let digits =
+            (load_at_top(text)? ^ (EACH * u64::from(b'0'))) & (u64::MAX << (64 - 8 * text.len()));
+        let others = (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xf0);
+        if others == 0 {
+            return Some(Number::Int(eight_digits(digits).into()));
+        }
+        let at = others.trailing_zeros() / 8 * 8;
+        if others >> at > 0xff || (digits >> at) as u8 != b'.' ^ b'0' || text.len() == 1 {
             return None;
         }
-        let (mut digits, mut point) = (0i64, None);
-        for (at, &byte) in text.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-                b'.' if point.is_none() => point = Some(at),
-                _ => return None,
-            }
-        }
-        Some(match point {
-            None => Number::Int((sign * digits).into()),
-            Some(at) => Number::Float(sign as f64 * digits as f64 / TENS[text.len() - 1 - at]),
-        })
+        let (before, after) = ((1 << at) - 1, u64::MAX << at << 8);
+        let joined = eight_digits((digits & before) << 8 | digits & after);
+        Some(Number::Float(f64::from(joined) / TENS[7 - at as usize / 8]))
     }
 
     fn parse_any(text: &[u8]) -> Option<Self> {
-        Decimal::parse(text)?;
+        // What else the standard library reads, `NaN` and `inf`, is not finite.
         let text = str::from_utf8(text).ok()?;
         text.parse()
             .map(Number::Int)
@@ -70,16 +65,13 @@ impl Number {
 
     /// Orders exactly by value. Of two that are equal the integer comes first, so that a minimum
     /// does not depend on the order of arrival.
-    #[inline]
+    #[inline(always)]
     pub fn compare(&self, other: &Self) -> Ordering {
         match (*self, *other) {
             (Number::Int(a), Number::Int(b)) => a.cmp(&b),
             (Number::Float(a), Number::Float(b)) => a.total_cmp(&b),
-            (Number::Int(a), Number::Float(b)) => match self.to_f64().partial_cmp(&b) {
-                Some(Ordering::Equal) | None => a.cmp(&(b as i128)).then(Ordering::Less),
-                Some(order) => order,
-            },
-            (Number::Float(_), Number::Int(_)) => other.compare(self).reverse(),
+            (Number::Int(a), Number::Float(b)) => compare_mixed(a, b),
+            (Number::Float(a), Number::Int(b)) => compare_mixed(b, a).reverse(),
         }
     }
 
@@ -95,6 +87,39 @@ impl Number {
             }
         }
     }
+}
+
+fn compare_mixed(int: i128, float: f64) -> Ordering {
+    match Number::Int(int).to_f64().partial_cmp(&float) {
+        Some(Ordering::Equal) | None => int.cmp(&(float as i128)).then(Ordering::Less),
+        Some(order) => order,
+    }
+}
+
+/// One to eight bytes as the highest of a little-endian word.
+#[inline(always)]
+fn load_at_top(text: &[u8]) -> Option<u64> {
+    let len = text.len();
+    let word = match (text.first_chunk(), text.last_chunk()) {
+        _ if len > 8 => return None,
+        (Some(first), Some(last)) => {
+            u64::from(u32::from_le_bytes(*first))
+                | u64::from(u32::from_le_bytes(*last)) << (8 * (len - 4))
+        }
+        _ => {
+            let byte = |at: usize| u64::from(text[at]) << (8 * at);
+            u64::from(*text.first()?) | byte(len / 2) | byte(len - 1)
+        }
+    };
+    Some(word << (64 - 8 * len))
+}
+
+/// Joins eight digits, the first in the lowest byte: into pairs, then fours, then all.
+#[inline(always)]
+fn eight_digits(digits: u64) -> u32 {
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000) + (fours >> 32)) as u32
 }
 
 /// Integers beyond 64 bits are stored as strings, since JSON readers would round them.

@@ -145,7 +145,7 @@ impl Plan {
     }
 
     /// Whether every window of `time` is in the years 0000 to 9999.
-    #[inline]
+    #[inline(always)]
     pub fn windows_fit(&self, time: Time) -> bool {
         self.well_inside.contains(&time)
             || self

@@ -108,7 +108,7 @@ impl Windows {
 }
 
 impl WindowAssigner for Windows {
-    #[inline]
+    #[inline(always)]
     fn assign(&self, time: i64) -> Assignment {
         match self {
             Self::Tumbling(windows) => windows.assign(time),

@@ -32,7 +32,7 @@ impl Default for IsoParser {
 }
 
 impl IsoParser {
-    #[inline]
+    #[inline(always)]
     pub fn parse(&mut self, text: &[u8]) -> Option<Written> {
         let (date, rest) = text.split_first_chunk()?;
         if *date != self.date {
@@ -41,32 +41,53 @@ impl IsoParser {
                 date: *date,
             };
         }
-        let &[b'T' | b't' | b' ', h1, h2, b':', m1, m2, ref rest @ ..] = rest else {
-            let date_alone = Written {
-                local: Local(self.midnight),
-                offset: None,
-                leap: false,
-            };
-            return rest.is_empty().then_some(date_alone);
-        };
-        let (second, (fraction, rest)) = match *rest {
-            [b':', s1, s2, b'.' | b',', ref rest @ ..] => (pair(s1, s2, 60)?, fraction(rest)?),
-            [b':', s1, s2, ref rest @ ..] => (pair(s1, s2, 60)?, (0, rest)),
-            _ => (0, (0, rest)),
-        };
-        let minute = self.midnight + pair(h1, h2, 23)? * HOUR + pair(m1, m2, 59)? * MINUTE;
-        let local = Local(minute + (second * SECOND + fraction).min(MINUTE - 1));
+        let (clock, rest) = match rest {
+            [b'T' | b't' | b' ', rest @ ..] => rest
+                .split_first_chunk()
+                .filter(|(clock, _)| clock[5] == b':'),
+            _ => None,
+        }
+        .map(|(clock, rest)| (*clock, rest))
+        .or_else(|| short_clock(rest))?;
+        let (minutes, second) = minutes_and_second(clock)?;
+        let (fraction, rest) = fraction(rest)?;
         let offset = match rest {
             b"Z" => Some(0),
             b"" => None,
             _ => Some(offset(rest)?),
         };
+        let local = self.midnight + minutes * MINUTE + (second * SECOND + fraction).min(MINUTE - 1);
         Some(Written {
-            local,
+            local: Local(local),
             offset,
             leap: second == 60,
         })
     }
+}
+
+/// Fills in a clock time that is missing, or lacks its seconds.
+fn short_clock(text: &[u8]) -> Option<([u8; 8], &[u8])> {
+    match *text {
+        [] => Some((*b"00:00:00", text)),
+        [_, _, _, _, _, _, b'.' | b',', ..] => None,
+        [b'T' | b't' | b' ', h1, h2, colon, m1, m2, ref rest @ ..] => {
+            Some(([h1, h2, colon, m1, m2, b':', b'0', b'0'], rest))
+        }
+        _ => None,
+    }
+}
+
+/// Reads `HH:MM:SS`, all eight bytes at once.
+#[inline(always)]
+fn minutes_and_second(clock: [u8; 8]) -> Option<(i64, i64)> {
+    // Now each digit is its value and each colon 0. Adding 6 carries out of anything above 9.
+    let digits = u64::from_le_bytes(clock) ^ u64::from_le_bytes(*b"00:00:00");
+    if (digits | digits.wrapping_add(0x0606_0006_0600_0606)) & 0xf0f0_fff0_f0ff_f0f0 != 0 {
+        return None;
+    }
+    let [hour, _, _, minute, _, _, second, _] = (digits * 10 + (digits >> 8)).to_le_bytes();
+    (hour < 24 && minute < 60 && second <= 60)
+        .then(|| (i64::from(hour) * 60 + i64::from(minute), second.into()))
 }
 
 /// Two digits, up to `max`.
@@ -87,17 +108,35 @@ fn midnight(date: &[u8; 10]) -> Option<i64> {
     Some(i64::from(date.to_epoch_days()) * DAY)
 }
 
-/// One or more digits as microseconds, and what follows them.
-#[inline]
-fn fraction(mut text: &[u8]) -> Option<(i64, &[u8])> {
-    let (mut micros, mut count) = (0, 0);
-    while let [digit @ b'0'..=b'9', rest @ ..] = text {
-        let worth = [100_000, 10_000, 1_000, 100, 10, 1]
-            .get(count)
-            .unwrap_or(&0);
-        (micros, count, text) = (micros + i64::from(digit - b'0') * worth, count + 1, rest);
+/// The fraction of a second that `text` may start with, in microseconds, and what follows it.
+#[inline(always)]
+fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
+    if let &[
+        b'.',
+        a @ b'0'..=b'9',
+        b @ b'0'..=b'9',
+        c @ b'0'..=b'9',
+        b'Z',
+    ] = text
+    {
+        let [a, b, c] = [a, b, c].map(|digit| i64::from(digit - b'0'));
+        return Some(((a * 100 + b * 10 + c) * 1_000, b"Z"));
     }
-    (count > 0).then_some((micros, text))
+    let [b'.' | b',', digits @ ..] = text else {
+        return Some((0, text));
+    };
+    let mut micros = 0;
+    for (count, scale) in [0, 100_000, 10_000, 1_000, 100, 10].into_iter().enumerate() {
+        match digits.get(count) {
+            Some(digit @ b'0'..=b'9') => micros = micros * 10 + i64::from(digit - b'0'),
+            _ => return (count > 0).then(|| (micros * scale, &digits[count..])),
+        }
+    }
+    let count = 6 + digits[6..]
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    Some((micros, &digits[count..]))
 }
 
 fn offset(text: &[u8]) -> Option<i64> {

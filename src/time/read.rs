@@ -130,15 +130,15 @@ impl TimeReader {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, value: Raw) -> Result<Reading, Unreadable> {
-        let text = value.unquoted();
-        let reading = if !matches!(self.format, Some(Kind::Pattern(_)))
-            && let Some(written) = self.iso.parse(&text)
+        let reading = if let Some(text) = value.plain_text()
+            && !matches!(self.format, Some(Kind::Pattern(_)))
+            && let Some(written) = self.iso.parse(text)
         {
             self.in_zone(written)?
         } else {
-            self.read_other(&text)?
+            self.read_other(&value.unquoted())?
         };
         if self.range.contains(&reading.time) {
             Ok(reading)
@@ -147,6 +147,7 @@ impl TimeReader {
         }
     }
 
+    #[inline(never)]
     fn read_other(&mut self, mut text: &[u8]) -> Result<Reading, Unreadable> {
         while let [b' ', rest @ ..] | [rest @ .., b' '] = text {
             text = rest;
@@ -168,7 +169,7 @@ impl TimeReader {
         self.in_zone(written.ok_or(Unreadable::Unknown)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_zone(&self, written: Written) -> Result<Reading, Unreadable> {
         let time = match written.offset {
             Some(offset) => Time(written.local.0 - offset),

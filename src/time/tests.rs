@@ -6,13 +6,11 @@ use fastrand::Rng;
 use highwater::WindowAssigner;
 
 use super::*;
-use crate::json::Raw;
+use crate::json::{Raw, Tokens};
 
 fn read(reader: &mut TimeReader, json: &str) -> Option<i64> {
-    reader
-        .read(Raw::new(json.as_bytes()))
-        .ok()
-        .map(|reading| reading.time.0)
+    let value = Tokens::of(Raw::new(json.as_bytes())).next().unwrap();
+    reader.read(value).ok().map(|reading| reading.time.0)
 }
 
 #[test]

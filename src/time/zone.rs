@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use anyhow::{Error, Result, anyhow};
-use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::{GapInfo, TZ_VARIANTS, Tz};
 
-use super::{MINUTE, SECOND, Time};
+use super::{DAY, MINUTE, SECOND, Time};
 
 /// What a clock shows, as microseconds since it showed the start of 1970.
 #[derive(Clone, Copy, Debug)]
@@ -75,26 +75,24 @@ impl Zone {
             .0
             .map(|_| self.offset_at(time))
             .filter(|offset| offset % MINUTE == 0);
-        let civil = Local(time.0 + offset.unwrap_or(0)).civil();
-        let pair = |n: u32| [b'0' + (n / 10 % 10) as u8, b'0' + (n % 10) as u8];
+        let local = time.0 + offset.unwrap_or(0);
+        let date = NaiveDate::from_epoch_days(local.div_euclid(DAY) as i32).unwrap_or_default();
+        let (year, of_day) = (date.year().unsigned_abs(), local.rem_euclid(DAY));
+        let (second, micros) = ((of_day / SECOND) as u32, (of_day % SECOND) as u32);
 
+        let pair = |n: u32| [b'0' + (n / 10) as u8, b'0' + (n % 10) as u8];
         let mut text = *b"\"0000-00-00T00:00:00.000000";
-        let (year, micros) = (civil.year().unsigned_abs(), civil.nanosecond() / 1000);
-        let date = [
-            (1, year / 100),
-            (3, year),
-            (6, civil.month()),
-            (9, civil.day()),
-        ];
-        let clock = [
-            (12, civil.hour()),
-            (15, civil.minute()),
-            (18, civil.second()),
-        ];
-        let fraction = [(21, micros / 10_000), (23, micros / 100), (25, micros)];
-        for (at, n) in date.into_iter().chain(clock).chain(fraction) {
-            text[at..at + 2].copy_from_slice(&pair(n));
-        }
+        let mut put = |at: usize, n: u32| text[at..at + 2].copy_from_slice(&pair(n));
+        put(1, year / 100);
+        put(3, year % 100);
+        put(6, date.month());
+        put(9, date.day());
+        put(12, second / 3600);
+        put(15, second / 60 % 60);
+        put(18, second % 60);
+        put(21, micros / 10_000);
+        put(23, micros / 100 % 100);
+        put(25, micros % 100);
         out.extend_from_slice(match micros {
             0 => &text[..20],
             _ if micros % 1000 == 0 => &text[..24],

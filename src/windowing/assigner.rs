@@ -107,7 +107,11 @@ impl TumblingWindowAssigner {
     /// How far `time` is into its window. Written so that no step can overflow.
     #[inline]
     fn phase(&self, time: i64) -> i64 {
-        let phase = time.rem_euclid(self.size) - self.offset;
+        // Unsigned division has fewer cases to check.
+        let phase = match u64::try_from(time) {
+            Ok(time) => (time % self.size as u64) as i64,
+            Err(_) => time.rem_euclid(self.size),
+        } - self.offset;
         if phase < 0 { phase + self.size } else { phase }
     }
 }

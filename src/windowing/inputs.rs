@@ -63,7 +63,19 @@ impl Inputs {
             .unwrap_or(Watermark::NegativeInfinity)
     }
 
-    #[inline]
+    /// Observes an event. Returns whether that has moved the input's watermark; most events do not.
+    #[inline(always)]
+    pub fn observe(&mut self, input: usize, time: i64) -> bool {
+        let generator = &mut self.generators[input];
+        let before = generator.current_watermark();
+        generator.on_event(time);
+        let moved = generator.current_watermark() != before;
+        if moved {
+            self.change(input, |_| ());
+        }
+        moved
+    }
+
     pub fn change(&mut self, input: usize, change: impl FnOnce(&mut WatermarkGenerator)) {
         let generator = &mut self.generators[input];
         change(generator);

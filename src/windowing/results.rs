@@ -55,6 +55,25 @@ pub struct Placement {
     pub watermark: Watermark,
 }
 
+impl Placement {
+    #[inline]
+    pub(super) fn on_time(window: Window, watermark: Watermark) -> Self {
+        Self {
+            arrival: Arrival::OnTime,
+            partly_late: false,
+            window,
+            watermark,
+        }
+    }
+
+    pub(super) fn late(window: Window, watermark: Watermark) -> Self {
+        Self {
+            arrival: Arrival::Late,
+            ..Self::on_time(window, watermark)
+        }
+    }
+}
+
 /// One window of one key, with what it kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

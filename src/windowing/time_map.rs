@@ -1,7 +1,8 @@
-//! A map ordered by time. Most keys hold a window or two, for which a vector is smaller and faster
-//! than a tree; a key with a million windows in random order needs the tree.
+//! A map ordered by time. Most keys hold one window, which needs no allocation, or a few, for which
+//! a vector is fastest; a key with a million windows in random order needs a tree.
 
 use std::collections::BTreeMap;
+use std::{mem, slice};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -9,6 +10,7 @@ const MOST_IN_A_VECTOR: usize = 128;
 
 #[derive(Clone, Debug)]
 pub enum TimeMap<V> {
+    One((i64, V)),
     Few(Vec<(i64, V)>),
     Many(BTreeMap<i64, V>),
 }
@@ -19,58 +21,80 @@ impl<V> Default for TimeMap<V> {
     }
 }
 
-/// How many of `entries` are before `time`. Searches from the back, where most events land.
-#[inline]
-fn count_before<V>(entries: &[(i64, V)], time: i64) -> usize {
-    entries
-        .iter()
-        .rposition(|entry| entry.0 < time)
-        .map_or(0, |index| index + 1)
-}
-
 impl<V> TimeMap<V> {
-    #[inline]
-    pub fn len(&self) -> usize {
+    /// The entries as a slice, or else the tree.
+    #[inline(always)]
+    fn view(&self) -> Result<&[(i64, V)], &BTreeMap<i64, V>> {
         match self {
-            TimeMap::Few(entries) => entries.len(),
-            TimeMap::Many(tree) => tree.len(),
+            TimeMap::One(entry) => Ok(slice::from_ref(entry)),
+            TimeMap::Few(entries) => Ok(entries),
+            TimeMap::Many(tree) => Err(tree),
         }
     }
 
     #[inline]
+    pub fn len(&self) -> usize {
+        self.view().map_or_else(BTreeMap::len, <[_]>::len)
+    }
+
+    #[inline(always)]
     pub fn get_mut(&mut self, time: i64) -> Option<&mut V> {
-        match self {
-            TimeMap::Few(entries) => entries
-                .iter_mut()
-                .rfind(|entry| entry.0 == time)
-                .map(|entry| &mut entry.1),
-            TimeMap::Many(tree) => tree.get_mut(&time),
-        }
+        let entries = match self {
+            TimeMap::One(entry) => slice::from_mut(entry),
+            TimeMap::Few(entries) => entries,
+            TimeMap::Many(tree) => return tree.get_mut(&time),
+        };
+        // Events out of order fall in the last two at random; a branch would often be wrong.
+        let from = entries.len() - usize::from(entries.last()?.0 > time);
+        entries[..from]
+            .iter_mut()
+            .rfind(|entry| entry.0 == time)
+            .map(|entry| &mut entry.1)
     }
 
     /// Adds an entry for a time that has none.
+    #[inline]
     pub fn insert(&mut self, time: i64, value: V) {
         match self {
+            TimeMap::Few(entries) if entries.is_empty() => *self = TimeMap::One((time, value)),
             TimeMap::Few(entries) if entries.len() < MOST_IN_A_VECTOR => {
-                if entries.is_empty() {
-                    entries.reserve_exact(2);
-                }
-                entries.insert(count_before(entries, time), (time, value));
+                entries.insert(
+                    entries.partition_point(|entry| entry.0 < time),
+                    (time, value),
+                );
             }
             TimeMap::Few(entries) => {
                 *self = TimeMap::Many(entries.drain(..).chain([(time, value)]).collect());
             }
-            TimeMap::Many(tree) => {
-                tree.insert(time, value);
+            TimeMap::Many(tree) => drop(tree.insert(time, value)),
+            TimeMap::One(_) => {
+                let TimeMap::One(old) = mem::take(self) else {
+                    return;
+                };
+                let new = (time, value);
+                *self = TimeMap::Few(if old.0 < time {
+                    vec![old, new]
+                } else {
+                    vec![new, old]
+                });
             }
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, time: i64) -> Option<V> {
         match self {
+            TimeMap::One(entry) if entry.0 != time => None,
+            TimeMap::One(_) => match mem::take(self) {
+                TimeMap::One((_, value)) => Some(value),
+                _ => None,
+            },
             TimeMap::Few(entries) => {
-                let index = entries.iter().position(|entry| entry.0 == time)?;
-                Some(entries.remove(index).1)
+                let (_, value) = entries.remove(entries.iter().position(|entry| entry.0 == time)?);
+                if entries.len() == 1 {
+                    *self = TimeMap::One(entries.pop()?);
+                }
+                Some(value)
             }
             TimeMap::Many(tree) => tree.remove(&time),
         }
@@ -78,43 +102,42 @@ impl<V> TimeMap<V> {
 
     #[inline]
     pub fn first(&self) -> Option<(i64, &V)> {
-        match self {
-            TimeMap::Few(entries) => entries.first().map(|(time, value)| (*time, value)),
-            TimeMap::Many(tree) => tree.first_key_value().map(|(time, value)| (*time, value)),
+        match self.view() {
+            Ok(entries) => entries.first().map(in_slice),
+            Err(tree) => tree.first_key_value().map(in_tree),
         }
     }
 
     /// The last entry at or before `time`.
+    #[inline]
     pub fn last_until(&self, time: i64) -> Option<(i64, &V)> {
-        match self {
-            TimeMap::Few(entries) => entries
-                .iter()
-                .rfind(|entry| entry.0 <= time)
-                .map(|(time, value)| (*time, value)),
-            TimeMap::Many(tree) => tree
-                .range(..=time)
-                .next_back()
-                .map(|(time, value)| (*time, value)),
+        match self.view() {
+            Ok(entries) => entries.iter().rfind(|entry| entry.0 <= time).map(in_slice),
+            Err(tree) => tree.range(..=time).next_back().map(in_tree),
         }
     }
 
     /// The entries at or after `time`, in order.
     #[inline]
     pub fn from(&self, time: i64) -> impl Iterator<Item = (i64, &V)> {
-        let (few, many) = match self {
-            TimeMap::Few(entries) => (
-                &entries[entries.partition_point(|entry| entry.0 < time)..],
-                None,
-            ),
-            TimeMap::Many(tree) => (&[][..], Some(tree.range(time..))),
-        };
-        let few = few.iter().map(|(time, value)| (*time, value));
-        few.chain(
-            many.into_iter()
-                .flatten()
-                .map(|(time, value)| (*time, value)),
-        )
+        let entries = self.view().unwrap_or_default();
+        let few = entries[entries.partition_point(|entry| entry.0 < time)..]
+            .iter()
+            .map(in_slice);
+        let many = self
+            .view()
+            .err()
+            .map(|tree| tree.range(time..).map(in_tree));
+        few.chain(many.into_iter().flatten())
     }
+}
+
+fn in_slice<V>((time, value): &(i64, V)) -> (i64, &V) {
+    (*time, value)
+}
+
+fn in_tree<'a, V>((time, value): (&i64, &'a V)) -> (i64, &'a V) {
+    (*time, value)
 }
 
 impl<V: Serialize> Serialize for TimeMap<V> {

@@ -38,7 +38,7 @@ impl Watermark {
     /// ```
     #[inline]
     pub fn closes(self, end: i64) -> bool {
-        Watermark::At(end) <= self
+        matches!(self, Watermark::At(watermark) if end <= watermark)
     }
 
     /// Whether an event at `time` is behind. An open window may take it all the same.
@@ -50,7 +50,7 @@ impl Watermark {
     /// ```
     #[inline]
     pub fn is_ahead_of(self, time: i64) -> bool {
-        Watermark::At(time) < self
+        matches!(self, Watermark::At(watermark) if time < watermark)
     }
 
     /// The watermark that is `ticks` behind this one.
@@ -141,13 +141,14 @@ impl WatermarkGenerator {
     }
 
     /// Observes an event's time.
-    #[inline]
+    #[inline(always)]
     pub fn on_event(&mut self, time: i64) {
-        let trusted = match &mut self.guard {
-            None => Some(time),
-            Some(guard) => guard.observe(time),
-        };
-        self.follow(trusted);
+        if let Some(guard) = &mut self.guard {
+            let trusted = guard.observe(time);
+            self.follow(trusted);
+        } else {
+            self.follow(Some(time));
+        }
     }
 
     /// The watermark. It never moves back.
@@ -162,15 +163,19 @@ impl WatermarkGenerator {
         self.newest
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow(&mut self, time: Option<i64>) {
-        self.newest = self.newest.max(time);
-        if let Some(delay) = self.max_delay {
-            self.raise(Watermark::from(self.newest).behind_by(delay));
+        if time > self.newest {
+            self.newest = time;
+        }
+        if let Some(delay) = self.max_delay
+            && let Some(time) = Watermark::from(self.newest).behind_by(delay).time()
+            && !self.watermark.closes(time)
+        {
+            self.watermark = Watermark::At(time);
         }
     }
 
-    #[inline]
     pub(super) fn raise(&mut self, watermark: Watermark) {
         self.watermark = self.watermark.max(watermark);
     }

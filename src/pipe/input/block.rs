@@ -1,22 +1,22 @@
 //! Blocks of input, and the threads that read and parse them ahead of their turn.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::thread;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::reader::EventReader;
+use crate::io::buffer::Buffer;
 use crate::io::framer::Line;
 use crate::stream::event::Events;
 
 /// Some bytes, cut anywhere, and the events that have been read from them.
 #[derive(Default)]
 pub struct Block {
-    pub bytes: Vec<u8>,
+    pub bytes: Buffer,
     /// Where each of the events starts, and its line.
     pub lines: Vec<(usize, Line)>,
     pub events: Events,
@@ -44,6 +44,7 @@ pub struct Pool {
     submit: Sender<Job>,
     jobs: Receiver<Job>,
     spare: Vec<Block>,
+    reader: Option<EventReader>,
 }
 
 impl Pool {
@@ -51,12 +52,15 @@ impl Pool {
         let (submit, jobs) = crossbeam_channel::unbounded::<Job>();
         for _ in 1..threads {
             let jobs = jobs.clone();
-            thread::Builder::new().spawn(move || jobs.iter().for_each(Job::run))?;
+            let mut reader = None;
+            thread::Builder::new()
+                .spawn(move || jobs.iter().for_each(|job| job.run(&mut reader)))?;
         }
         Ok(Self {
             submit,
             jobs,
             spare: Vec::new(),
+            reader: None,
         })
     }
 
@@ -74,11 +78,11 @@ impl Pool {
         Ticket(ticket)
     }
 
-    pub fn wait(&self, Ticket(ticket): Ticket) -> io::Result<Block> {
+    pub fn wait(&mut self, Ticket(ticket): Ticket) -> io::Result<Block> {
         while ticket.is_empty()
             && let Ok(job) = self.jobs.try_recv()
         {
-            job.run();
+            job.run(&mut self.reader);
         }
         ticket.recv().map_err(io::Error::other)?
     }
@@ -89,7 +93,8 @@ impl Pool {
 }
 
 impl Job {
-    fn run(self) {
+    /// A thread keeps its `own` reader from job to job, with the shapes that it has learned.
+    fn run(self, own: &mut Option<EventReader>) {
         let Job {
             content,
             reader,
@@ -98,33 +103,23 @@ impl Job {
         } = self;
         block.lines.clear();
         block.events.clear();
-        let filled = match content {
-            Content::Bytes(bytes) => Ok((block.bytes, block.is_short) = (bytes, false)),
-            Content::File(file, range) => {
-                let len = (range.end - range.start) as usize;
-                read_at(&file, range, &mut block.bytes)
-                    .map(|()| block.is_short = block.bytes.len() < len)
+        let (filled, len) = match content {
+            Content::Bytes(bytes) => {
+                block.bytes = bytes.into();
+                (Ok(()), 0)
             }
+            Content::File(file, range) => (
+                block.bytes.read_at(&file, range.clone()),
+                range.end - range.start,
+            ),
         };
+        block.is_short = (block.bytes.len() as u64) < len;
         if let Some(reader) = reader {
-            EventReader::clone(&reader).read_lines(&mut block);
+            own.take_if(|own| own.time_name != reader.time_name);
+            own.get_or_insert_with(|| EventReader::clone(&reader))
+                .read_lines(&mut block);
         }
         // Nobody waits for the block if the run has ended early.
         done.send(filled.map(|()| block)).ok();
     }
-}
-
-/// Replaces `bytes` by as much of `range` as the file has.
-pub fn read_at(file: &File, range: Range<u64>, bytes: &mut Vec<u8>) -> io::Result<()> {
-    bytes.resize((range.end - range.start) as usize, 0);
-    let mut filled = 0;
-    while filled < bytes.len() {
-        match file.read_at(&mut bytes[filled..], range.start + filled as u64) {
-            Ok(0) => bytes.truncate(filled),
-            Ok(len) => filled += len,
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }

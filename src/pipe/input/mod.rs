@@ -5,12 +5,11 @@
 
 pub mod block;
 pub mod feed;
+mod order;
 pub mod reader;
 mod silence;
 pub mod source;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -21,6 +20,7 @@ use crate::io::console::Console;
 use crate::stream::Manager;
 use block::Pool;
 use feed::{Feed, Pipe};
+use order::Order;
 use silence::Silence;
 use source::{Pace, Refill, Source};
 
@@ -30,8 +30,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// them all and be stuck on a full one.
 const GRACE: Duration = Duration::from_millis(10);
 const MOST_BACKLOG: usize = 64 << 20;
-/// Shared by all inputs. Small enough for a block to stay in the cache while it is parsed.
-const BLOCK_LEN: u64 = 128 << 10;
+/// Small enough to stay in the cache while it is parsed. Many inputs get shorter blocks.
+const BLOCK_LEN: u64 = 256 << 10;
 const LEAST_BLOCK_LEN: u64 = 16 << 10;
 
 pub struct Inputs {
@@ -39,8 +39,7 @@ pub struct Inputs {
     pub names: Vec<String>,
     pool: Pool,
     pace: Pace,
-    /// The inputs that are being read, by their newest time.
-    order: BinaryHeap<Reverse<(Option<i64>, usize)>>,
+    pub order: Order,
     idle: Vec<usize>,
     silence: Option<Silence>,
     /// How long the input whose turn it is has been waited for.
@@ -61,16 +60,16 @@ impl Inputs {
         let blocks_ahead = if threads == 1 {
             1
         } else {
-            (8 * threads.min(8) / count).max(2)
+            (4 * threads.min(16) / count).max(2)
         };
-        let block_len = (16 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN);
+        let block_len = (8 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN);
         Ok(Self {
             pool: Pool::new(threads).context("cannot start the threads of --threads")?,
             pace: Pace {
                 block_len,
                 blocks_ahead,
             },
-            order: BinaryHeap::new(),
+            order: Order::default(),
             idle: Vec::new(),
             silence: idle.map(|limit| Silence::new(limit, sources.len())),
             starved_for: Duration::ZERO,
@@ -79,30 +78,6 @@ impl Inputs {
             sources,
             names,
         })
-    }
-
-    /// Gives an input its turns.
-    pub fn enlist(&mut self, input: usize, manager: &Manager) {
-        self.order.push(Reverse((
-            manager.inputs()[input].max_timestamp_seen(),
-            input,
-        )));
-    }
-
-    /// The input whose turn it is.
-    #[inline]
-    pub fn current(&self) -> Option<usize> {
-        self.order.peek().map(|Reverse((_, input))| *input)
-    }
-
-    /// The current input has had an event.
-    #[inline]
-    pub fn reorder(&mut self, manager: &Manager) {
-        if self.sources.len() > 1
-            && let Some(mut current) = self.order.peek_mut()
-        {
-            current.0.0 = manager.inputs()[current.0.1].max_timestamp_seen();
-        }
     }
 
     pub fn any_idle(&self) -> bool {
@@ -135,7 +110,7 @@ impl Inputs {
         let refill = refill.with_context(|| format!("cannot read {}", self.names[input]))?;
         match refill {
             Refill::Ready => self.heard(input),
-            Refill::Ended => drop(self.order.pop()),
+            Refill::Ended => self.order.drop_current(),
             Refill::Starved => return Ok(refill),
         }
         self.starved_for = Duration::ZERO;
@@ -146,7 +121,7 @@ impl Inputs {
     pub fn stop(&mut self) {
         self.stopping = true;
         self.order
-            .retain(|Reverse((_, input))| matches!(self.sources[*input].feed, Feed::Pipe(_)));
+            .keep(|input| matches!(self.sources[input].feed, Feed::Pipe(_)));
     }
 
     /// Gives turns again to the idle inputs that have something to say.
@@ -154,7 +129,7 @@ impl Inputs {
         for input in std::mem::take(&mut self.idle) {
             if self.stopping || self.on_pipe(input, Pipe::has_news)? {
                 manager.set_input_state(input, InputState::Active);
-                self.enlist(input, manager);
+                self.order.enlist(input, manager);
             } else {
                 self.idle.push(input);
             }
@@ -164,7 +139,7 @@ impl Inputs {
 
     /// Waits a short while for the current input, which is starved, or else for an idle one.
     pub fn wait(&mut self, manager: &mut Manager, console: &Console) -> Result<()> {
-        let current = self.current();
+        let current = self.order.current();
         let mut timeout = if self.starved_for < GRACE {
             GRACE
         } else {
@@ -199,7 +174,7 @@ impl Inputs {
                 self.on_pipe(input, |pipe| Ok(pipe.chunks.take().is_some()))?;
             }
             (Some(silence), Some(input)) if silence.patience_with(input).is_zero() => {
-                self.order.pop();
+                self.order.drop_current();
                 self.idle.push(input);
                 manager.set_input_state(input, InputState::Idle);
             }

@@ -20,13 +20,15 @@ pub struct Pace {
     pub blocks_ahead: usize,
 }
 
+pub struct Read<'a> {
+    pub event: Event<'a>,
+    /// As it was read.
+    pub text: &'a [u8],
+    pub line: u64,
+}
+
 pub enum Item<'a> {
-    /// `text` is the event as it was read.
-    Event {
-        event: Event<'a>,
-        text: &'a [u8],
-        line: u64,
-    },
+    Event(Read<'a>),
     Rejected(Frame, Rejection),
     /// Some bytes of something that is going to be rejected as too long.
     Part(Vec<u8>),
@@ -95,30 +97,48 @@ impl Source {
         self.framer.settled().unwrap_or(self.place)
     }
 
-    #[inline]
-    pub fn next(&mut self, plan: &Plan) -> Item<'_> {
-        loop {
-            if let Some((start, line)) = self.block.lines.get(self.next_event)
-                && *start == self.cursor
-                && self.framer.is_idle()
-            {
-                let event = self.block.events.get(self.next_event);
-                let text = &self.block.bytes[*start..][..line.text_len];
-                (self.cursor, self.next_event) = (start + line.len, self.next_event + 1);
-                return Item::Event {
-                    event,
-                    text,
-                    line: self.framer.skip_line(line.len),
-                };
-            }
+    /// The next event if it is on a line of its own and has been read ahead, as nearly all are.
+    #[inline(always)]
+    pub fn next_read_ahead(&mut self) -> Option<Read<'_>> {
+        let (start, line) = self
+            .block
+            .lines
+            .get(self.next_event)
+            .filter(|_| self.is_at_read_ahead())?;
+        let (event, text) = (
+            self.block.events.get(self.next_event),
+            &self.block.bytes[*start..][..line.text_len],
+        );
+        (self.cursor, self.next_event) = (start + line.len, self.next_event + 1);
+        Some(Read {
+            event,
+            text,
+            line: self.framer.skip_line(line.len),
+        })
+    }
+
+    #[inline(always)]
+    fn is_at_read_ahead(&self) -> bool {
+        self.block
+            .lines
+            .get(self.next_event)
+            .is_some_and(|(start, _)| *start == self.cursor)
+            && self.framer.is_idle()
+    }
+
+    /// What comes next by way of the framer, or `None` if that is for
+    /// [`Source::next_read_ahead`] again.
+    pub fn next_framed(&mut self, plan: &Plan) -> Option<Item<'_>> {
+        while !self.is_at_read_ahead() {
             if let Some(frame) = self.framer.pop() {
-                return self.read_frame(frame, plan);
+                return Some(self.read_frame(frame, plan));
             }
             if self.cursor == self.block.bytes.len() {
-                return Item::Exhausted;
+                return Some(Item::Exhausted);
             }
             self.frame_a_line();
         }
+        None
     }
 
     fn frame_a_line(&mut self) {
@@ -144,11 +164,11 @@ impl Source {
             return Item::Rejected(frame, rejection);
         }
         self.text = frame.bytes;
-        Item::Event {
+        Item::Event(Read {
             event: self.framed.get(0),
             text: &self.text,
             line: frame.line,
-        }
+        })
     }
 
     fn read_json(&mut self, json: &[u8], plan: &Plan) -> Result<(), Rejection> {

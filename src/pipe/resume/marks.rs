@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pipe::input::block::read_at;
+use crate::io::buffer::Buffer;
 
 /// How many bytes are looked at, at a file's start or before an offset.
 pub const SAMPLE_LEN: u64 = 1024;
@@ -19,8 +19,8 @@ pub struct Mark {
 
 impl Mark {
     pub fn of(file: &File, offset: u64) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        read_at(file, offset.saturating_sub(SAMPLE_LEN)..offset, &mut bytes)?;
+        let mut bytes = Buffer::default();
+        bytes.read_at(file, offset.saturating_sub(SAMPLE_LEN)..offset)?;
         Ok(Self {
             offset,
             crc32: crc32fast::hash(&bytes),
@@ -35,9 +35,9 @@ pub struct Head(pub Vec<u8>);
 
 impl Head {
     pub fn of(file: &File, len: u64) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        read_at(file, 0..len.min(SAMPLE_LEN), &mut bytes)?;
-        Ok(Self(bytes))
+        let mut bytes = Buffer::default();
+        bytes.read_at(file, 0..len.min(SAMPLE_LEN))?;
+        Ok(Self(bytes.to_vec()))
     }
 
     /// Whether the two are the same as far as both go, up to `limit`.

@@ -46,7 +46,7 @@ impl Cell {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, value: &Value, event: &Event, arrival: u64) {
         match (self, value) {
             (Cell::Sum(sum), Value::Number(number)) => sum.add(*number),
@@ -59,6 +59,7 @@ impl Cell {
         }
     }
 
+    #[inline(never)]
     fn add_bytes(&mut self, bytes: &[u8], (time, arrival): (i64, u64)) {
         let json = String::from_utf8_lossy(bytes);
         let keep_if = |best: &mut Option<Box<Stamped>>, wanted| {
@@ -130,7 +131,7 @@ impl Cell {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn keep(best: &mut Option<Number>, number: Number, wanted: Ordering) {
     if best.is_none_or(|best| number.compare(&best) == wanted) {
         *best = Some(number);

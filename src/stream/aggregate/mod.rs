@@ -8,6 +8,7 @@ mod sum;
 use anyhow::{Context, Result, bail};
 use highwater::Accumulator;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::event::Event;
 use super::number::Number;
@@ -63,8 +64,8 @@ pub struct Aggregates {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub events: u64,
-    /// Empty until the first event.
-    cells: Vec<Cell>,
+    /// Empty until the first event. With many keys, a trip to the heap is a cache miss.
+    cells: SmallVec<[Cell; 2]>,
 }
 
 impl Function {
@@ -155,19 +156,22 @@ impl Aggregates {
     }
 
     /// Adds the `arrival`-th event of the stream.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, totals: &mut Totals, event: &Event, arrival: u64) {
         if totals.events == 0 {
-            totals.cells = self
-                .cells
-                .iter()
-                .map(|(function, _)| Cell::new(*function))
-                .collect();
+            self.make_cells(totals);
         }
         totals.events += 1;
         for (cell, (_, input)) in totals.cells.iter_mut().zip(&self.cells) {
             cell.add(&event.values[*input], event, arrival);
         }
+    }
+
+    fn make_cells(&self, totals: &mut Totals) {
+        totals.cells.reserve_exact(self.cells.len());
+        self.cells
+            .iter()
+            .for_each(|(function, _)| totals.cells.push(Cell::new(*function)));
     }
 
     /// Whether `totals` were made for these aggregates.

@@ -46,7 +46,7 @@ pub enum Percentiles {
 }
 
 impl Percentiles {
-    #[inline]
+    #[inline(never)]
     pub fn add(&mut self, number: Number) {
         match self {
             Self::Exact(values) if values.len() < MOST_EXACT => values.push(number),

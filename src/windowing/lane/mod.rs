@@ -121,6 +121,18 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
         self.next.map(|window| window.end)
     }
 
+    /// Where the next window to close starts, if there is one.
+    pub fn next_start(&self) -> i64 {
+        self.next.map_or(0, |window| window.start)
+    }
+
+    /// Reads from all over the lane, which brings it into the cache.
+    #[inline]
+    pub fn touch(&self) {
+        let piece = self.pieces.first().map(|(start, piece)| (start, piece.end));
+        std::hint::black_box((piece, self.next_close(), self.timer, self.revisions.len()));
+    }
+
     /// When the oldest piece is dropped.
     pub fn next_expiry<A>(&self, rules: &Rules<A>) -> Option<i64> {
         self.pieces

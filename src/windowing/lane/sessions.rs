@@ -2,7 +2,7 @@
 
 use super::{Lane, Piece, Results, Rules};
 use crate::windowing::assigner::{Window, WindowAssigner};
-use crate::windowing::results::{Accumulator, Arrival, Placement};
+use crate::windowing::results::{Accumulator, Placement};
 use crate::windowing::watermark::Watermark;
 
 impl<T: Accumulator, K: Clone> Lane<T, K> {
@@ -30,12 +30,7 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
 
         // A session that is still held has not expired, so a late event has merged with none.
         if rules.is_expired(window.end, watermark) {
-            return Placement {
-                arrival: Arrival::Late,
-                partly_late: false,
-                window,
-                watermark,
-            };
+            return Placement::late(window, watermark);
         }
         let mut value = merged.unwrap_or_default();
         update(&mut value);
@@ -51,12 +46,7 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
                 value,
             },
         );
-        Placement {
-            arrival: Arrival::OnTime,
-            partly_late: false,
-            window,
-            watermark,
-        }
+        Placement::on_time(window, watermark)
     }
 
     pub(super) fn last_session_touching(&self, window: Window) -> Option<Window> {

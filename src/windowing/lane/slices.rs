@@ -3,7 +3,7 @@
 
 use super::{Lane, Piece, Results, Rules, summaries};
 use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
-use crate::windowing::results::{Accumulator, Arrival, Placement};
+use crate::windowing::results::{Accumulator, Placement};
 use crate::windowing::watermark::Watermark;
 
 impl<T: Accumulator, K: Clone> Lane<T, K> {
@@ -21,17 +21,9 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
             newest,
             slice_start,
         } = windows;
-        let mut placement = Placement {
-            arrival: Arrival::Late,
-            partly_late: false,
-            window: newest,
-            watermark,
-        };
         if rules.is_expired(newest.end, watermark) {
-            return placement;
+            return Placement::late(newest, watermark);
         }
-        placement.arrival = Arrival::OnTime;
-
         if let Some(slice) = self.pieces.get_mut(slice_start) {
             update(&mut slice.value);
         } else {
@@ -50,10 +42,26 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
             self.next = Some(self.next.map_or(open, |next| next.min(open)));
         }
         if watermark.closes(oldest.end) {
-            placement.partly_late = rules.is_expired(oldest.end, watermark);
             self.revise(rules, windows, watermark, results);
         }
-        placement
+        Placement {
+            partly_late: rules.is_expired(oldest.end, watermark),
+            ..Placement::on_time(newest, watermark)
+        }
+    }
+
+    /// The slice for these windows, if it is held and all of them are waiting to close.
+    #[inline(always)]
+    pub fn open_slice<A: WindowAssigner>(
+        &mut self,
+        rules: &Rules<A>,
+        windows: Assignment,
+    ) -> Option<&mut T> {
+        self.next
+            .filter(|next| next.end <= windows.oldest.end && !rules.assigner.merges())?;
+        self.pieces
+            .get_mut(windows.slice_start)
+            .map(|slice| &mut slice.value)
     }
 
     /// Gives out again each closed window that has just taken an event.

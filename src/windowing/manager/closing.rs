@@ -8,6 +8,9 @@ use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
+/// So many lanes are fetched from memory together, in about the time that a few take one by one.
+const BATCH: usize = 32;
+
 /// Windows that count as closed but have not been turned into results yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pending {
@@ -118,39 +121,38 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    /// Closes the windows that end at the earliest timer.
+    /// Closes the next few windows that end at the earliest timer.
     fn close_next(&mut self) {
-        let until = if let Pending::Until(time) = self.pending {
-            time
-        } else {
-            i64::MAX
-        };
         let flushing = self.pending == Pending::Flush;
-        let Some((time, ids)) = self.lanes.take_timer(until) else {
-            self.pending = Pending::Nothing;
-            return if flushing {
-                self.end_flush()
+        if self.closing.1.is_empty() {
+            let until = if let Pending::Until(time) = self.pending {
+                time
+            } else {
+                i64::MAX
             };
-        };
-        let first_new = self.results.len();
-        for id in ids {
-            if self.lanes.all[id]
-                .timer
-                .take_if(|timer| *timer == time)
-                .is_some()
-            {
-                self.close_lane(id, time);
-                let lane = &self.lanes.all[id];
-                // A flush runs ahead of the watermark, where nothing expires.
-                let due = if flushing {
-                    lane.next_close()
-                } else {
-                    lane.due(&self.rules)
+            let Some(timer) = self.lanes.take_timer(until) else {
+                self.pending = Pending::Nothing;
+                return if flushing {
+                    self.end_flush()
                 };
-                self.lanes.schedule(id, due);
-            }
+            };
+            self.closing = timer;
         }
-        self.sort_results_from(first_new);
+        let (time, mut ids) = std::mem::take(&mut self.closing);
+        let batch = ids.drain(ids.len().saturating_sub(BATCH)..);
+        self.lanes.fetch(batch.as_slice());
+        for id in batch.rev() {
+            self.close_lane(id, time);
+            let lane = &self.lanes.all[id];
+            // A flush runs ahead of the watermark, where nothing expires.
+            let due = if flushing {
+                lane.next_close()
+            } else {
+                lane.due(&self.rules)
+            };
+            self.lanes.schedule(id, due);
+        }
+        self.closing = (time, ids);
     }
 
     /// Sets the timers of what can still be updated.
@@ -190,14 +192,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub(super) fn move_all_keys(&mut self, change: impl Fn(&mut WatermarkGenerator)) {
         let first_new = self.results.len();
         (0..self.lanes.all.len()).for_each(|id| self.move_key(id, &change));
-        self.sort_results_from(first_new);
-    }
-
-    fn sort_results_from(&mut self, first: usize) {
-        if self.results.len() > first + 1 {
-            self.results.make_contiguous()[first..].sort_unstable_by(|a, b| {
-                (a.window.end, a.window.start, &a.key).cmp(&(b.window.end, b.window.start, &b.key))
-            });
-        }
+        self.results.make_contiguous()[first_new..].sort_unstable_by(|a, b| {
+            (a.window.end, a.window.start, &a.key).cmp(&(b.window.end, b.window.start, &b.key))
+        });
     }
 }

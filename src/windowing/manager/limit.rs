@@ -86,7 +86,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             }
             Origin::Input(input) => {
                 let mut inputs = self.inputs.clone();
-                inputs.change(input, |generator| generator.on_event(time));
+                inputs.observe(input, time);
                 inputs.watermark()
             }
         };

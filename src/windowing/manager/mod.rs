@@ -15,7 +15,7 @@ use super::lane::{Results, Rules};
 use super::results::{Accumulator, Placement};
 use super::watermark::{Watermark, WatermarkGenerator};
 use closing::Pending;
-use lanes::{LaneId, Lanes};
+use lanes::{LaneId, Lanes, Lookup};
 
 /// Where an event comes from, and so what it does to the watermark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +46,8 @@ pub struct WindowManager<T, K = (), A = TumblingWindowAssigner> {
     held: usize,
     max_open: usize,
     pending: Pending,
+    /// The timer that is being worked off, and its remaining lanes.
+    closing: (i64, Vec<LaneId>),
     results: Results<T, K>,
     /// Filled by `add_event` only.
     late: T,
@@ -90,6 +92,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             held: 0,
             max_open: usize::MAX,
             pending: Pending::Nothing,
+            closing: (0, Vec::new()),
             results: Results::new(),
             late: T::default(),
         }
@@ -133,7 +136,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// # Panics
     ///
     /// If `origin` is an input that does not exist.
-    #[inline]
+    #[inline(always)]
     pub fn insert(
         &mut self,
         key: &K,
@@ -143,7 +146,32 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     ) -> Result<Placement, Error> {
         // No window can end after `i64::MAX`, so that time joins the one before it.
         let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
-        self.place(key, time, windows, origin, update)
+        self.settle();
+        let lookup = self.lanes.look_up(key);
+        // The usual event goes into a slice that is there already, and changes nothing else.
+        if let (Origin::Input(input), Some(id)) = (origin, lookup.id)
+            && !self.per_key
+            && !self.watermark.closes(windows.oldest.end)
+            && let Some(slice) = self.lanes.all[id].open_slice(&self.rules, windows)
+        {
+            update(slice);
+            let placement = Placement::on_time(windows.newest, self.watermark);
+            self.move_watermark(None, time, input);
+            return Ok(placement);
+        }
+        // Taken apart and put together again, the usual placement above can stay in registers.
+        let Placement {
+            arrival,
+            partly_late,
+            window,
+            watermark,
+        } = self.place(key, lookup, time, windows, origin, update)?;
+        Ok(Placement {
+            arrival,
+            partly_late,
+            window,
+            watermark,
+        })
     }
 
     /// As [`insert`](Self::insert), for a tumbling window, a slice or a session that another
@@ -160,8 +188,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         } else {
             assigner.assign(window.start)
         };
+        self.settle();
+        let lookup = self.lanes.look_up(key);
         self.place(
             key,
+            lookup,
             window.start,
             windows,
             Origin::Caller(self.watermark),
@@ -174,7 +205,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub fn observe(&mut self, key: &K, time: i64, input: usize) -> Result<Watermark, Error> {
         self.settle();
         self.check_room_for_key(key)?;
-        let lane = self.per_key.then(|| self.lane_of(key));
+        let lane = self
+            .per_key
+            .then(|| self.lane_of(key, self.lanes.look_up(key)));
         let before = lane.map_or(self.watermark, |id| {
             self.lanes.all[id].watermark(self.watermark)
         });
@@ -182,36 +215,30 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         Ok(before)
     }
 
-    #[inline]
+    #[inline(never)]
     fn place(
         &mut self,
         key: &K,
+        mut lookup: Lookup,
         time: i64,
         windows: Assignment,
         origin: Origin,
         update: impl FnOnce(&mut T),
     ) -> Result<Placement, Error> {
-        self.settle();
         self.check_room(key, time, windows, origin)?;
         if let Origin::Caller(watermark) = origin {
             self.raise(watermark);
             self.settle();
+            lookup = self.lanes.look_up(key);
         }
 
-        let id = self.lane_of(key);
+        let id = self.lane_of(key, lookup);
         let lane = &mut self.lanes.all[id];
-        let (watermark, held, next_close) = (
-            lane.watermark(self.watermark),
-            lane.held(),
-            lane.next_close(),
-        );
+        let (watermark, held) = (lane.watermark(self.watermark), lane.held());
         let placement = lane.add(&self.rules, windows, watermark, update, &mut self.results);
-        // The usual event goes into a slice that is there already, and changes no timer.
-        if lane.held() != held || lane.next_close() != next_close || held == 0 {
-            self.held = self.held + lane.held() - held;
-            let due = lane.due(&self.rules);
-            self.lanes.schedule(id, due);
-        }
+        self.held = self.held + lane.held() - held;
+        let due = lane.due(&self.rules);
+        self.lanes.schedule(id, due);
 
         match (origin, &mut self.lanes.all[id].generator) {
             (Origin::Input(input), _) => {
@@ -223,9 +250,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         Ok(placement)
     }
 
-    #[inline]
-    fn lane_of(&mut self, key: &K) -> LaneId {
-        let id = self.lanes.find_or_add(key);
+    #[inline(always)]
+    fn lane_of(&mut self, key: &K, lookup: Lookup) -> LaneId {
+        let id = self.lanes.or_add(key, lookup);
         if self.per_key {
             let pattern = &self.pattern;
             let own = self.lanes.all[id]
@@ -237,13 +264,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// Observes an event for its input, and for its key's lane if keys have their own watermarks.
-    #[inline]
+    #[inline(always)]
     fn move_watermark(&mut self, lane: Option<LaneId>, time: i64, input: usize) {
-        self.inputs
-            .change(input, |generator| generator.on_event(time));
+        let moved = self.inputs.observe(input, time);
         match lane {
             Some(id) => self.move_key(id, |generator| generator.on_event(time)),
-            None => self.raise(self.inputs.watermark()),
+            None if moved => self.raise(self.inputs.watermark()),
+            None => {}
         }
     }
 

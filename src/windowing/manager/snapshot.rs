@@ -70,9 +70,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.pattern.max_delay = saved.max_delay;
         self.inputs = Inputs::new(saved.inputs);
         (self.results, self.late, self.pending) = (saved.results, saved.late, Pending::Nothing);
-        (self.lanes, self.held) = (Lanes::new(), 0);
+        (self.lanes, self.held, self.closing) = (Lanes::new(), 0, (0, Vec::new()));
         for lane in saved.lanes {
-            let (id, due) = (self.lanes.find_or_add(&lane.key), lane.due(&self.rules));
+            let id = self.lanes.or_add(&lane.key, self.lanes.look_up(&lane.key));
+            let due = lane.due(&self.rules);
             self.held += lane.held();
             self.lanes.all[id] = lane;
             self.lanes.schedule(id, due);

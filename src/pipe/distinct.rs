@@ -1,0 +1,92 @@
+//! Refuses to write a file that is also read, or written for something else.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::args::OutputArgs;
+use super::input::feed::{Opened, is_standard};
+use crate::io::output::unbuffered;
+use crate::usage::Usage;
+
+/// What makes two names the same file.
+#[derive(PartialEq)]
+enum Identity {
+    Existing { device: u64, inode: u64 },
+    ToBeMade(PathBuf),
+    StandardOutput,
+}
+
+impl Identity {
+    /// `None` for devices and pipes, which any number of outputs can share.
+    fn of(metadata: &Metadata) -> Option<Self> {
+        metadata.is_file().then(|| Identity::Existing {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        })
+    }
+
+    fn of_output(path: &Path) -> Option<Self> {
+        if is_standard(path) {
+            let metadata = unbuffered(io::stdout())
+                .and_then(|file| file.metadata())
+                .ok();
+            return metadata
+                .as_ref()
+                .and_then(Identity::of)
+                .or(Some(Identity::StandardOutput));
+        }
+        if let Ok(metadata) = fs::metadata(path) {
+            return Identity::of(&metadata);
+        }
+        let mut path = std::path::absolute(path).ok()?;
+        if let Ok(target) = fs::read_link(&path) {
+            path = path.parent()?.join(target);
+        }
+        let resolved = path.parent()?.canonicalize().ok().zip(path.file_name());
+        Some(Identity::ToBeMade(
+            resolved.map_or(path.clone(), |(dir, name)| dir.join(name)),
+        ))
+    }
+}
+
+impl OutputArgs {
+    /// Refuses an output that is also an input, another output, or one of `reserved`.
+    pub fn check_distinct(&self, inputs: &[Opened], reserved: &[PathBuf]) -> Result<()> {
+        let inputs = inputs.iter().map(|input| {
+            (
+                Identity::of(&input.metadata),
+                format!("the input {}", input.name),
+            )
+        });
+        let reserved = reserved
+            .iter()
+            .map(|path| (Identity::of_output(path), "part of --state".into()));
+        let mut taken: Vec<_> = inputs.chain(reserved).collect();
+        for (option, path) in self
+            .growing()
+            .into_iter()
+            .chain([("stats", self.stats.as_deref())])
+        {
+            let Some(path) = path else { continue };
+            let name = match option {
+                "output" if self.output.is_none() => "standard output".into(),
+                _ => format!("--{option} {}", path.display()),
+            };
+            let identity = Identity::of_output(path);
+            if let Some((_, other)) = taken
+                .iter()
+                .find(|(known, _)| known.is_some() && *known == identity)
+            {
+                bail!(Usage(format!(
+                    "{name} is also {other}; choose another file"
+                )));
+            }
+            taken.push((identity, name));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! Whose turn it is: the input whose newest time is furthest behind, or the first of those.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::stream::Manager;
+
+#[derive(Default)]
+pub struct Order(BinaryHeap<Reverse<(Option<i64>, usize)>>);
+
+impl Order {
+    /// Gives an input its turns.
+    pub fn enlist(&mut self, input: usize, manager: &Manager) {
+        self.update_current(manager);
+        self.0.push(Reverse((
+            manager.inputs()[input].max_timestamp_seen(),
+            input,
+        )));
+    }
+
+    #[inline]
+    pub fn current(&self) -> Option<usize> {
+        self.0.peek().map(|Reverse((_, input))| *input)
+    }
+
+    /// The current input has had an event. Returns whether it is still its turn.
+    #[inline(always)]
+    pub fn stays_with(&mut self, input: usize, manager: &Manager) -> bool {
+        if self.0.len() == 1 {
+            return true;
+        }
+        self.update_current(manager);
+        self.current() == Some(input)
+    }
+
+    /// An input on its own is not kept up to date until another joins it.
+    fn update_current(&mut self, manager: &Manager) {
+        if let Some(mut current) = self.0.peek_mut() {
+            let Reverse((newest, input)) = &mut *current;
+            *newest = manager.inputs()[*input].max_timestamp_seen();
+        }
+    }
+
+    /// The current input has no more turns.
+    pub fn drop_current(&mut self) {
+        self.0.pop();
+    }
+
+    pub fn keep(&mut self, keep: impl Fn(usize) -> bool) {
+        self.0.retain(|Reverse((_, input))| keep(*input));
+    }
+}

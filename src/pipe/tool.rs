@@ -1,0 +1,121 @@
+//! What a pipe tool does with an event, and how each event is accounted for.
+
+use anyhow::{Result, bail};
+
+use super::input::reader::Rejection;
+use super::input::source::Read;
+use super::outputs::Outputs;
+use super::report::{Miss, Report};
+use crate::io::framer::Frame;
+use crate::io::warnings;
+use crate::stream::event::Event;
+use crate::stream::{Refusal, Stream};
+
+/// An event with where it is from.
+pub struct Arrived<'a> {
+    pub event: Event<'a>,
+    /// As it was read.
+    pub text: &'a [u8],
+    pub input: usize,
+    pub line: u64,
+}
+
+pub trait Tool {
+    /// Whether the watermark decides when there is output.
+    const WAITS_FOR_WATERMARK: bool = true;
+
+    /// Takes an event and counts it, unless it is refused. Says how it was late, if it was.
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal>;
+
+    /// Writes what has become ready.
+    fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()>;
+
+    /// Writes all the rest. `names` are the inputs'.
+    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, names: &[String])
+    -> Result<()>;
+}
+
+/// Everywhere that something read from one input can end up.
+pub struct Sinks<'a> {
+    pub stream: &'a mut Stream,
+    pub outputs: &'a mut Outputs,
+    pub report: &'a mut Report,
+    pub input: usize,
+    pub name: &'a str,
+}
+
+impl Sinks<'_> {
+    #[inline(always)]
+    pub fn handle(&mut self, tool: &mut impl Tool, Read { event, text, line }: Read) -> Result<()> {
+        let arrived = Arrived {
+            event,
+            text,
+            input: self.input,
+            line,
+        };
+        match tool.take(self.stream, &arrived) {
+            Ok(None) if self.report.warnings.concern(&event) => self.doubt(&arrived)?,
+            Ok(None) => self.report.saw(self.input, line, event.time),
+            Ok(Some(miss)) => self.late(&arrived, miss)?,
+            Err(refusal) => self.refuse(&arrived, refusal)?,
+        }
+        tool.write(self.stream, self.outputs)
+    }
+
+    pub fn reject(&mut self, frame: &Frame, why: Rejection) -> Result<()> {
+        self.stream.counters.count_rejected();
+        self.outputs.write_reject(&frame.bytes)?;
+        self.report
+            .rejected_frame(&self.stream.counters, self.name, frame, why)
+    }
+
+    /// The event was accepted, but there may be something to say about it.
+    #[inline(never)]
+    fn doubt(
+        &mut self,
+        Arrived {
+            event, text, line, ..
+        }: &Arrived,
+    ) -> Result<()> {
+        let (place, plan, report) = (
+            format_args!("{}:{line}", self.name),
+            &self.stream.plan,
+            &mut *self.report,
+        );
+        if let Some((input, json)) = warnings::bad_values(event)
+            .next()
+            .filter(|_| report.is_strict())
+        {
+            bail!(
+                "{place}: {} (stopped by --strict)",
+                warnings::describe_bad_value(plan, input, json)
+            );
+        }
+        report.saw(self.input, *line, event.time);
+        report
+            .warnings
+            .check(&report.console, plan, event, text, place);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn late(&mut self, arrived: &Arrived, miss: Miss) -> Result<()> {
+        let place = format_args!("{}:{}", self.name, arrived.line);
+        self.report
+            .late(self.stream, self.input, place, arrived.event.time, miss);
+        self.outputs.write_late(arrived.text)
+    }
+
+    #[cold]
+    fn refuse(&mut self, arrived: &Arrived, refusal: Refusal) -> Result<()> {
+        let place = format_args!("{}:{}", self.name, arrived.line);
+        self.stream.counters.count_rejected();
+        self.outputs.write_reject(arrived.text)?;
+        match refusal {
+            Refusal::OutOfRange => self.report.rejected(&self.stream.counters, place, refusal),
+            Refusal::Full { .. } => {
+                bail!("{place}: {refusal}, and a shorter --max-delay holds less")
+            }
+        }
+    }
+}
