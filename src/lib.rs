@@ -39,3 +39,7 @@ pub use windowing::inputs::InputState;
 pub use windowing::manager::{Origin, WindowManager};
 pub use windowing::results::{Accumulator, Arrival, Placement, WindowResult};
 pub use windowing::watermark::{Watermark, WatermarkGenerator};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

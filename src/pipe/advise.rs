@@ -108,11 +108,11 @@ impl Greatest {
         }
     }
 
-    fn describe(&self, names: &[String]) -> String {
-        let one = |(by, input, line): &(Duration, usize, u64)| {
-            format!("{}:{line} by {by}", printable(&names[*input]))
-        };
-        self.0.iter().map(one).collect::<Vec<_>>().join(", ")
+    fn describe(&self, text: &mut String, mut label: &str, names: &[String]) -> std::fmt::Result {
+        self.0.iter().try_for_each(|(by, input, line)| {
+            let (label, name) = (std::mem::take(&mut label), printable(&names[*input]));
+            writeln!(text, "{label:16} {name}:{line} by {by}")
+        })
     }
 }
 
@@ -246,14 +246,8 @@ impl Adviser {
         }
 
         text.push('\n');
-        for (label, greatest) in [
-            ("Furthest behind:", &self.lags),
-            ("Furthest ahead: ", &self.jumps),
-        ] {
-            if !greatest.0.is_empty() {
-                writeln!(text, "{label} {}", greatest.describe(names))?;
-            }
-        }
+        self.lags.describe(&mut text, "Furthest behind:", names)?;
+        self.jumps.describe(&mut text, "Furthest ahead:", names)?;
         write!(text, "To lose none:    --max-delay {enough}")?;
         Ok(text)
     }

@@ -100,7 +100,7 @@ pub struct TimeOptions {
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
     /// The longest event or message
-    #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, value_parser = up_to(1 << 31))]
+    #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, value_parser = up_to(1 << 30))]
     pub max_line: usize,
 
     /// The most windows × keys, per-key watermarks, or events in sort, held at once
