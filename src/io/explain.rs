@@ -1,7 +1,7 @@
 //! Says why some input is not an event, in terms that lead to the remedy.
 
 use super::console::excerpt;
-use super::framer::{Frame, spaces};
+use super::frame::{Frame, spaces};
 use crate::json::Fault;
 
 /// So many bytes before a fault are quoted with it.

@@ -9,77 +9,12 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
+use super::frame::{Array, Frame, Kind, MAX_PADDING, Place, is_space};
 use crate::json::MAX_DEPTH;
 
-/// White space around an object is kept with it up to this many bytes a side.
-const MAX_PADDING: usize = 1024;
 /// What is over the limit is passed on in parts of this size.
 const PART_LEN: usize = 1 << 16;
 const BOM: &[u8] = b"\xef\xbb\xbf";
-
-/// A point between frames, from which reading can go on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Place {
-    pub offset: u64,
-    pub line: u64,
-    /// The white space at the start of the line, and whether there is nothing else so far.
-    indent: usize,
-    blank: bool,
-    array: Array,
-}
-
-/// About a top-level array of events.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Array {
-    Possible,
-    Open,
-    Never,
-}
-
-impl Place {
-    pub fn start(array: Array) -> Self {
-        Self {
-            offset: 0,
-            line: 1,
-            indent: 0,
-            blank: true,
-            array,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Whole,
-    /// Some bytes of something over the limit; more follow.
-    Part,
-    /// The last bytes of something over the limit.
-    TooLong,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Frame {
-    pub kind: Kind,
-    /// As they were read, less the final newline.
-    pub bytes: Vec<u8>,
-    pub line: u64,
-    pub after: Place,
-}
-
-impl Frame {
-    /// The bytes without the white space around them.
-    pub fn json(&self) -> &[u8] {
-        let end = self
-            .bytes
-            .iter()
-            .rposition(|&byte| !is_space(byte))
-            .map_or(0, |last| last + 1);
-        &self.bytes[spaces(&self.bytes).min(end)..end]
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum State {
@@ -136,50 +71,6 @@ pub struct Framer {
     frames: VecDeque<Frame>,
 }
 
-/// A line that holds one object.
-pub struct Line {
-    /// How much of it a frame would have.
-    pub text_len: usize,
-    /// With its newline.
-    pub len: usize,
-}
-
-/// White space other than a newline.
-#[inline]
-fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\r')
-}
-
-/// How much white space `bytes` starts with, on its first line.
-#[inline]
-pub fn spaces(bytes: &[u8]) -> usize {
-    bytes.iter().take_while(|&&byte| is_space(byte)).count()
-}
-
-impl Line {
-    /// The short cut past the framer, for the usual line. If `object` in `bytes` is a valid object
-    /// and the line has nothing else, an idle framer would yield just that.
-    #[inline(always)]
-    pub fn around(bytes: &[u8], object: std::ops::Range<usize>, max_len: usize) -> Option<Line> {
-        if bytes.get(object.end) == Some(&b'\n') && object.start == 0 {
-            return (object.end <= max_len).then_some(Line {
-                text_len: object.end,
-                len: object.end + 1,
-            });
-        }
-        let mut end = object.end + spaces(&bytes[object.end..]);
-        let mut text_len = end;
-        if bytes.get(end) == Some(&b',') {
-            (text_len, end) = (object.end, end + 1 + spaces(&bytes[end + 1..]));
-        }
-        let fits = object.len() <= max_len && end - object.len() <= MAX_PADDING;
-        (fits && bytes.get(end) == Some(&b'\n')).then_some(Line {
-            text_len,
-            len: end + 1,
-        })
-    }
-}
-
 impl Framer {
     pub fn new(place: Place, max_len: usize) -> Self {
         let (pending, state) = (Pending::default(), State::Between);
@@ -211,7 +102,7 @@ impl Framer {
         (settled && self.frames.is_empty()).then_some(self.place)
     }
 
-    /// Steps over a [`Line`], and returns its number.
+    /// Steps over a [`Line`](super::frame::Line), and returns its number.
     #[inline]
     pub fn skip_line(&mut self, len: usize) -> u64 {
         self.place.offset += len as u64;

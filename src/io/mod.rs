@@ -3,6 +3,7 @@
 pub mod buffer;
 pub mod console;
 pub mod explain;
+pub mod frame;
 pub mod framer;
 pub mod output;
 pub mod pipe_reader;

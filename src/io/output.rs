@@ -69,6 +69,18 @@ impl Output {
         cut.with_context(|| format!("cannot write to {}", self.name()))
     }
 
+    /// Waits until what has been flushed is on disk, if this is a regular file.
+    pub fn sync(&self) -> Result<()> {
+        let synced = self.file.metadata().and_then(|now| {
+            if now.is_file() {
+                self.file.sync_data()
+            } else {
+                Ok(())
+            }
+        });
+        synced.with_context(|| format!("cannot write to {}", self.name()))
+    }
+
     #[inline]
     pub fn is_full(&self) -> bool {
         self.buffer.len() >= BUFFER_LEN

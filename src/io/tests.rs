@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::framer::{self, Array, Frame, Framer, Kind, Line, Place};
+use super::frame::{self, Array, Frame, Kind, Line, Place};
+use super::framer::Framer;
 use crate::json::{Scanner, Selector};
 
 const MAX_LEN: usize = 40;
@@ -73,7 +74,7 @@ fn a_line_with_a_whole_object_is_a_frame_whatever_came_before_and_the_short_cut_
         let frames = whole(&bytes, Array::Possible);
         let mut before = Framer::new(Place::start(Array::Possible), MAX_LEN);
         for (line, number) in bytes.split_inclusive(|&byte| byte == b'\n').zip(1..) {
-            let indent = framer::spaces(line);
+            let indent = frame::spaces(line);
             if let Some(found) = scanner.on_one_line(&line[indent..])
                 && let Some(short) =
                     Line::around(line, indent..indent + found.object.len(), MAX_LEN)

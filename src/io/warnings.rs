@@ -110,8 +110,8 @@ impl Warnings {
         }
         if event.has_doubtful_time() && !std::mem::replace(&mut self.doubted_time, true) {
             console.warn(format_args!(
-                "{place}: read as {}, which is before 1980; if that is wrong, give the unit with \
-                 --time-format s, ms, us or ns",
+                "{place}: read as {}, which is before 1980; if that is wrong, say what it is \
+                 with --time-format: s, ms, us, ns or a pattern",
                 plan.zone.show(event.time)
             ));
         }

@@ -5,13 +5,15 @@ mod chunk;
 mod decimal;
 mod fault;
 mod scan;
+mod scanner;
 mod select;
 mod shapes;
 mod text;
 
 pub use decimal::Decimal;
 pub use fault::Fault;
-pub use scan::{MAX_DEPTH, Scanner};
+pub use scan::MAX_DEPTH;
+pub use scanner::Scanner;
 pub use select::{Field, Found, Raw, Selector, Slot};
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,

@@ -1,91 +1,15 @@
-//! The one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8, plus the bare
+//! The full scan: one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8, plus the bare
 //! `NaN`, `Infinity` and `-Infinity` that Python writes.
 
 use super::chunk;
 use super::fault::Fault;
-use super::select::{Found, Raw, Selector, Slot, Span};
-use super::shapes::{self, Shapes};
+use super::select::{Raw, Selector, Slot, Span};
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
 
 /// What is wrong, and at which byte.
 pub type Failure = (Fault, usize);
-
-/// Scans objects for the members that a [`Selector`] asks for.
-#[derive(Clone, Debug)]
-pub struct Scanner {
-    selector: Selector,
-    /// What a full scan has found: a span for each slot, and so an index that maps each to itself.
-    spans: Vec<Span>,
-    index: Vec<u32>,
-    shapes: Shapes,
-}
-
-impl Scanner {
-    pub fn new(selector: Selector) -> Self {
-        let (spans, index) = (0..selector.slots())
-            .map(|slot| (Span::default(), slot as u32))
-            .unzip();
-        Self {
-            selector,
-            spans,
-            index,
-            shapes: Shapes::default(),
-        }
-    }
-
-    /// Scans `bytes`, which must be one object and nothing else.
-    pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
-        match self.scan(bytes, true)? {
-            end if end < bytes.len() => Err((Fault::TextAfter, end)),
-            _ => Ok(self.found(bytes)),
-        }
-    }
-
-    /// Scans the object that `bytes` starts with, if it is valid and ends on its first line.
-    #[inline(always)]
-    pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Found<'a>> {
-        match self.shapes.recognise(bytes) {
-            Some((shape, end)) => Some(self.shapes.found(shape, &bytes[..end])),
-            None => self
-                .scan_and_learn(bytes)
-                .map(|end| self.found(&bytes[..end])),
-        }
-    }
-
-    #[inline(never)]
-    fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
-        let end = self.scan(bytes, false).ok()?;
-        // Close to the end of the bytes, even a known shape is not recognised.
-        if bytes.len() - end >= shapes::LOOK_AHEAD {
-            self.shapes.learn(&bytes[..end], &self.spans);
-        }
-        Some(end)
-    }
-
-    fn found<'a>(&'a self, object: &'a [u8]) -> Found<'a> {
-        Found {
-            object,
-            spans: &self.spans,
-            index: &self.index,
-        }
-    }
-
-    fn scan(&mut self, bytes: &[u8], multiline: bool) -> Result<usize, Failure> {
-        if bytes.first() != Some(&b'{') {
-            return Err((Fault::NotAnObject, 0));
-        }
-        self.spans.fill(Span::default());
-        let mut pass = Pass::new(bytes, multiline);
-        let mut notes = Notes {
-            selector: &self.selector,
-            spans: &mut self.spans,
-        };
-        pass.object(0, 1, Some(Selector::ROOT), &mut notes)
-            .ok_or(pass.failure)
-    }
-}
 
 struct Notes<'a> {
     selector: &'a Selector,
@@ -121,6 +45,15 @@ impl<'a> Pass<'a> {
             plain: true,
             failure: (Fault::CutShort, 0),
         }
+    }
+
+    /// The object that the bytes start with. Notes in `spans` where its wanted members are.
+    pub fn top_object(mut self, selector: &Selector, spans: &mut [Span]) -> Result<usize, Failure> {
+        if self.byte(0) != b'{' {
+            return Err((Fault::NotAnObject, 0));
+        }
+        self.object(0, 1, Some(Selector::ROOT), &mut Notes { selector, spans })
+            .ok_or(self.failure)
     }
 
     /// The string, number or word that starts at `start`.

@@ -91,7 +91,8 @@ impl Node {
             _ => Err(unknown_type(request)),
         };
         if let Err(failure) = handled {
-            return *body = failure.body(request);
+            *body = failure.body(request);
+            return;
         }
         self.write_rows(body);
         body.push(b'}');
@@ -305,7 +306,10 @@ fn unknown_type(request: &Request) -> Failure {
             "unknown type {}; there are init, echo, watermark, process, configure, flush and status",
             excerpt(kind.bytes)
         )),
-        _ => Failure::bad(Member::Type, "is missing, or not a string"),
+        _ => Failure::bad(
+            Member::Type,
+            "is missing, or not a string; plain events are for `highwater window`",
+        ),
     }
 }
 

@@ -9,13 +9,15 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::batch::{self, Batch};
 use super::handlers::Node;
 use super::reply::Failure;
 use super::request::{Member, Parser, Request};
 use super::retries::{Digest, Identity, Retries};
+use crate::json::Raw;
 use crate::state::{Store, Stored};
 use crate::stream::Snapshot;
 use crate::stream::options::{Options, Settings};
@@ -23,9 +25,6 @@ use crate::stream::options::{Options, Settings};
 const TOOL: &str = "node";
 const PLACEHOLDER: &str = "{node}";
 const ANSWERED: &[u8] = b"\"answered\"";
-/// Well within the retries that are remembered.
-const BATCH_REQUESTS: usize = 4096;
-const BATCH_BYTES: usize = 4 << 20;
 
 type Replies = VecDeque<(Digest, String)>;
 
@@ -48,10 +47,8 @@ pub struct Journal {
     /// `None` until `init` has said what `{node}` stands for.
     store: Option<Store>,
     started_with: Settings,
-    /// The requests whose replies are waiting, each after a comma.
-    batch: Vec<u8>,
-    batch_requests: usize,
-    batch_changes_state: bool,
+    /// The requests whose replies are waiting.
+    pub batch: Batch,
     /// Replies that the last process may not have got out.
     unanswered: Replies,
 }
@@ -62,9 +59,7 @@ impl Journal {
             dir,
             store: None,
             started_with: node.stream.plan.options.to_settings(),
-            batch: Vec::new(),
-            batch_requests: 0,
-            batch_changes_state: false,
+            batch: Batch::default(),
             unanswered: Replies::new(),
         };
         node.expects_retries = true;
@@ -92,9 +87,8 @@ impl Journal {
     fn recover(&mut self, stored: &Stored, node: &mut Node) -> Result<()> {
         let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
         let max_open = node.stream.max_open;
-        node.reset(
-            stored.understood(Options::from_settings(&saved.options).and_then(super::plan))?,
-        );
+        let plan = Options::from_settings(&saved.options).and_then(super::plan);
+        node.reset(stored.understood(plan)?);
         stored.understood(node.stream.restore(&saved.stream))?;
         (node.id, node.retries, self.unanswered) = (saved.node_id, saved.retries, saved.unanswered);
 
@@ -106,20 +100,18 @@ impl Journal {
                 unmarked.clear();
                 continue;
             }
-            let mut rest = entry;
-            while let [b'[' | b',', requests @ ..] = rest {
-                parser.follow(node);
-                let request = stored.understood(
-                    parser
-                        .on_one_line(requests)
-                        .context("a request is not JSON"),
-                )?;
-                let mut body = Vec::new();
-                self.answer_once(node, &request, 0, &mut body);
-                let reply = String::from_utf8_lossy(&body).into();
-                unmarked.extend(Identity::of(&request).map(|identity| (identity.digest(), reply)));
-                rest = &requests[request.bytes().len()..];
-            }
+            stored.understood(batch::for_each_request(
+                entry,
+                &mut parser,
+                node,
+                |node, request| {
+                    let mut body = Vec::new();
+                    self.answer_once(node, request, 0, &mut body);
+                    let reply = String::from_utf8_lossy(&body).into();
+                    unmarked
+                        .extend(Identity::of(request).map(|identity| (identity.digest(), reply)));
+                },
+            ))?;
         }
         unmarked.append(&mut self.unanswered);
         self.unanswered = unmarked;
@@ -127,17 +119,12 @@ impl Journal {
         node.restarted();
 
         let given = std::mem::replace(&mut self.started_with, saved.started_with);
-        let none = super::plan(Options::default())?.options.to_settings();
-        if ![
-            &self.started_with,
-            &node.stream.plan.options.to_settings(),
-            &none,
-        ]
-        .contains(&&given)
-        {
-            return Err(stored.other_options(&self.started_with, &given));
+        let [none, in_force] = [&super::plan(Options::default())?, &node.stream.plan]
+            .map(|plan| plan.options.to_settings());
+        if given == self.started_with || given == in_force || given == none {
+            return Ok(());
         }
-        Ok(())
+        Err(stored.other_options(&self.started_with, &given))
     }
 
     /// As [`Node::answer`]. An error ends the node, once the reply in `body` is out.
@@ -148,127 +135,94 @@ impl Journal {
         line: u64,
         body: &mut Vec<u8>,
     ) -> Result<()> {
-        let kind = request.kind();
-        let admitted = match &*kind {
-            b"init" if self.is_named_by_init() => self.admit_init(node, request),
-            b"echo" => Ok(Ok(())),
-            _ if self.store.is_some() => Ok(Ok(())),
-            _ => Ok(Err(Failure::unavailable(
-                "send init first: --state needs the node's id",
-            ))),
-        };
-        match admitted {
-            Ok(Ok(())) => self.answer_once(node, request, line, body),
-            Ok(Err(failure)) => {
+        match self.dir_named_by(node, request) {
+            Ok(None) => {}
+            Ok(Some(dir)) => self
+                .open(dir, node)
+                .inspect_err(|error| *body = Failure::crash(error).body(request))?,
+            Err(failure) => {
                 *body = failure.body(request);
                 return Ok(());
             }
-            Err(error) => {
-                *body = Failure::crash(&error).body(request);
-                return Err(error);
-            }
         }
-        self.batch.push(b',');
-        let start = self.batch.len();
-        self.batch.extend_from_slice(request.bytes());
-        for newline in memchr::memchr_iter(b'\n', request.bytes()) {
-            self.batch[start + newline] = b' ';
-        }
-        self.batch_requests += 1;
-        self.batch_changes_state |= !matches!(&*kind, b"echo" | b"status");
+        self.answer_once(node, request, line, body);
+        self.batch.push(request);
         Ok(())
     }
 
-    /// Opens the directory that this `init` names.
-    fn admit_init(&mut self, node: &mut Node, request: &Request) -> Result<Result<(), Failure>> {
+    /// The directory to open, if this is the `init` that `{node}` has been waiting for.
+    fn dir_named_by(&self, node: &Node, request: &Request) -> Result<Option<PathBuf>, Failure> {
+        match &*request.kind() {
+            b"init" if self.is_named_by_init() => {}
+            kind if kind == b"echo" || self.store.is_some() => return Ok(None),
+            _ => {
+                return Err(Failure::unavailable(
+                    "send init first: --state needs the node's id",
+                ));
+            }
+        }
         let id = request
             .get(Member::NodeId)
-            .and_then(|id| id.text())
+            .and_then(Raw::text)
             .unwrap_or_default();
         let harmless = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        if id.is_empty() || !id.chars().all(harmless) {
-            let problem = "goes into --state, so it may have only letters, digits, - and _";
-            return Ok(Err(Failure::bad(Member::NodeId, problem)));
-        }
-        if self.store.is_none() {
-            self.open(
-                self.dir.to_string_lossy().replace(PLACEHOLDER, &id).into(),
-                node,
-            )?;
-        } else if node
+        let own = node
             .id
             .as_ref()
-            .and_then(|own| serde_json::from_str(own).ok())
-            != Some(id)
-        {
-            return Ok(Err(Failure::precondition(
+            .and_then(|own| Raw::new(own.as_bytes()).text());
+        if id.is_empty() || !id.chars().all(harmless) {
+            let problem = "goes into --state, so it may have only letters, digits, - and _";
+            Err(Failure::bad(Member::NodeId, problem))
+        } else if self.store.is_none() {
+            Ok(Some(
+                self.dir.to_string_lossy().replace(PLACEHOLDER, &id).into(),
+            ))
+        } else if own == Some(id) {
+            Ok(None)
+        } else {
+            Err(Failure::precondition(
                 "this node has its id, and its state, already",
-            )));
+            ))
         }
-        Ok(Ok(()))
     }
 
     /// Gives a reply that was cut off by a kill, or else asks the node.
     fn answer_once(&mut self, node: &mut Node, request: &Request, line: u64, body: &mut Vec<u8>) {
-        if !self.unanswered.is_empty() && *request.kind() != *b"init" {
-            let digest = Identity::of(request).map(Identity::digest);
-            if let Some(at) = self
-                .unanswered
-                .iter()
-                .position(|(old, _)| Some(*old) == digest)
-            {
-                body.extend(self.unanswered[at].1.bytes());
-                return drop(self.unanswered.drain(..=at));
-            }
-            if !matches!(&*request.kind(), b"echo" | b"status") {
-                self.unanswered.clear();
-            }
+        if self.unanswered.is_empty() || *request.kind() == *b"init" {
+            return node.answer(request, line, body);
         }
+        let digest = Identity::of(request).map(Identity::digest);
+        let missed = self
+            .unanswered
+            .iter()
+            .position(|(old, _)| Some(*old) == digest);
+        if let Some((_, reply)) = missed.and_then(|at| self.unanswered.remove(at)) {
+            return body.extend_from_slice(reply.as_bytes());
+        }
+        let accepted = node.stream.counters.accepted;
         node.answer(request, line, body);
-    }
-
-    pub fn has_full_batch(&self) -> bool {
-        self.batch_requests >= BATCH_REQUESTS || self.batch.len() >= BATCH_BYTES
+        // The client has moved on, and a `flush` that it repeats from now on is a new one.
+        if node.stream.counters.accepted != accepted {
+            self.unanswered.clear();
+        }
     }
 
     /// Puts the batch on disk.
     pub fn commit(&mut self) -> Result<()> {
-        match &mut self.store {
-            Some(store) if self.batch_changes_state => {
-                store.append([b"[", &self.batch[1..], b"]"].concat(), true)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub fn each_waiting(&self, node: &Node, mut visit: impl FnMut(&Request)) {
-        let (mut parser, mut rest) = (Parser::new(&node.stream.plan), &self.batch[..]);
-        while let Some(request) = rest
-            .get(1..)
-            .and_then(|requests| parser.on_one_line(requests))
-        {
-            visit(&request);
-            rest = &rest[1 + request.bytes().len()..];
-        }
+        let store = self.store.as_mut().filter(|_| self.batch.changes_state);
+        store.map_or(Ok(()), |store| store.append(self.batch.to_line(), true))
     }
 
     /// The batch's replies are out.
     pub fn mark_answered(&mut self, node: &mut Node) -> Result<()> {
+        let store = self.store.as_mut().filter(|_| self.batch.changes_state);
         self.batch.clear();
-        self.batch_requests = 0;
-        match (
-            std::mem::take(&mut self.batch_changes_state),
-            &mut self.store,
-        ) {
-            (true, Some(store)) => {
-                store.append(ANSWERED.into(), false)?;
-                if store.wants_snapshot() {
-                    self.save(node)
-                } else {
-                    Ok(())
-                }
-            }
-            _ => Ok(()),
+        let Some(store) = store else { return Ok(()) };
+        store.append(ANSWERED.into(), false)?;
+        if store.wants_snapshot() {
+            self.save(node)
+        } else {
+            Ok(())
         }
     }
 

@@ -1,9 +1,11 @@
 //! The node: a line loop that reads requests on standard input and answers each on standard output.
 //!
 //! A request's way: [`run`] frames it, `request` finds its members, `handlers` hands it to the
-//! stream, and `reply` puts the answer into an envelope. With `--state`, `journal` has it on disk
-//! before the reply is let out.
+//! stream, and `reply` puts the answer into an envelope. `desk` lets replies out; with `--state`,
+//! once `journal` has their requests on disk.
 
+mod batch;
+mod desk;
 mod handlers;
 mod journal;
 mod reply;
@@ -17,18 +19,21 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::io::buffer::Buffer;
-use crate::io::console::{counted, say};
+use crate::io::console::say;
 use crate::io::explain;
-use crate::io::framer::{Array, Framer, Kind, Line, Place};
+use crate::io::frame::{Array, Kind, Line, Place};
+use crate::io::framer::Framer;
 use crate::io::output::{Output, unbuffered};
 use crate::io::pipe_reader;
 use crate::stream::options::{Limits, Options};
 use crate::stream::plan::Plan;
 use crate::time::Delay;
 use crate::usage::OrUsage;
+use desk::Desk;
 use handlers::Node;
 use journal::Journal;
-use request::{Parser, Request};
+use reply::Replies;
+use request::Parser;
 
 const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
 
@@ -66,13 +71,14 @@ pub fn run(args: NodeArgs) -> Result<()> {
         parser: Parser::new(&node.stream.plan),
         framer: Framer::new(Place::start(Array::Never), args.limits.max_line),
         max_line: args.limits.max_line,
-        desk: Desk {
+        desk: Desk::new(
             node,
             journal,
-            bare,
-            body: Vec::new(),
-            out: Output::stdout()?,
-        },
+            Replies {
+                out: Output::stdout()?,
+                bare,
+            },
+        ),
     };
 
     let mut stdin = unbuffered(io::stdin()).context("cannot use standard input")?;
@@ -145,92 +151,6 @@ impl Server {
                     Err(failure) => ignore(explain::not_json(&frame, failure)),
                 },
             }
-        }
-        Ok(())
-    }
-}
-
-/// From requests to replies.
-struct Desk {
-    node: Node,
-    journal: Option<Journal>,
-    bare: bool,
-    body: Vec<u8>,
-    /// Replies wait in its buffer until they are released.
-    out: Output,
-}
-
-impl Desk {
-    fn answer(&mut self, request: &Request, line: u64) -> Result<()> {
-        if request.is_reply() {
-            return Ok(());
-        }
-        self.body.clear();
-        let mut outcome = Ok(());
-        match &mut self.journal {
-            None => self.node.answer(request, line, &mut self.body),
-            Some(journal) => {
-                outcome = journal.answer(&mut self.node, request, line, &mut self.body)
-            }
-        }
-        reply::send(
-            &mut self.out.buffer,
-            request,
-            &self.body,
-            self.node.id.as_deref(),
-            self.bare,
-        );
-        let enough = self
-            .journal
-            .as_ref()
-            .map_or(self.out.is_full(), Journal::has_full_batch);
-        if enough || outcome.is_err() {
-            self.release()?;
-        }
-        outcome
-    }
-
-    /// Lets the waiting replies out, once what they acknowledge is safe.
-    fn release(&mut self) -> Result<()> {
-        let Some(journal) = &mut self.journal else {
-            return self.out.flush();
-        };
-        if let Err(error) = journal.commit() {
-            self.out.buffer.clear();
-            journal.each_waiting(&self.node, |request| {
-                let body = reply::Failure::crash(&error).body(request);
-                reply::send(
-                    &mut self.out.buffer,
-                    request,
-                    &body,
-                    self.node.id.as_deref(),
-                    self.bare,
-                );
-            });
-            self.out.flush().ok();
-            return Err(error);
-        }
-        self.out.flush()?;
-        journal.mark_answered(&mut self.node)
-    }
-
-    fn close(mut self) -> Result<()> {
-        self.release()?;
-        self.node.report_missing_fields();
-        if let Some(journal) = &mut self.journal {
-            journal.save(&mut self.node)?;
-        }
-        let open = self.node.stream.manager.count_open() as u64;
-        if open > 0 {
-            let fate = if self.journal.is_some() {
-                "saved"
-            } else {
-                "not written"
-            };
-            say(format_args!(
-                "the input ended with {} still open, {fate}; send {{\"type\":\"flush\"}} to get the rows",
-                counted(open, "window")
-            ));
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::request::{Member, Request};
+use crate::io::output::Output;
 use crate::json::{self, Raw};
 
 /// An error reply, with one of Maelstrom's codes.
@@ -87,22 +88,31 @@ pub fn member(body: &mut Vec<u8>, label: &str, value: Raw) {
     json::write_compact(body, value);
 }
 
-/// Writes the line that carries `body` back to where `request` came from.
-#[inline]
-pub fn send(out: &mut Vec<u8>, request: &Request, body: &[u8], node_id: Option<&str>, bare: bool) {
-    match &request.envelope {
-        Some(envelope) if !bare => {
-            out.extend_from_slice(b"{\"src\":");
-            json::write_compact(
-                out,
-                node_id.map_or(envelope.dest, |id| Raw::new(id.as_bytes())),
-            );
-            member(out, "dest", envelope.src);
-            name(out, "body");
-            out.extend_from_slice(body);
-            out.push(b'}');
+/// Replies on their way out.
+pub struct Replies {
+    pub out: Output,
+    pub bare: bool,
+}
+
+impl Replies {
+    /// Adds the line that carries `body` back to where `request` came from.
+    #[inline]
+    pub fn push(&mut self, request: &Request, body: &[u8], node_id: Option<&str>) {
+        let out = &mut self.out.buffer;
+        match &request.envelope {
+            Some(envelope) if !self.bare => {
+                out.extend_from_slice(b"{\"src\":");
+                json::write_compact(
+                    out,
+                    node_id.map_or(envelope.dest, |id| Raw::new(id.as_bytes())),
+                );
+                member(out, "dest", envelope.src);
+                name(out, "body");
+                out.extend_from_slice(body);
+                out.push(b'}');
+            }
+            _ => json::write_spaced(out, Raw::new(body)),
         }
-        _ => json::write_spaced(out, Raw::new(body)),
+        out.push(b'\n');
     }
-    out.push(b'\n');
 }

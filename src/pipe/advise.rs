@@ -11,6 +11,7 @@ use clap::Args;
 use highwater::{Arrival, WindowAssigner};
 
 use super::args::{InputArgs, OutputArgs};
+use super::blame;
 use super::outputs::Outputs;
 use super::report::Miss;
 use super::resume::StateArgs;
@@ -198,6 +199,14 @@ impl Adviser {
         self.lags.0.first().map_or(Duration(0), |(lag, ..)| *lag)
     }
 
+    /// The longest jump, if it dwarfs the others and can explain the longest lag.
+    fn lone_jump(&self) -> Option<Duration> {
+        let (longest, usual) = (self.jumps.0.first()?.0, self.jumps.0.last()?.0);
+        let stands_out = longest > Duration::MINUTE && longest.0 / 10 > usual.0;
+        (stands_out && 2 * longest.0 > self.max_lag().0 && longest.0 < 2 * self.max_lag().0)
+            .then_some(longest)
+    }
+
     fn to_json(&self, events: u64) -> String {
         let one = |(delay, late)| format!("{{\"max_delay\":\"{delay}\",\"late\":{late}}}");
         let delays: Vec<_> = self.losses().into_iter().map(one).collect();
@@ -247,7 +256,16 @@ impl Adviser {
 
         text.push('\n');
         self.lags.describe(&mut text, "Furthest behind:", names)?;
-        self.jumps.describe(&mut text, "Furthest ahead:", names)?;
+        if self.out_of_order > 0 {
+            self.jumps.describe(&mut text, "Furthest ahead:", names)?;
+        }
+        if let Some(jump) = self.lone_jump().filter(|_| most > 0) {
+            let guard = blame::guard_against(jump);
+            writeln!(
+                text,
+                "One jump stands out. If its time is wrong, ask again with --max-jump {guard}"
+            )?;
+        }
         write!(text, "To lose none:    --max-delay {enough}")?;
         Ok(text)
     }

@@ -65,16 +65,12 @@ pub fn run(args: MergeArgs) -> Result<()> {
         return Ok(());
     };
     if args.format == Format::Table {
-        outputs.table = Some(Table::new(
-            &stream.plan,
-            false,
-            outputs.rows_are_on_a_terminal,
-        ));
+        outputs.table = Some(Table::new(&stream.plan, false, &outputs.rows));
     }
     stream.manager.flush();
     outputs.write_rows(&mut stream)?;
     Warnings::new(&stream.plan).check_rows(&Console::new(args.quiet), &stream.rows);
-    outputs.close(&stream)
+    outputs.close(&stream, false)
 }
 
 /// A stream with the options of the first partial, and those as it spelled them.

@@ -2,6 +2,7 @@
 
 pub mod advise;
 mod args;
+mod blame;
 mod distinct;
 mod input;
 pub mod merge;

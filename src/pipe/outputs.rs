@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::IsTerminal;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -19,7 +20,8 @@ const ROWS_PER_HANDOVER: usize = 256;
 
 pub struct Outputs {
     pub rows: Output,
-    pub rows_are_on_a_terminal: bool,
+    /// They go to a terminal, or into a pipe that may lead to one.
+    pub rows_may_be_watched: bool,
     pub table: Option<Table>,
     pub may_use_a_thread: bool,
     pub late: Option<Output>,
@@ -48,7 +50,8 @@ impl Outputs {
         let [rows, late, rejects] = args.growing().map(|(_, path)| path.map(open).transpose());
         let rows = rows?.context("there is always an output")?;
         let mut outputs = Self {
-            rows_are_on_a_terminal: rows.file.is_terminal(),
+            rows_may_be_watched: rows.file.is_terminal()
+                || rows.file.metadata()?.file_type().is_fifo(),
             rows,
             table: None,
             may_use_a_thread: false,
@@ -177,7 +180,7 @@ impl Outputs {
     }
 
     /// Writes what is left, and the counters.
-    pub fn close(&mut self, stream: &Stream) -> Result<()> {
+    pub fn close(&mut self, stream: &Stream, sync: bool) -> Result<()> {
         self.table
             .iter_mut()
             .for_each(|table| table.write(&mut self.rows.buffer));
@@ -185,6 +188,9 @@ impl Outputs {
         if let Some(stats) = &mut self.stats {
             stats.write_line(stream.counters.to_json().as_bytes())?;
             stats.flush()?;
+            if sync {
+                stats.sync()?;
+            }
         }
         flushed
     }

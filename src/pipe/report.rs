@@ -7,10 +7,11 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::args::OutputArgs;
+use super::blame::Blame;
 use super::input::reader::{Rejection, TIME_FIELDS};
 use crate::io::console::{Console, counted};
 use crate::io::explain;
-use crate::io::framer::Frame;
+use crate::io::frame::Frame;
 use crate::io::warnings::{FieldNames, Warnings};
 use crate::json::Raw;
 use crate::stream::plan::Plan;
@@ -30,16 +31,6 @@ pub struct Miss {
     pub deadline: Time,
 }
 
-/// The event with an input's newest time, and the harm it has done while it was that.
-#[derive(Clone, Copy)]
-struct Leader {
-    time: Time,
-    line: u64,
-    /// How far ahead of the leader before it, or else of the first event that it made late.
-    jump: Option<Duration>,
-    made_late: u64,
-}
-
 pub struct Report {
     pub console: Console,
     pub warnings: Warnings,
@@ -55,19 +46,13 @@ pub struct Report {
     timeless: FieldNames,
     /// How much more delay would have kept every late event.
     shortfall: Duration,
-    leaders: Vec<Leader>,
-    /// The leader that made the most events late, and its input.
-    culprit: Option<(Leader, usize)>,
+    pub blame: Blame,
+    /// Whether inputs may have been given up as idle.
+    pub has_idle: bool,
 }
 
 impl Report {
     pub fn new(console: Console, stream: &Stream, args: &OutputArgs, max_line: usize) -> Self {
-        let no_leader = Leader {
-            time: Time(i64::MIN),
-            line: 0,
-            jump: None,
-            made_late: 0,
-        };
         Self {
             console,
             warnings: Warnings::new(&stream.plan),
@@ -80,8 +65,8 @@ impl Report {
             first_rejection: None,
             timeless: FieldNames::default(),
             shortfall: Duration(0),
-            leaders: vec![no_leader; stream.manager.inputs().len()],
-            culprit: None,
+            blame: Blame::new(&stream.plan, stream.manager.inputs().len()),
+            has_idle: false,
         }
     }
 
@@ -89,33 +74,8 @@ impl Report {
         self.strict
     }
 
-    #[inline]
-    pub fn saw(&mut self, input: usize, line: u64, time: Time) {
-        let leader = &mut self.leaders[input];
-        if time > leader.time {
-            let jump = time
-                .0
-                .checked_sub(leader.time.0)
-                .filter(|_| leader.line > 0)
-                .map(Duration);
-            *leader = Leader {
-                time,
-                line,
-                jump,
-                made_late: 0,
-            };
-        }
-    }
-
     /// The event has been counted.
-    pub fn late(
-        &mut self,
-        stream: &Stream,
-        input: usize,
-        place: impl Display,
-        time: Time,
-        miss: Miss,
-    ) {
+    pub fn late(&mut self, stream: &Stream, place: impl Display, time: Time, miss: Miss) {
         if stream.counters.late == self.start.late + 1 {
             let [time, watermark] = [time, miss.watermark].map(|time| stream.plan.zone.show(time));
             self.console.warn(format_args!(
@@ -125,17 +85,6 @@ impl Report {
         self.shortfall = self
             .shortfall
             .max(Duration(miss.watermark.0 - miss.deadline.0 + 1));
-        let leader = &mut self.leaders[input];
-        leader.made_late += 1;
-        leader
-            .jump
-            .get_or_insert(Duration(leader.time.0.saturating_sub(time.0)));
-        if self
-            .culprit
-            .is_none_or(|(culprit, _)| leader.made_late > culprit.made_late)
-        {
-            self.culprit = Some((*leader, input));
-        }
     }
 
     /// The frame has been counted. Fails under `--strict`.
@@ -162,7 +111,7 @@ impl Report {
                         format!("it has no time field `{field}`; it has: {}", fields.list())
                     }
                     None => format!(
-                        "it has no time field that is known by name; it has: {}",
+                        "it has no value in a time field that is known by name; it has: {}",
                         fields.list()
                     ),
                 }
@@ -215,10 +164,11 @@ impl Report {
     /// Says nothing if nothing was lost. Fails if there was input and none of it was usable.
     pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
         let (counters, start, plan) = (&stream.counters, self.start, &stream.plan);
-        if counters.read > 0 && counters.rejected == counters.read {
+        let read = counters.read - start.read;
+        if read > 0 && counters.rejected == counters.read {
             bail!(
                 "all input was rejected ({}){}",
-                counted(counters.read, "event"),
+                counted(read, "event"),
                 self.why_all_rejected()
             );
         }
@@ -233,22 +183,7 @@ impl Report {
             warn(self.tally(counters));
         }
         if late > 0 {
-            self.blame(plan, names, late).into_iter().for_each(warn);
-            let saving = if self.keeps_late {
-                ""
-            } else {
-                "; --late FILE saves them"
-            };
-            match plan
-                .max_delay()
-                .map(|delay| Duration(delay.0 + self.shortfall.0).rounded_up())
-            {
-                Some(delay) => warn(format!(
-                    "--max-delay {delay} would have kept the {}{saving}",
-                    counted(late, "late event")
-                )),
-                None => warn(format!("the late events came after a flush{saving}")),
-            }
+            self.advise(plan, names, late);
         }
         if rejected > REJECTIONS_SHOWN && !self.keeps_rejects {
             warn("--rejects FILE saves the rejected input".into());
@@ -279,28 +214,39 @@ impl Report {
         )
     }
 
-    /// Names the event that made most of the late ones late, if it was far out of the ordinary.
-    fn blame(&self, plan: &Plan, names: &[String], late: u64) -> Option<String> {
-        let (
-            Leader {
-                time,
-                line,
-                jump,
-                made_late,
-            },
-            input,
-        ) = self.culprit?;
-        let ordinary = 4 * (plan.max_delay()?.0 + plan.options.window_length().0);
-        let is_guilty = 2 * made_late >= late && jump?.0 > ordinary.max(Duration::MINUTE.0);
-        (is_guilty && plan.options.time.max_jump.is_none()).then(|| {
-            format!(
-                "{}:{line} jumped ahead to {} and made {} late; if its time is wrong, --max-jump {} \
-                 guards against that",
-                names[input],
-                plan.zone.show(time),
-                counted(made_late, "event"),
-                Duration(jump.map_or(0, |jump| jump.0 / 4).min(ordinary.max(60 * Duration::MINUTE.0))).rounded_up()
-            )
-        })
+    /// Says what would have kept the late events.
+    fn advise(&self, plan: &Plan, names: &[String], late: u64) {
+        if let Some((jump, guard)) = self.blame.verdict(late) {
+            let has_keys = !plan.keys.is_empty() && !plan.options.per_key;
+            self.console.warn(format_args!(
+                "{}:{} jumped ahead to {} and made {} late; if its time is wrong, --max-jump {guard} \
+                 guards against that{}",
+                names[jump.input],
+                jump.line,
+                plan.zone.show(jump.to),
+                counted(jump.made_late, "event"),
+                if has_keys { ", and --per-key if it is one key's clock" } else { "" }
+            ));
+        }
+        let saving = if self.keeps_late {
+            ""
+        } else {
+            "; --late FILE saves them"
+        };
+        let idle = if self.has_idle {
+            ", and so may a longer --idle"
+        } else {
+            ""
+        };
+        self.console.warn(match plan.max_delay() {
+            Some(delay) => {
+                let (enough, late) = (
+                    Duration(delay.0 + self.shortfall.0).rounded_up(),
+                    counted(late, "late event"),
+                );
+                format!("--max-delay {enough} would have kept the {late}{idle}{saving}")
+            }
+            None => format!("the late events came after a flush{saving}"),
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! The loop that `window`, `sort` and `advise` share: take the next event from the input that is
 //! furthest behind, hand it to the tool, account for it, and write what has become ready.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -9,11 +10,11 @@ use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs};
 use super::input::Inputs;
-use super::input::feed::Feed;
+use super::input::feed::{Feed, Opened};
 use super::input::source::{Item, Refill, Source};
 use super::outputs::Outputs;
 use super::report::Report;
-use super::resume::{Checkpoints, Resume, Start, StateArgs};
+use super::resume::{Checkpoints, Resume, Stage, Start, StateArgs};
 use super::signals::Signals;
 use super::tool::{Sinks, Tool};
 use crate::io::console::Console;
@@ -55,11 +56,11 @@ impl Run {
         let mut resume = state
             .dir
             .as_deref()
-            .map(|dir| Resume::open(dir, &mut stream, output))
+            .map(|dir| Resume::open(dir, &mut stream, output, &console))
             .transpose()?;
         let starts = match &mut resume {
             Some(resume) => resume.recognise(opened, &stream.plan, state.flush, &console)?,
-            None => opened
+            None => warn_of_repeats(opened, &console)
                 .into_iter()
                 .map(|opened| Start::fresh(opened, &stream.plan))
                 .collect(),
@@ -105,11 +106,13 @@ impl Run {
             }
         }
 
+        let mut report = Report::new(console, &stream, output, input.limits.max_line);
+        report.has_idle = idle.is_some();
         Ok(Self {
             checkpoints: resume
                 .map(|resume| resume.into_checkpoints(output))
                 .transpose()?,
-            report: Report::new(console, &stream, output, input.limits.max_line),
+            report,
             lacks_max_delay: stream.plan.options.time.max_delay.is_none(),
             started: Instant::now(),
             stream,
@@ -124,7 +127,7 @@ impl Run {
         let outcome = self.read_all(&mut tool).and_then(|()| self.end(&mut tool));
         self.report.console.hide_progress();
         // Whatever went wrong, what has been counted is written out.
-        let closed = self.outputs.close(&self.stream);
+        let closed = self.outputs.close(&self.stream, self.checkpoints.is_some());
         let signal = match outcome {
             Err(error) if error.is::<crate::io::output::ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
@@ -142,7 +145,7 @@ impl Run {
 
     fn read_all<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
         tool.write(&mut self.stream, &mut self.outputs)?;
-        self.save(false)?;
+        self.save(Stage::Midway)?;
         loop {
             let Some(input) = self.inputs.order.current() else {
                 if !self.inputs.any_idle() {
@@ -156,13 +159,15 @@ impl Run {
                 match self.inputs.refill(input)? {
                     Refill::Ready => {}
                     Refill::Starved => self.wait()?,
-                    Refill::Ended if self.flushes && self.signals.received().is_none() => {
-                        self.stream
-                            .manager
-                            .set_input_state(input, InputState::Finished);
+                    Refill::Ended => self.end_input(input)?,
+                    Refill::Cut => {
+                        self.report.console.warn(format_args!(
+                            "{} was truncated while it was being read; what came after line {} is not counted",
+                            self.inputs.names[input],
+                            self.inputs.sources[input].place().line - 1
+                        ));
+                        self.end_input(input)?;
                     }
-                    // More may be in it next time, so it still holds the watermark back.
-                    Refill::Ended => self.outputs.take_back_unfinished_reject()?,
                 }
                 self.between_blocks(tool)?;
             }
@@ -206,6 +211,22 @@ impl Run {
         Ok(true)
     }
 
+    /// If more may be in it next time, it still holds the watermark back.
+    fn end_input(&mut self, input: usize) -> Result<()> {
+        if self.flushes && self.signals.received().is_none() {
+            self.stream
+                .manager
+                .set_input_state(input, InputState::Finished);
+            if self.inputs.sources[input].place().is_in_array() {
+                let name = &self.inputs.names[input];
+                self.report.console.warn(format_args!(
+                    "{name} is cut short: its array of events has no closing ]"
+                ));
+            }
+        }
+        self.outputs.take_back_unfinished_reject()
+    }
+
     fn wait(&mut self) -> Result<()> {
         self.outputs.flush()?;
         self.inputs
@@ -237,7 +258,7 @@ impl Run {
         } else if now - self.started >= PROGRESS_AFTER {
             // Rows that scroll by show the progress themselves, and would tear the bar.
             let rows_scroll = T::WAITS_FOR_WATERMARK && self.stream.plan.max_delay().is_some();
-            if !(rows_scroll && self.outputs.rows_are_on_a_terminal) {
+            if !(rows_scroll && self.outputs.rows_may_be_watched) {
                 let (done, total) = self.inputs.progress();
                 report.console.show_progress(done, total);
             }
@@ -245,7 +266,7 @@ impl Run {
 
         let is_due = |checkpoints: &Checkpoints| checkpoints.is_due(&self.stream, now);
         if self.checkpoints.as_ref().is_some_and(is_due) && !self.outputs.is_within_a_reject() {
-            self.save(false)?;
+            self.save(Stage::Midway)?;
         }
         Ok(())
     }
@@ -258,11 +279,11 @@ impl Run {
         if self.checkpoints.is_none() || (self.flushes && signal.is_none()) {
             tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names)?;
         }
-        self.save(signal.is_none())?;
+        self.save(signal.map_or(Stage::Complete, |_| Stage::Stopped))?;
         Ok(signal)
     }
 
-    fn save(&mut self, run_is_complete: bool) -> Result<()> {
+    fn save(&mut self, stage: Stage) -> Result<()> {
         let Some(checkpoints) = &mut self.checkpoints else {
             return Ok(());
         };
@@ -270,7 +291,22 @@ impl Run {
             &mut self.stream,
             &self.inputs.sources,
             &mut self.outputs,
-            run_is_complete,
+            stage,
         )
     }
+}
+
+/// Overlapping patterns easily name a file twice.
+fn warn_of_repeats(opened: Vec<Opened>, console: &Console) -> Vec<Opened> {
+    let mut seen = HashSet::new();
+    for input in opened
+        .iter()
+        .filter(|input| input.file.is_some() && !seen.insert(input.identity()))
+    {
+        console.warn(format_args!(
+            "{} is named twice, so its events count twice",
+            input.name
+        ));
+    }
+    opened
 }

@@ -3,9 +3,12 @@
 //! Rows are laid out in batches. Columns only ever widen, and the header is written again when
 //! they do.
 
+use std::io::IsTerminal;
+
 use unicode_width::UnicodeWidthStr;
 
-use crate::io::console::printable;
+use crate::io::console::{may_use_colour, printable};
+use crate::io::output::Output;
 use crate::json::{self, Raw};
 use crate::stream::plan::Plan;
 
@@ -28,12 +31,12 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(plan: &Plan, is_live: bool, on_a_terminal: bool) -> Self {
+    pub fn new(plan: &Plan, is_live: bool, out: &Output) -> Self {
         let header: Vec<_> = plan.columns().map(printable).collect();
         let first = 2 + plan.keys.len();
         let numeric =
             first..first + plan.aggregates.names().count() + usize::from(plan.update_for.0 > 0);
-        let bold = on_a_terminal && crate::io::console::may_use_colour();
+        let bold = out.file.is_terminal() && may_use_colour();
         Self {
             is_live,
             widths: Vec::new(),
@@ -46,12 +49,9 @@ impl Table {
 
     /// Takes a row as JSON.
     pub fn push(&mut self, row: &[u8], out: &mut Vec<u8>) {
-        let cell = |(_, value): (String, Raw)| match &*value.unquoted() {
-            b"" => "\"\"".into(),
-            text => printable(&String::from_utf8_lossy(text)),
-        };
-        self.waiting
-            .push(json::members(Raw::new(row)).map(cell).collect());
+        let values = json::members(Raw::new(row)).enumerate();
+        let cells = values.map(|(column, (_, value))| cell(value, self.numeric.contains(&column)));
+        self.waiting.push(cells.collect());
         if self.waiting.len() == BATCH_ROWS {
             self.write(out);
         }
@@ -105,5 +105,24 @@ impl Table {
                 }
             });
         padded.collect::<Vec<_>>().join("  ").trim_end().into()
+    }
+}
+
+/// A string keeps its quotes if it would look like something else without them.
+fn cell(value: Raw, is_aggregate: bool) -> String {
+    let json = String::from_utf8_lossy(value.bytes);
+    let looks_like_json = |text: &str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    match (value.text(), json.parse::<f64>()) {
+        (Some(text), _) if !text.is_empty() && text.trim() == text && !looks_like_json(&text) => {
+            printable(&text)
+        }
+        // A mean has more digits than anyone reads.
+        (None, Ok(number))
+            if is_aggregate && json.len() > 15 && json.contains('.') && !json.contains('e') =>
+        {
+            let decimals = 5 - number.abs().log10().floor().min(2.0) as i32;
+            format!("{number:.*}", decimals as usize)
+        }
+        _ => printable(&json),
     }
 }

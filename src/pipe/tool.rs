@@ -6,7 +6,7 @@ use super::input::reader::Rejection;
 use super::input::source::Read;
 use super::outputs::Outputs;
 use super::report::{Miss, Report};
-use crate::io::framer::Frame;
+use crate::io::frame::Frame;
 use crate::io::warnings;
 use crate::stream::event::Event;
 use crate::stream::{Refusal, Stream};
@@ -55,7 +55,7 @@ impl Sinks<'_> {
         };
         match tool.take(self.stream, &arrived) {
             Ok(None) if self.report.warnings.concern(&event) => self.doubt(&arrived)?,
-            Ok(None) => self.report.saw(self.input, line, event.time),
+            Ok(None) => self.report.blame.accepted(self.input, line, event.time),
             Ok(Some(miss)) => self.late(&arrived, miss)?,
             Err(refusal) => self.refuse(&arrived, refusal)?,
         }
@@ -91,7 +91,7 @@ impl Sinks<'_> {
                 warnings::describe_bad_value(plan, input, json)
             );
         }
-        report.saw(self.input, *line, event.time);
+        report.blame.accepted(self.input, *line, event.time);
         report
             .warnings
             .check(&report.console, plan, event, text, place);
@@ -101,8 +101,11 @@ impl Sinks<'_> {
     #[inline(never)]
     fn late(&mut self, arrived: &Arrived, miss: Miss) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
+        let time = arrived.event.time;
+        self.report.late(self.stream, place, time, miss);
         self.report
-            .late(self.stream, self.input, place, arrived.event.time, miss);
+            .blame
+            .late(self.input, arrived.line, time, miss.deadline);
         self.outputs.write_late(arrived.text)
     }
 
@@ -114,7 +117,7 @@ impl Sinks<'_> {
         match refusal {
             Refusal::OutOfRange => self.report.rejected(&self.stream.counters, place, refusal),
             Refusal::Full { .. } => {
-                bail!("{place}: {refusal}, and a shorter --max-delay holds less")
+                bail!("{place}: {refusal}")
             }
         }
     }

@@ -71,11 +71,7 @@ pub fn run(args: WindowArgs) -> Result<ExitCode> {
     let mut run = Run::open(plan, &args.input, &args.output, &args.state)?;
     if args.format == Format::Table {
         let is_live = run.inputs.any_pipe() || run.checkpoints.is_some();
-        let mut table = Table::new(
-            &run.stream.plan,
-            is_live,
-            run.outputs.rows_are_on_a_terminal,
-        );
+        let mut table = Table::new(&run.stream.plan, is_live, &run.outputs.rows);
         run.checkpoints
             .iter()
             .for_each(|checkpoints| table.widths = checkpoints.table_widths());

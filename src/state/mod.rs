@@ -3,7 +3,7 @@
 //! of itself and the lines before it, so that a missing line shows too.
 //!
 //! A snapshot is written to a second file, synced, and renamed over the first, so there is always
-//! one whole state. Only the last line of the journal can be torn by a crash.
+//! one whole state. Only the end of the journal can be torn by a crash.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Seek, Write};
@@ -21,6 +21,9 @@ const VERSION: u32 = 1;
 pub const FILE_NAMES: [&str; 2] = ["state", "state.new"];
 /// A tab and eight hexadecimal digits.
 const CHECKSUM_LEN: usize = 9;
+
+/// The longest line that may be appended without a sync.
+const MOST_UNSYNCED: usize = 32;
 
 /// Locked for as long as it lives.
 pub struct Store {
@@ -94,7 +97,8 @@ impl Store {
         write().with_context(|| format!("cannot save the state to {}", current.display()))
     }
 
-    /// Adds an entry, which has no newline, to the journal of the last snapshot saved.
+    /// Adds an entry, which has no newline, to the journal of the last snapshot saved. Only a short
+    /// one, after one that was synced, may go without `sync`.
     pub fn append(&mut self, mut entry: Vec<u8>, sync: bool) -> Result<()> {
         let file = self.file.as_mut().context("a journal needs a snapshot")?;
         self.checksum = extend(self.checksum, &entry);
@@ -146,12 +150,19 @@ impl Stored {
 
         let (mut records, mut start, mut checksum) = (Vec::new(), header.len(), 0);
         for line in lines {
-            let is_last = start + line.len() == bytes.len();
-            // A crash leaves a line without its end, or with a hole of zeros in it.
-            let torn = || is_last && (!line.ends_with(b"\n") || line.contains(&0));
+            let after = &bytes[start + line.len()..];
+            // A crash leaves a line without its end, or with a hole of zeros in it. A short entry
+            // that was not synced can be torn together with the one after it.
+            let is_recent = after.is_empty()
+                || (line.len() <= MOST_UNSYNCED && !after[..after.len() - 1].contains(&b'\n'));
             match payload(line, &mut checksum) {
                 Some(payload) => records.push(start..start + payload.len()),
-                None if torn() && !records.is_empty() => {}
+                None if is_recent
+                    && (!line.ends_with(b"\n") || line.contains(&0))
+                    && !records.is_empty() =>
+                {
+                    break;
+                }
                 None => {
                     return Err(damaged(
                         &path,

@@ -28,8 +28,11 @@ pub struct TimeFormat {
 
 #[derive(Clone, Debug)]
 enum Kind {
-    Epoch { shift: i32 },
-    Pattern(Vec<Item<'static>>),
+    Epoch {
+        shift: i32,
+    },
+    /// The ways to read it, which differ only in the digits of `%f`.
+    Pattern(Vec<Vec<Item<'static>>>),
 }
 
 impl FromStr for TimeFormat {
@@ -42,9 +45,15 @@ impl FromStr for TimeFormat {
                 kind: Kind::Epoch { shift },
             });
         }
-        let items = StrftimeItems::new(text)
-            .parse_to_owned()
-            .unwrap_or_default();
+        // To chrono `%f` is a count of nanoseconds; to everyone else it is the fraction.
+        let items_with = |fraction| {
+            StrftimeItems::new(&text.replace(".%f", "%.f").replace("%f", fraction))
+                .parse_to_owned()
+                .unwrap_or_default()
+        };
+        let mut ways = ["%9f", "%6f", "%3f"].map(items_with).to_vec();
+        ways.dedup();
+        let items = &ways[0];
         ensure!(
             text.contains('%') && !items.is_empty(),
             "write s, ms, us, ns or a strftime pattern, like \"%d.%m.%Y %H:%M:%S\""
@@ -59,12 +68,12 @@ impl FromStr for TimeFormat {
             .format_with_items(items.iter())
             .write_to(&mut sample);
         ensure!(
-            written.is_err() || by_pattern(&sample, &items).is_some(),
-            "the pattern does not give a whole date: it needs a year, a month and a day"
+            written.is_err() || by_pattern(&sample, items).is_some(),
+            "the pattern does not give a whole time: it needs a year, month and day, and %p with %I"
         );
         Ok(Self {
             text: text.into(),
-            kind: Kind::Pattern(items),
+            kind: Kind::Pattern(ways),
         })
     }
 }
@@ -103,9 +112,9 @@ impl fmt::Display for Unreadable {
             Unreadable::NotThePattern => "does not fit the pattern of --time-format",
             Unreadable::Skipped => "does not exist in the zone of --tz: the clocks skip it",
             Unreadable::FarFuture => {
-                "would be after the year 2200; give its unit with --time-format s, ms, us or ns"
+                "would be after the year 2200; say what it is with --time-format: s, ms, us, ns or a pattern"
             }
-            Unreadable::OutOfRange => "is outside the years 0000 to 9999",
+            Unreadable::OutOfRange => "is outside the years 0000 to 9999; if it is an epoch, check --time-format",
         })
     }
 }
@@ -154,8 +163,9 @@ impl TimeReader {
         }
         let as_str = || str::from_utf8(text).unwrap_or_default();
         let shift = match &self.format {
-            Some(Kind::Pattern(items)) => {
-                return self.in_zone(by_pattern(as_str(), items).ok_or(Unreadable::NotThePattern)?);
+            Some(Kind::Pattern(ways)) => {
+                let written = ways.iter().find_map(|items| by_pattern(as_str(), items));
+                return self.in_zone(written.ok_or(Unreadable::NotThePattern)?);
             }
             Some(Kind::Epoch { shift }) => Some(*shift),
             None => None,

@@ -42,6 +42,25 @@ impl From<Window> for Assignment {
 /// Cuts time into windows. Implement it for windows of your own, such as business days.
 ///
 /// Every time must be in at least one window, and a window that starts later must end later.
+///
+/// ```
+/// # use highwater::*;
+/// /// In hours: a day shift from 6 to 22, and a night shift.
+/// struct Shifts;
+///
+/// impl WindowAssigner for Shifts {
+///     fn assign(&self, hour: i64) -> Assignment {
+///         let morning = hour - (hour - 6).rem_euclid(24);
+///         let (start, len) = if hour < morning + 16 { (morning, 16) } else { (morning + 16, 8) };
+///         Window { start, end: start + len }.into()
+///     }
+/// }
+///
+/// let mut manager = WindowManager::new(Shifts, WatermarkGenerator::new(0));
+/// manager.add_event(23, "alarm");
+/// manager.flush();
+/// assert_eq!(manager.current_watermark(), Watermark::At(30));
+/// ```
 pub trait WindowAssigner {
     /// The windows that hold `time`.
     fn assign(&self, time: i64) -> Assignment;

@@ -76,6 +76,14 @@ impl Inputs {
         moved
     }
 
+    /// Shows the first input's guard an event that came from no input.
+    pub fn vet(&mut self, time: i64) {
+        self.generators
+            .iter_mut()
+            .take(1)
+            .for_each(|generator| generator.vet(time));
+    }
+
     pub fn change(&mut self, input: usize, change: impl FnOnce(&mut WatermarkGenerator)) {
         let generator = &mut self.generators[input];
         change(generator);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// So many events in a row that are far ahead make a gap real.
-const CONFIRMATIONS: usize = 10;
+pub const CONFIRMATIONS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JumpGuard {

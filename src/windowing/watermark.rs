@@ -198,11 +198,7 @@ impl WatermarkGenerator {
         );
     }
 
-    /// The newest time whose windows a flush may move the watermark past.
-    pub(super) fn trust_for_flush(&mut self) -> Option<i64> {
-        let Some(guard) = &mut self.guard else {
-            return Some(i64::MAX);
-        };
-        guard.confirm_first_events()
+    pub(super) fn guard(&mut self) -> Option<&mut JumpGuard> {
+        self.guard.as_deref_mut()
     }
 }

@@ -5,6 +5,7 @@ mod advise;
 mod aggregates;
 mod cases;
 mod client;
+mod diagnosis;
 mod docs;
 mod framing;
 mod inputs;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::client::*;
 use crate::scratch::{OUTPUTS, Scratch};
-use crate::support::run_in;
+use crate::support::{command, run_in, words};
 use crate::workload::log;
 
 const OPTIONS: &str = "--size 10s --max-delay 2s";
@@ -191,4 +191,53 @@ fn a_directory_in_use_is_refused() {
         assert_refused(&dir, &args, "in use");
     }
     first.expect(&process("10:00:00"), json!({"handled": "accepted"}));
+}
+
+#[test]
+fn a_power_cut_may_tear_the_unsynced_mark_together_with_the_batch_after_it() {
+    let dir = after_node();
+    let state = dir.read(STATE);
+    let lines: Vec<_> = state.split_inclusive('\n').take(7).collect();
+    dir.write(
+        STATE,
+        lines[..5].concat() + &lines[5].replace("answered", "\0\0\0\0\0\0\0\0") + lines[6],
+    );
+    Client::start_in(&dir, &node_args()).expect_status(json!({"read": 2}));
+}
+
+#[test]
+fn replies_that_a_kill_cut_off_are_given_in_whatever_order_they_are_asked_for() {
+    let requests = [
+        process("10:00:00"),
+        request("flush"),
+        process("10:00:10"),
+        request("status"),
+    ];
+    let lines: Vec<_> = (1..)
+        .zip(requests)
+        .map(|(id, body)| format!("{}\n", numbered(id, body)))
+        .collect();
+    let uninterrupted = run_in(Scratch::new().as_ref(), &node_args(), lines.concat()).json();
+
+    let dir = Scratch::new();
+    dir.write("requests", lines.concat());
+    let mut command = command(&words(&node_args()));
+    command
+        .current_dir(&dir)
+        .stdin(fs::File::open(dir.path("requests")).unwrap());
+    let no_room_for_replies = fs::File::create("/dev/full").unwrap();
+    assert_eq!(
+        command
+            .stdout(no_room_for_replies)
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(1)
+    );
+
+    let backwards: String = lines.iter().rev().map(String::as_str).collect();
+    let mut replies = run_in(&dir, &node_args(), backwards).exits(0).json();
+    replies.reverse();
+    assert_eq!(replies, uninterrupted);
 }

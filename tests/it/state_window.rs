@@ -1,6 +1,7 @@
 //! `window --state`: logs that grow and rotate, and runs that are killed.
 
 use std::fs;
+use std::io::Read;
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::thread::{sleep, yield_now};
@@ -301,4 +302,55 @@ fn state_needs_a_max_delay() {
         .exits(2)
         .says("--max-delay");
     assert_eq!(dir.contents().len(), 1);
+}
+
+#[test]
+fn a_log_that_is_copied_and_truncated_during_a_run_is_finished_from_its_copy() {
+    const OPTIONS: &str = "window --size 1s --max-delay 0s --threads 1 --state state --stats stats";
+    for written_anew in [0..0, 60_000..130_000] {
+        let dir = Scratch::new();
+        dir.write("log", ticks(0..60_000));
+        let mut command = command(&words(&format!("{OPTIONS} log")));
+        let mut child = command.current_dir(&dir).spawn().unwrap();
+        // The run has begun, and cannot get far while nobody takes its rows.
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        fs::copy(dir.path("log"), dir.path("log.1")).unwrap();
+        dir.write("log", ticks(written_anew.clone()));
+        let said = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+        assert!(said.contains("truncated"), "{said}");
+
+        let end = written_anew.end.max(60_000);
+        dir.append("log", ticks(end..end + 10));
+        dir.run(&format!("{OPTIONS} log log.1")).exits(0);
+        let stats = &json_lines(&dir.read("stats"))[0];
+        assert_eq!(
+            (&stats["read"], &stats["accepted"]),
+            (&json!(end + 10), &json!(end + 10))
+        );
+    }
+}
+
+#[test]
+fn a_new_log_is_told_from_a_vanished_one_that_has_the_same_long_banner() {
+    let dir = Scratch::new();
+    let banner = format!("# {}\n", "=".repeat(1_100));
+    dir.write("log", banner.clone() + &ticks(0..1_000));
+    dir.run(&resumable(MINUTES, "log")).exits(0);
+    dir.write("log", banner + &ticks(1_000..1_500));
+    dir.run(&resumable(MINUTES, "log")).exits(0);
+    assert_eq!(events_read(&dir), 1_502);
+}
+
+#[test]
+fn a_run_fails_if_it_had_input_and_the_stream_has_never_had_an_event() {
+    let dir = Scratch::new();
+    for (added, code) in [
+        ("bad\n".into(), 1),
+        (String::new(), 0),
+        (ticks(0..1), 0),
+        ("bad\n".into(), 0),
+    ] {
+        dir.append("log", added);
+        dir.run(&resumable(MINUTES, "log")).exits(code);
+    }
 }

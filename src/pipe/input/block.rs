@@ -1,6 +1,5 @@
 //! Blocks of input, and the threads that read and parse them ahead of their turn.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,9 +7,10 @@ use std::thread;
 
 use crossbeam_channel::{Receiver, Sender};
 
+use super::log_file::LogFile;
 use super::reader::EventReader;
 use crate::io::buffer::Buffer;
-use crate::io::framer::Line;
+use crate::io::frame::Line;
 use crate::stream::event::Events;
 
 /// Some bytes, cut anywhere, and the events that have been read from them.
@@ -20,12 +20,12 @@ pub struct Block {
     /// Where each of the events starts, and its line.
     pub lines: Vec<(usize, Line)>,
     pub events: Events,
-    /// The file ended before the block did: it has been cut since it was opened.
-    pub is_short: bool,
+    /// It is empty because the file has been cut since it was opened.
+    pub file_was_cut: bool,
 }
 
 pub enum Content {
-    File(Arc<File>, Range<u64>),
+    File(Arc<LogFile>, Range<u64>),
     Bytes(Vec<u8>),
 }
 
@@ -103,23 +103,23 @@ impl Job {
         } = self;
         block.lines.clear();
         block.events.clear();
-        let (filled, len) = match content {
+        let intact = match content {
             Content::Bytes(bytes) => {
                 block.bytes = bytes.into();
-                (Ok(()), 0)
+                Ok(true)
             }
-            Content::File(file, range) => (
-                block.bytes.read_at(&file, range.clone()),
-                range.end - range.start,
-            ),
+            Content::File(file, range) => file.read(range, &mut block.bytes),
         };
-        block.is_short = (block.bytes.len() as u64) < len;
         if let Some(reader) = reader {
             own.take_if(|own| own.time_name != reader.time_name);
             own.get_or_insert_with(|| EventReader::clone(&reader))
                 .read_lines(&mut block);
         }
         // Nobody waits for the block if the run has ended early.
-        done.send(filled.map(|()| block)).ok();
+        done.send(intact.map(|intact| Block {
+            file_was_cut: !intact,
+            ..block
+        }))
+        .ok();
     }
 }

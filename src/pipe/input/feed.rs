@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Seek};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use crossbeam_channel::TryRecvError;
 
 use super::block::Content;
+use super::log_file::LogFile;
 use crate::io::output::unbuffered;
 use crate::io::pipe_reader::{self, Chunks};
 use crate::usage::Usage;
@@ -20,8 +22,8 @@ pub struct Opened {
     pub name: String,
     pub metadata: Metadata,
     path: PathBuf,
-    /// A regular file is read at any offset, up to the size that it has now.
-    pub file: Option<Arc<File>>,
+    /// `None` for a pipe, and whatever else can only be read from front to back.
+    pub file: Option<LogFile>,
 }
 
 pub fn is_standard(path: &Path) -> bool {
@@ -39,8 +41,15 @@ pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Opened>> {
     if paths.iter().filter(|path| is_standard(path)).count() > 1 {
         bail!(Usage("standard input (-) is named twice".into()));
     }
-    // If the limit cannot be raised far enough, opening a file will say so.
-    rlimit::increase_nofile_limit(paths.len() as u64 + 64).ok();
+    let needed = paths.len() as u64 + 12;
+    if let Ok(limit) = rlimit::increase_nofile_limit(needed)
+        && limit < needed
+    {
+        bail!(
+            "{} inputs need more than the limit of {limit} open files; raise it with ulimit -n",
+            paths.len()
+        );
+    }
     let open = |path: PathBuf| {
         let name = if is_standard(&path) {
             "stdin".into()
@@ -79,15 +88,21 @@ impl Opened {
             });
         }
         let mut file = open(&path)?;
-        let metadata = file.metadata()?;
         // Another program may have read the start of our standard input.
-        let file = (file.stream_position()? == 0).then(|| file.into());
+        let file = (file.stream_position()? == 0)
+            .then(|| LogFile::new(file))
+            .transpose()?;
         Ok(Self {
             name,
             metadata,
             path,
             file,
         })
+    }
+
+    /// The same for all names of one file.
+    pub fn identity(&self) -> (u64, u64) {
+        (self.metadata.dev(), self.metadata.ino())
     }
 
     /// Reads the input from front to back, whatever it is.
@@ -98,9 +113,8 @@ impl Opened {
     pub fn into_feed(self, offset: u64, stop: Arc<AtomicBool>) -> io::Result<Feed> {
         Ok(match self.file {
             Some(file) => Feed::File {
-                file,
+                file: file.into(),
                 offset,
-                len: self.metadata.len(),
             },
             None => {
                 let chunks = Some(pipe_reader::spawn(move || open(&self.path), stop)?);
@@ -115,11 +129,7 @@ impl Opened {
 }
 
 pub enum Feed {
-    File {
-        file: Arc<File>,
-        offset: u64,
-        len: u64,
-    },
+    File { file: Arc<LogFile>, offset: u64 },
     Pipe(Pipe),
 }
 
@@ -155,8 +165,8 @@ impl Feed {
     /// The next bytes, if they can be had without waiting.
     pub fn next(&mut self, block_len: u64) -> io::Result<Option<Content>> {
         Ok(match self {
-            Feed::File { file, offset, len } => {
-                let range = *offset..(*offset + block_len).min(*len);
+            Feed::File { file, offset } => {
+                let range = *offset..(*offset + block_len).min(file.len);
                 *offset = range.end;
                 (!range.is_empty()).then(|| Content::File(file.clone(), range))
             }

@@ -5,6 +5,7 @@
 
 pub mod block;
 pub mod feed;
+pub mod log_file;
 mod order;
 pub mod reader;
 mod silence;
@@ -29,6 +30,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// After waiting this long for one pipe, the others are taken in, since one writer may be feeding
 /// them all and be stuck on a full one.
 const GRACE: Duration = Duration::from_millis(10);
+const LONG_WAIT: Duration = Duration::from_secs(2);
 const MOST_BACKLOG: usize = 64 << 20;
 /// Small enough to stay in the cache while it is parsed. Many inputs get shorter blocks.
 const BLOCK_LEN: u64 = 256 << 10;
@@ -44,7 +46,7 @@ pub struct Inputs {
     silence: Option<Silence>,
     /// How long the input whose turn it is has been waited for.
     starved_for: Duration,
-    told_of_backlog: bool,
+    told_of_waiting: bool,
     /// After a signal, pipes end with what has been read from them.
     stopping: bool,
 }
@@ -73,7 +75,7 @@ impl Inputs {
             idle: Vec::new(),
             silence: idle.map(|limit| Silence::new(limit, sources.len())),
             starved_for: Duration::ZERO,
-            told_of_backlog: false,
+            told_of_waiting: false,
             stopping: false,
             sources,
             names,
@@ -98,8 +100,8 @@ impl Inputs {
     pub fn progress(&self) -> (u64, u64) {
         self.sources
             .iter()
-            .fold((0, 0), |(done, total), source| match source.feed {
-                Feed::File { len, .. } => (done + source.place().offset, total + len),
+            .fold((0, 0), |(done, total), source| match &source.feed {
+                Feed::File { file, .. } => (done + source.place().offset, total + file.len),
                 Feed::Pipe(_) => (done, total),
             })
     }
@@ -110,7 +112,7 @@ impl Inputs {
         let refill = refill.with_context(|| format!("cannot read {}", self.names[input]))?;
         match refill {
             Refill::Ready => self.heard(input),
-            Refill::Ended => self.order.drop_current(),
+            Refill::Ended | Refill::Cut => self.order.drop_current(),
             Refill::Starved => return Ok(refill),
         }
         self.starved_for = Duration::ZERO;
@@ -205,13 +207,14 @@ impl Inputs {
             .sum::<usize>()
             < MOST_BACKLOG;
         if let Some(input) = current
-            && !has_room
-            && self.starved_for > 20 * TICK
-            && !std::mem::replace(&mut self.told_of_backlog, true)
+            && self.silence.is_none()
+            && self.order.has_others()
+            && self.starved_for > LONG_WAIT
+            && !std::mem::replace(&mut self.told_of_waiting, true)
         {
             console.warn(format_args!(
-                "waiting for {}, and the other inputs are held up at the limit of {} MiB; --idle \
-                 lets them go on",
+                "waiting for {}, which is silent and holds the other inputs back (of pipes, up to \
+                 {} MiB are buffered); --idle lets them go on",
                 self.names[input],
                 MOST_BACKLOG >> 20
             ));

@@ -23,10 +23,14 @@ impl Order {
         self.0.peek().map(|Reverse((_, input))| *input)
     }
 
+    pub fn has_others(&self) -> bool {
+        self.0.len() > 1
+    }
+
     /// The current input has had an event. Returns whether it is still its turn.
     #[inline(always)]
     pub fn stays_with(&mut self, input: usize, manager: &Manager) -> bool {
-        if self.0.len() == 1 {
+        if !self.has_others() {
             return true;
         }
         self.update_current(manager);

@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use crate::io::console::excerpt;
-use crate::io::framer::{self, Line};
+use crate::io::frame::{self, Line};
 use crate::json::{Fault, Field, Scanner, Selector};
 use crate::stream::event::{Events, Fields};
 use crate::stream::plan::Plan;
@@ -88,7 +88,7 @@ impl EventReader {
         let (bytes, mut start) = (&block.bytes[..], 0);
         while start < bytes.len() {
             let rest = &bytes[start..];
-            let indent = framer::spaces(rest);
+            let indent = frame::spaces(rest);
             if let Some(found) = self.scanner.on_one_line(&rest[indent..])
                 && let Some(line) =
                     Line::around(rest, indent..indent + found.object.len(), self.max_line)

@@ -9,7 +9,8 @@ use super::block::{Block, Pool, Ticket};
 use super::feed::Feed;
 use super::reader::{self, EventReader, Rejection};
 use crate::io::explain;
-use crate::io::framer::{Frame, Framer, Kind, Place};
+use crate::io::frame::{Frame, Kind, Place};
+use crate::io::framer::Framer;
 use crate::stream::event::{Event, Events};
 use crate::stream::plan::Plan;
 
@@ -41,6 +42,8 @@ pub enum Refill {
     Ready,
     Starved,
     Ended,
+    /// It is a file that has been cut since it was opened, and ends here.
+    Cut,
 }
 
 pub struct Source {
@@ -79,6 +82,10 @@ impl Source {
             framed: Events::default(),
             text: Vec::new(),
         }
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.block.file_was_cut
     }
 
     pub fn time_field(&self) -> Option<&str> {
@@ -182,17 +189,10 @@ impl Source {
 
     /// Moves on to the next block, without waiting for a pipe.
     pub fn refill(&mut self, pool: &mut Pool, pace: Pace) -> Result<Refill> {
-        if self.block.is_short {
-            self.ahead.clear();
-        }
-        let was_short = self.block.is_short;
         if !self.block.bytes.is_empty() {
             pool.recycle(std::mem::take(&mut self.block));
         }
         (self.cursor, self.next_event) = (0, 0);
-        if let (true, Feed::File { offset, len, .. }) = (was_short, &mut self.feed) {
-            *offset = *len;
-        }
 
         let shared = self.reader.as_ref().map(|(_, shared)| shared);
         // Blocks cannot be parsed ahead until the time field is known.
@@ -214,6 +214,9 @@ impl Source {
 
         if let Some(ticket) = self.ahead.pop_front() {
             self.block = pool.wait(ticket)?;
+            if self.block.file_was_cut {
+                return Ok(Refill::Cut);
+            }
             let at_start = self.framer.settled().is_some_and(|place| place.offset == 0);
             if let Some(format) = explain::foreign_format(&self.block.bytes).filter(|_| at_start) {
                 bail!(format);

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use highwater::Watermark;
 
-use super::marks::{Head, Mark};
 use super::{Resume, Saved, TOOL, Written, is_regular, mark_of};
 use crate::pipe::args::OutputArgs;
 use crate::pipe::input::feed::Feed;
@@ -20,6 +19,15 @@ use crate::stream::{Counters, Stream};
 const LEAST_INTERVAL: Duration = Duration::from_millis(20);
 const MOST_INTERVAL: Duration = Duration::from_secs(1);
 const WORK_PER_SAVE: u32 = 20;
+
+/// How far the run is at a save.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Midway,
+    /// A signal has ended it in good order.
+    Stopped,
+    Complete,
+}
 
 pub struct Checkpoints {
     state: Resume,
@@ -76,7 +84,7 @@ impl Checkpoints {
         stream: &mut Stream,
         sources: &[Source],
         outputs: &mut Outputs,
-        complete: bool,
+        stage: Stage,
     ) -> Result<()> {
         let began = Instant::now();
         let files = &mut self.state.files;
@@ -85,11 +93,12 @@ impl Checkpoints {
             let Some((_, path)) = self.paths.iter().find(|(other, _)| *other == option) else {
                 continue;
             };
-            let synced = output
+            output.sync()?;
+            let end = output
                 .file
-                .sync_data()
-                .and_then(|()| mark_of(path, output.file.metadata()?.len()));
-            let end = synced.with_context(|| format!("cannot write to {}", output.name()))?;
+                .metadata()
+                .and_then(|metadata| mark_of(path, metadata.len()));
+            let end = end.with_context(|| format!("cannot read {}", output.name()))?;
             files.outputs.insert(
                 option.into(),
                 Written {
@@ -102,7 +111,7 @@ impl Checkpoints {
             .table
             .as_ref()
             .map_or(Vec::new(), |table| table.widths.clone());
-        files.complete = complete;
+        files.cut_off = stage == Stage::Midway;
 
         for ((log, source), generator) in files
             .inputs
@@ -112,18 +121,16 @@ impl Checkpoints {
         {
             (log.generator, log.time_field) =
                 (generator.clone(), source.time_field().map(String::from));
-            let Feed::File { file, len, .. } = &source.feed else {
+            let (Feed::File { file, .. }, Some(fingerprint)) = (&source.feed, &mut log.fingerprint)
+            else {
                 continue;
             };
             if log.place != source.place() {
                 log.place = source.place();
-                let mark = Mark::of(file, log.place.offset)?;
-                let is_intact =
-                    file.metadata()?.len() >= *len && Some(Head::of(file, *len)?) == log.head;
-                log.mark = is_intact.then_some(mark);
+                fingerprint.extend(file, log.place.offset)?;
             }
-            if complete {
-                log.completed_len = *len;
+            if stage == Stage::Complete && !source.was_cut() {
+                log.completed_len = file.len;
             }
         }
 

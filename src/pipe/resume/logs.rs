@@ -2,19 +2,18 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result};
 use highwater::WatermarkGenerator;
 use serde::{Deserialize, Serialize};
 
 use super::Resume;
-use super::marks::{Head, Mark, SAMPLE_LEN};
+use super::marks::{Fingerprint, Mark};
 use crate::io::console::Console;
-use crate::io::framer::{Array, Place};
+use crate::io::frame::{Array, Place};
 use crate::pipe::input::feed::Opened;
+use crate::pipe::input::log_file::LogFile;
 use crate::stream::plan::Plan;
 
 const ABSENT_REMEMBERED: usize = 256;
@@ -24,10 +23,8 @@ const ABSENT_REMEMBERED: usize = 256;
 pub(super) struct Log {
     name: String,
     /// `None` for a pipe, which is known by its name.
-    pub head: Option<Head>,
+    pub fingerprint: Option<Fingerprint>,
     pub place: Place,
-    /// At the place's offset. `None` if the file was cut while it was being read.
-    pub mark: Option<Mark>,
     /// Its length in the last run that was completed.
     pub completed_len: u64,
     pub time_field: Option<String>,
@@ -60,74 +57,114 @@ impl Start {
 /// An input of this run.
 struct Candidate {
     opened: Opened,
-    head: Option<Head>,
     known: Option<Log>,
 }
 
 impl Candidate {
-    fn file(&self) -> Option<(&File, &Head, u64)> {
-        Some((
-            self.opened.file.as_deref()?,
-            self.head.as_ref()?,
-            self.opened.metadata.len(),
-        ))
+    fn len(&self) -> u64 {
+        self.opened.file.as_ref().map_or(0, |file| file.len)
     }
 
     /// Whether it has the bytes that have been read of `log`.
     fn continues(&self, log: &Log) -> io::Result<bool> {
-        let (Some((file, head, len)), Some(old)) = (self.file(), &log.head) else {
-            return Ok(self.head.is_none() && log.head.is_none() && self.opened.name == log.name);
-        };
-        // If nothing has been read, no harm can come of a mistake.
-        let read = if log.place.offset == 0 {
-            old.0.len() as u64
-        } else {
-            log.place.offset
-        };
-        let has_mark = |mark: Mark| Ok(Mark::of(file, mark.offset)? == mark);
-        let fits = read > 0 && len >= read && head.agrees(old, read);
-        if fits {
-            log.mark.map_or(Ok(true), has_mark)
-        } else {
-            Ok(false)
+        match (&self.opened.file, &log.fingerprint) {
+            (Some(file), Some(fingerprint)) => {
+                // If nothing has been read, no harm can come of a mistake.
+                let read = if log.place.offset == 0 {
+                    fingerprint.head_len()
+                } else {
+                    log.place.offset
+                };
+                Ok(read > 0 && file.len >= read && fingerprint.fits(file, read)?)
+            }
+            (None, None) => Ok(self.opened.name == log.name),
+            _ => Ok(false),
         }
     }
 
-    /// Whether it is the same, as far as it goes, as a file that is no shorter.
-    fn is_copy_of(&self, other: &Candidate) -> io::Result<bool> {
-        let (Some((file, head, len)), Some((other, other_head, other_len))) =
-            (self.file(), other.file())
+    fn completed_len(&self) -> u64 {
+        self.known.as_ref().map_or(0, |log| log.completed_len)
+    }
+
+    fn has_grown(&self) -> bool {
+        self.opened.file.is_none() || self.len() != self.completed_len()
+    }
+
+    /// Whether a new file has to wait, because it cannot be told from a known one yet.
+    fn must_wait(
+        &self,
+        all: &[Candidate],
+        absent: &[Log],
+        flush: bool,
+        console: &Console,
+    ) -> io::Result<bool> {
+        let Some(file) = self
+            .opened
+            .file
+            .as_ref()
+            .filter(|file| file.len > 0 && self.known.is_none())
         else {
             return Ok(false);
         };
-        Ok(len <= other_len
-            && head.agrees(other_head, len)
-            && Mark::of(file, len)? == Mark::of(other, len)?)
-    }
-
-    /// The name of a known input that this new one cannot be told from yet, and that one's length.
-    fn double(&self, all: &[Candidate], absent: &[Log]) -> io::Result<Option<(String, u64)>> {
-        let Some((_, head, len @ 1..)) = self.file().filter(|_| self.known.is_none()) else {
-            return Ok(None);
+        let name = &self.opened.name;
+        // There is no next time after a flush, and a few lines are likelier to be new than a copy.
+        let is_taken_as_new =
+            |other_len: u64| flush && file.len < Fingerprint::FIRST_MARK.min(other_len);
+        let wait_for = |other: String| {
+            console.warn(format_args!(
+                "{name} is so far the same as {other}, and is not read until it differs"
+            ));
+            Ok(true)
         };
-        for other in all.iter().filter(|other| other.known.is_some()) {
-            if self.is_copy_of(other)? {
-                return Ok(Some((
-                    other.opened.name.clone(),
-                    other.opened.metadata.len(),
-                )));
+        for other in all
+            .iter()
+            .filter(|other| other.known.is_some() && !is_taken_as_new(other.len()))
+        {
+            if other
+                .opened
+                .file
+                .as_ref()
+                .map_or(Ok(false), |other| is_start_of(file, other))?
+            {
+                return wait_for(other.opened.name.clone());
             }
         }
-        let starts_alike =
-            |log: &&Log| len < log.place.offset && log.head.iter().any(|old| head.agrees(old, len));
-        Ok(absent
-            .iter()
-            .find(starts_alike)
-            .map(|log| (format!("the former {}", log.name), log.place.offset)))
+        for Log {
+            name: old,
+            fingerprint,
+            place,
+            ..
+        } in absent
+        {
+            let Some(fingerprint) = fingerprint else {
+                continue;
+            };
+            if file.len < place.offset
+                && !is_taken_as_new(place.offset)
+                && fingerprint.fits(file, file.len)?
+            {
+                return wait_for(format!("the former {old}"));
+            }
+            if file.len.min(place.offset) > Fingerprint::FIRST_MARK
+                && fingerprint.fits(file, Fingerprint::FIRST_MARK)?
+            {
+                console.warn(format_args!(
+                    "{name} starts like the former {old} and then differs, so it is read from its \
+                     start; events that both have count twice"
+                ));
+            }
+        }
+        Ok(false)
     }
 }
 
+fn is_start_of(file: &LogFile, other: &LogFile) -> io::Result<bool> {
+    let mark = |log: &LogFile| Mark::of(&log.file, file.len);
+    Ok(file.len <= other.len && other.head.starts_with(&file.head) && mark(file)? == mark(other)?)
+}
+
 impl Resume {
+    /// Says where each input is taken up, and leaves out those that are not read in this run.
     pub fn recognise(
         &mut self,
         opened: Vec<Opened>,
@@ -135,133 +172,104 @@ impl Resume {
         flush: bool,
         console: &Console,
     ) -> Result<Vec<Start>> {
-        let last_run = self.files.inputs.len();
-        let mut logs: Vec<_> = self
-            .files
-            .inputs
-            .drain(..)
-            .chain(self.files.absent.drain(..))
-            .map(Some)
-            .collect();
-        let candidates = claim(opened, &mut logs).context("cannot read an input")?;
+        let (files, unreadable) = (&mut self.files, "cannot read an input");
+        let in_last_run = files.inputs.len();
+        let logs = files.inputs.drain(..).chain(files.absent.drain(..));
+        let mut logs: Vec<_> = logs.map(Some).collect();
+        let candidates = claim(opened, &mut logs).context(unreadable)?;
 
-        let is_worth_keeping = |log: &Log| log.head.is_some() && log.place.offset > 0;
-        for log in logs[..last_run]
+        let was_read = |log: &Log| log.fingerprint.is_some() && log.place.offset > 0;
+        for Log { name, .. } in logs[..in_last_run]
             .iter()
             .flatten()
-            .filter(|log| is_worth_keeping(log))
+            .filter(|log| was_read(log))
         {
             console.warn(format_args!(
-                "the file that was {} has vanished, and anything added to it since the last run \
-                 is not read; name the rotated files too",
-                log.name
+                "the file that was {name} has vanished, and anything added to it since the last \
+                 run is not read; name the rotated files too"
             ));
         }
-        if !self.files.complete
+        if files.cut_off
             && candidates
                 .iter()
-                .any(|input| input.head.is_none() && input.known.is_some())
+                .any(|input| input.opened.file.is_none() && input.known.is_some())
         {
-            console.warn("the last run was cut off, and a pipe cannot be rewound: what it read after its last save is not counted");
-        }
-        self.files.absent = logs
-            .into_iter()
-            .flatten()
-            .filter(is_worth_keeping)
-            .take(ABSENT_REMEMBERED)
-            .collect();
-
-        let mut waits = Vec::new();
-        for input in &candidates {
-            let len = input.opened.metadata.len();
-            // There is no next time after a flush, and a few lines are more likely new than a copy.
-            let double = input.double(&candidates, &self.files.absent)?;
-            let double =
-                double.filter(|(_, other_len)| !(flush && len < SAMPLE_LEN.min(*other_len)));
-            waits.push(
-                double
-                    .inspect(|(other, _)| {
-                        let name = &input.opened.name;
-                        console.warn(format_args!(
-                            "{name} is so far the same as {other}, and is not read until it differs"
-                        ));
-                    })
-                    .is_some(),
+            console.warn(
+                "the last run was cut off, and a pipe cannot be rewound: what it read after its \
+                 last save is not counted",
             );
         }
+        files.absent.extend(
+            logs.into_iter()
+                .flatten()
+                .filter(was_read)
+                .take(ABSENT_REMEMBERED),
+        );
+
+        let waits = candidates
+            .iter()
+            .map(|input| input.must_wait(&candidates, &files.absent, flush, console));
+        let waits = waits.collect::<io::Result<Vec<_>>>().context(unreadable)?;
         let inputs = candidates
             .into_iter()
             .zip(waits)
             .filter(|(_, waits)| !waits);
-        Ok(self.starts(inputs.map(|(input, _)| input).collect(), plan, flush))
+        let inputs: Vec<_> = inputs.map(|(input, _)| input).collect();
+        let any_may_rest = !flush && inputs.iter().any(Candidate::has_grown);
+        Ok(inputs
+            .into_iter()
+            .map(|input| self.take_up(input, plan, any_may_rest))
+            .collect())
     }
 
-    fn starts(&mut self, inputs: Vec<Candidate>, plan: &Plan, flush: bool) -> Vec<Start> {
-        let completed_len =
-            |input: &Candidate| input.known.as_ref().map_or(0, |log| log.completed_len);
-        let has_grown = |input: &Candidate| {
-            input
-                .file()
-                .is_none_or(|(.., len)| len != completed_len(input))
-        };
-        let any_has_grown = inputs.iter().any(has_grown);
-        let start = |input: Candidate| {
-            let (is_dormant, completed_len) = (
-                !flush && any_has_grown && !has_grown(&input),
-                completed_len(&input),
-            );
-            let mut start = Start {
-                is_dormant,
-                ..Start::fresh(input.opened, plan)
-            };
-            let mut mark = None;
-            if let Some(log) = input.known {
-                (start.time_field, start.generator, mark) =
-                    (log.time_field, log.generator, log.mark);
-                start.place = if input.head.is_some() {
-                    log.place
-                } else {
-                    start.place
-                };
-            }
-            self.files.inputs.push(Log {
-                name: start.opened.name.clone(),
-                head: input.head,
-                place: start.place,
-                mark,
-                completed_len,
-                time_field: start.time_field.clone(),
-                generator: start.generator.clone(),
-            });
-            start
-        };
-        inputs.into_iter().map(start).collect()
+    fn take_up(&mut self, input: Candidate, plan: &Plan, may_rest: bool) -> Start {
+        let (is_dormant, completed_len) = (may_rest && !input.has_grown(), input.completed_len());
+        let (mut start, mut earlier) = (Start::fresh(input.opened, plan), None);
+        if let Some(Log {
+            fingerprint,
+            place,
+            time_field,
+            generator,
+            ..
+        }) = input.known
+        {
+            (start.place, start.time_field, start.generator) = (place, time_field, generator);
+            earlier = fingerprint;
+        }
+        self.files.inputs.push(Log {
+            name: start.opened.name.clone(),
+            fingerprint: start
+                .opened
+                .file
+                .as_ref()
+                .map(|file| Fingerprint::of(file, earlier)),
+            place: start.place,
+            completed_len,
+            time_field: start.time_field.clone(),
+            generator: start.generator.clone(),
+        });
+        Start {
+            is_dormant,
+            ..start
+        }
     }
 }
 
 /// Gives each input the log that it continues. The longest file chooses first, since a copy is
 /// never longer than its original.
-fn claim(opened: Vec<Opened>, logs: &mut [Option<Log>]) -> io::Result<Vec<Candidate>> {
+fn claim(mut opened: Vec<Opened>, logs: &mut [Option<Log>]) -> io::Result<Vec<Candidate>> {
     let mut seen = HashSet::new();
-    let mut candidates = Vec::new();
-    for opened in opened
+    opened.retain(|input| seen.insert(input.identity()));
+    let mut candidates: Vec<_> = opened
         .into_iter()
-        .filter(|input| seen.insert((input.metadata.dev(), input.metadata.ino())))
-    {
-        let head = opened
-            .file
-            .as_ref()
-            .map(|file| Head::of(file, opened.metadata.len()))
-            .transpose()?;
-        candidates.push(Candidate {
+        .map(|opened| Candidate {
             opened,
-            head,
             known: None,
-        });
-    }
+        })
+        .collect();
 
     let mut by_length: Vec<_> = candidates.iter_mut().collect();
-    by_length.sort_by_key(|input| Reverse(input.opened.metadata.len()));
+    by_length.sort_by_key(|input| Reverse(input.len()));
     for input in by_length {
         let mut best = None;
         for (index, log) in logs.iter().enumerate() {

@@ -6,9 +6,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use crate::io::buffer::Buffer;
-
-/// How many bytes are looked at, at a file's start or before an offset.
-pub const SAMPLE_LEN: u64 = 1024;
+use crate::pipe::input::log_file::{HEAD_LEN, LogFile};
 
 /// An offset, and the checksum of the bytes just before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +18,7 @@ pub struct Mark {
 impl Mark {
     pub fn of(file: &File, offset: u64) -> io::Result<Self> {
         let mut bytes = Buffer::default();
-        bytes.read_at(file, offset.saturating_sub(SAMPLE_LEN)..offset)?;
+        bytes.read_at(file, offset.saturating_sub(HEAD_LEN)..offset)?;
         Ok(Self {
             offset,
             crc32: crc32fast::hash(&bytes),
@@ -28,36 +26,62 @@ impl Mark {
     }
 }
 
-/// A file's first bytes. Stored as a string with one character, U+0000 to U+00FF, for each.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(into = "String", from = "String")]
-pub struct Head(pub Vec<u8>);
-
-impl Head {
-    pub fn of(file: &File, len: u64) -> io::Result<Self> {
-        let mut bytes = Buffer::default();
-        bytes.read_at(file, 0..len.min(SAMPLE_LEN))?;
-        Ok(Self(bytes.to_vec()))
-    }
-
-    /// Whether the two are the same as far as both go, up to `limit`.
-    pub fn agrees(&self, other: &Head, limit: u64) -> bool {
-        self.0
-            .iter()
-            .zip(&other.0)
-            .take(limit.min(SAMPLE_LEN) as usize)
-            .all(|(a, b)| a == b)
-    }
+/// Samples of what has been read of a file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fingerprint {
+    /// The first bytes, with a character from U+0000 to U+00FF for each.
+    head: String,
+    /// At 2, 4, 8… KiB, and where reading stopped.
+    marks: Vec<Mark>,
 }
 
-impl From<Head> for String {
-    fn from(head: Head) -> Self {
-        head.0.into_iter().map(char::from).collect()
-    }
-}
+impl Fingerprint {
+    /// A file that is shorter than this has only been compared by its head.
+    pub const FIRST_MARK: u64 = 2 * HEAD_LEN;
 
-impl From<String> for Head {
-    fn from(text: String) -> Self {
-        Head(text.chars().map(|c| c as u8).collect())
+    /// Of a file that goes on from `earlier`, or is new.
+    pub fn of(log: &LogFile, earlier: Option<Fingerprint>) -> Self {
+        let head = log.head.iter().copied().map(char::from).collect();
+        Self {
+            head,
+            marks: earlier.map_or(Vec::new(), |earlier| earlier.marks),
+        }
+    }
+
+    /// The file has been read up to `offset`. One that has been cut since keeps its old marks.
+    pub fn extend(&mut self, log: &LogFile, offset: u64) -> io::Result<()> {
+        let mut marks = self.marks.clone();
+        marks.pop_if(|last| !last.offset.is_power_of_two());
+        let done = marks.last().map_or(0, |last| last.offset);
+        let powers = (Self::FIRST_MARK.ilog2()..u64::BITS).map(|power| 1 << power);
+        for offset in powers
+            .take_while(|power| *power < offset)
+            .chain([offset])
+            .filter(|at| *at > done)
+        {
+            marks.push(Mark::of(&log.file, offset)?);
+        }
+        if log.is_intact()? {
+            self.marks = marks;
+        }
+        Ok(())
+    }
+
+    pub fn head_len(&self) -> u64 {
+        self.head.chars().count() as u64
+    }
+
+    /// Whether `log` is the same in all the samples from its first `len` bytes.
+    pub fn fits(&self, log: &LogFile, len: u64) -> io::Result<bool> {
+        let mut pairs = self
+            .head
+            .chars()
+            .zip(&log.head)
+            .take(len.min(HEAD_LEN) as usize);
+        let mut fits = pairs.all(|(old, new)| old == char::from(*new));
+        for mark in self.marks.iter().filter(|mark| mark.offset <= len) {
+            fits = fits && Mark::of(&log.file, mark.offset)? == *mark;
+        }
+        Ok(fits)
     }
 }

@@ -20,7 +20,7 @@ use crate::io::console::Console;
 use crate::state::{self, Store};
 use crate::stream::options::Settings;
 use crate::stream::{Snapshot, Stream};
-pub use checkpoints::Checkpoints;
+pub use checkpoints::{Checkpoints, Stage};
 use logs::Log;
 pub use logs::Start;
 use marks::Mark;
@@ -82,8 +82,8 @@ struct Saved<S, F> {
 /// What a checkpoint knows about files.
 #[derive(Default, Serialize, Deserialize)]
 struct Files {
-    /// Whether the run that saved this reached the end of its input.
-    complete: bool,
+    /// Whether the run went on after this save, so that the outputs may have more.
+    cut_off: bool,
     /// This run's inputs, in the order of its sources.
     inputs: Vec<Log>,
     /// Inputs of earlier runs, most recent first, in case they are named again.
@@ -107,7 +107,12 @@ pub struct Resume {
 
 impl Resume {
     /// Restores `stream` and checks the outputs. Changes nothing on disk.
-    pub fn open(dir: &Path, stream: &mut Stream, outputs: &OutputArgs) -> Result<Self> {
+    pub fn open(
+        dir: &Path,
+        stream: &mut Stream,
+        outputs: &OutputArgs,
+        console: &Console,
+    ) -> Result<Self> {
         let (store, stored) = Store::open(dir)?;
         let Some(stored) = stored else {
             return Ok(Self {
@@ -128,7 +133,7 @@ impl Resume {
         };
         for (option, path) in outputs.growing() {
             if let Some(path) = path.filter(|path| is_regular(path)) {
-                resume.check_output(option, path)?;
+                resume.check_output(option, path, console)?;
             }
         }
         if resume
@@ -142,21 +147,29 @@ impl Resume {
         Ok(resume)
     }
 
-    fn check_output(&mut self, option: &str, path: &Path) -> Result<()> {
-        let name = path.display().to_string();
+    fn check_output(&mut self, option: &str, path: &Path, console: &Console) -> Result<()> {
+        let (name, cut_off) = (path.display().to_string(), self.files.cut_off);
         let len = fs::metadata(path).map_or(0, |metadata| metadata.len());
         let mark_at = |offset| mark_of(path, offset).with_context(|| format!("cannot read {name}"));
         match self.files.outputs.get(option) {
-            // Nothing has been written there, so a file of another name is not ours to cut.
-            Some(written) if written.end.offset == 0 && written.name != name => {}
-            Some(Written { end, .. }) if len >= end.offset && mark_at(end.offset)? == *end => {
+            // A new name between runs is another file; that is how outputs are rotated.
+            Some(old) if old.name != name && !cut_off && (len == 0 || old.end.offset == 0) => {}
+            Some(Written { name: old, end })
+                if len >= end.offset
+                    && mark_at(end.offset)? == *end
+                    && (*old == name || path.exists()) =>
+            {
+                if !cut_off && len > end.offset {
+                    console.warn(format_args!(
+                        "{name} has {} bytes that no run accounts for; they are cut off",
+                        len - end.offset
+                    ));
+                }
                 return Ok(());
             }
-            // A new name between runs starts a new file; that is how outputs are rotated.
-            Some(written) if written.name != name && len == 0 && self.files.complete => {}
             Some(Written { name: old, end }) => bail!(
                 "{name} is {} the {} bytes that the state remembers writing to {old}; put that \
-                 file back, give --{option} a new file after a complete run, or start over with a \
+                 file back, give --{option} a new file after a run that was not killed, or start over with a \
                  new --state",
                 if len < end.offset {
                     "shorter than"

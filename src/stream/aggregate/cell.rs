@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,8 @@ pub enum Cell {
     Max(Option<Number>),
     First(Option<Box<Stamped>>),
     Last(Option<Box<Stamped>>),
-    Distinct(BTreeSet<Key>),
+    /// Shared, so that the row of each update does not copy it.
+    Distinct(Arc<BTreeSet<Key>>),
     /// Each value's number in order of arrival, and its JSON.
     Collect(Vec<(u64, String)>),
     Percentiles(Percentiles),
@@ -40,7 +42,7 @@ impl Cell {
             Function::Max => Cell::Max(None),
             Function::First => Cell::First(None),
             Function::Last => Cell::Last(None),
-            Function::Distinct => Cell::Distinct(BTreeSet::new()),
+            Function::Distinct => Cell::Distinct(Arc::default()),
             Function::Collect => Cell::Collect(Vec::new()),
             Function::Percentile(_) => Cell::Percentiles(Percentiles::Exact(Vec::new())),
         }
@@ -75,7 +77,7 @@ impl Cell {
         match self {
             Cell::First(first) => keep_if(first, Ordering::Less),
             Cell::Last(last) => keep_if(last, Ordering::Greater),
-            Cell::Distinct(seen) => drop(seen.insert(Key::new(bytes))),
+            Cell::Distinct(seen) => drop(Arc::make_mut(seen).insert(Key::new(bytes))),
             Cell::Collect(values) => values.push((arrival, json.into_owned())),
             _ => {}
         }
@@ -94,7 +96,9 @@ impl Cell {
                 first.clone_from(other);
             }
             (Cell::Last(last), Cell::Last(other)) if other > last => last.clone_from(other),
-            (Cell::Distinct(seen), Cell::Distinct(other)) => seen.extend(other.iter().cloned()),
+            (Cell::Distinct(seen), Cell::Distinct(other)) => {
+                Arc::make_mut(seen).extend(other.iter().cloned())
+            }
             (Cell::Collect(values), Cell::Collect(other)) => values.extend_from_slice(other),
             (Cell::Percentiles(values), Cell::Percentiles(other)) => values.merge(other),
             _ => {}

@@ -154,6 +154,15 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
         self.pieces.last_until(i64::MAX).map(|(_, piece)| piece.end)
     }
 
+    /// Whether any piece is part of several windows.
+    pub fn has_overlaps<A: WindowAssigner>(&self, rules: &Rules<A>) -> bool {
+        let mut windows = self
+            .pieces
+            .from(i64::MIN)
+            .map(|(start, _)| rules.assigner.assign(start));
+        windows.any(|windows| windows.oldest != windows.newest)
+    }
+
     pub fn count_open<A: WindowAssigner>(&self, rules: &Rules<A>) -> usize {
         std::iter::successors(self.next, |&window| self.window_after(rules, window)).count()
     }

@@ -3,7 +3,7 @@
 
 use std::hash::Hash;
 
-use super::{LaneId, WindowManager};
+use super::{LaneId, Lanes, WindowManager};
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
@@ -52,10 +52,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub fn flush(&mut self) {
         self.settle();
         let assigner = &self.rules.assigner;
-        let trusted_end = |generator: &mut WatermarkGenerator| {
-            generator
-                .trust_for_flush()
-                .map(|time| assigner.assign(time).newest.end)
+        let trusted_end = |generator: &mut WatermarkGenerator| match generator.guard() {
+            Some(guard) => guard
+                .confirm_first_events()
+                .map(|time| assigner.assign(time).newest.end),
+            None => Some(i64::MAX),
         };
         if self.per_key {
             for lane in &mut self.lanes.all {
@@ -80,10 +81,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.pending = Pending::Flush;
     }
 
-    /// The number of windows, counted for each key, that have events and are not closed. Costs a
-    /// step for each.
+    /// The number of windows, counted for each key, that have events and are not closed. Sliding
+    /// windows, and those with updates, cost a step each to count.
     pub fn count_open(&mut self) -> usize {
         self.settle();
+        if !self.may_overlap && self.rules.update_for == 0 {
+            return self.held;
+        }
         self.lanes
             .all
             .iter()
@@ -132,9 +136,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             };
             let Some(timer) = self.lanes.take_timer(until) else {
                 self.pending = Pending::Nothing;
-                return if flushing {
-                    self.end_flush()
-                };
+                if flushing {
+                    self.end_flush();
+                }
+                return;
             };
             self.closing = timer;
         }
@@ -157,6 +162,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Sets the timers of what can still be updated.
     fn end_flush(&mut self) {
+        if self.lanes.in_use() == 0 {
+            // Gives back the room of the busiest time.
+            self.lanes = Lanes::new();
+        }
         for id in 0..self.lanes.all.len() {
             if self.lanes.all[id].held() > 0 {
                 self.close_lane(id, i64::MAX);

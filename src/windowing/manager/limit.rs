@@ -5,15 +5,17 @@ use std::hash::Hash;
 use super::{Origin, WindowManager};
 use crate::windowing::assigner::{Assignment, WindowAssigner};
 use crate::windowing::error::Error;
+use crate::windowing::jump::CONFIRMATIONS;
 use crate::windowing::lane::Lane;
 use crate::windowing::results::Accumulator;
-use crate::windowing::watermark::Watermark;
+use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// Limits the accumulators held (one for each key and tumbling window, slice or session), and
     /// likewise the keys that have their own watermark. There is no limit at first.
     ///
     /// An event that makes room by moving the watermark is taken, so a full manager does not jam.
+    /// While a jump guard waits to confirm a gap, up to ten more are held for that.
     ///
     /// ```
     /// # use highwater::*;
@@ -73,6 +75,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             lane.next_expiry(&self.rules)
                 .is_some_and(|expiry| watermark.closes(expiry))
         };
+        // A jump guard must get to see enough events to confirm a gap, or it would jam.
+        let repeats = if self.held - self.max_open < CONFIRMATIONS {
+            CONFIRMATIONS
+        } else {
+            1
+        };
+        let observe = |generator: &mut WatermarkGenerator| {
+            (0..repeats).for_each(|_| generator.on_event(time))
+        };
         let after = match origin {
             Origin::Caller(given) => given,
             Origin::Input(_) if self.per_key => {
@@ -81,12 +92,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                     return true;
                 };
                 own.max_delay = self.pattern.max_delay;
-                own.on_event(time);
+                observe(&mut own);
                 return !frees(lane, own.current_watermark());
             }
             Origin::Input(input) => {
                 let mut inputs = self.inputs.clone();
-                inputs.observe(input, time);
+                inputs.change(input, observe);
                 inputs.watermark()
             }
         };

@@ -5,12 +5,13 @@ mod events;
 mod lanes;
 mod limit;
 mod snapshot;
+mod watermarks;
 
 use std::hash::Hash;
 
 use super::assigner::{Assignment, TumblingWindowAssigner, Window, WindowAssigner};
 use super::error::Error;
-use super::inputs::{InputState, Inputs};
+use super::inputs::Inputs;
 use super::lane::{Results, Rules};
 use super::results::{Accumulator, Placement};
 use super::watermark::{Watermark, WatermarkGenerator};
@@ -44,6 +45,8 @@ pub struct WindowManager<T, K = (), A = TumblingWindowAssigner> {
     lanes: Lanes<T, K>,
     /// The pieces in all lanes.
     held: usize,
+    /// Whether a piece may be part of several windows.
+    may_overlap: bool,
     max_open: usize,
     pending: Pending,
     /// The timer that is being worked off, and its remaining lanes.
@@ -90,6 +93,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             pattern: generator,
             lanes: Lanes::new(),
             held: 0,
+            may_overlap: false,
             max_open: usize::MAX,
             pending: Pending::Nothing,
             closing: (0, Vec::new()),
@@ -100,7 +104,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Lets a closed window take events until the watermark is `ticks` past its end. Each such
     /// event gives the whole window out again, with the next revision. Flink calls this allowed
-    /// lateness. Call it before the first event.
+    /// lateness.
     ///
     /// ```
     /// # use highwater::{Arrival, TumblingWindowAssigner, WatermarkGenerator, WindowManager};
@@ -114,16 +118,26 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// assert!(rows.eq([(0, vec![1]), (1, vec![1, 2])]));
     /// # Ok::<(), highwater::Error>(())
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the manager holds events already.
     #[must_use]
     pub fn with_update_for(mut self, ticks: u64) -> Self {
+        assert_eq!(self.held, 0, "updates are set up before the first event");
         self.rules.update_for = ticks;
         self
     }
 
     /// Gives each key its own watermark, which closes only that key's windows. A key is then
-    /// remembered for ever. Call it before the first event.
+    /// remembered for ever.
+    ///
+    /// # Panics
+    ///
+    /// If the manager holds events already.
     #[must_use]
     pub fn with_watermark_per_key(mut self) -> Self {
+        assert_eq!(self.held, 0, "watermarks are set up before the first event");
         self.per_key = true;
         self
     }
@@ -175,7 +189,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// As [`insert`](Self::insert), for a tumbling window, a slice or a session that another
-    /// manager has filled. The watermark does not move.
+    /// manager has filled. The watermark does not move. A session must end after its start.
     pub fn insert_window(
         &mut self,
         key: &K,
@@ -232,6 +246,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             lookup = self.lanes.look_up(key);
         }
 
+        self.may_overlap |= windows.oldest != windows.newest;
         let id = self.lane_of(key, lookup);
         let lane = &mut self.lanes.all[id];
         let (watermark, held) = (lane.watermark(self.watermark), lane.held());
@@ -245,7 +260,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 self.move_watermark(self.per_key.then_some(id), time, input)
             }
             (Origin::Caller(_), Some(own)) => own.vet(time),
-            (Origin::Caller(_), None) => self.inputs.change(0, |generator| generator.vet(time)),
+            (Origin::Caller(_), None) => self.inputs.vet(time),
         }
         Ok(placement)
     }
@@ -272,96 +287,5 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             None if moved => self.raise(self.inputs.watermark()),
             None => {}
         }
-    }
-
-    /// The watermark. If keys have their own, the one that has been set for all of them.
-    #[inline]
-    pub fn current_watermark(&self) -> Watermark {
-        self.watermark
-    }
-
-    /// The watermark that the next event of `key` will be judged against.
-    pub fn watermark_of(&self, key: &K) -> Watermark {
-        let lane = if self.per_key {
-            self.lanes.get(key)
-        } else {
-            None
-        };
-        lane.map_or(self.watermark, |lane| lane.watermark(self.watermark))
-    }
-
-    /// Raises the watermark of every key to `watermark`. It is never lowered.
-    pub fn advance_watermark(&mut self, watermark: Watermark) {
-        self.settle();
-        self.raise(watermark);
-    }
-
-    /// How far the watermark trails the newest event; `None` if events do not move it.
-    pub fn max_delay(&self) -> Option<u64> {
-        self.pattern.max_delay
-    }
-
-    /// Changes the delay for the events to come.
-    pub fn set_max_delay(&mut self, max_delay: u64) {
-        self.pattern.max_delay = Some(max_delay);
-        self.inputs
-            .change_all(|generator| generator.max_delay = Some(max_delay));
-    }
-
-    /// The generator of each input.
-    #[inline]
-    pub fn inputs(&self) -> &[WatermarkGenerator] {
-        self.inputs.generators()
-    }
-
-    /// Replaces the inputs by active ones with these generators. The watermark follows the least
-    /// of theirs, so a fast input cannot make a slow one late.
-    ///
-    /// ```
-    /// # use highwater::*;
-    /// let generator = WatermarkGenerator::new(0);
-    /// let mut manager = WindowManager::keyed(TumblingWindowAssigner::new(10)?, generator.clone());
-    /// manager.set_inputs(vec![generator; 2]);
-    /// manager.insert(&(), 90, Origin::Input(0), |events: &mut Vec<_>| events.push("fast"))?;
-    /// manager.insert(&(), 5, Origin::Input(1), |events| events.push("slow"))?;
-    /// assert_eq!(manager.current_watermark(), Watermark::At(5));
-    ///
-    /// manager.set_input_state(1, InputState::Finished);
-    /// assert_eq!(manager.current_watermark(), Watermark::At(90));
-    /// # Ok::<(), highwater::Error>(())
-    /// ```
-    pub fn set_inputs(&mut self, generators: Vec<WatermarkGenerator>) {
-        self.inputs = Inputs::new(generators);
-        self.follow_inputs();
-    }
-
-    /// Says whether an input holds the watermark back.
-    ///
-    /// # Panics
-    ///
-    /// If the input does not exist.
-    pub fn set_input_state(&mut self, input: usize, state: InputState) {
-        self.inputs.set_state(input, state);
-        self.follow_inputs();
-    }
-
-    /// Moves the newest time of every input and key on by `ticks`, although no event came. Call it
-    /// while all inputs are silent, so that the last windows close when they are due.
-    pub fn pass_time(&mut self, ticks: u64) {
-        self.inputs
-            .change_all(|generator| generator.pass_time(ticks));
-        self.follow_inputs();
-        if self.per_key {
-            self.move_all_keys(|generator| generator.pass_time(ticks));
-        }
-    }
-
-    fn follow_inputs(&mut self) {
-        let inputs = if self.per_key {
-            self.watermark
-        } else {
-            self.inputs.watermark()
-        };
-        self.advance_watermark(inputs);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Lanes, Pending, WindowManager};
@@ -12,10 +12,13 @@ use crate::windowing::lane::{Lane, Results};
 use crate::windowing::results::Accumulator;
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
+const VERSION: u32 = 1;
+
 /// Written with borrowed parts and read with owned ones. The names of these fields, and of those
 /// in the types that they hold, are a stored format.
 #[derive(Serialize, Deserialize)]
 struct Snapshot<L, R, T> {
+    version: u32,
     watermark: Watermark,
     max_delay: Option<u64>,
     inputs: Vec<WatermarkGenerator>,
@@ -26,7 +29,7 @@ struct Snapshot<L, R, T> {
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// Everything that events have changed, for any `serde` format. The same events give the same
-    /// snapshot.
+    /// snapshot, and later releases can restore it.
     ///
     /// ```
     /// # use highwater::{TumblingWindowAssigner, WatermarkGenerator, WindowManager};
@@ -47,6 +50,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.settle();
         let lanes = self.lanes.all.iter();
         Snapshot {
+            version: VERSION,
             watermark: self.watermark,
             max_delay: self.pattern.max_delay,
             inputs: self.inputs().to_vec(),
@@ -66,6 +70,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         K: DeserializeOwned,
     {
         let saved = Snapshot::<Lane<T, K>, Results<T, K>, T>::deserialize(snapshot)?;
+        if saved.version != VERSION {
+            return Err(D::Error::custom("the snapshot is from a newer release"));
+        }
         self.watermark = saved.watermark;
         self.pattern.max_delay = saved.max_delay;
         self.inputs = Inputs::new(saved.inputs);
@@ -75,6 +82,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             let id = self.lanes.or_add(&lane.key, self.lanes.look_up(&lane.key));
             let due = lane.due(&self.rules);
             self.held += lane.held();
+            self.may_overlap |= lane.has_overlaps(&self.rules);
             self.lanes.all[id] = lane;
             self.lanes.schedule(id, due);
         }

@@ -1,0 +1,72 @@
+//! Checks objects and finds their wanted members: by a known shape, or else by a full scan.
+
+use super::fault::Fault;
+use super::scan::{Failure, Pass};
+use super::select::{Found, Selector, Span};
+use super::shapes::{self, Shapes};
+
+/// Scans objects for the members that a [`Selector`] asks for.
+#[derive(Clone, Debug)]
+pub struct Scanner {
+    selector: Selector,
+    /// What a full scan has found: a span for each slot, and so an index that maps each to itself.
+    spans: Vec<Span>,
+    index: Vec<u32>,
+    shapes: Shapes,
+}
+
+impl Scanner {
+    pub fn new(selector: Selector) -> Self {
+        let (spans, index) = (0..selector.slots())
+            .map(|slot| (Span::default(), slot as u32))
+            .unzip();
+        Self {
+            selector,
+            spans,
+            index,
+            shapes: Shapes::default(),
+        }
+    }
+
+    /// Scans `bytes`, which must be one object and nothing else.
+    pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
+        match self.scan(bytes, true)? {
+            end if end < bytes.len() => Err((Fault::TextAfter, end)),
+            _ => Ok(self.found(bytes)),
+        }
+    }
+
+    /// Scans the object that `bytes` starts with, if it is valid and ends on its first line.
+    #[inline(always)]
+    pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Found<'a>> {
+        match self.shapes.recognise(bytes) {
+            Some((shape, end)) => Some(self.shapes.found(shape, &bytes[..end])),
+            None => self
+                .scan_and_learn(bytes)
+                .map(|end| self.found(&bytes[..end])),
+        }
+    }
+
+    #[inline(never)]
+    fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
+        let end = self.scan(bytes, false).ok()?;
+        // Close to the end of the bytes, even a known shape is not recognised.
+        if bytes.len() - end >= shapes::LOOK_AHEAD {
+            self.shapes.learn(&bytes[..end], &self.spans);
+        }
+        Some(end)
+    }
+
+    fn found<'a>(&'a self, object: &'a [u8]) -> Found<'a> {
+        Found {
+            object,
+            spans: &self.spans,
+            index: &self.index,
+        }
+    }
+
+    fn scan(&mut self, bytes: &[u8], multiline: bool) -> Result<usize, Failure> {
+        self.spans.fill(Span::default());
+        Pass::new(bytes, multiline).top_object(&self.selector, &mut self.spans)
+    }
+}

@@ -1,0 +1,109 @@
+//! Looks for the one jump ahead that made most of the late events late.
+
+use crate::stream::plan::Plan;
+use crate::time::{Duration, Time};
+
+/// So many late events make a jump guilty however short it is.
+const MANY: u64 = 10;
+
+/// An event that was well ahead of all before it in its input, and the harm that it has done.
+#[derive(Clone, Copy)]
+pub struct Jump {
+    pub input: usize,
+    pub line: u64,
+    pub to: Time,
+    /// The newest time before it. For an input's first event, the first time that it made late.
+    from: Option<Time>,
+    is_first: bool,
+    pub made_late: u64,
+    /// The line of the last event that it made late.
+    last_harm: u64,
+}
+
+pub struct Blame {
+    /// For each input, its newest time and the jump that is under suspicion.
+    inputs: Vec<(Time, Option<Jump>)>,
+    worst: Option<Jump>,
+    max_delay: Duration,
+    max_jump: Duration,
+    /// No ordinary disorder makes a jump this long.
+    extreme: Duration,
+}
+
+impl Blame {
+    pub fn new(plan: &Plan, inputs: usize) -> Self {
+        let max_delay = plan.max_delay().unwrap_or(Duration::MAX);
+        Self {
+            inputs: vec![(Time::MIN, None); inputs],
+            worst: None,
+            max_delay,
+            max_jump: plan.options.time.max_jump.unwrap_or(Duration::MAX),
+            extreme: Duration(4 * (max_delay.0 + plan.options.window_length().0))
+                .max(Duration::MINUTE),
+        }
+    }
+
+    #[inline]
+    pub fn accepted(&mut self, input: usize, line: u64, time: Time) {
+        let newest = &mut self.inputs[input].0;
+        let from = std::mem::replace(newest, time.max(*newest));
+        if Duration(time.0 - from.0) > self.max_delay.max(Duration::MINUTE) {
+            self.jumped(input, line, from, time);
+        }
+    }
+
+    #[cold]
+    fn jumped(&mut self, input: usize, line: u64, from: Time, to: Time) {
+        let (newest, suspect) = &mut self.inputs[input];
+        let is_first = from == Time::MIN;
+        if !is_first && Duration(to.0 - from.0) > self.max_jump {
+            // The guard has dealt with it.
+            *newest = from;
+        } else if suspect.is_none_or(|old| old.made_late == 0 || line - old.last_harm > MANY) {
+            let from = Some(from).filter(|_| !is_first);
+            *suspect = Some(Jump {
+                input,
+                line,
+                to,
+                from,
+                is_first,
+                made_late: 0,
+                last_harm: line,
+            });
+        }
+    }
+
+    /// `deadline` is the least watermark at which the event is late.
+    pub fn late(&mut self, input: usize, line: u64, time: Time, deadline: Time) {
+        let Some(jump) = &mut self.inputs[input].1 else {
+            return;
+        };
+        let from = *jump.from.get_or_insert(time);
+        let was_late_anyway = deadline.0 <= from.0 - self.max_delay.0;
+        let is_from_before = time.0 < from.0.midpoint(jump.to.0);
+        if is_from_before && !was_late_anyway {
+            (jump.made_late, jump.last_harm) = (jump.made_late + 1, line);
+            self.worst = self
+                .worst
+                .filter(|worst| worst.made_late > jump.made_late)
+                .or(Some(*jump));
+        }
+    }
+
+    /// The guilty jump, if there is one, and a `--max-jump` that would have caught it.
+    pub fn verdict(&self, late: u64) -> Option<(Jump, Duration)> {
+        let jump = self.worst.filter(|jump| 2 * jump.made_late >= late)?;
+        let length = Duration(jump.to.0 - jump.from?.0);
+        let is_guilty = match jump.is_first {
+            // One event far behind the first is as likely to be the wrong one.
+            true => length > self.extreme && jump.made_late > 1,
+            false => length > self.extreme || jump.made_late >= MANY,
+        };
+        is_guilty.then(|| (jump, guard_against(length)))
+    }
+}
+
+/// A `--max-jump` that is well below a jump of this length.
+pub fn guard_against(length: Duration) -> Duration {
+    Duration((length.0 / 4).min(60 * Duration::MINUTE.0)).rounded_up()
+}

@@ -1,0 +1,44 @@
+//! A regular file, which is read at any offset and may be rotated while it is.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+use crate::io::buffer::Buffer;
+
+pub const HEAD_LEN: u64 = 1024;
+
+pub struct LogFile {
+    pub file: File,
+    /// Its length and first bytes when it was opened. It is read no further.
+    pub len: u64,
+    pub head: Vec<u8>,
+}
+
+impl LogFile {
+    pub fn new(file: File) -> io::Result<Self> {
+        let (len, mut head) = (file.metadata()?.len(), Buffer::default());
+        head.read_at(&file, 0..len.min(HEAD_LEN))?;
+        Ok(Self {
+            file,
+            len,
+            head: head.to_vec(),
+        })
+    }
+
+    /// Returns false, with no bytes, if the file has been cut, or cut and written anew.
+    pub fn read(&self, range: Range<u64>, bytes: &mut Buffer) -> io::Result<bool> {
+        bytes.read_at(&self.file, range)?;
+        let is_intact = self.is_intact()?;
+        if !is_intact {
+            bytes.read_at(&self.file, 0..0)?;
+        }
+        Ok(is_intact)
+    }
+
+    pub fn is_intact(&self) -> io::Result<bool> {
+        let mut head = Buffer::default();
+        head.read_at(&self.file, 0..self.head.len() as u64)?;
+        Ok(*head == *self.head && self.file.metadata()?.len() >= self.len)
+    }
+}

@@ -1,0 +1,102 @@
+//! Reading and moving the watermark from outside.
+
+use std::hash::Hash;
+
+use super::WindowManager;
+use crate::windowing::assigner::WindowAssigner;
+use crate::windowing::inputs::{InputState, Inputs};
+use crate::windowing::results::Accumulator;
+use crate::windowing::watermark::{Watermark, WatermarkGenerator};
+
+impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
+    /// The watermark. If keys have their own, the one that has been set for all of them.
+    #[inline]
+    pub fn current_watermark(&self) -> Watermark {
+        self.watermark
+    }
+
+    /// The watermark that the next event of `key` will be judged against.
+    pub fn watermark_of(&self, key: &K) -> Watermark {
+        let lane = if self.per_key {
+            self.lanes.get(key)
+        } else {
+            None
+        };
+        lane.map_or(self.watermark, |lane| lane.watermark(self.watermark))
+    }
+
+    /// Raises the watermark of every key to `watermark`. It is never lowered.
+    pub fn advance_watermark(&mut self, watermark: Watermark) {
+        self.settle();
+        self.raise(watermark);
+    }
+
+    /// How far the watermark trails the newest event; `None` if events do not move it.
+    pub fn max_delay(&self) -> Option<u64> {
+        self.pattern.max_delay
+    }
+
+    /// Changes the delay for the events to come.
+    pub fn set_max_delay(&mut self, max_delay: u64) {
+        self.pattern.max_delay = Some(max_delay);
+        self.inputs
+            .change_all(|generator| generator.max_delay = Some(max_delay));
+    }
+
+    /// The generator of each input.
+    #[inline]
+    pub fn inputs(&self) -> &[WatermarkGenerator] {
+        self.inputs.generators()
+    }
+
+    /// Replaces the inputs by active ones with these generators. The watermark follows the least
+    /// of theirs, so a fast input cannot make a slow one late.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let generator = WatermarkGenerator::new(0);
+    /// let mut manager = WindowManager::keyed(TumblingWindowAssigner::new(10)?, generator.clone());
+    /// manager.set_inputs(vec![generator; 2]);
+    /// manager.insert(&(), 90, Origin::Input(0), |events: &mut Vec<_>| events.push("fast"))?;
+    /// manager.insert(&(), 5, Origin::Input(1), |events| events.push("slow"))?;
+    /// assert_eq!(manager.current_watermark(), Watermark::At(5));
+    ///
+    /// manager.set_input_state(1, InputState::Finished);
+    /// assert_eq!(manager.current_watermark(), Watermark::At(90));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn set_inputs(&mut self, generators: Vec<WatermarkGenerator>) {
+        self.inputs = Inputs::new(generators);
+        self.follow_inputs();
+    }
+
+    /// Says whether an input holds the watermark back.
+    ///
+    /// # Panics
+    ///
+    /// If the input does not exist.
+    pub fn set_input_state(&mut self, input: usize, state: InputState) {
+        self.inputs.set_state(input, state);
+        self.follow_inputs();
+    }
+
+    /// Moves the newest time of every input and key on by `ticks`, although no event came. Call it
+    /// while all inputs are silent, so that the last windows close when they are due.
+    pub fn pass_time(&mut self, ticks: u64) {
+        self.inputs
+            .change_all(|generator| generator.pass_time(ticks));
+        self.follow_inputs();
+        if self.per_key {
+            self.move_all_keys(|generator| generator.pass_time(ticks));
+        }
+    }
+
+    fn follow_inputs(&mut self) {
+        let inputs = if self.per_key {
+            self.watermark
+        } else {
+            self.inputs.watermark()
+        };
+        self.advance_watermark(inputs);
+    }
+}
