@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
-use super::args::OutputArgs;
+use super::args::{InputArgs, OutputArgs};
 use super::blame::Blame;
 use super::input::reader::{Rejection, TIME_FIELDS};
 use crate::io::console::{Console, counted};
@@ -48,16 +48,16 @@ pub struct Report {
     shortfall: Duration,
     pub blame: Blame,
     /// Whether inputs may have been given up as idle.
-    pub has_idle: bool,
+    has_idle: bool,
 }
 
 impl Report {
-    pub fn new(console: Console, stream: &Stream, args: &OutputArgs, max_line: usize) -> Self {
+    pub fn new(console: Console, stream: &Stream, input: &InputArgs, args: &OutputArgs) -> Self {
         Self {
             console,
             warnings: Warnings::new(&stream.plan),
             strict: args.strict,
-            max_line,
+            max_line: input.limits.max_line,
             keeps_late: args.late.is_some(),
             keeps_rejects: args.rejects.is_some(),
             start: stream.counters,
@@ -66,7 +66,7 @@ impl Report {
             timeless: FieldNames::default(),
             shortfall: Duration(0),
             blame: Blame::new(&stream.plan, stream.manager.inputs().len()),
-            has_idle: false,
+            has_idle: input.idle.is_some(),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The loop that `window`, `sort` and `advise` share: take the next event from the input that is
 //! furthest behind, hand it to the tool, account for it, and write what has become ready.
 
-use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -10,14 +9,15 @@ use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs};
 use super::input::Inputs;
-use super::input::feed::{Feed, Opened};
-use super::input::source::{Item, Refill, Source};
+use super::input::source::{Item, Refill};
+use super::input::start::Start;
 use super::outputs::Outputs;
 use super::report::Report;
-use super::resume::{Checkpoints, Resume, Stage, Start, StateArgs};
+use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
 use super::tool::{Sinks, Tool};
 use crate::io::console::Console;
+use crate::io::output::ReaderGone;
 use crate::stream::Stream;
 use crate::stream::plan::{self, Plan};
 use crate::usage::OrUsage;
@@ -49,70 +49,29 @@ impl Run {
         state: &StateArgs,
     ) -> Result<Self> {
         plan::check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
-        let (console, signals) = (Console::new(output.quiet), Signals::default());
+        let console = Console::new(output.quiet);
         let opened = state.open_inputs(&input.files, &console)?;
         output.check_distinct(&opened, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
-        let mut resume = state
-            .dir
-            .as_deref()
-            .map(|dir| Resume::open(dir, &mut stream, output, &console))
-            .transpose()?;
+        let mut resume = match &state.dir {
+            Some(dir) => Some(Resume::open(dir, &mut stream, output, &console)?),
+            None => None,
+        };
         let starts = match &mut resume {
             Some(resume) => resume.recognise(opened, &stream.plan, state.flush, &console)?,
-            None => warn_of_repeats(opened, &console)
-                .into_iter()
-                .map(|opened| Start::fresh(opened, &stream.plan))
-                .collect(),
+            None => Start::all_fresh(opened, &stream.plan, &console),
         };
-        let mut outputs = Outputs::open(output, |option| {
-            resume.as_ref().map_or(0, |resume| resume.length_of(option))
-        })?;
+        let kept = |option: &str| resume.as_ref().map_or(0, |resume| resume.length_of(option));
+        let mut outputs = Outputs::open(output, kept)?;
+        outputs.may_use_a_thread = input.threads() > 1;
 
-        let threads = input.threads();
-        outputs.may_use_a_thread = threads > 1;
-
-        signals.listen()?;
+        let signals = Signals::listen()?;
         let flushes = state.dir.is_none() || state.flush;
-        stream
-            .manager
-            .set_inputs(starts.iter().map(|start| start.generator.clone()).collect());
-        let (mut names, mut sources, mut dormant) = (Vec::new(), Vec::new(), Vec::new());
-        for Start {
-            opened,
-            place,
-            time_field,
-            is_dormant,
-            ..
-        } in starts
-        {
-            names.push(opened.name.clone());
-            let feed = opened.into_feed(place.offset, signals.stop.clone())?;
-            let mut source = Source::new(feed, place, input.limits.max_line);
-            source.takes_last_line = flushes || matches!(source.feed, Feed::Pipe(_));
-            if let Some(name) = input.time.as_ref().or(time_field.as_ref()) {
-                source.set_time_field(&stream.plan, name);
-            }
-            sources.push(source);
-            dormant.push(is_dormant);
-        }
-        let idle = input.idle.map(|idle| Duration::from_micros(idle.ticks()));
-        let mut inputs = Inputs::new(names, sources, threads, idle)?;
-        for (input, is_dormant) in dormant.into_iter().enumerate() {
-            if is_dormant {
-                stream.manager.set_input_state(input, InputState::Finished);
-            } else {
-                inputs.order.enlist(input, &stream.manager);
-            }
-        }
-
-        let mut report = Report::new(console, &stream, output, input.limits.max_line);
-        report.has_idle = idle.is_some();
+        let inputs = Inputs::start(starts, input, flushes, &signals.stop, &mut stream)?;
+        let checkpoints = resume.map(|resume| resume.into_checkpoints(output));
         Ok(Self {
-            checkpoints: resume
-                .map(|resume| resume.into_checkpoints(output))
-                .transpose()?,
-            report,
+            checkpoints: checkpoints.transpose()?,
+            report: Report::new(console, &stream, input, output),
             lacks_max_delay: stream.plan.options.time.max_delay.is_none(),
             started: Instant::now(),
             stream,
@@ -129,7 +88,7 @@ impl Run {
         // Whatever went wrong, what has been counted is written out.
         let closed = self.outputs.close(&self.stream, self.checkpoints.is_some());
         let signal = match outcome {
-            Err(error) if error.is::<crate::io::output::ReaderGone>() => closed.and(Err(error)),
+            Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
         }?;
         let summary = self.report.summary(&self.stream, &self.inputs.names);
@@ -247,7 +206,10 @@ impl Run {
             self.outputs.flush()?;
             if now - self.started >= LIVE_AFTER && self.inputs.any_open() {
                 if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
-                    report.console.warn("the input is still open, and nothing is written until it ends; give --max-delay to get output as it goes");
+                    report.console.warn(
+                        "the input is still open, and nothing is written until it ends; \
+                         give --max-delay to get output as it goes",
+                    );
                 }
                 if report.warnings.has_full_sample() {
                     report
@@ -294,19 +256,4 @@ impl Run {
             stage,
         )
     }
-}
-
-/// Overlapping patterns easily name a file twice.
-fn warn_of_repeats(opened: Vec<Opened>, console: &Console) -> Vec<Opened> {
-    let mut seen = HashSet::new();
-    for input in opened
-        .iter()
-        .filter(|input| input.file.is_some() && !seen.insert(input.identity()))
-    {
-        console.warn(format_args!(
-            "{} is named twice, so its events count twice",
-            input.name
-        ));
-    }
-    opened
 }

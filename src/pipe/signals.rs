@@ -7,21 +7,21 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-#[derive(Default)]
 pub struct Signals {
     pub stop: Arc<AtomicBool>,
     exit_code: Arc<AtomicUsize>,
 }
 
 impl Signals {
-    pub fn listen(&self) -> io::Result<()> {
+    pub fn listen() -> io::Result<Self> {
+        let (stop, exit_code) = (Arc::<AtomicBool>::default(), Arc::<AtomicUsize>::default());
         for signal in [SIGINT, SIGTERM] {
             let code = 128 + signal;
-            flag::register_conditional_shutdown(signal, code, self.stop.clone())?;
-            flag::register_usize(signal, self.exit_code.clone(), code as usize)?;
-            flag::register(signal, self.stop.clone())?;
+            flag::register_conditional_shutdown(signal, code, stop.clone())?;
+            flag::register_usize(signal, exit_code.clone(), code as usize)?;
+            flag::register(signal, stop.clone())?;
         }
-        Ok(())
+        Ok(Self { stop, exit_code })
     }
 
     /// The exit code that a signal has asked for.

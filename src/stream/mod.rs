@@ -115,8 +115,13 @@ impl Stream {
     pub fn add(&mut self, event: &Event, origin: Origin) -> Result<Placement, Refusal> {
         self.prepare(event)?;
         let (aggregates, arrival) = (&self.plan.aggregates, self.counters.read);
-        let update = |totals: &mut Totals| aggregates.add(totals, event, arrival);
-        let placed = self.manager.insert(&self.key, event.time.0, origin, update);
+        let placed = self.manager.insert(
+            &self.key,
+            event.time.0,
+            origin,
+            #[inline(always)]
+            |totals| aggregates.add(totals, event, arrival),
+        );
         let placement = placed.map_err(|error| self.full(error))?;
         self.counters.count(placement.arrival);
         if placement.arrival == Arrival::OnTime {

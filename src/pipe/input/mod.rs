@@ -10,7 +10,10 @@ mod order;
 pub mod reader;
 mod silence;
 pub mod source;
+pub mod start;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -18,12 +21,14 @@ use crossbeam_channel::Select;
 use highwater::InputState;
 
 use crate::io::console::Console;
-use crate::stream::Manager;
+use crate::pipe::args::InputArgs;
+use crate::stream::{Manager, Stream};
 use block::Pool;
 use feed::{Feed, Pipe};
 use order::Order;
 use silence::Silence;
 use source::{Pace, Refill, Source};
+use start::Start;
 
 /// The longest wait before signals and timers are looked at again.
 const TICK: Duration = Duration::from_millis(100);
@@ -52,13 +57,36 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn new(
-        names: Vec<String>,
-        sources: Vec<Source>,
-        threads: usize,
-        idle: Option<Duration>,
+    /// Starts reading, and tells the stream about its inputs. Unless the run `flushes`, a file's
+    /// unfinished last line is left for a later one.
+    pub fn start(
+        starts: Vec<Start>,
+        args: &InputArgs,
+        flushes: bool,
+        stop: &Arc<AtomicBool>,
+        stream: &mut Stream,
     ) -> Result<Self> {
-        let count = sources.len().max(1);
+        let Stream { manager, plan, .. } = stream;
+        manager.set_inputs(starts.iter().map(|start| start.generator.clone()).collect());
+        let (mut names, mut sources, mut order) = (Vec::new(), Vec::new(), Order::default());
+        for (input, start) in starts.into_iter().enumerate() {
+            names.push(start.opened.name.clone());
+            let feed = start.opened.into_feed(start.place.offset, stop.clone())?;
+            let mut source = Source::new(feed, start.place, args.limits.max_line);
+            source.takes_last_line = flushes || source.feed.is_open();
+            if let Some(name) = args.time.as_ref().or(start.time_field.as_ref()) {
+                source.set_time_field(plan, name);
+            }
+            sources.push(source);
+            if start.is_dormant {
+                manager.set_input_state(input, InputState::Finished);
+            } else {
+                order.enlist(input, manager);
+            }
+        }
+
+        let (count, threads) = (sources.len().max(1), args.threads());
+        let idle = args.idle.map(|idle| Duration::from_micros(idle.ticks()));
         let blocks_ahead = if threads == 1 {
             1
         } else {
@@ -71,7 +99,7 @@ impl Inputs {
                 block_len,
                 blocks_ahead,
             },
-            order: Order::default(),
+            order,
             idle: Vec::new(),
             silence: idle.map(|limit| Silence::new(limit, sources.len())),
             starved_for: Duration::ZERO,

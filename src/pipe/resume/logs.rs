@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::Resume;
 use super::marks::{Fingerprint, Mark};
 use crate::io::console::Console;
-use crate::io::frame::{Array, Place};
+use crate::io::frame::Place;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::LogFile;
+use crate::pipe::input::start::Start;
 use crate::stream::plan::Plan;
 
 const ABSENT_REMEMBERED: usize = 256;
@@ -29,29 +30,6 @@ pub(super) struct Log {
     pub completed_len: u64,
     pub time_field: Option<String>,
     pub generator: WatermarkGenerator,
-}
-
-/// Where this run takes up an input.
-pub struct Start {
-    pub opened: Opened,
-    pub place: Place,
-    pub time_field: Option<String>,
-    pub generator: WatermarkGenerator,
-    /// It has not grown while another has, so it does not hold the watermark back.
-    pub is_dormant: bool,
-}
-
-impl Start {
-    pub fn fresh(opened: Opened, plan: &Plan) -> Self {
-        let place = Place::start(Array::Possible);
-        Self {
-            opened,
-            place,
-            time_field: None,
-            generator: plan.generator(),
-            is_dormant: false,
-        }
-    }
 }
 
 /// An input of this run.

@@ -22,7 +22,6 @@ use crate::stream::options::Settings;
 use crate::stream::{Snapshot, Stream};
 pub use checkpoints::{Checkpoints, Stage};
 use logs::Log;
-pub use logs::Start;
 use marks::Mark;
 
 const TOOL: &str = "window";
