@@ -35,6 +35,7 @@ use journal::Journal;
 use reply::Replies;
 use request::Parser;
 
+const UNREADABLE: &str = "cannot read standard input";
 const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
 
 #[derive(Args, Debug)]
@@ -61,27 +62,18 @@ fn plan(options: Options) -> Result<Plan> {
 
 pub fn run(args: NodeArgs) -> Result<()> {
     let mut node = Node::new(plan(args.options).or_usage()?, args.limits.max_open);
-    let journal = args
-        .state
-        .map(|dir| Journal::new(dir, &mut node))
-        .transpose()?;
-    let bare = args.bare
-        || std::env::var_os("HIGHWATER_BARE").is_some_and(|value| value == "1" || value == "true");
+    let journal = args.state.map(|dir| Journal::new(dir, &mut node));
+    let from_env = std::env::var("HIGHWATER_BARE").unwrap_or_default();
+    let bare = args.bare || from_env == "1" || from_env == "true";
+    let (out, max_line) = (Output::stdout()?, args.limits.max_line);
     let mut server = Server {
         parser: Parser::new(&node.stream.plan),
-        framer: Framer::new(Place::start(Array::Never), args.limits.max_line),
-        max_line: args.limits.max_line,
-        desk: Desk::new(
-            node,
-            journal,
-            Replies {
-                out: Output::stdout()?,
-                bare,
-            },
-        ),
+        framer: Framer::new(Place::start(Array::Never), max_line),
+        max_line,
+        desk: Desk::new(node, journal.transpose()?, Replies { out, bare }),
     };
 
-    let mut stdin = unbuffered(io::stdin()).context("cannot use standard input")?;
+    let mut stdin = unbuffered(io::stdin()).context(UNREADABLE)?;
     if stdin.is_terminal() {
         say(HINT);
     }
@@ -89,17 +81,14 @@ pub fn run(args: NodeArgs) -> Result<()> {
         // One sync serves all the requests that have arrived.
         let chunks = pipe_reader::spawn(|| Ok(stdin), Default::default())?;
         for chunk in &chunks {
-            server.read(&chunk.context("cannot read standard input")?)?;
+            server.read(&chunk.context(UNREADABLE)?)?;
             if chunks.is_empty() {
                 server.desk.release()?;
             }
         }
     } else {
         let mut buffer = Buffer::default();
-        while let chunk @ [_, ..] = buffer
-            .read(&mut stdin)
-            .context("cannot read standard input")?
-        {
+        while let chunk @ [_, ..] = buffer.read(&mut stdin).context(UNREADABLE)? {
             server.read(chunk)?;
             server.desk.release()?;
         }

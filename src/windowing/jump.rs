@@ -40,9 +40,8 @@ impl JumpGuard {
         }
     }
 
-    /// Stops waiting for more events if none is trusted yet. Returns the newest trusted time.
-    pub fn confirm_first_events(&mut self) -> Option<i64> {
-        self.trusted.or_else(|| self.confirm())
+    pub fn trusted(&self) -> Option<i64> {
+        self.trusted
     }
 
     pub fn pass_time(&mut self, ticks: u64) {
@@ -51,10 +50,12 @@ impl JumpGuard {
             .map(|trusted| trusted.saturating_add_unsigned(ticks));
     }
 
-    fn confirm(&mut self) -> Option<i64> {
+    /// Takes the gap before the suspects as real. Returns the newest trusted time, if there were any.
+    pub fn confirm(&mut self) -> Option<i64> {
         let mut suspects = std::mem::take(&mut self.suspects);
         let earliest = (0..suspects.len()).min_by_key(|&index| suspects[index])?;
-        self.trusted = Some(suspects.remove(earliest));
+        // While an input was idle, the trusted time may have passed them.
+        self.trusted = self.trusted.max(Some(suspects.remove(earliest)));
         for time in suspects {
             self.observe(time);
         }

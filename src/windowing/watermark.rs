@@ -198,7 +198,18 @@ impl WatermarkGenerator {
         );
     }
 
-    pub(super) fn guard(&mut self) -> Option<&mut JumpGuard> {
-        self.guard.as_deref_mut()
+    pub(super) fn has_guard(&self) -> bool {
+        self.guard.is_some()
+    }
+
+    /// Stops waiting for the first events to be confirmed. Returns the newest time that the guard
+    /// trusts.
+    pub(super) fn confirm_first_events(&mut self) -> Option<i64> {
+        let guard = self.guard.as_mut()?;
+        if guard.trusted().is_none() {
+            let confirmed = guard.confirm();
+            self.follow(confirmed);
+        }
+        self.guard.as_ref()?.trusted()
     }
 }

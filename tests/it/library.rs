@@ -103,13 +103,13 @@ fn compare<A: WindowAssigner + Clone>(
         };
         let time = now - rng.i64(0..disorder) + if rng.u32(..50) == 0 { 400 } else { 0 };
         match rng.u32(..150) {
-            0 if may_flush => (ours.flush(), model.flush()).0,
+            0 if may_flush => {
+                ours.flush();
+                model.flush();
+            }
             1 => {
-                (
-                    ours.advance_watermark(Watermark::At(now - 20)),
-                    model.raise(now - 20),
-                )
-                    .0
+                ours.advance_watermark(Watermark::At(now - 20));
+                model.raise(now - 20);
             }
             2 if inputs > 1 => {
                 inputs -= 1;
@@ -122,10 +122,27 @@ fn compare<A: WindowAssigner + Clone>(
                 ours.restore(saved).unwrap();
                 (inputs..rules.inputs)
                     .for_each(|input| ours.set_input_state(input, InputState::Finished));
+                model
+                    .idle
+                    .iter()
+                    .for_each(|input| ours.set_input_state(*input, InputState::Idle));
+            }
+            20..=23 => {
+                let input = rng.usize(..inputs);
+                ours.set_input_state(input, InputState::Idle);
+                model.set_idle(input, true);
+                if model.idle.len() == inputs {
+                    ours.pass_time(7);
+                    model.pass_time(7);
+                }
             }
             7..=10 => assert_eq!(ours.count_open(), model.open_windows(), "{context}"),
             choice => {
                 let (key, input) = (rng.u8(..keys), rng.usize(..inputs));
+                if model.idle.contains(&input) {
+                    ours.set_input_state(input, InputState::Active);
+                    model.set_idle(input, false);
+                }
                 let caller_owns = choice < 16 && rules.max_jump.is_none();
                 let origin = if caller_owns {
                     Origin::Caller(Watermark::At(now - 9))

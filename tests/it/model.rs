@@ -63,9 +63,10 @@ impl Clock {
 
     fn confirm(&mut self, max_jump: Option<i64>) {
         let mut others = std::mem::take(&mut self.suspects);
-        self.trusted = others.iter().copied().min();
-        if let Some(earliest) = others.iter().position(|time| Some(*time) == self.trusted) {
-            others.remove(earliest);
+        let earliest = others.iter().copied().min();
+        self.trusted = self.trusted.max(earliest);
+        if let Some(at) = others.iter().position(|time| Some(*time) == earliest) {
+            others.remove(at);
         }
         others.into_iter().for_each(|time| self.see(time, max_jump));
     }
@@ -77,6 +78,7 @@ pub struct Model {
     /// By key if each has its own watermark, and else by input.
     clocks: BTreeMap<usize, Clock>,
     finished: Vec<usize>,
+    pub idle: Vec<usize>,
     shared: Option<i64>,
     own: BTreeMap<u8, Option<i64>>,
     pub rows: Vec<Row>,
@@ -90,6 +92,7 @@ impl Model {
             held: vec![],
             clocks,
             finished: vec![],
+            idle: vec![],
             shared: None,
             own,
             rows: vec![],
@@ -169,7 +172,21 @@ impl Model {
         self.follow_clocks();
     }
 
+    pub fn set_idle(&mut self, input: usize, is_idle: bool) {
+        self.idle.retain(|other| *other != input);
+        self.idle.extend(is_idle.then_some(input));
+        self.follow_clocks();
+    }
+
+    pub fn pass_time(&mut self, ticks: i64) {
+        for clock in self.clocks.values_mut() {
+            clock.trusted = clock.trusted.map(|trusted| trusted + ticks);
+        }
+        self.follow_clocks();
+    }
+
     pub fn finish_input(&mut self, input: usize) {
+        self.idle.retain(|other| *other != input);
         self.finished.push(input);
         self.follow_clocks();
     }
@@ -183,8 +200,13 @@ impl Model {
                 *own = watermark(key).max(*own);
             }
         } else {
-            let active = (0..self.rules.inputs).filter(|input| !self.finished.contains(input));
-            self.shared = self.shared.max(active.map(watermark).min().flatten());
+            let inputs = 0..self.rules.inputs;
+            let is_active =
+                |input: &usize| !self.finished.contains(input) && !self.idle.contains(input);
+            let least_active = inputs.clone().filter(is_active).map(watermark).min();
+            self.shared = self
+                .shared
+                .max(least_active.unwrap_or(inputs.filter_map(watermark).max()));
         }
         self.close(false);
     }

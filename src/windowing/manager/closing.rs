@@ -52,11 +52,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub fn flush(&mut self) {
         self.settle();
         let assigner = &self.rules.assigner;
-        let trusted_end = |generator: &mut WatermarkGenerator| match generator.guard() {
-            Some(guard) => guard
-                .confirm_first_events()
-                .map(|time| assigner.assign(time).newest.end),
-            None => Some(i64::MAX),
+        let trusted_end = |generator: &mut WatermarkGenerator| {
+            if !generator.has_guard() {
+                return Some(i64::MAX);
+            }
+            let trusted = generator.confirm_first_events()?;
+            Some(assigner.assign(trusted).newest.end)
         };
         if self.per_key {
             for lane in &mut self.lanes.all {
