@@ -46,6 +46,10 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
+    /// An option of the tools that write rows.
+    #[arg(skip)]
+    pub format: Format,
+
     /// Write late events here, as they were read
     #[arg(long, value_name = "FILE")]
     pub late: Option<PathBuf>,

@@ -54,7 +54,7 @@ impl Run {
         output.check_distinct(&opened, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
         let mut resume = match &state.dir {
-            Some(dir) => Some(Resume::open(dir, &mut stream, output, &console)?),
+            Some(dir) => Some(Resume::open(dir, &mut stream, input, output, &console)?),
             None => None,
         };
         let starts = match &mut resume {

@@ -62,7 +62,8 @@ impl WindowArgs {
     }
 }
 
-pub fn run(args: WindowArgs) -> Result<ExitCode> {
+pub fn run(mut args: WindowArgs) -> Result<ExitCode> {
+    args.output.format = args.format;
     let plan = args.plan().or_usage()?;
     if args.partial {
         let (partial, plan) = Partial::new(plan)?;

@@ -157,6 +157,17 @@ fn other_options_are_refused_by_name() {
 }
 
 #[test]
+fn another_time_field_or_format_is_refused() {
+    let dir = after_window();
+    assert_refused(&dir, &format!("{} --time other", window_args()), "--time");
+    assert_refused(
+        &dir,
+        &format!("{} --format table", window_args()),
+        "--format",
+    );
+}
+
+#[test]
 fn the_node_and_window_refuse_each_others_state() {
     assert_refused(&after_window(), &node_args(), "window");
     let dir = after_node();

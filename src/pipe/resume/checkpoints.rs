@@ -66,12 +66,15 @@ fn progress(stream: &Stream) -> Option<(Counters, Watermark)> {
 impl Checkpoints {
     /// The widths of the table that the output has so far.
     pub fn table_widths(&self) -> Vec<usize> {
-        let goes_on = self.paths.iter().any(|(option, _)| *option == "output");
-        if goes_on {
+        if self.writes_rows_to_a_file() {
             self.state.files.table_widths.clone()
         } else {
             Vec::new()
         }
+    }
+
+    fn writes_rows_to_a_file(&self) -> bool {
+        self.paths.iter().any(|(option, _)| *option == "output")
     }
 
     pub fn is_due(&self, stream: &Stream, now: Instant) -> bool {
@@ -86,7 +89,7 @@ impl Checkpoints {
         outputs: &mut Outputs,
         stage: Stage,
     ) -> Result<()> {
-        let began = Instant::now();
+        let (began, writes_rows_to_a_file) = (Instant::now(), self.writes_rows_to_a_file());
         let files = &mut self.state.files;
         outputs.flush()?;
         for (option, output) in outputs.growing() {
@@ -107,10 +110,12 @@ impl Checkpoints {
                 },
             );
         }
-        files.table_widths = outputs
-            .table
-            .as_ref()
-            .map_or(Vec::new(), |table| table.widths.clone());
+        if writes_rows_to_a_file {
+            files.table_widths = outputs
+                .table
+                .as_ref()
+                .map_or(Vec::new(), |table| table.widths.clone());
+        }
         files.cut_off = stage == Stage::Midway;
 
         for ((log, source), generator) in files

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::args::OutputArgs;
+use super::args::{Format, InputArgs, OutputArgs};
 use super::input::feed::{self, Opened, is_standard};
 use crate::io::console::Console;
 use crate::state::{self, Store};
@@ -109,6 +109,7 @@ impl Resume {
     pub fn open(
         dir: &Path,
         stream: &mut Stream,
+        input: &InputArgs,
         outputs: &OutputArgs,
         console: &Console,
     ) -> Result<Self> {
@@ -124,6 +125,18 @@ impl Resume {
         if saved.options != given {
             return Err(stored.other_options(&saved.options, &given));
         }
+        let mut time_fields = saved
+            .files
+            .inputs
+            .iter()
+            .filter_map(|log| log.time_field.as_ref());
+        if let Some(given) = &input.time
+            && let Some(old) = time_fields.find(|old| *old != given)
+        {
+            bail!(
+                "the state's times are from `{old}`, not `{given}`; give that --time, or a new --state"
+            );
+        }
         stored.understood(stream.restore(&saved.stream))?;
 
         let mut resume = Self {
@@ -135,13 +148,13 @@ impl Resume {
                 resume.check_output(option, path, console)?;
             }
         }
-        if resume
-            .files
-            .outputs
-            .get("output")
-            .is_none_or(|written| written.end.offset == 0)
-        {
+        let is_a_table = !resume.files.table_widths.is_empty();
+        if resume.length_of("output") == 0 {
             resume.files.table_widths.clear();
+        } else if outputs.output.is_some() && is_a_table != (outputs.format == Format::Table) {
+            bail!(
+                "the output has rows in another --format; give that again, or --output a new file"
+            );
         }
         Ok(resume)
     }
@@ -166,17 +179,19 @@ impl Resume {
                 }
                 return Ok(());
             }
-            Some(Written { name: old, end }) => bail!(
-                "{name} is {} the {} bytes that the state remembers writing to {old}; put that \
-                 file back, give --{option} a new file after a run that was not killed, or start over with a \
-                 new --state",
-                if len < end.offset {
-                    "shorter than"
-                } else {
-                    "not"
-                },
-                end.offset
-            ),
+            Some(Written { name: old, end }) => {
+                let how = match len < end.offset {
+                    _ if !path.exists() => "is missing, and with it",
+                    true => "is shorter than",
+                    false => "does not have",
+                };
+                bail!(
+                    "{name} {how} the {} bytes that the state remembers writing to {old}; put that \
+                     file back, give --{option} a new name after a run that was not killed, or \
+                     start over with a new --state",
+                    end.offset
+                )
+            }
             None => {}
         }
         // What the state does not know of stays, and is added to.
