@@ -108,10 +108,10 @@ impl Node {
             return Err(Failure::bad(Member::Event, "must be an object"));
         }
         let reading = self.time(Member::EventTime, required(request, Member::EventTime)?)?;
-        let given = request
-            .get(Member::Watermark)
-            .map(|value| self.time(Member::Watermark, value));
-        let given = given.transpose()?.map(|given| Watermark::At(given.time.0));
+        let given = match request.get(Member::Watermark) {
+            Some(value) => Some(Watermark::At(self.time(Member::Watermark, value)?.time.0)),
+            None => None,
+        };
         request.extract_event(reading, &mut self.events);
         let (event, stream) = (self.events.get(0), &mut self.stream);
 
@@ -120,11 +120,8 @@ impl Node {
             (placed.watermark, placed.arrival, Some(placed.window))
         } else {
             let watermark = given.map_or_else(|| stream.observe(&event, 0), Ok)?;
-            (
-                watermark,
-                stream.count_without_window(&event, watermark),
-                None,
-            )
+            let arrival = stream.count_without_window(&event, watermark);
+            (watermark, arrival, None)
         };
         if arrival == Arrival::OnTime && self.warnings.concern(&event) {
             let place = format_args!("stdin:{line}");
@@ -132,16 +129,12 @@ impl Node {
                 .check(&self.console, &stream.plan, &event, json.bytes, place);
         }
 
-        let behind = watermark.is_ahead_of(event.time.0);
-        reply::begin(
-            body,
-            request,
-            if behind {
-                "late_event"
-            } else {
-                "on_time_event"
-            },
-        );
+        let kind = if watermark.is_ahead_of(event.time.0) {
+            "late_event"
+        } else {
+            "on_time_event"
+        };
+        reply::begin(body, request, kind);
         reply::member(body, "event_id", request.event_id());
         body.extend_from_slice(match arrival {
             Arrival::OnTime => b",\"handled\":\"accepted\"",
@@ -158,20 +151,11 @@ impl Node {
     }
 
     fn watermark(&mut self, request: &Request, body: &mut Vec<u8>) -> Handled {
-        let newest = self
-            .time(
-                Member::MaxTimestamp,
-                required(request, Member::MaxTimestamp)?,
-            )?
-            .time;
+        let newest = required(request, Member::MaxTimestamp)?;
+        let newest = self.time(Member::MaxTimestamp, newest)?.time;
         if let Some(lateness) = request.get(Member::AllowedLatenessMs) {
             let lateness = milliseconds(lateness)?;
-            if !self
-                .stream
-                .plan
-                .range
-                .contains(&Time(newest.0 - lateness.0))
-            {
+            if Time(newest.0 - lateness.0) < *self.stream.plan.range.start() {
                 let problem = "puts the watermark before the year 0000";
                 return Err(Failure::bad(Member::AllowedLatenessMs, problem));
             }

@@ -47,16 +47,11 @@ impl Partial {
     pub fn new(plan: Plan) -> Result<(Self, Plan)> {
         // What does not shape rows may differ between shards.
         let mut settings = plan.options.to_settings();
-        settings.retain(|name, _| {
-            !matches!(
-                &**name,
-                "max_delay" | "max_jump" | "per_key" | "time_format"
-            )
-        });
-        let preamble = format!(
-            "{{\"partial\":{VERSION},\"options\":{}",
-            serde_json::to_string(&settings)?
-        );
+        for name in ["max_delay", "max_jump", "per_key", "time_format"] {
+            settings.remove(name);
+        }
+        let options = serde_json::to_string(&settings)?;
+        let preamble = format!("{{\"partial\":{VERSION},\"options\":{options}");
         let routes_by_window = settings.contains_key("size") && !settings.contains_key("slide");
 
         let mut gathering = Plan::new(Options {
@@ -117,14 +112,8 @@ impl Partial {
         let Window { start, end } = row.window;
         self.key_json.clear();
         serde_json::to_writer(&mut self.key_json, &row.key)?;
-        let route = xxh3_64_with_seed(
-            &self.key_json,
-            if self.routes_by_window {
-                start as u64
-            } else {
-                0
-            },
-        );
+        let window = if self.routes_by_window { start } else { 0 };
+        let route = xxh3_64_with_seed(&self.key_json, window as u64);
 
         let (line_start, line) = (out.buffer.len(), &mut out.buffer);
         write!(

@@ -112,9 +112,12 @@ impl fmt::Display for Unreadable {
             Unreadable::NotThePattern => "does not fit the pattern of --time-format",
             Unreadable::Skipped => "does not exist in the zone of --tz: the clocks skip it",
             Unreadable::FarFuture => {
-                "would be after the year 2200; say what it is with --time-format: s, ms, us, ns or a pattern"
+                "would be after the year 2200; say what it is with --time-format: s, ms, us, ns \
+                 or a pattern"
             }
-            Unreadable::OutOfRange => "is outside the years 0000 to 9999; if it is an epoch, check --time-format",
+            Unreadable::OutOfRange => {
+                "is outside the years 0000 to 9999; if it is an epoch, check --time-format"
+            }
         })
     }
 }
