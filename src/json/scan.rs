@@ -1,9 +1,11 @@
 //! The full scan: one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8, plus the bare
 //! `NaN`, `Infinity` and `-Infinity` that Python writes.
 
+use std::cell::Cell;
+
 use super::chunk;
 use super::fault::Fault;
-use super::select::{Raw, Selector, Slot, Span};
+use super::select::{Raw, Selector, Slot, Span, slot_of};
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
@@ -31,9 +33,7 @@ impl Notes<'_> {
 pub(super) struct Pass<'a> {
     bytes: &'a [u8],
     multiline: bool,
-    /// Whether the last string was ASCII without escapes.
-    plain: bool,
-    failure: Failure,
+    failure: Cell<Failure>,
 }
 
 impl<'a> Pass<'a> {
@@ -42,32 +42,36 @@ impl<'a> Pass<'a> {
         Self {
             bytes,
             multiline,
-            plain: true,
-            failure: (Fault::CutShort, 0),
+            failure: Cell::new((Fault::CutShort, 0)),
         }
     }
 
     /// The object that the bytes start with. Notes in `spans` where its wanted members are.
-    pub fn top_object(mut self, selector: &Selector, spans: &mut [Span]) -> Result<usize, Failure> {
+    pub fn top_object(self, selector: &Selector, spans: &mut [Span]) -> Result<usize, Failure> {
         if self.byte(0) != b'{' {
             return Err((Fault::NotAnObject, 0));
         }
-        self.object(0, 1, Some(Selector::ROOT), &mut Notes { selector, spans })
-            .ok_or(self.failure)
+        let end = self.object(0, 1, Some(Selector::ROOT), &mut Notes { selector, spans });
+        end.ok_or(self.failure.get())
     }
 
     /// The string, number or word that starts at `start`.
     #[inline(always)]
-    pub fn scalar(&mut self, start: usize) -> Option<Span> {
-        let end = match self.byte(start) {
-            b'"' => self.string(start),
-            b'0'..=b'9' | b'-' => self.number(start),
-            _ => self.word(start),
-        }?;
+    pub fn scalar(&self, start: usize) -> Option<Span> {
+        self.scalar_from(self.byte(start), start)
+    }
+
+    #[inline(always)]
+    fn scalar_from(&self, first: u8, start: usize) -> Option<Span> {
+        let (end, plain) = match first {
+            b'"' => self.string(start)?,
+            b'0'..=b'9' | b'-' => (self.number(start)?, true),
+            _ => (self.word(start)?, true),
+        };
         Some(Span {
             start: start as u32,
             end: end as u32,
-            plain: self.plain,
+            plain,
         })
     }
 
@@ -78,60 +82,63 @@ impl<'a> Pass<'a> {
     }
 
     #[cold]
-    fn fail(&mut self, fault: Fault, at: usize) -> Option<usize> {
-        self.failure = (
-            if at < self.bytes.len() {
-                fault
-            } else {
-                Fault::CutShort
-            },
-            at,
-        );
+    fn fail(&self, fault: Fault, at: usize) -> Option<usize> {
+        let is_cut = at >= self.bytes.len();
+        self.failure
+            .set((if is_cut { Fault::CutShort } else { fault }, at));
         None
     }
 
     /// Skips white space, and returns the next byte with its position.
     #[inline(always)]
-    fn next(&self, mut at: usize) -> (u8, usize) {
+    fn next(&self, at: usize) -> (u8, usize) {
+        match self.byte(at) {
+            byte @ b'!'.. => (byte, at),
+            b' ' if self.byte(at + 1) > b' ' => (self.byte(at + 1), at + 1),
+            _ => self.after_any_space(at),
+        }
+    }
+
+    #[inline(never)]
+    fn after_any_space(&self, mut at: usize) -> (u8, usize) {
         loop {
-            let byte = self.byte(at);
-            let space = byte <= b' '
-                && (matches!(byte, b' ' | b'\t' | b'\r') || (byte == b'\n' && self.multiline));
-            if !space {
-                return (byte, at);
+            match self.byte(at) {
+                b' ' | b'\t' | b'\r' => at += 1,
+                b'\n' if self.multiline => at += 1,
+                byte => return (byte, at),
             }
-            at += 1;
         }
     }
 
     fn object(
-        &mut self,
+        &self,
         open: usize,
         depth: usize,
         parent: Option<Slot>,
         notes: &mut Notes,
     ) -> Option<usize> {
+        let wanted = parent.map_or(&[][..], |parent| notes.selector.inside(parent));
+        // A bit for the length of each wanted name, to pass over most others at a glance.
+        let bit = |name: &[u8]| 1u64 << (name.len() % 64);
+        let lengths = wanted
+            .iter()
+            .fold(0, |bits, member| bits | bit(&member.name));
         let (mut byte, mut at) = self.next(open + 1);
         if byte == b'}' {
             return Some(at + 1);
         }
         loop {
-            if byte != b'"' {
-                return self.fail(
-                    if byte == b'}' {
-                        Fault::TrailingComma
-                    } else {
-                        Fault::NoName
-                    },
-                    at,
-                );
+            match byte {
+                b'"' => {}
+                b'}' => return self.fail(Fault::TrailingComma, at),
+                _ => return self.fail(Fault::NoName, at),
             }
-            let end = self.string(at)?;
-            let name = Raw {
-                bytes: &self.bytes[at..end],
-                plain: self.plain,
+            let (end, plain) = self.string(at)?;
+            let slot = match &self.bytes[at + 1..end - 1] {
+                _ if !plain => slot_of(wanted, &Raw::new(&self.bytes[at..end]).unquoted()),
+                name if lengths & bit(name) != 0 => slot_of(wanted, name),
+                _ => None,
             };
-            let slot = parent.and_then(|parent| notes.selector.slot_of(parent, &name.unquoted()));
             (byte, at) = self.next(end);
             if byte != b':' {
                 return self.fail(Fault::NoColon, at);
@@ -147,7 +154,7 @@ impl<'a> Pass<'a> {
     }
 
     fn array(
-        &mut self,
+        &self,
         open: usize,
         depth: usize,
         parent: Option<Slot>,
@@ -179,7 +186,7 @@ impl<'a> Pass<'a> {
     /// A value inside `depth` levels, and any space before it.
     #[inline(always)]
     fn value(
-        &mut self,
+        &self,
         at: usize,
         depth: usize,
         slot: Option<Slot>,
@@ -200,7 +207,7 @@ impl<'a> Pass<'a> {
             b'{' | b'[' if depth == MAX_DEPTH => self.fail(Fault::TooDeep, start).map(nested),
             b'{' => self.object(start, depth + 1, slot, notes).map(nested),
             b'[' => self.array(start, depth + 1, slot, notes).map(nested),
-            _ => self.scalar(start),
+            _ => self.scalar_from(byte, start),
         }?;
         if let Some(slot) = slot {
             notes.spans[slot] = span;
@@ -208,14 +215,14 @@ impl<'a> Pass<'a> {
         Some(span.end as usize)
     }
 
+    /// Also returns whether it is ASCII without escapes.
     #[inline(always)]
-    fn string(&mut self, quote: usize) -> Option<usize> {
+    fn string(&self, quote: usize) -> Option<(usize, bool)> {
         let stop = self.end_of_plain_text(quote + 1);
-        self.plain = self.byte(stop) == b'"';
-        if self.plain {
-            Some(stop + 1)
+        if self.byte(stop) == b'"' {
+            Some((stop + 1, true))
         } else {
-            self.rest_of_string(stop)
+            Some((self.rest_of_string(stop)?, false))
         }
     }
 
@@ -235,7 +242,7 @@ impl<'a> Pass<'a> {
         at
     }
 
-    fn rest_of_string(&mut self, mut at: usize) -> Option<usize> {
+    fn rest_of_string(&self, mut at: usize) -> Option<usize> {
         loop {
             let is_hex = |offset| self.byte(at + offset).is_ascii_hexdigit();
             let end = match (self.byte(at), self.byte(at + 1)) {
@@ -258,7 +265,7 @@ impl<'a> Pass<'a> {
     }
 
     #[inline(always)]
-    fn number(&mut self, start: usize) -> Option<usize> {
+    fn number(&self, start: usize) -> Option<usize> {
         let first = start + usize::from(self.byte(start) == b'-');
         let mut at = self.end_of_digits(first);
         if at == first {
@@ -278,7 +285,7 @@ impl<'a> Pass<'a> {
 
     /// At least one digit.
     #[inline(always)]
-    fn digits(&mut self, start: usize) -> Option<usize> {
+    fn digits(&self, start: usize) -> Option<usize> {
         let end = self.end_of_digits(start);
         if end > start {
             Some(end)
@@ -303,7 +310,7 @@ impl<'a> Pass<'a> {
         at
     }
 
-    fn word(&mut self, at: usize) -> Option<usize> {
+    fn word(&self, at: usize) -> Option<usize> {
         let word: &[u8] = match self.byte(at) {
             b't' => b"true",
             b'f' => b"false",

@@ -5,6 +5,8 @@ use super::scan::{Failure, Pass};
 use super::select::{Found, Selector, Span};
 use super::shapes::{self, Shapes};
 
+const PATIENCE: u64 = 16;
+
 /// Scans objects for the members that a [`Selector`] asks for.
 #[derive(Clone, Debug)]
 pub struct Scanner {
@@ -13,6 +15,8 @@ pub struct Scanner {
     spans: Vec<Span>,
     index: Vec<u32>,
     shapes: Shapes,
+    /// The objects since one was last recognised.
+    misses: u64,
 }
 
 impl Scanner {
@@ -25,6 +29,7 @@ impl Scanner {
             spans,
             index,
             shapes: Shapes::default(),
+            misses: 0,
         }
     }
 
@@ -39,21 +44,30 @@ impl Scanner {
     /// Scans the object that `bytes` starts with, if it is valid and ends on its first line.
     #[inline(always)]
     pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Found<'a>> {
-        match self.shapes.recognise(bytes) {
-            Some((shape, end)) => Some(self.shapes.found(shape, &bytes[..end])),
-            None => self
-                .scan_and_learn(bytes)
-                .map(|end| self.found(&bytes[..end])),
+        if self.tries_shapes()
+            && let Some((shape, end)) = self.shapes.recognise(bytes)
+        {
+            self.misses = 0;
+            return Some(self.shapes.found(shape, &bytes[..end]));
         }
+        self.scan_and_learn(bytes)
+            .map(|end| self.found(&bytes[..end]))
+    }
+
+    /// While no shape fits, only every few objects are tried.
+    #[inline(always)]
+    fn tries_shapes(&self) -> bool {
+        self.misses < PATIENCE || self.misses.is_multiple_of(PATIENCE)
     }
 
     #[inline(never)]
     fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
         let end = self.scan(bytes, false).ok()?;
         // Close to the end of the bytes, even a known shape is not recognised.
-        if bytes.len() - end >= shapes::LOOK_AHEAD {
+        if self.tries_shapes() && bytes.len() - end >= shapes::LOOK_AHEAD {
             self.shapes.learn(&bytes[..end], &self.spans);
         }
+        self.misses += 1;
         Some(end)
     }
 

@@ -43,7 +43,7 @@ impl Selector {
 
     /// Asks for the member `name` of the value in `parent`.
     pub fn member(&mut self, parent: Slot, name: &str) -> Slot {
-        if let Some(slot) = self.slot_of(parent, name.as_bytes()) {
+        if let Some(slot) = slot_of(self.inside(parent), name.as_bytes()) {
             return slot;
         }
         let slot = self.inside.len();
@@ -80,13 +80,15 @@ impl Selector {
     pub(super) fn inside(&self, parent: Slot) -> &[Wanted] {
         &self.inside[parent]
     }
+}
 
-    pub(super) fn slot_of(&self, parent: Slot, name: &[u8]) -> Option<Slot> {
-        self.inside[parent]
-            .iter()
-            .find(|wanted| *wanted.name == *name)
-            .map(|wanted| wanted.slot)
-    }
+#[inline(always)]
+pub(super) fn slot_of(wanted: &[Wanted], name: &[u8]) -> Option<Slot> {
+    // Names are short: a loop beats a call to `memcmp`.
+    let is_it = |member: &&Wanted| {
+        member.name.len() == name.len() && member.name.iter().zip(name).all(|(a, b)| a == b)
+    };
+    wanted.iter().find(is_it).map(|member| member.slot)
 }
 
 /// Where a value is. An `end` of 0 means that it is missing.

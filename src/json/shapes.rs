@@ -14,7 +14,7 @@ use super::text::Tokens;
 /// Learning stops after so many steps, which bounds the tree and the time spent on objects that
 /// are all different. It starts over after so many more misses, in case the log has changed.
 const BUDGET: usize = 16_384;
-const MISSES_UNTIL_RESET: usize = 100_000;
+const MISSES_UNTIL_RESET: usize = 50_000;
 /// For the holes and the wanted objects and arrays of one shape, so that a byte can index them.
 const MOST_SPANS: usize = 256;
 /// A step looks at its text and at the start of the hole after it, with one check of the bounds.
