@@ -169,7 +169,7 @@ pub fn bad_values<'a>(event: &Event<'a>) -> impl Iterator<Item = (usize, &'a [u8
         .iter()
         .enumerate()
         .filter_map(|(input, value)| match value {
-            Value::Bad(at) => Some((input, event.bytes(at))),
+            Value::Bad(at) => Some((input, event.bytes(*at))),
             _ => None,
         })
 }

@@ -46,9 +46,11 @@ impl Blame {
     #[inline]
     pub fn accepted(&mut self, input: usize, line: u64, time: Time) {
         let newest = &mut self.inputs[input].0;
-        let from = std::mem::replace(newest, time.max(*newest));
-        if Duration(time.0 - from.0) > self.max_delay.max(Duration::MINUTE) {
-            self.jumped(input, line, from, time);
+        if time > *newest {
+            let from = std::mem::replace(newest, time);
+            if Duration(time.0 - from.0) > self.max_delay.max(Duration::MINUTE) {
+                self.jumped(input, line, from, time);
+            }
         }
     }
 

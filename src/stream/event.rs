@@ -1,8 +1,6 @@
 //! Events cut down to what the engine needs: a time, a key and the aggregates' values. This is the
 //! work that runs on several threads, so it depends on nothing but the event itself.
 
-use std::ops::Range;
-
 use super::aggregate::Need;
 use super::key::{self, Head};
 use super::number::Number;
@@ -10,19 +8,48 @@ use super::plan::Plan;
 use crate::json::{self, Field, Found, Raw, Selector, Slot};
 use crate::time::{Reading, Time};
 
-/// A place in the bytes that a batch of events shares.
-pub type At = Range<usize>;
+/// A place in the bytes that a batch of events shares. Packed, like all that is here, since every
+/// byte of an event has to travel from one core's cache to another's.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed(4))]
+pub struct At {
+    start: usize,
+    len: u32,
+}
 
-#[derive(Clone, Debug)]
+impl At {
+    /// The last `len` of `bytes`.
+    fn end_of(bytes: &[u8], len: usize) -> Self {
+        Self {
+            start: bytes.len() - len,
+            len: u32::try_from(len).unwrap_or(u32::MAX),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 pub enum Value {
     /// Missing, `null` or `""`.
     Absent,
     Present,
-    Number(Number),
+    Int(i64),
+    Float(f64),
+    /// The digits of an integer beyond 64 bits.
+    Wide(At),
     /// Compact JSON, or an encoded key.
     Bytes(At),
     /// The JSON of something else where a number is needed.
     Bad(At),
+}
+
+impl Value {
+    #[inline(always)]
+    fn narrow(number: Number) -> Option<Self> {
+        match number {
+            Number::Int(value) => value.try_into().ok().map(Value::Int),
+            Number::Float(value) => Some(Value::Float(value)),
+        }
+    }
 }
 
 /// A view of one event of a batch.
@@ -37,12 +64,13 @@ pub struct Event<'a> {
 impl<'a> Event<'a> {
     #[inline]
     pub fn key(&self) -> (Head, &'a [u8]) {
-        (self.record.head, self.bytes(&self.record.tail))
+        let Record { head, tail, .. } = *self.record;
+        (head, if tail.len == 0 { &[] } else { self.bytes(tail) })
     }
 
     #[inline]
-    pub fn bytes(&self, at: &At) -> &'a [u8] {
-        &self.bytes[at.clone()]
+    pub fn bytes(&self, at: At) -> &'a [u8] {
+        &self.bytes[at.start..][..at.len as usize]
     }
 
     /// Whether the unit of its epoch number was guessed, and looks wrong.
@@ -54,7 +82,7 @@ impl<'a> Event<'a> {
     /// How many of its values are [`Value::Bad`].
     #[inline]
     pub fn bad_values(&self) -> u32 {
-        self.record.bad_values
+        self.record.bad_values.into()
     }
 
     /// A bit for each of the first 64 of [`Plan::fields`] that the event has.
@@ -70,7 +98,7 @@ struct Record {
     head: Head,
     tail: At,
     present: u64,
-    bad_values: u32,
+    bad_values: u16,
     doubtful: bool,
 }
 
@@ -139,7 +167,7 @@ impl Fields {
             && let Some(head) = found.field(only).and_then(key::short)
         {
             present = 1;
-            (head, 0..0)
+            (head, At::default())
         } else {
             self.extract_key(found, &mut present, &mut events.bytes)
         };
@@ -150,12 +178,12 @@ impl Fields {
             };
             present |= bit;
             if *need == Need::Number
-                && let Some(number) = Number::parse_short(value.bytes)
+                && let Some(number) = Number::parse_short(value.bytes).and_then(Value::narrow)
             {
-                events.values.push(Value::Number(number));
+                events.values.push(number);
             } else {
                 let value = convert(value, *need, &mut events.bytes);
-                bad_values += u32::from(matches!(value, Value::Bad(_)));
+                bad_values = u16::from(matches!(value, Value::Bad(_))).saturating_add(bad_values);
                 events.values.push(value);
             }
         }
@@ -181,7 +209,7 @@ impl Fields {
             key::encode(bytes, value.unwrap_or(Raw::NULL));
         }
         let (head, tail) = key::split(&bytes[start..]);
-        (head, bytes.len() - tail.len()..bytes.len())
+        (head, At::end_of(bytes, tail.len()))
     }
 }
 
@@ -195,12 +223,16 @@ fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
     let mut written = |write: fn(&mut Vec<u8>, Raw)| {
         let start = bytes.len();
         write(bytes, value);
-        start..bytes.len()
+        At::end_of(bytes, bytes.len() - start)
     };
     match need {
         _ if matches!(value.bytes, [b'n', ..] | b"\"\"") => Value::Absent,
         Need::Number => match Number::parse(&value.unquoted()) {
-            Some(number) => Value::Number(number),
+            Some(number) => Value::narrow(number).unwrap_or_else(|| {
+                Value::Wide(written(|out, value| {
+                    out.extend_from_slice(&value.unquoted())
+                }))
+            }),
             None => Value::Bad(written(|out, value| out.extend_from_slice(value.bytes))),
         },
         Need::Presence => Value::Present,

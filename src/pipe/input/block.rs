@@ -10,15 +10,15 @@ use crossbeam_channel::{Receiver, Sender};
 use super::log_file::LogFile;
 use super::reader::EventReader;
 use crate::io::buffer::Buffer;
-use crate::io::frame::Line;
 use crate::stream::event::Events;
 
 /// Some bytes, cut anywhere, and the events that have been read from them.
 #[derive(Default)]
 pub struct Block {
     pub bytes: Buffer,
-    /// Where each of the events starts, and its line.
-    pub lines: Vec<(usize, Line)>,
+    /// For each of the events: where its line starts, where its text ends, and where the next
+    /// line starts.
+    pub lines: Vec<[u32; 3]>,
     pub events: Events,
     /// It is empty because the file has been cut since it was opened.
     pub file_was_cut: bool,

@@ -96,9 +96,9 @@ impl EventReader {
                 && let Ok(reading) = self.times.read(time)
             {
                 self.fields.extract(&found, reading, &mut block.events);
-                let len = line.len;
-                block.lines.push((start, line));
-                start += len;
+                let ends = [start, start + line.text_len, start + line.len];
+                block.lines.push(ends.map(|at| at as u32));
+                start += line.len;
             } else {
                 start += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
             }

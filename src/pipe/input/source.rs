@@ -61,6 +61,8 @@ pub struct Source {
     /// How far into the block's bytes and events we are.
     cursor: usize,
     next_event: usize,
+    /// The last item was read ahead, so the framer is known to be idle.
+    is_in_a_run: bool,
     /// The last event that came through the framer, and its text.
     framed: Events,
     text: Vec<u8>,
@@ -79,6 +81,7 @@ impl Source {
             block: Block::default(),
             cursor: 0,
             next_event: 0,
+            is_in_a_run: false,
             framed: Events::default(),
             text: Vec::new(),
         }
@@ -107,36 +110,28 @@ impl Source {
     /// The next event if it is on a line of its own and has been read ahead, as nearly all are.
     #[inline(always)]
     pub fn next_read_ahead(&mut self) -> Option<Read<'_>> {
-        let (start, line) = self
-            .block
-            .lines
-            .get(self.next_event)
-            .filter(|_| self.is_at_read_ahead())?;
-        let (event, text) = (
-            self.block.events.get(self.next_event),
-            &self.block.bytes[*start..][..line.text_len],
-        );
-        (self.cursor, self.next_event) = (start + line.len, self.next_event + 1);
+        let [start, text_end, end] = self.line_read_ahead()?;
+        let event = self.block.events.get(self.next_event);
+        (self.cursor, self.next_event, self.is_in_a_run) = (end, self.next_event + 1, true);
+        let line = self.framer.skip_line(end - start);
         Some(Read {
             event,
-            text,
-            line: self.framer.skip_line(line.len),
+            text: &self.block.bytes[start..text_end],
+            line,
         })
     }
 
     #[inline(always)]
-    fn is_at_read_ahead(&self) -> bool {
-        self.block
-            .lines
-            .get(self.next_event)
-            .is_some_and(|(start, _)| *start == self.cursor)
-            && self.framer.is_idle()
+    fn line_read_ahead(&self) -> Option<[usize; 3]> {
+        let line = self.block.lines.get(self.next_event)?.map(|at| at as usize);
+        (line[0] == self.cursor && (self.is_in_a_run || self.framer.is_idle())).then_some(line)
     }
 
     /// What comes next by way of the framer, or `None` if that is for
     /// [`Source::next_read_ahead`] again.
     pub fn next_framed(&mut self, plan: &Plan) -> Option<Item<'_>> {
-        while !self.is_at_read_ahead() {
+        self.is_in_a_run = false;
+        while self.line_read_ahead().is_none() {
             if let Some(frame) = self.framer.pop() {
                 return Some(self.read_frame(frame, plan));
             }
@@ -156,7 +151,7 @@ impl Source {
             .block
             .lines
             .get(self.next_event)
-            .is_some_and(|(start, _)| *start < self.cursor);
+            .is_some_and(|[start, ..]| (*start as usize) < self.cursor);
         self.next_event += usize::from(passed);
     }
 

@@ -50,18 +50,36 @@ impl Cell {
 
     #[inline(always)]
     pub fn add(&mut self, value: &Value, event: &Event, arrival: u64) {
-        match (self, value) {
-            (Cell::Sum(sum), Value::Number(number)) => sum.add(*number),
-            (Cell::Min(least), Value::Number(number)) => keep(least, *number, Ordering::Less),
-            (Cell::Max(most), Value::Number(number)) => keep(most, *number, Ordering::Greater),
-            (Cell::Percentiles(values), Value::Number(number)) => values.add(*number),
-            (Cell::Count(count), Value::Present) => *count += 1,
-            (cell, Value::Bytes(at)) => cell.add_bytes(event.bytes(at), (event.time.0, arrival)),
+        match *value {
+            Value::Int(value) => self.add_number(Number::Int(value.into())),
+            Value::Float(value) => self.add_number(Number::Float(value)),
+            _ => self.add_other(value, event, arrival),
+        }
+    }
+
+    #[inline(always)]
+    fn add_number(&mut self, number: Number) {
+        match self {
+            Cell::Sum(sum) => sum.add(number),
+            Cell::Min(least) => keep(least, number, Ordering::Less),
+            Cell::Max(most) => keep(most, number, Ordering::Greater),
+            Cell::Percentiles(values) => values.add(number),
             _ => {}
         }
     }
 
     #[inline(never)]
+    fn add_other(&mut self, value: &Value, event: &Event, arrival: u64) {
+        match (self, *value) {
+            (Cell::Count(count), Value::Present) => *count += 1,
+            (cell, Value::Wide(at)) => Number::parse(event.bytes(at))
+                .into_iter()
+                .for_each(|number| cell.add_number(number)),
+            (cell, Value::Bytes(at)) => cell.add_bytes(event.bytes(at), (event.time.0, arrival)),
+            _ => {}
+        }
+    }
+
     fn add_bytes(&mut self, bytes: &[u8], (time, arrival): (i64, u64)) {
         let json = String::from_utf8_lossy(bytes);
         let keep_if = |best: &mut Option<Box<Stamped>>, wanted| {
