@@ -8,10 +8,10 @@ pub const LEN: usize = 16;
 #[inline(always)]
 pub fn not_plain_text(chunk: &[u8; LEN]) -> u32 {
     let chunk = u8x16::new(*chunk);
-    let is = |byte| chunk.simd_eq(u8x16::splat(byte));
-    // Only the top bit of each byte counts. Outside ASCII it is set already, and taking away a
-    // space sets it for a control character.
-    (is(b'"') | is(b'\\') | (chunk - u8x16::splat(b' ')) | chunk).to_bitmask()
+    // Flipping one bit puts the quote right after the control characters, so one comparison finds
+    // both. Only the top bit of each byte counts, and outside ASCII it is set already.
+    let low = (chunk ^ u8x16::splat(0x02)) - u8x16::splat(0x21);
+    (chunk.simd_eq(u8x16::splat(b'\\')) | low | chunk).to_bitmask()
 }
 
 /// Whatever is not a digit; the bits above the sixteenth are set too.

@@ -93,6 +93,7 @@ pub(super) fn slot_of(wanted: &[Wanted], name: &[u8]) -> Option<Slot> {
 
 /// Where a value is. An `end` of 0 means that it is missing.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(16))]
 pub(super) struct Span {
     pub start: u32,
     pub end: u32,

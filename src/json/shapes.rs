@@ -85,39 +85,39 @@ impl Shapes {
     #[inline(never)]
     pub fn recognise(&mut self, bytes: &[u8]) -> Option<(u32, usize)> {
         let (steps, spans) = (&self.steps[..], &mut *self.spans);
-        let (mut next, mut at) = (0, 0);
-        loop {
-            let ahead: &[u8; LOOK_AHEAD] = bytes.get(at..at + LOOK_AHEAD)?.first_chunk()?;
-            let step = steps.get(next as usize)?;
-            next = step.otherwise;
+        let last_start = bytes.len().checked_sub(LOOK_AHEAD)?;
+        let (mut step, mut at) = (steps.first()?, 0);
+        while at <= last_start {
+            let ahead: &[u8; LOOK_AHEAD] = bytes[at..].first_chunk()?;
             if !chunk::equal(ahead.first_chunk()?, &step.text) & step.mask != 0 {
+                step = steps.get(step.otherwise as usize)?;
                 continue;
             }
-            match step.then {
-                Then::Hole(hole) => {
-                    let offset = usize::from(step.len) % LEN;
-                    let start = at + offset;
-                    at = match short_scalar(ahead[offset..].first_chunk()?) {
-                        Some(len) => {
-                            let (start, end) = (start as u32, (start + len) as u32);
-                            spans[usize::from(hole)] = Span {
-                                start,
-                                end,
-                                plain: true,
-                            };
-                            end as usize
-                        }
-                        None => match any_scalar(bytes, start, &mut spans[usize::from(hole)]) {
-                            Some(end) => end,
-                            None => continue,
-                        },
+            let offset = usize::from(step.len) % LEN;
+            let start = at + offset;
+            if let Then::Hole(hole) = step.then {
+                let span = &mut spans[usize::from(hole)];
+                if let Some(len) = short_scalar(ahead[offset..].first_chunk()?) {
+                    at = start + len;
+                    *span = Span {
+                        start: start as u32,
+                        end: at as u32,
+                        plain: true,
                     };
+                } else if let Some(end) = any_scalar(bytes, start, span) {
+                    at = end;
+                } else {
+                    step = steps.get(step.otherwise as usize)?;
+                    continue;
                 }
-                Then::MoreText => at += LEN,
-                Then::End => return Some((step.next, at + usize::from(step.len))),
+            } else if step.then == Then::MoreText {
+                at += LEN;
+            } else {
+                return Some((step.next, start));
             }
-            next = step.next;
+            step = steps.get(step.next as usize)?;
         }
+        None
     }
 
     /// The members of the object that has just been recognised.
@@ -249,16 +249,18 @@ fn short_scalar(bytes: &[u8; 2 * LEN + 2]) -> Option<usize> {
     if whole == 0 || (bytes[0] == b'0' && whole > 1) {
         return None;
     }
-    let has_point = bytes[whole] == b'.';
-    let len = if has_point {
-        (others & (others - 1)).trailing_zeros() as usize
-    } else {
-        whole
+    // A branch, not a choice by arithmetic: it is well predicted, and so shortens the chain of
+    // work that the next step has to wait for.
+    let len = match bytes[whole] {
+        b',' | b'}' | b']' => whole,
+        b'.' => Some((others & (others - 1)).trailing_zeros() as usize)
+            .filter(|&len| len > whole + 1 && bytes[len] | 0x20 != b'e')?,
+        _ => return None,
     };
-    (len < LEN && len != whole + 1 && bytes[len] | 0x20 != b'e').then_some(len)
+    (len < LEN).then_some(len)
 }
 
-#[inline(never)]
+#[cold]
 fn any_scalar(bytes: &[u8], start: usize, span: &mut Span) -> Option<usize> {
     *span = Pass::new(bytes, false).scalar(start)?;
     Some(span.end as usize)

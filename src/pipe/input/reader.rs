@@ -88,7 +88,11 @@ impl EventReader {
         let (bytes, mut start) = (&block.bytes[..], 0);
         while start < bytes.len() {
             let rest = &bytes[start..];
-            let indent = frame::spaces(rest);
+            let indent = if rest[0] == b'{' {
+                0
+            } else {
+                frame::spaces(rest)
+            };
             if let Some(found) = self.scanner.on_one_line(&rest[indent..])
                 && let Some(line) =
                     Line::around(rest, indent..indent + found.object.len(), self.max_line)
