@@ -14,7 +14,6 @@ use super::args::{InputArgs, OutputArgs};
 use super::blame;
 use super::outputs::Outputs;
 use super::report::Miss;
-use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::io::console::{counted, printable};
@@ -73,12 +72,7 @@ pub fn run(args: AdviseArgs) -> Result<ExitCode> {
         quiet: args.quiet,
         ..OutputArgs::default()
     };
-    let run = Run::open(
-        args.plan().or_usage()?,
-        &args.input,
-        &output,
-        &StateArgs::default(),
-    )?;
+    let run = Run::plain(args.plan().or_usage()?, &args.input, &output)?;
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
     run.drive(Adviser {

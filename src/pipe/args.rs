@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
 
 use crate::stream::options::{Limits, up_to};
 use crate::time::Duration;
@@ -46,10 +47,6 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    /// An option of the tools that write rows.
-    #[arg(skip)]
-    pub format: Format,
-
     /// Write late events here, as they were read
     #[arg(long, value_name = "FILE")]
     pub late: Option<PathBuf>,
@@ -72,14 +69,38 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
-    /// The outputs that grow as events are read, by their options.
-    pub fn growing(&self) -> [(&'static str, Option<&Path>); 3] {
-        let rows = self.output.as_deref().unwrap_or(Path::new("-"));
-        [
-            ("output", Some(rows)),
-            ("late", self.late.as_deref()),
-            ("rejects", self.rejects.as_deref()),
-        ]
+    pub fn path(&self, role: Role) -> Option<&Path> {
+        match role {
+            Role::Output => self.output.as_deref().or(Some(Path::new("-"))),
+            Role::Late => self.late.as_deref(),
+            Role::Rejects => self.rejects.as_deref(),
+            Role::Stats => self.stats.as_deref(),
+        }
+    }
+}
+
+/// What an output file is for. A state knows its outputs by these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Output,
+    Late,
+    Rejects,
+    Stats,
+}
+
+impl Role {
+    pub const ALL: [Role; 4] = [Role::Output, Role::Late, Role::Rejects, Role::Stats];
+    /// Those that grow as events are read.
+    pub const GROWING: [Role; 3] = [Role::Output, Role::Late, Role::Rejects];
+
+    pub fn option(self) -> &'static str {
+        match self {
+            Role::Output => "--output",
+            Role::Late => "--late",
+            Role::Rejects => "--rejects",
+            Role::Stats => "--stats",
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::args::OutputArgs;
+use super::args::{OutputArgs, Role};
 use super::input::feed::{Opened, is_standard};
 use crate::io::output::unbuffered;
 use crate::usage::Usage;
@@ -66,15 +66,13 @@ impl OutputArgs {
             .iter()
             .map(|path| (Identity::of_output(path), "part of --state".into()));
         let mut taken: Vec<_> = inputs.chain(reserved).collect();
-        for (option, path) in self
-            .growing()
-            .into_iter()
-            .chain([("stats", self.stats.as_deref())])
-        {
-            let Some(path) = path else { continue };
-            let name = match option {
-                "output" if self.output.is_none() => "standard output".into(),
-                _ => format!("--{option} {}", path.display()),
+        for role in Role::ALL {
+            let Some(path) = self.path(role) else {
+                continue;
+            };
+            let name = match role {
+                Role::Output if self.output.is_none() => "standard output".into(),
+                _ => format!("{} {}", role.option(), path.display()),
             };
             let identity = Identity::of_output(path);
             if let Some((_, other)) = taken

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::args::OutputArgs;
+use super::args::{OutputArgs, Role};
 use super::input::feed::is_standard;
 use super::table::Table;
 use crate::io::output::Output;
@@ -24,8 +24,8 @@ pub struct Outputs {
     pub rows_may_be_watched: bool,
     pub table: Option<Table>,
     pub may_use_a_thread: bool,
-    pub late: Option<Output>,
-    pub rejects: Option<Output>,
+    late: Option<Output>,
+    rejects: Option<Output>,
     stats: Option<Output>,
     /// The bytes in `rejects` of something whose end has not been read.
     unfinished_reject: u64,
@@ -45,9 +45,10 @@ fn open(path: &Path) -> Result<Output> {
 }
 
 impl Outputs {
-    /// Cuts each file to the length that `keep` gives for its option, once all could be opened.
-    pub fn open(args: &OutputArgs, keep: impl Fn(&str) -> u64) -> Result<Self> {
-        let [rows, late, rejects] = args.growing().map(|(_, path)| path.map(open).transpose());
+    /// Cuts each file to the length that `keep` gives for it, once all could be opened.
+    pub fn open(args: &OutputArgs, keep: impl Fn(Role) -> u64) -> Result<Self> {
+        let [rows, late, rejects, stats] =
+            Role::ALL.map(|role| args.path(role).map(open).transpose());
         let rows = rows?.context("there is always an output")?;
         let mut outputs = Self {
             rows_may_be_watched: rows.file.is_terminal()
@@ -57,27 +58,24 @@ impl Outputs {
             may_use_a_thread: false,
             late: late?,
             rejects: rejects?,
-            stats: args.stats.as_deref().map(open).transpose()?,
+            stats: stats?,
             unfinished_reject: 0,
         };
-        outputs
-            .growing()
-            .try_for_each(|(option, output)| output.cut_to(keep(option)))?;
-        outputs
-            .stats
-            .iter_mut()
-            .try_for_each(|stats| stats.cut_to(0))?;
+        for role in Role::ALL {
+            if let Some(output) = outputs.get(role) {
+                output.cut_to(keep(role))?;
+            }
+        }
         Ok(outputs)
     }
 
-    pub fn growing(&mut self) -> impl Iterator<Item = (&'static str, &mut Output)> {
-        let all = [
-            ("output", Some(&mut self.rows)),
-            ("late", self.late.as_mut()),
-            ("rejects", self.rejects.as_mut()),
-        ];
-        all.into_iter()
-            .filter_map(|(option, output)| Some((option, output?)))
+    pub fn get(&mut self, role: Role) -> Option<&mut Output> {
+        match role {
+            Role::Output => Some(&mut self.rows),
+            Role::Late => self.late.as_mut(),
+            Role::Rejects => self.rejects.as_mut(),
+            Role::Stats => self.stats.as_mut(),
+        }
     }
 
     /// Writes the rows of all windows that have been closed or updated.
@@ -173,10 +171,9 @@ impl Outputs {
 
     /// Tries every output, even if one fails.
     pub fn flush(&mut self) -> Result<()> {
-        let mut results: Vec<_> = self.growing().map(|(_, output)| output.flush()).collect();
+        let results = Role::GROWING.map(|role| self.get(role).map_or(Ok(()), Output::flush));
         // A reader of the rows that has gone must not hide a full disk.
-        results.reverse();
-        results.into_iter().collect()
+        results.into_iter().rev().collect()
     }
 
     /// Writes what is left, and the counters.

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::report::Miss;
 use super::run::Run;
@@ -30,7 +31,14 @@ const CHECKSUM_NAME: &str = ",\"crc32\":";
 /// Holding more would cost memory on a cluster's workers and save little.
 const MOST_HELD: usize = 250_000;
 
-pub struct Partial {
+pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<ExitCode> {
+    let (partial, gathering) = Partial::new(plan)?;
+    let mut run = Run::plain(gathering, input, output)?;
+    run.stream.set_max_open(run.stream.max_open.min(MOST_HELD));
+    run.drive(partial)
+}
+
+struct Partial {
     /// The JSON of every line up to its window.
     preamble: String,
     /// Whether windows of one key never need each other's partials.
@@ -44,7 +52,7 @@ pub struct Partial {
 
 impl Partial {
     /// Also returns the plan that gathers partials for `plan`.
-    pub fn new(plan: Plan) -> Result<(Self, Plan)> {
+    fn new(plan: Plan) -> Result<(Self, Plan)> {
         // What does not shape rows may differ between shards.
         let mut settings = plan.options.to_settings();
         for name in ["max_delay", "max_jump", "per_key", "time_format"] {
@@ -68,11 +76,6 @@ impl Partial {
             key_json: Vec::new(),
         };
         Ok((partial, gathering))
-    }
-
-    pub fn drive(self, mut run: Run) -> Result<ExitCode> {
-        run.stream.set_max_open(run.stream.max_open.min(MOST_HELD));
-        run.drive(self)
     }
 
     fn add_to_overflow(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<(), Refusal> {
@@ -136,14 +139,10 @@ impl Tool for Partial {
     #[inline]
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
         let (watermark, time) = (stream.manager.current_watermark(), arrived.event.time.0);
-        let window_end = |windows: &Windows| windows.slice(time).end;
-        if !(watermark.is_ahead_of(time)
-            && stream
-                .plan
-                .windows
-                .iter()
-                .any(|windows| watermark.closes(window_end(windows))))
-        {
+        let closed = |windows: &Windows| watermark.closes(windows.slice(time).end);
+        let is_closed =
+            watermark.is_ahead_of(time) && stream.plan.windows.as_ref().is_some_and(closed);
+        if !is_closed {
             match stream.add(&arrived.event, Origin::Input(arrived.input)) {
                 Err(Refusal::Full { .. }) => {}
                 added => return added.map(|_| None),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use highwater::InputState;
 
-use super::args::{InputArgs, OutputArgs};
+use super::args::{Format, InputArgs, OutputArgs};
 use super::input::Inputs;
 use super::input::source::{Item, Refill};
 use super::input::start::Start;
@@ -15,6 +15,7 @@ use super::outputs::Outputs;
 use super::report::Report;
 use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
+use super::table::Table;
 use super::tool::{Sinks, Tool};
 use crate::io::console::Console;
 use crate::io::output::ReaderGone;
@@ -28,9 +29,9 @@ const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 
 pub struct Run {
     pub stream: Stream,
-    pub inputs: Inputs,
-    pub outputs: Outputs,
-    pub checkpoints: Option<Checkpoints>,
+    inputs: Inputs,
+    outputs: Outputs,
+    checkpoints: Option<Checkpoints>,
     report: Report,
     signals: Signals,
     /// Whether the end of input closes the windows, or leaves them to a later run.
@@ -41,11 +42,17 @@ pub struct Run {
 }
 
 impl Run {
+    /// For the tools that have neither tables nor a state.
+    pub fn plain(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<Self> {
+        Self::open(plan, input, output, Format::Jsonl, &StateArgs::default())
+    }
+
     /// Nothing is written until every check has passed.
     pub fn open(
         plan: Plan,
         input: &InputArgs,
         output: &OutputArgs,
+        format: Format,
         state: &StateArgs,
     ) -> Result<Self> {
         plan::check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
@@ -53,24 +60,32 @@ impl Run {
         let opened = state.open_inputs(&input.files, &console)?;
         output.check_distinct(&opened, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
-        let mut resume = match &state.dir {
-            Some(dir) => Some(Resume::open(dir, &mut stream, input, output, &console)?),
-            None => None,
-        };
+        let open = |dir| Resume::open(dir, &mut stream, input, output, format, &console);
+        let mut resume = state.dir.as_deref().map(open).transpose()?;
         let starts = match &mut resume {
             Some(resume) => resume.recognise(opened, &stream.plan, state.flush, &console)?,
             None => Start::all_fresh(opened, &stream.plan, &console),
         };
-        let kept = |option: &str| resume.as_ref().map_or(0, |resume| resume.length_of(option));
+        let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
         let mut outputs = Outputs::open(output, kept)?;
         outputs.may_use_a_thread = input.threads() > 1;
 
         let signals = Signals::listen()?;
         let flushes = state.dir.is_none() || state.flush;
         let inputs = Inputs::start(starts, input, flushes, &signals.stop, &mut stream)?;
-        let checkpoints = resume.map(|resume| resume.into_checkpoints(output));
+        let checkpoints = resume
+            .map(|resume| resume.into_checkpoints(output))
+            .transpose()?;
+        if format == Format::Table {
+            let is_live = inputs.any_pipe() || checkpoints.is_some();
+            let mut table = Table::new(&stream.plan, is_live, &outputs.rows);
+            table.widths = checkpoints
+                .as_ref()
+                .map_or(Vec::new(), Checkpoints::table_widths);
+            outputs.table = Some(table);
+        }
         Ok(Self {
-            checkpoints: checkpoints.transpose()?,
+            checkpoints,
             report: Report::new(console, &stream, input, output),
             lacks_max_delay: stream.plan.options.time.max_delay.is_none(),
             started: Instant::now(),

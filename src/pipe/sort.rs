@@ -11,7 +11,6 @@ use highwater::Watermark;
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::report::Miss;
-use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::stream::options::{Options, TimeOptions};
@@ -38,7 +37,7 @@ pub fn run(args: SortArgs) -> Result<ExitCode> {
         ..Options::default()
     })
     .or_usage()?;
-    Run::open(plan, &args.input, &args.output, &StateArgs::default())?.drive(Sorter::default())
+    Run::plain(plan, &args.input, &args.output)?.drive(Sorter::default())
 }
 
 /// An event's time, its number in order of arrival, and its text.

@@ -8,11 +8,10 @@ use highwater::{Arrival, Origin};
 
 use super::args::{Format, InputArgs, OutputArgs};
 use super::outputs::Outputs;
-use super::partial::Partial;
+use super::partial;
 use super::report::Miss;
 use super::resume::StateArgs;
 use super::run::Run;
-use super::table::Table;
 use super::tool::{Arrived, Tool};
 use crate::stream::options::Options;
 use crate::stream::plan::Plan;
@@ -62,23 +61,12 @@ impl WindowArgs {
     }
 }
 
-pub fn run(mut args: WindowArgs) -> Result<ExitCode> {
-    args.output.format = args.format;
+pub fn run(args: WindowArgs) -> Result<ExitCode> {
     let plan = args.plan().or_usage()?;
     if args.partial {
-        let (partial, plan) = Partial::new(plan)?;
-        return partial.drive(Run::open(plan, &args.input, &args.output, &args.state)?);
+        return partial::run(plan, &args.input, &args.output);
     }
-    let mut run = Run::open(plan, &args.input, &args.output, &args.state)?;
-    if args.format == Format::Table {
-        let is_live = run.inputs.any_pipe() || run.checkpoints.is_some();
-        let mut table = Table::new(&run.stream.plan, is_live, &run.outputs.rows);
-        run.checkpoints
-            .iter()
-            .for_each(|checkpoints| table.widths = checkpoints.table_widths());
-        run.outputs.table = Some(table);
-    }
-    run.drive(Rows)
+    Run::open(plan, &args.input, &args.output, args.format, &args.state)?.drive(Rows)
 }
 
 struct Rows;

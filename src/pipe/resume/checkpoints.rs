@@ -1,13 +1,14 @@
 //! Saves a running `window` now and then.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use highwater::Watermark;
 
-use super::{Resume, Saved, TOOL, Written, is_regular, mark_of};
-use crate::pipe::args::OutputArgs;
+use super::{Resume, Saved, TOOL, Written, mark_of, regular_outputs};
+use crate::pipe::args::{OutputArgs, Role};
 use crate::pipe::input::feed::Feed;
 use crate::pipe::input::source::Source;
 use crate::pipe::outputs::Outputs;
@@ -31,8 +32,8 @@ pub enum Stage {
 
 pub struct Checkpoints {
     state: Resume,
-    /// The outputs that are regular files, by their option.
-    paths: Vec<(&'static str, PathBuf)>,
+    /// The outputs that are regular files.
+    paths: BTreeMap<Role, PathBuf>,
     started: Instant,
     next: Instant,
     saved: Option<(Counters, Watermark)>,
@@ -41,13 +42,11 @@ pub struct Checkpoints {
 impl Resume {
     /// The outputs must exist by now.
     pub fn into_checkpoints(self, outputs: &OutputArgs) -> Result<Checkpoints> {
-        let mut paths = Vec::new();
-        for (option, path) in outputs.growing() {
-            if let Some(path) = path.filter(|path| is_regular(path)) {
-                state::sync_parent(path)
-                    .with_context(|| format!("cannot sync the directory of {}", path.display()))?;
-                paths.push((option, path.into()));
-            }
+        let mut paths = BTreeMap::new();
+        for (role, path) in regular_outputs(outputs) {
+            state::sync_parent(path)
+                .with_context(|| format!("cannot sync the directory of {}", path.display()))?;
+            paths.insert(role, path.into());
         }
         Ok(Checkpoints {
             state: self,
@@ -74,7 +73,7 @@ impl Checkpoints {
     }
 
     fn writes_rows_to_a_file(&self) -> bool {
-        self.paths.iter().any(|(option, _)| *option == "output")
+        self.paths.contains_key(&Role::Output)
     }
 
     pub fn is_due(&self, stream: &Stream, now: Instant) -> bool {
@@ -92,23 +91,16 @@ impl Checkpoints {
         let (began, writes_rows_to_a_file) = (Instant::now(), self.writes_rows_to_a_file());
         let files = &mut self.state.files;
         outputs.flush()?;
-        for (option, output) in outputs.growing() {
-            let Some((_, path)) = self.paths.iter().find(|(other, _)| *other == option) else {
-                continue;
-            };
+        for (&role, path) in &self.paths {
+            let output = outputs.get(role).expect("it was opened from this path");
             output.sync()?;
             let end = output
                 .file
                 .metadata()
                 .and_then(|metadata| mark_of(path, metadata.len()));
             let end = end.with_context(|| format!("cannot read {}", output.name()))?;
-            files.outputs.insert(
-                option.into(),
-                Written {
-                    name: output.name().into(),
-                    end,
-                },
-            );
+            let name = output.name().into();
+            files.outputs.insert(role, Written { name, end });
         }
         if writes_rows_to_a_file {
             files.table_widths = outputs

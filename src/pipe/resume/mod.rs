@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::args::{Format, InputArgs, OutputArgs};
+use super::args::{Format, InputArgs, OutputArgs, Role};
 use super::input::feed::{self, Opened, is_standard};
 use crate::io::console::Console;
 use crate::state::{self, Store};
@@ -87,8 +87,7 @@ struct Files {
     inputs: Vec<Log>,
     /// Inputs of earlier runs, most recent first, in case they are named again.
     absent: Vec<Log>,
-    /// By their option.
-    outputs: BTreeMap<String, Written>,
+    outputs: BTreeMap<Role, Written>,
     table_widths: Vec<usize>,
 }
 
@@ -111,6 +110,7 @@ impl Resume {
         stream: &mut Stream,
         input: &InputArgs,
         outputs: &OutputArgs,
+        format: Format,
         console: &Console,
     ) -> Result<Self> {
         let (store, stored) = Store::open(dir)?;
@@ -143,15 +143,13 @@ impl Resume {
             store,
             files: saved.files,
         };
-        for (option, path) in outputs.growing() {
-            if let Some(path) = path.filter(|path| is_regular(path)) {
-                resume.check_output(option, path, console)?;
-            }
+        for (role, path) in regular_outputs(outputs) {
+            resume.check_output(role, path, console)?;
         }
         let is_a_table = !resume.files.table_widths.is_empty();
-        if resume.length_of("output") == 0 {
+        if resume.length_of(Role::Output) == 0 {
             resume.files.table_widths.clear();
-        } else if outputs.output.is_some() && is_a_table != (outputs.format == Format::Table) {
+        } else if outputs.output.is_some() && is_a_table != (format == Format::Table) {
             bail!(
                 "the output has rows in another --format; give that again, or --output a new file"
             );
@@ -159,11 +157,11 @@ impl Resume {
         Ok(resume)
     }
 
-    fn check_output(&mut self, option: &str, path: &Path, console: &Console) -> Result<()> {
+    fn check_output(&mut self, role: Role, path: &Path, console: &Console) -> Result<()> {
         let (name, cut_off) = (path.display().to_string(), self.files.cut_off);
         let len = fs::metadata(path).map_or(0, |metadata| metadata.len());
         let mark_at = |offset| mark_of(path, offset).with_context(|| format!("cannot read {name}"));
-        match self.files.outputs.get(option) {
+        match self.files.outputs.get(&role) {
             // A new name between runs is another file; that is how outputs are rotated.
             Some(old) if old.name != name && !cut_off && (len == 0 || old.end.offset == 0) => {}
             Some(Written { name: old, end })
@@ -187,33 +185,36 @@ impl Resume {
                 };
                 bail!(
                     "{name} {how} the {} bytes that the state remembers writing to {old}; put that \
-                     file back, give --{option} a new name after a run that was not killed, or \
+                     file back, give {} a new name after a run that was not killed, or \
                      start over with a new --state",
-                    end.offset
+                    end.offset,
+                    role.option()
                 )
             }
             None => {}
         }
         // What the state does not know of stays, and is added to.
         let end = mark_at(len)?;
-        self.files
-            .outputs
-            .insert(option.into(), Written { name, end });
+        self.files.outputs.insert(role, Written { name, end });
         Ok(())
     }
 
-    /// How much of the output of this option is to stay.
-    pub fn length_of(&self, option: &str) -> u64 {
+    /// How much of this output is to stay.
+    pub fn length_of(&self, role: Role) -> u64 {
         self.files
             .outputs
-            .get(option)
+            .get(&role)
             .map_or(0, |written| written.end.offset)
     }
 }
 
-/// Whether an output can be cut back: it is a file, or will be one.
-fn is_regular(path: &Path) -> bool {
-    !is_standard(path) && fs::metadata(path).map_or(true, |metadata| metadata.is_file())
+/// The growing outputs that can be cut back: they are files, or will be.
+fn regular_outputs(outputs: &OutputArgs) -> impl Iterator<Item = (Role, &Path)> {
+    Role::GROWING.into_iter().filter_map(|role| {
+        let path = outputs.path(role).filter(|path| !is_standard(path))?;
+        let is_regular = fs::metadata(path).map_or(true, |metadata| metadata.is_file());
+        is_regular.then_some((role, path))
+    })
 }
 
 fn mark_of(path: &Path, offset: u64) -> std::io::Result<Mark> {
