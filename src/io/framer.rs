@@ -222,14 +222,16 @@ impl Framer {
                 self.state = State::Closed { end, comma: true };
                 self.pending.bytes.push(byte);
             }
-            (State::Closed { end, .. }, _) if in_array || matches!(byte, b'\n' | b'{') => {
+            (State::Closed { end, .. }, _)
+                if in_array || matches!(byte, b'\n' | b'{') || self.is_after_cr() =>
+            {
                 self.emit_until(end);
                 return false;
             }
             (State::Closed { .. }, _) => return self.switch(State::Garbage),
 
             (State::Garbage, b'\n') => return self.retry(),
-            (State::Garbage, b'{') if self.pending.bytes.ends_with(b"\r") => return self.retry(),
+            (State::Garbage, b'{') if self.is_after_cr() => return self.retry(),
             (State::Garbage, _) => {
                 self.hold(byte);
                 if self.pending.bytes == BOM {
@@ -331,6 +333,11 @@ impl Framer {
             b'}' | b']' => pending.restart.is_some() && (byte == b']') != (pending.arrays & 1 == 1),
             _ => false,
         }
+    }
+
+    /// Old Macs end a line with a carriage return alone.
+    fn is_after_cr(&self) -> bool {
+        self.pending.bytes.ends_with(b"\r")
     }
 
     fn switch(&mut self, state: State) -> bool {

@@ -108,6 +108,12 @@ fn a_bad_line_costs_only_itself_and_is_reported_with_its_number() {
 }
 
 #[test]
+fn text_between_lone_carriage_returns_costs_only_itself() {
+    let outcome = read("{@,\"n\":1}\rplain text\r{@,\"n\":2}\r");
+    assert_read(&outcome, &[1, 2], 1, "");
+}
+
+#[test]
 fn a_line_cut_at_any_byte_costs_only_itself() {
     let whole = r#"{"a":[1.5,{"b":null},"é\"\u00e9"],"o":{"p":true},"n":9,"ts":1700000040}"#;
     for cut in (1..whole.len()).map(|length| &whole.as_bytes()[..length]) {
