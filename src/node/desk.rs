@@ -84,7 +84,7 @@ impl Desk {
         }
         if let open @ 1.. = self.node.stream.manager.count_open() {
             say(format_args!(
-                r#"the input ended with {} still open and {fate}; send {{"type":"flush"}} to get the rows"#,
+                r#"the input ended with {} still open and {fate}; send {{"type":"flush","msg_id":1}} to get the rows"#,
                 counted(open as u64, "window")
             ));
         }

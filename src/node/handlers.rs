@@ -12,7 +12,7 @@ use crate::stream::event::Events;
 use crate::stream::options::{Options, Settings};
 use crate::stream::plan::Plan;
 use crate::stream::{Refusal, Stream};
-use crate::time::{Duration, Reading, Time, TimeReader};
+use crate::time::{Delay, Duration, Reading, Time, TimeReader};
 
 /// A handler writes a body without its closing brace, or fails before it has changed anything.
 type Handled = Result<(), Failure>;
@@ -201,7 +201,7 @@ impl Node {
         }
         let plan = Options::from_settings(&settings).and_then(super::plan);
         let plan = plan.map_err(|error| Failure::malformed(as_members(&format!("{error:#}"))))?;
-        if plan.options.to_settings() != self.stream.plan.options.to_settings() {
+        if !self.has_in_force(&plan.options) {
             let open = self.stream.manager.count_open() as u64;
             if open > 0 {
                 let open = counted(open, "window");
@@ -214,6 +214,18 @@ impl Node {
         }
         reply::begin(body, request, "configure_ok");
         Ok(())
+    }
+
+    /// The max delay may be the configured one, or the one that a `watermark` request has set.
+    fn has_in_force(&self, options: &Options) -> bool {
+        let configured = &self.stream.plan.options;
+        let mut current = configured.clone();
+        if let Some(delay) = self.stream.manager.max_delay() {
+            current.time.max_delay = Some(Delay::Of(Duration(delay as i64)));
+        }
+        [configured, &current]
+            .map(Options::to_settings)
+            .contains(&options.to_settings())
     }
 
     fn init(&mut self, request: &Request, body: &mut Vec<u8>) -> Handled {
@@ -265,6 +277,9 @@ impl Node {
         if body.len() > start {
             body.push(b']');
             self.warnings.check_rows(&self.console, &self.stream.rows);
+            if self.warnings.has_full_sample() {
+                self.report_missing_fields();
+            }
         }
     }
 

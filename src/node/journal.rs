@@ -47,6 +47,8 @@ pub struct Journal {
     /// `None` until `init` has said what `{node}` stands for.
     store: Option<Store>,
     started_with: Settings,
+    /// A command line without options goes with any state.
+    has_options: bool,
     /// The requests whose replies are waiting.
     pub batch: Batch,
     /// Replies that the last process may not have got out.
@@ -54,11 +56,12 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(dir: PathBuf, node: &mut Node) -> Result<Self> {
+    pub fn new(dir: PathBuf, has_options: bool, node: &mut Node) -> Result<Self> {
         let mut journal = Self {
             dir,
             store: None,
             started_with: node.stream.plan.options.to_settings(),
+            has_options,
             batch: Batch::default(),
             unanswered: Replies::new(),
         };
@@ -119,9 +122,8 @@ impl Journal {
         node.restarted();
 
         let given = std::mem::replace(&mut self.started_with, saved.started_with);
-        let [none, in_force] = [&super::plan(Options::default())?, &node.stream.plan]
-            .map(|plan| plan.options.to_settings());
-        if given == self.started_with || given == in_force || given == none {
+        let in_force = node.stream.plan.options.to_settings();
+        if !self.has_options || given == self.started_with || given == in_force {
             return Ok(());
         }
         Err(stored.other_options(&self.started_with, &given))

@@ -61,8 +61,11 @@ fn plan(options: Options) -> Result<Plan> {
 }
 
 pub fn run(args: NodeArgs) -> Result<()> {
+    let has_options = args.options != Options::default();
     let mut node = Node::new(plan(args.options).or_usage()?, args.limits.max_open);
-    let journal = args.state.map(|dir| Journal::new(dir, &mut node));
+    let journal = args
+        .state
+        .map(|dir| Journal::new(dir, has_options, &mut node));
     let from_env = std::env::var("HIGHWATER_BARE").unwrap_or_default();
     let bare = args.bare || from_env == "1" || from_env == "true";
     let (out, max_line) = (Output::stdout()?, args.limits.max_line);

@@ -164,7 +164,7 @@ impl Tool for Adviser {
         names: &[String],
     ) -> Result<()> {
         let events = stream.counters.accepted;
-        if events == 0 && stream.counters.read > 0 {
+        if stream.counters.are_all_rejected() {
             return Ok(());
         }
         let text = if self.json {

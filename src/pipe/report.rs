@@ -49,6 +49,8 @@ pub struct Report {
     pub blame: Blame,
     /// Whether inputs may have been given up as idle.
     has_idle: bool,
+    /// Whether an earlier run on the same state has flushed.
+    pub follows_a_flush: bool,
 }
 
 impl Report {
@@ -67,6 +69,7 @@ impl Report {
             shortfall: Duration(0),
             blame: Blame::new(&stream.plan, stream.manager.inputs().len()),
             has_idle: input.idle.is_some(),
+            follows_a_flush: false,
         }
     }
 
@@ -165,7 +168,7 @@ impl Report {
     pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
         let (counters, start, plan) = (&stream.counters, self.start, &stream.plan);
         let read = counters.read - start.read;
-        if read > 0 && counters.rejected == counters.read {
+        if read > 0 && counters.are_all_rejected() {
             bail!(
                 "all input was rejected ({}){}",
                 counted(read, "event"),
@@ -233,7 +236,9 @@ impl Report {
         } else {
             "; --late FILE saves them"
         };
-        let idle = if self.has_idle {
+        let or_else = if self.follows_a_flush {
+            ", unless an earlier --flush has closed their windows"
+        } else if self.has_idle {
             ", and so may a longer --idle"
         } else {
             ""
@@ -244,7 +249,7 @@ impl Report {
                     Duration(delay.0 + self.shortfall.0).rounded_up(),
                     counted(late, "late event"),
                 );
-                format!("--max-delay {enough} would have kept the {late}{idle}{saving}")
+                format!("--max-delay {enough} would have kept the {late}{or_else}{saving}")
             }
             None => format!("the late events came after a flush{saving}"),
         });

@@ -84,9 +84,13 @@ impl Run {
                 .map_or(Vec::new(), Checkpoints::table_widths);
             outputs.table = Some(table);
         }
+        let mut report = Report::new(console, &stream, input, output);
+        report.follows_a_flush = checkpoints
+            .as_ref()
+            .is_some_and(Checkpoints::follows_a_flush);
         Ok(Self {
             checkpoints,
-            report: Report::new(console, &stream, input, output),
+            report,
             lacks_max_delay: stream.plan.options.time.max_delay.is_none(),
             started: Instant::now(),
             stream,
@@ -112,6 +116,7 @@ impl Run {
         };
         self.report.console.warn(match self.checkpoints {
             Some(_) => "interrupted; the unfinished windows are saved",
+            None if self.stream.plan.windows.is_none() => "interrupted; the output is unfinished",
             None => "interrupted; the last windows are unfinished",
         });
         Ok(code.into())
@@ -226,7 +231,7 @@ impl Run {
                          give --max-delay to get output as it goes",
                     );
                 }
-                if report.warnings.has_full_sample() {
+                if report.warnings.has_full_sample() || self.stream.counters.rows_written > 0 {
                     report
                         .warnings
                         .report_missing_fields(&report.console, &self.stream.plan);
@@ -253,10 +258,20 @@ impl Run {
         self.report.console.hide_progress();
         self.outputs.take_back_unfinished_reject()?;
         let signal = self.signals.received();
-        if self.checkpoints.is_none() || (self.flushes && signal.is_none()) {
+        let stage = match signal {
+            Some(_) => Stage::Stopped,
+            None if self.flushes => Stage::Flushed,
+            None => Stage::Complete,
+        };
+        if self.checkpoints.is_none() || stage == Stage::Flushed {
             tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names)?;
         }
-        self.save(signal.map_or(Stage::Complete, |_| Stage::Stopped))?;
+        // The options are the likely cause, and a run with the right ones must see the same input.
+        let starts_over = self.stream.counters.are_all_rejected() && !self.inputs.any_pipe();
+        match &mut self.checkpoints {
+            Some(checkpoints) if starts_over => checkpoints.discard()?,
+            _ => self.save(stage)?,
+        }
         Ok(signal)
     }
 

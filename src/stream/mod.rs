@@ -48,6 +48,10 @@ impl Counters {
         }
     }
 
+    pub fn are_all_rejected(&self) -> bool {
+        self.read > 0 && self.rejected == self.read
+    }
+
     pub fn to_json(self) -> String {
         serde_json::to_string(&self).expect("counters are plain numbers")
     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::time::{Delay, Duration, Size, TimeFormat, Zone};
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct Options {
     /// Tumbling windows of this length: 500ms, 30s, 5m, 1h30m, 1d, 1w, 1mo
@@ -74,7 +74,7 @@ pub struct Options {
 }
 
 /// The options that mean something without windows too.
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, PartialEq)]
 #[command(next_help_heading = "Time and watermark")]
 #[group(skip)]
 pub struct TimeOptions {

@@ -20,13 +20,13 @@ const YEAR_2201: Time = Time(7_289_654_400 * SECOND);
 const UNITS: [(&str, i32); 4] = [("s", 6), ("ms", 3), ("us", 0), ("ns", -3)];
 
 /// What `--time-format` says.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TimeFormat {
     text: String,
     kind: Kind,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Kind {
     Epoch {
         shift: i32,

@@ -9,8 +9,9 @@ pub const CONFIRMATIONS: usize = 10;
 pub struct JumpGuard {
     max_jump: u64,
     trusted: Option<i64>,
-    /// The latest events, while all of them have been too far ahead.
-    suspects: Vec<i64>,
+    /// The latest events, while all of them have been too far ahead, and whether each may move
+    /// the watermark.
+    suspects: Vec<(i64, bool)>,
 }
 
 impl JumpGuard {
@@ -22,22 +23,27 @@ impl JumpGuard {
         }
     }
 
-    /// Returns the time that has become trusted by this event, if any.
-    pub fn observe(&mut self, time: i64) -> Option<i64> {
+    /// Returns the newest time that this event has made trusted, of those that may move the
+    /// watermark.
+    pub fn observe(&mut self, time: i64, moves: bool) -> Option<i64> {
         let reach = self
             .trusted
             .map(|trusted| trusted.saturating_add_unsigned(self.max_jump));
         if Some(time) <= reach {
             self.suspects.clear();
-            self.trusted = self.trusted.max(Some(time));
-            return Some(time);
+            return self.trust(time, moves);
         }
-        self.suspects.push(time);
+        self.suspects.push((time, moves));
         if self.suspects.len() < CONFIRMATIONS {
             None
         } else {
             self.confirm()
         }
+    }
+
+    fn trust(&mut self, time: i64, moves: bool) -> Option<i64> {
+        self.trusted = self.trusted.max(Some(time));
+        moves.then_some(time)
     }
 
     pub fn trusted(&self) -> Option<i64> {
@@ -50,15 +56,15 @@ impl JumpGuard {
             .map(|trusted| trusted.saturating_add_unsigned(ticks));
     }
 
-    /// Takes the gap before the suspects as real. Returns the newest trusted time, if there were any.
+    /// Takes the gap before the suspects as real. Returns what [`Self::observe`] does.
     pub fn confirm(&mut self) -> Option<i64> {
         let mut suspects = std::mem::take(&mut self.suspects);
-        let earliest = (0..suspects.len()).min_by_key(|&index| suspects[index])?;
-        // While an input was idle, the trusted time may have passed them.
-        self.trusted = self.trusted.max(Some(suspects.remove(earliest)));
-        for time in suspects {
-            self.observe(time);
+        let earliest = (0..suspects.len()).min_by_key(|&index| suspects[index].0)?;
+        let (time, moves) = suspects.remove(earliest);
+        let mut newest = self.trust(time, moves);
+        for (time, moves) in suspects {
+            newest = newest.max(self.observe(time, moves));
         }
-        self.trusted
+        newest
     }
 }

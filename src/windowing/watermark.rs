@@ -144,7 +144,7 @@ impl WatermarkGenerator {
     #[inline(always)]
     pub fn on_event(&mut self, time: i64) {
         if let Some(guard) = &mut self.guard {
-            let trusted = guard.observe(time);
+            let trusted = guard.observe(time, true);
             self.follow(trusted);
         } else {
             self.follow(Some(time));
@@ -183,7 +183,7 @@ impl WatermarkGenerator {
     /// Shows the guard an event that may not move the watermark, so that a flush can judge it.
     pub(super) fn vet(&mut self, time: i64) {
         if let Some(guard) = &mut self.guard {
-            guard.observe(time);
+            guard.observe(time, false);
         }
     }
 

@@ -143,7 +143,7 @@ fn compare<A: WindowAssigner + Clone>(
                     ours.set_input_state(input, InputState::Active);
                     model.set_idle(input, false);
                 }
-                let caller_owns = choice < 16 && rules.max_jump.is_none();
+                let caller_owns = choice < 16;
                 let origin = if caller_owns {
                     Origin::Caller(Watermark::At(now - 9))
                 } else {
@@ -162,9 +162,7 @@ fn compare<A: WindowAssigner + Clone>(
                     (taken > 0, taken > 0 && missed > 0),
                     "{context}"
                 );
-                if !caller_owns {
-                    model.observe(key, time, input);
-                }
+                model.observe(key, time, (!caller_owns).then_some(input));
             }
         }
         // Results are not always taken at once, nor all of them.

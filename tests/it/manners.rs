@@ -51,8 +51,10 @@ fn a_file_that_cannot_be_opened_is_named_and_spares_the_old_output() {
     let scratch = Scratch::with("in", events([0]));
     scratch.write("old", "precious");
     fs::create_dir(scratch.path().join("folder")).unwrap();
+    scratch.write("packed", b"\x1f\x8b\x08");
     for [files, named] in table(
         "
+        in packed -o old  | packed
         in absent -o old  | absent
         folder -o old     | folder
         in -o absent/rows | absent/rows

@@ -45,30 +45,38 @@ struct Held {
 #[derive(Default)]
 struct Clock {
     trusted: Option<i64>,
-    suspects: Vec<i64>,
+    /// The newest trusted time of an event that may move the watermark.
+    newest: Option<i64>,
+    suspects: Vec<(i64, bool)>,
 }
 
 impl Clock {
-    fn see(&mut self, time: i64, max_jump: Option<i64>) {
+    fn see(&mut self, event @ (time, _): (i64, bool), max_jump: Option<i64>) {
         if max_jump.is_none_or(|jump| self.trusted.is_some_and(|trusted| time <= trusted + jump)) {
-            self.trusted = self.trusted.max(Some(time));
+            self.trust(event);
             self.suspects.clear();
         } else {
-            self.suspects.push(time);
+            self.suspects.push(event);
             if self.suspects.len() == 10 {
                 self.confirm(max_jump);
             }
         }
     }
 
+    fn trust(&mut self, (time, moves): (i64, bool)) {
+        self.trusted = self.trusted.max(Some(time));
+        self.newest = self.newest.max(moves.then_some(time));
+    }
+
     fn confirm(&mut self, max_jump: Option<i64>) {
         let mut others = std::mem::take(&mut self.suspects);
-        let earliest = others.iter().copied().min();
-        self.trusted = self.trusted.max(earliest);
-        if let Some(at) = others.iter().position(|time| Some(*time) == earliest) {
-            others.remove(at);
+        let earliest = others.iter().map(|(time, _)| *time).min();
+        if let Some(at) = others.iter().position(|(time, _)| Some(*time) == earliest) {
+            self.trust(others.remove(at));
         }
-        others.into_iter().for_each(|time| self.see(time, max_jump));
+        others
+            .into_iter()
+            .for_each(|event| self.see(event, max_jump));
     }
 }
 
@@ -159,16 +167,21 @@ impl Model {
         (taken, missed)
     }
 
-    pub fn observe(&mut self, key: u8, time: i64, input: usize) {
+    /// Without an input the caller owns the watermark, and the event counts only for a flush.
+    pub fn observe(&mut self, key: u8, time: i64, input: Option<usize>) {
         let clock = self
             .clocks
             .entry(if self.rules.per_key {
                 key.into()
             } else {
-                input
+                input.unwrap_or(0)
             })
             .or_default();
-        clock.see(time, self.rules.max_jump);
+        let newest = clock.newest;
+        clock.see((time, input.is_some()), self.rules.max_jump);
+        if input.is_none() {
+            clock.newest = newest;
+        }
         self.follow_clocks();
     }
 
@@ -181,6 +194,7 @@ impl Model {
     pub fn pass_time(&mut self, ticks: i64) {
         for clock in self.clocks.values_mut() {
             clock.trusted = clock.trusted.map(|trusted| trusted + ticks);
+            clock.newest = clock.newest.map(|newest| newest + ticks);
         }
         self.follow_clocks();
     }
@@ -193,7 +207,7 @@ impl Model {
 
     fn follow_clocks(&mut self) {
         let watermark =
-            |index: usize| Some(self.clocks.get(&index)?.trusted? - self.rules.max_delay?);
+            |index: usize| Some(self.clocks.get(&index)?.newest? - self.rules.max_delay?);
         if self.rules.per_key {
             for &key in self.clocks.keys() {
                 let own = self.own.entry(key as u8).or_default();

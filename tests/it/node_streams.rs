@@ -93,6 +93,33 @@ fn each_key_has_its_own_watermark_and_the_caller_raises_them_all() {
 }
 
 #[test]
+fn events_that_came_with_a_watermark_do_not_move_it_when_a_jump_is_confirmed() {
+    let mut node = Client::start("--size 1m --max-jump 1h");
+    for _ in 0..9 {
+        node.ask(&with(process("10:30:00"), "watermark", at("10:00:00")));
+    }
+    for time in ["10:00:05", "10:00:06"] {
+        node.expect(
+            &process(time),
+            json!({"handled": "accepted", "watermark": at(time)}),
+        );
+    }
+}
+
+#[test]
+fn the_delay_that_a_watermark_request_has_set_is_in_force_too() {
+    let mut node = Client::start("--size 1m --max-delay 30s");
+    node.ask(&with(watermark("10:00:00"), "allowed_lateness_ms", 5_000));
+    node.ask(&process("10:00:10"));
+    let with_delay = |delay| configure(json!({"size": "1m", "max_delay": delay}));
+    for delay in ["30s", "5s"] {
+        node.expect(&with_delay(delay), json!({"type": "configure_ok"}));
+    }
+    node.expect_error(&with_delay("6s"), 22, "flush");
+    node.expect(&process("10:00:20"), json!({"watermark": at("10:00:15")}));
+}
+
+#[test]
 fn a_jump_moves_the_watermark_only_once_ten_events_in_a_row_confirm_it() {
     let mut node = Client::start("--size 1m --max-jump 1h");
     let mut send = |times, time, mark: Option<&str>| {

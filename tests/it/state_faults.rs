@@ -157,6 +157,12 @@ fn other_options_are_refused_by_name() {
 }
 
 #[test]
+fn an_option_at_its_default_value_is_still_another_option() {
+    let args = node_args().replace(OPTIONS, "--max-delay 0s");
+    assert_refused(&after_node(), &args, "--max-delay");
+}
+
+#[test]
 fn another_time_field_or_format_is_refused() {
     let dir = after_window();
     assert_refused(&dir, &format!("{} --time other", window_args()), "--time");

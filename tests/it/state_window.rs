@@ -342,15 +342,94 @@ fn a_new_log_is_told_from_a_vanished_one_that_has_the_same_long_banner() {
 }
 
 #[test]
-fn a_run_fails_if_it_had_input_and_the_stream_has_never_had_an_event() {
+fn a_run_fails_as_long_as_all_input_has_been_rejected() {
     let dir = Scratch::new();
     for (added, code) in [
         ("bad\n".into(), 1),
-        (String::new(), 0),
+        (String::new(), 1),
         (ticks(0..1), 0),
         ("bad\n".into(), 0),
     ] {
         dir.append("log", added);
         dir.run(&resumable(MINUTES, "log")).exits(code);
     }
+}
+
+#[test]
+fn after_a_run_that_rejected_everything_the_right_options_see_all_the_input() {
+    let (dir, log) = (Scratch::new(), ticks(0..200));
+    dir.write("log", &log);
+    for mistake in ["--time tss", "--time-format %F"] {
+        dir.run(&resumable(MINUTES, &format!("{mistake} log")))
+            .exits(1);
+    }
+    dir.run(&resumable(MINUTES, "--flush log")).exits(0);
+    dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &log));
+}
+
+#[test]
+fn a_log_and_its_copy_count_once_even_if_both_are_new() {
+    for copied in [20, 200] {
+        let dir = Scratch::new();
+        dir.write("log", ticks(0..200));
+        dir.write("log.1", ticks(0..copied));
+        dir.run(&resumable(MINUTES, "log log.1"))
+            .exits(0)
+            .says("log.1 is so far the same");
+        dir.write("log.1", ticks(0..200));
+        dir.write("log", "");
+        dir.run(&resumable(MINUTES, "--flush log log.1")).exits(0);
+        dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &ticks(0..200)));
+    }
+}
+
+#[test]
+fn logs_that_differ_only_in_the_middle_are_both_read() {
+    let dir = Scratch::new();
+    dir.write("a", ticks(0..300));
+    dir.write(
+        "b",
+        ticks(0..30) + &ticks(30..200).replace("id", "no") + &ticks(200..300),
+    );
+    dir.run(&resumable(MINUTES, "a b")).exits(0);
+    assert_eq!(events_read(&dir), 600);
+}
+
+#[test]
+fn what_may_be_lost_or_doubled_between_runs_is_said() {
+    let dir = Scratch::new();
+    dir.write("log", ticks(0..1).trim_end());
+    dir.run(&resumable(MINUTES, "log")).exits(0);
+    dir.write("log", ticks(10..20));
+    dir.run(&resumable(MINUTES, "log"))
+        .exits(0)
+        .says("unfinished last line");
+    dir.write("log", ticks(10..12));
+    dir.run(&resumable(MINUTES, "--flush log"))
+        .exits(0)
+        .says("count twice");
+    dir.append("log", ticks(20..21));
+    dir.run(&resumable(MINUTES, "log"))
+        .exits(0)
+        .says("an earlier --flush");
+    dir.run(&resumable("--size 1h --max-delay 0s", "log"))
+        .exits(1)
+        .says("would empty out");
+}
+
+#[test]
+fn an_output_gets_a_new_name_only_once_the_run_that_wrote_it_has_finished() {
+    let dir = Scratch::new();
+    dir.write("log", ticks(0..90) + "bad\n");
+    let run = |rest| dir.run(&format!("window {MINUTES} --state state log {rest}"));
+    run("-o monday --strict").exits(1);
+    run("-o tuesday")
+        .exits(1)
+        .says("once more with --output monday");
+    run("-o monday").exits(0);
+    run("-o tuesday --flush").exits(0);
+    assert_eq!(
+        ["monday", "tuesday"].map(|name| dir.read(name).lines().count()),
+        [1, 1]
+    );
 }

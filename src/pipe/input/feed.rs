@@ -13,6 +13,7 @@ use crossbeam_channel::TryRecvError;
 
 use super::block::Content;
 use super::log_file::LogFile;
+use crate::io::explain::foreign_format;
 use crate::io::output::unbuffered;
 use crate::io::pipe_reader::{self, Chunks};
 use crate::usage::Usage;
@@ -92,6 +93,9 @@ impl Opened {
         let file = (file.stream_position()? == 0)
             .then(|| LogFile::new(file))
             .transpose()?;
+        if let Some(format) = file.as_ref().and_then(|file| foreign_format(&file.head)) {
+            bail!(format);
+        }
         Ok(Self {
             name,
             metadata,

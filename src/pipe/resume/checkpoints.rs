@@ -28,6 +28,8 @@ pub enum Stage {
     /// A signal has ended it in good order.
     Stopped,
     Complete,
+    /// It is complete, and has closed every window.
+    Flushed,
 }
 
 pub struct Checkpoints {
@@ -80,6 +82,14 @@ impl Checkpoints {
         now >= self.next && self.saved != progress(stream)
     }
 
+    pub fn follows_a_flush(&self) -> bool {
+        self.state.files.flushed
+    }
+
+    pub fn discard(&mut self) -> Result<()> {
+        self.state.store.discard()
+    }
+
     /// The outputs are on disk before the state that counts on them.
     pub fn save(
         &mut self,
@@ -109,6 +119,7 @@ impl Checkpoints {
                 .map_or(Vec::new(), |table| table.widths.clone());
         }
         files.cut_off = stage == Stage::Midway;
+        files.flushed |= stage == Stage::Flushed;
 
         for ((log, source), generator) in files
             .inputs
@@ -126,7 +137,7 @@ impl Checkpoints {
                 log.place = source.place();
                 fingerprint.extend(file, log.place.offset)?;
             }
-            if stage == Stage::Complete && !source.was_cut() {
+            if matches!(stage, Stage::Complete | Stage::Flushed) && !source.was_cut() {
                 log.completed_len = file.len;
             }
         }

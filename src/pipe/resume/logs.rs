@@ -9,8 +9,8 @@ use highwater::WatermarkGenerator;
 use serde::{Deserialize, Serialize};
 
 use super::Resume;
-use super::marks::{Fingerprint, Mark};
-use crate::io::console::Console;
+use super::marks::Fingerprint;
+use crate::io::console::{Console, counted};
 use crate::io::frame::Place;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::LogFile;
@@ -30,6 +30,28 @@ pub(super) struct Log {
     pub completed_len: u64,
     pub time_field: Option<String>,
     pub generator: WatermarkGenerator,
+}
+
+impl Log {
+    /// Whether it is a file that is the same as `file` in the samples from the first `len` bytes.
+    fn fits(&self, file: &LogFile, len: u64) -> io::Result<bool> {
+        self.fingerprint
+            .as_ref()
+            .map_or(Ok(false), |samples| samples.fits(file, len))
+    }
+
+    fn warn_of_vanishing(&self, console: &Console) {
+        let unread = match self.completed_len.saturating_sub(self.place.offset) {
+            0 if self.place.offset == 0 => return,
+            0 => String::new(),
+            len => format!("its unfinished last line of {} and ", counted(len, "byte")),
+        };
+        console.warn(format_args!(
+            "the file that was {} has vanished, with {unread}anything added to it since the last \
+             run; name the rotated files too",
+            self.name
+        ));
+    }
 }
 
 /// An input of this run.
@@ -68,7 +90,12 @@ impl Candidate {
         self.opened.file.is_none() || self.len() != self.completed_len()
     }
 
-    /// Whether a new file has to wait, because it cannot be told from a known one yet.
+    /// Of two files that are so far the same, the one with the greater rank is read.
+    fn rank(&self) -> impl Ord {
+        (self.known.is_some(), self.len(), Reverse(&self.opened.name))
+    }
+
+    /// Whether a new file has to wait, because it cannot be told from another yet.
     fn must_wait(
         &self,
         all: &[Candidate],
@@ -76,69 +103,75 @@ impl Candidate {
         flush: bool,
         console: &Console,
     ) -> io::Result<bool> {
-        let Some(file) = self
-            .opened
-            .file
-            .as_ref()
-            .filter(|file| file.len > 0 && self.known.is_none())
-        else {
+        let file = self.opened.file.as_ref();
+        let Some(file) = file.filter(|file| file.len > 0 && self.known.is_none()) else {
             return Ok(false);
         };
         let name = &self.opened.name;
-        // There is no next time after a flush, and a few lines are likelier to be new than a copy.
-        let is_taken_as_new =
-            |other_len: u64| flush && file.len < Fingerprint::FIRST_MARK.min(other_len);
-        let wait_for = |other: String| {
-            console.warn(format_args!(
-                "{name} is so far the same as {other}, and is not read until it differs"
-            ));
-            Ok(true)
-        };
-        for other in all
-            .iter()
-            .filter(|other| other.known.is_some() && !is_taken_as_new(other.len()))
-        {
-            if other
-                .opened
-                .file
-                .as_ref()
-                .map_or(Ok(false), |other| is_start_of(file, other))?
-            {
-                return wait_for(other.opened.name.clone());
-            }
-        }
-        for Log {
-            name: old,
-            fingerprint,
-            place,
-            ..
-        } in absent
-        {
-            let Some(fingerprint) = fingerprint else {
-                continue;
-            };
-            if file.len < place.offset
-                && !is_taken_as_new(place.offset)
-                && fingerprint.fits(file, file.len)?
-            {
-                return wait_for(format!("the former {old}"));
-            }
-            if file.len.min(place.offset) > Fingerprint::FIRST_MARK
-                && fingerprint.fits(file, Fingerprint::FIRST_MARK)?
-            {
+        let Some((other, other_len)) = self.twin(file, all, absent)? else {
+            if let Some(Log { name: old, .. }) = near_miss(file, absent)? {
                 console.warn(format_args!(
                     "{name} starts like the former {old} and then differs, so it is read from its \
                      start; events that both have count twice"
                 ));
             }
+            return Ok(false);
+        };
+        // There is no next time after a flush, and a few lines are likelier to be new than a copy.
+        let is_taken_as_new = flush && file.len < Fingerprint::FIRST_MARK.min(other_len);
+        let fate = if is_taken_as_new {
+            "is read for --flush; if it is a copy, its events count twice"
+        } else {
+            "is not read until it differs"
+        };
+        console.warn(format_args!(
+            "{name} is so far the same as {other}, and {fate}"
+        ));
+        Ok(!is_taken_as_new)
+    }
+
+    /// The name and length of a file, present or former, that starts with all of this one.
+    fn twin(
+        &self,
+        file: &LogFile,
+        all: &[Candidate],
+        absent: &[Log],
+    ) -> io::Result<Option<(String, u64)>> {
+        for other in all.iter().filter(|other| other.rank() > self.rank()) {
+            if let Some(other_file) = &other.opened.file
+                && is_start_of(file, other_file)?
+            {
+                return Ok(Some((other.opened.name.clone(), other.len())));
+            }
         }
-        Ok(false)
+        for log in absent.iter().filter(|log| file.len < log.place.offset) {
+            if log.fits(file, file.len)? {
+                return Ok(Some((format!("the former {}", log.name), log.place.offset)));
+            }
+        }
+        Ok(None)
     }
 }
 
+/// A former file with which `file` shares more than its head.
+fn near_miss<'a>(file: &LogFile, absent: &'a [Log]) -> io::Result<Option<&'a Log>> {
+    for log in absent {
+        if file.len.min(log.place.offset) > Fingerprint::FIRST_MARK
+            && log.fits(file, Fingerprint::FIRST_MARK)?
+        {
+            return Ok(Some(log));
+        }
+    }
+    Ok(None)
+}
+
 fn is_start_of(file: &LogFile, other: &LogFile) -> io::Result<bool> {
-    let mark = |log: &LogFile| Mark::of(&log.file, file.len);
-    Ok(file.len <= other.len && other.head.starts_with(&file.head) && mark(file)? == mark(other)?)
+    if file.len > other.len || !other.head.starts_with(&file.head) {
+        return Ok(false);
+    }
+    let mut samples = Fingerprint::of(file, None);
+    samples.extend(file, file.len)?;
+    samples.fits(other, file.len)
 }
 
 impl Resume {
@@ -156,16 +189,13 @@ impl Resume {
         let mut logs: Vec<_> = logs.map(Some).collect();
         let candidates = claim(opened, &mut logs).context(unreadable)?;
 
-        let was_read = |log: &Log| log.fingerprint.is_some() && log.place.offset > 0;
-        for Log { name, .. } in logs[..in_last_run]
+        let is_file = |log: &Log| log.fingerprint.is_some();
+        for log in logs[..in_last_run]
             .iter()
             .flatten()
-            .filter(|log| was_read(log))
+            .filter(|log| is_file(log))
         {
-            console.warn(format_args!(
-                "the file that was {name} has vanished, and anything added to it since the last \
-                 run is not read; name the rotated files too"
-            ));
+            log.warn_of_vanishing(console);
         }
         if files.cut_off
             && candidates
@@ -180,7 +210,7 @@ impl Resume {
         files.absent.extend(
             logs.into_iter()
                 .flatten()
-                .filter(was_read)
+                .filter(|log| is_file(log) && log.place.offset > 0)
                 .take(ABSENT_REMEMBERED),
         );
 

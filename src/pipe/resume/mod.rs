@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +83,8 @@ struct Saved<S, F> {
 struct Files {
     /// Whether the run went on after this save, so that the outputs may have more.
     cut_off: bool,
+    /// Whether any run has ended with a flush.
+    flushed: bool,
     /// This run's inputs, in the order of its sources.
     inputs: Vec<Log>,
     /// Inputs of earlier runs, most recent first, in case they are named again.
@@ -106,6 +108,26 @@ pub struct Resume {
 impl Resume {
     /// Restores `stream` and checks the outputs. Changes nothing on disk.
     pub fn open(
+        dir: &Path,
+        stream: &mut Stream,
+        input: &InputArgs,
+        outputs: &OutputArgs,
+        format: Format,
+        console: &Console,
+    ) -> Result<Self> {
+        Self::restore(dir, stream, input, outputs, format, console).map_err(|error| {
+            let has_bytes = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
+            match regular_outputs(outputs).find(|(_, path)| has_bytes(path)) {
+                Some((_, path)) => anyhow!(
+                    "{error:#} (a new state would empty {}: move that away first)",
+                    path.display()
+                ),
+                None => error,
+            }
+        })
+    }
+
+    fn restore(
         dir: &Path,
         stream: &mut Stream,
         input: &InputArgs,
@@ -177,6 +199,11 @@ impl Resume {
                 }
                 return Ok(());
             }
+            Some(Written { name: old, .. }) if *old != name && cut_off => bail!(
+                "the last run did not finish writing to {old}; run once more with {} {old} \
+                 before you give it a new name",
+                role.option()
+            ),
             Some(Written { name: old, end }) => {
                 let how = match len < end.offset {
                     _ if !path.exists() => "is missing, and with it",
@@ -185,7 +212,7 @@ impl Resume {
                 };
                 bail!(
                     "{name} {how} the {} bytes that the state remembers writing to {old}; put that \
-                     file back, give {} a new name after a run that was not killed, or \
+                     file back, give {} a new name after a run that has finished, or \
                      start over with a new --state",
                     end.offset,
                     role.option()
