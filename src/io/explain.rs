@@ -34,8 +34,28 @@ pub fn too_long(max_line: usize) -> String {
     format!("it is longer than the limit of {max_line} bytes; --max-line raises it")
 }
 
-/// Explains why the scanner failed at byte `at` of the frame's JSON.
-pub fn not_json(frame: &Frame, (fault, at): (Fault, usize)) -> String {
+/// Explains why the scanner failed, and how far the damage goes if that is not plain to see.
+pub fn not_json(frame: &Frame, failure: (Fault, usize)) -> String {
+    let cause = describe(frame, failure);
+    let json = frame.json();
+    match memchr::memchr_iter(b'\n', json).count() as u64 {
+        0 if frame.after.is_in_array() && memchr::memchr_iter(b'{', json).count() > 1 => {
+            format!(
+                "{cause} (all {} bytes up to the next event that can be told apart)",
+                json.len()
+            )
+        }
+        0 => cause,
+        more => format!(
+            "{cause} (all of lines {} to {})",
+            frame.line,
+            frame.line + more
+        ),
+    }
+}
+
+/// The fault is at byte `at` of the frame's JSON.
+fn describe(frame: &Frame, (fault, at): (Fault, usize)) -> String {
     let json = frame.json();
     if let Some(format) = foreign_format(json).filter(|_| frame.line == 1) {
         return format.into();
@@ -74,6 +94,9 @@ fn guess(text: &[u8], line: u64) -> String {
     };
     match text {
         [b'`', b'`', b'`', ..] => " but a Markdown code fence".into(),
+        [0, 0, ..] => {
+            " but zeros, left by a crash or by truncating a log that is not appended to".into()
+        }
         [b'#', ..] | [b'/', b'/' | b'*', ..] => " but a comment".into(),
         _ if str::from_utf8(text).is_err() => ", nor valid UTF-8".into(),
         _ if line > 1 || text.starts_with(b"[") || count(b'{') > 0 => String::new(),

@@ -15,6 +15,8 @@ use crate::json::MAX_DEPTH;
 /// What is over the limit is passed on in parts of this size.
 const PART_LEN: usize = 1 << 16;
 const BOM: &[u8] = b"\xef\xbb\xbf";
+/// The end of the zeros that a crash leaves in a file, or a truncation under a writer's feet.
+const HOLE: &[u8] = &[0; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum State {
@@ -231,7 +233,9 @@ impl Framer {
             (State::Closed { .. }, _) => return self.switch(State::Garbage),
 
             (State::Garbage, b'\n') => return self.retry(),
-            (State::Garbage, b'{') if self.is_after_cr() => return self.retry(),
+            (State::Garbage, b'{') if self.is_after_cr() || self.pending.bytes.ends_with(HOLE) => {
+                return self.retry();
+            }
             (State::Garbage, _) => {
                 self.hold(byte);
                 if self.pending.bytes == BOM {
@@ -308,7 +312,9 @@ impl Framer {
         let is_second_line = opens_line && !std::mem::replace(&mut pending.is_spread, true);
         // Further down, a line of text is likelier to be an array's item than a stray message.
         let looks_new = byte == b'{' || (is_second_line && !b"\"}],:".contains(&byte));
-        if opens_line && looks_new && place.indent <= pending.indent {
+        // An object that cannot be part of the line before it is new, however it is indented.
+        let is_misplaced = is_second_line && byte == b'{' && !pending.wants_value;
+        if is_misplaced || (opens_line && looks_new && place.indent <= pending.indent) {
             if pending.len > self.max_len {
                 return true;
             }

@@ -9,7 +9,7 @@ use crate::json::{Scanner, Selector};
 const MAX_LEN: usize = 40;
 /// Separated by `|`.
 const PIECES: &str = "{\"a\":1}|{\"a\":1}\n|{\"b\":[{}]}\r\n|\n|\n|\n| |  |\r|{|}|[|]|,|\"|\\|\"a\":|\
-    {\"a\":|7|text|\u{feff}|{\"a\":\"a string that takes the object over the limit\"}";
+    {\"a\":|7|text|\0\0|\u{feff}|{\"a\":\"a string that takes the object over the limit\"}";
 
 fn frames(place: Place, bytes: &[u8], mut read_len: impl FnMut() -> usize) -> Vec<Frame> {
     let (mut framer, mut rest) = (Framer::new(place, MAX_LEN), bytes);

@@ -52,6 +52,15 @@ impl FieldNames {
         }
     }
 
+    /// A nested field whose own name is one of `names`.
+    pub fn nested(&self, names: &[&str]) -> Option<&String> {
+        let is_it = |path: &&String| {
+            path.rsplit_once('.')
+                .is_some_and(|(_, last)| names.contains(&last))
+        };
+        self.0.iter().find(is_it)
+    }
+
     /// A field of the same name at another level counts as a near miss.
     fn nearest(&self, wanted: &str) -> Option<&String> {
         let distance =

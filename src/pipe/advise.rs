@@ -75,10 +75,12 @@ pub fn run(args: AdviseArgs) -> Result<ExitCode> {
     let run = Run::plain(args.plan().or_usage()?, &args.input, &output)?;
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
+    let openings = vec![Vec::new(); run.stream.manager.inputs().len()];
     run.drive(Adviser {
         json: args.json,
         delays,
         kept_from,
+        openings,
         ..Adviser::default()
     })
 }
@@ -89,7 +91,7 @@ struct Greatest(Vec<(Duration, usize, u64)>);
 
 impl Greatest {
     #[inline]
-    fn offer(&mut self, distance: Duration, arrived: &Arrived) {
+    fn offer(&mut self, distance: Duration, input: usize, line: u64) {
         if distance
             > self
                 .0
@@ -97,8 +99,7 @@ impl Greatest {
                 .map_or(Duration(0), |least| least.0)
         {
             let place = self.0.partition_point(|other| other.0 >= distance);
-            self.0
-                .insert(place, (distance, arrived.input, arrived.line));
+            self.0.insert(place, (distance, input, line));
             self.0.truncate(LINES_NAMED);
         }
     }
@@ -120,28 +121,32 @@ struct Adviser {
     out_of_order: u64,
     lags: Greatest,
     jumps: Greatest,
+    /// The lines and times of each input's first three events.
+    openings: Vec<Vec<(u64, i64)>>,
 }
 
 impl Tool for Adviser {
     const WAITS_FOR_WATERMARK: bool = false;
 
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
-        let time = arrived.event.time.0;
-        let input_newest = stream.manager.inputs()[arrived.input].max_timestamp_seen();
-        let watermark = stream.observe(&arrived.event, arrived.input)?.time();
+        let (time, input, line) = (arrived.event.time.0, arrived.input, arrived.line);
+        let input_newest = stream.manager.inputs()[input].max_timestamp_seen();
+        let watermark = stream.observe(&arrived.event, input)?.time();
         stream.counters.count(Arrival::OnTime);
 
         let plan = &stream.plan;
-        if let Some(newest) = if plan.options.per_key {
+        let newest = if plan.options.per_key {
             watermark
         } else {
+            self.judge_first_event(input, line, time);
             input_newest
-        } {
-            self.jumps.offer(Duration(time - newest), arrived);
+        };
+        if let Some(newest) = newest {
+            self.jumps.offer(Duration(time - newest), input, line);
         }
         if let Some(watermark) = watermark.filter(|watermark| time < *watermark) {
             self.out_of_order += 1;
-            self.lags.offer(Duration(watermark - time), arrived);
+            self.lags.offer(Duration(watermark - time), input, line);
             let deadline = match &plan.windows {
                 Some(windows) => windows.assign(time).newest.end + plan.update_for.0,
                 None => time + 1,
@@ -177,6 +182,19 @@ impl Tool for Adviser {
 }
 
 impl Adviser {
+    /// An input's first event has nothing to be ahead of but those after it. Of two events that
+    /// are far apart either may be the wrong one, so it takes a third.
+    fn judge_first_event(&mut self, input: usize, line: u64, time: i64) {
+        let opening = &mut self.openings[input];
+        if let [(first_line, first), (_, second)] = opening[..] {
+            self.jumps
+                .offer(Duration(first - second.max(time)), input, first_line);
+        }
+        if opening.len() < 3 {
+            opening.push((line, time));
+        }
+    }
+
     /// Each delay with the events that it loses, up to the first that loses none.
     fn losses(&self) -> Vec<(Duration, u64)> {
         let enough = self
@@ -195,7 +213,8 @@ impl Adviser {
 
     /// The longest jump, if it dwarfs the others and can explain the longest lag.
     fn lone_jump(&self) -> Option<Duration> {
-        let (longest, usual) = (self.jumps.0.first()?.0, self.jumps.0.last()?.0);
+        let (&(longest, ..), others) = self.jumps.0.split_first()?;
+        let usual = others.last().map_or(Duration(0), |other| other.0);
         let stands_out = longest > Duration::MINUTE && longest.0 / 10 > usual.0;
         (stands_out && 2 * longest.0 > self.max_lag().0 && longest.0 < 2 * self.max_lag().0)
             .then_some(longest)

@@ -13,7 +13,7 @@ use crate::io::console::{Console, counted};
 use crate::io::explain;
 use crate::io::frame::Frame;
 use crate::io::warnings::{FieldNames, Warnings};
-use crate::json::Raw;
+use crate::json::{self, Raw};
 use crate::stream::plan::Plan;
 use crate::stream::{Counters, Stream};
 use crate::time::{Duration, Time};
@@ -105,22 +105,28 @@ impl Report {
             Rejection::NotJson(failure) => explain::not_json(frame, failure),
             Rejection::TooLong => explain::too_long(self.max_line),
             Rejection::BadTime(cause) => cause,
-            Rejection::NoTime(field) => {
-                self.timeless.add(Raw::new(frame.json()));
-                let mut fields = FieldNames::default();
-                fields.add(Raw::new(frame.json()));
-                match field {
-                    Some(field) => {
-                        format!("it has no time field `{field}`; it has: {}", fields.list())
-                    }
-                    None => format!(
-                        "it has no value in a time field that is known by name; it has: {}",
-                        fields.list()
-                    ),
-                }
-            }
+            Rejection::NoTime(field) => self.without_time(Raw::new(frame.json()), field),
         };
         self.rejected(counters, format_args!("{name}:{}", frame.line), cause)
+    }
+
+    /// Only the first such event has its fields listed.
+    fn without_time(&mut self, event: Raw, field: Option<String>) -> String {
+        let mut cause = match field {
+            Some(field) => format!("it has no time field `{field}`"),
+            None => "it has no value in a time field that is known by name".into(),
+        };
+        let is_first = self.timeless.is_empty();
+        self.timeless.add(event);
+        if is_first {
+            cause += &format!("; it has: {}", self.timeless.list());
+            if let Some(name) = wrapped_array(event) {
+                cause += &format!(
+                    "; if the events are inside, unwrap them with `jq -c '.{name}[]' FILE`"
+                );
+            }
+        }
+        cause
     }
 
     /// The event has been counted. Fails under `--strict`.
@@ -210,8 +216,10 @@ impl Report {
                 .as_ref()
                 .map_or(String::new(), |first| format!("; the first at {first}"));
         }
+        let likely = self.timeless.nested(&TIME_FIELDS);
         format!(
-            "; name the time field with --time (without it, these are tried: {}). The fields seen are: {}",
+            "; name the time field with --time{} (without it, these are tried: {}). The fields seen are: {}",
+            likely.map_or(String::new(), |field| format!(", perhaps `{field}`")),
             TIME_FIELDS.join(", "),
             self.timeless.list()
         )
@@ -254,4 +262,14 @@ impl Report {
             None => format!("the late events came after a flush{saving}"),
         });
     }
+}
+
+/// The member that is an array of objects, if its name is safe to put into a command.
+fn wrapped_array(event: Raw) -> Option<String> {
+    let is_it = |(name, value): &(String, Raw)| {
+        let items = value.bytes.strip_prefix(b"[").unwrap_or_default();
+        let is_plain = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        is_plain && (1..=40).contains(&name.len()) && items.trim_ascii().starts_with(b"{")
+    };
+    json::members(event).find(is_it).map(|(name, _)| name)
 }

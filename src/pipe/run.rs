@@ -199,7 +199,7 @@ impl Run {
             if self.inputs.sources[input].place().is_in_array() {
                 let name = &self.inputs.names[input];
                 self.report.console.warn(format_args!(
-                    "{name} is cut short: its array of events has no closing ]"
+                    "{name}: its array of events has no closing ], or a damaged event hides it"
                 ));
             }
         }

@@ -6,13 +6,14 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, ensure};
 use chrono::format::{self, Item, Parsed, StrftimeItems};
-use chrono::{DateTime, NaiveDateTime, Timelike};
+use chrono::{DateTime, Datelike, NaiveDateTime, Timelike};
 
 use super::iso::{IsoParser, Written};
 use super::zone::{Local, Zone};
 use super::{DAY, MINUTE, SECOND, Time};
 use crate::json::{Decimal, Raw};
 
+const YEAR_1000: Time = Time(-30_610_224_000 * SECOND);
 const YEAR_1980: Time = Time(315_532_800 * SECOND);
 const YEAR_2201: Time = Time(7_289_654_400 * SECOND);
 
@@ -97,6 +98,7 @@ pub struct Reading {
 pub enum Unreadable {
     Unknown,
     NotThePattern,
+    ShortYear,
     Skipped,
     FarFuture,
     OutOfRange,
@@ -110,6 +112,9 @@ impl fmt::Display for Unreadable {
                  --time-format takes a pattern for others"
             }
             Unreadable::NotThePattern => "does not fit the pattern of --time-format",
+            Unreadable::ShortYear => {
+                "has a year of under four digits; in --time-format, %y reads two"
+            }
             Unreadable::Skipped => "does not exist in the zone of --tz: the clocks skip it",
             Unreadable::FarFuture => {
                 "would be after the year 2200; say what it is with --time-format: s, ms, us, ns \
@@ -168,7 +173,10 @@ impl TimeReader {
         let shift = match &self.format {
             Some(Kind::Pattern(ways)) => {
                 let written = ways.iter().find_map(|items| by_pattern(as_str(), items));
-                return self.in_zone(written.ok_or(Unreadable::NotThePattern)?);
+                return self.in_zone(with_whole_year(
+                    written.ok_or(Unreadable::NotThePattern)?,
+                    as_str(),
+                )?);
             }
             Some(Kind::Epoch { shift }) => Some(*shift),
             None => None,
@@ -179,7 +187,10 @@ impl TimeReader {
         let written = (self.iso.parse(text))
             .or_else(|| by_pattern(as_str(), &self.apache))
             .or_else(|| by_pattern(as_str(), &[Item::Fixed(format::Fixed::RFC2822)]));
-        self.in_zone(written.ok_or(Unreadable::Unknown)?)
+        self.in_zone(with_whole_year(
+            written.ok_or(Unreadable::Unknown)?,
+            as_str(),
+        )?)
     }
 
     #[inline(always)]
@@ -218,6 +229,17 @@ fn epoch(number: Decimal, shift: Option<i32>) -> Result<Reading, Unreadable> {
         }),
         (_, None) if !number.negative => Err(Unreadable::FarFuture),
         _ => Err(Unreadable::OutOfRange),
+    }
+}
+
+/// To chrono, the `24` of `03/04/24` is a good `%Y`: the year 24.
+fn with_whole_year(written: Written, text: &str) -> Result<Written, Unreadable> {
+    let is_short = written.local.0 < YEAR_1000.0
+        && !text.contains(&format!("{:04}", written.local.civil().year()));
+    if is_short {
+        Err(Unreadable::ShortYear)
+    } else {
+        Ok(written)
     }
 }
 

@@ -3,17 +3,11 @@
 use serde_json::json;
 
 use crate::client::Client;
+use crate::pipe::events;
 use crate::scratch::Scratch;
-use crate::support::run;
+use crate::support::{Live, PATIENCE, run};
 
 const YEARS: i64 = 100_000_000;
-
-fn events(seconds: impl IntoIterator<Item = i64>) -> String {
-    seconds
-        .into_iter()
-        .map(|second| format!("{{\"ts\":{}}}\n", 1_700_000_040 + second))
-        .collect()
-}
 
 /// Twenty seconds, then `bad`, then twenty more.
 fn around(bad: &[i64]) -> String {
@@ -68,11 +62,14 @@ fn a_jump_that_makes_events_late_is_named_and_the_advised_guard_keeps_them() {
         around(&[86_400]),
     )
     .says("--per-key");
-    assert!(
-        run("advise", around(&[YEARS]))
-            .stdout
-            .contains("--max-jump")
-    );
+    for (input, line) in [(around(&[YEARS]), 21), (events([YEARS, 0, 1, 2]), 1)] {
+        let advice = run("advise", input).stdout;
+        assert!(
+            advice.contains(&format!("Furthest ahead:  stdin:{line} ")),
+            "{advice}"
+        );
+        assert!(advice.contains("--max-jump"), "{advice}");
+    }
 }
 
 #[test]
@@ -97,6 +94,62 @@ fn an_array_without_its_end_and_a_file_named_twice_are_pointed_out() {
     let dir = Scratch::new();
     dir.write("log", events([1]));
     dir.run("window --size 1m log ./log").exits(0).says("twice");
+}
+
+#[test]
+fn a_rejection_that_takes_other_events_with_it_says_how_far_it_goes() {
+    let indented = events(1..4).replace('{', " {");
+    run(
+        "window --size 1m",
+        format!("{{\"a\":\n{indented}{}", events([4])),
+    )
+    .says("lines 1 to 4");
+    let array = r#"[{"ts":1700000000},{"m":"5" disk"},{"ts":1700000002}]"#;
+    run("window --size 1m", array)
+        .says("34 bytes")
+        .says("a damaged event");
+}
+
+#[test]
+fn events_without_a_time_point_to_a_nested_one_or_to_their_wrapper() {
+    let nested = "{\"id\":1,\"meta\":{\"time\":1700000000}}\n".repeat(5);
+    let said = run("window --size 1m", nested)
+        .exits(1)
+        .says("perhaps `meta.time`")
+        .stderr;
+    assert_eq!(said.matches("id, meta").count(), 2, "{said}");
+    run("window --size 1m", r#"{"Records": [ {"ts":1700000000}]}"#).says("jq -c '.Records[]'");
+}
+
+#[test]
+fn a_misspelled_field_is_reported_while_a_slow_stream_is_open() {
+    let mut live = Live::start("window --size 1s --max-delay 0s --key stauts");
+    live.send(events(0..2).replace('}', ",\"status\":1}"));
+    let warning = live.stderr.recv_timeout(PATIENCE).unwrap();
+    assert!(warning.contains("nearest is `status`"), "{warning}");
+}
+
+#[test]
+fn a_year_of_two_digits_is_not_taken_for_the_first_century() {
+    let read = |pattern, time| {
+        run(
+            &format!("window --size 1d --time-format {pattern}"),
+            format!("{{\"ts\":\"{time}\"}}"),
+        )
+    };
+    read("%d/%m/%Y", "03/04/24").exits(1).says("%y");
+    run("window --size 1d", r#"{"ts":"17/May/15:10:05:03 +0000"}"#)
+        .exits(1)
+        .says("%y");
+    for (pattern, time, year) in [
+        ("%d/%m/%y", "03/04/24", "2024"),
+        ("%d/%m/%Y", "03/04/0024", "0024"),
+    ] {
+        assert_eq!(
+            read(pattern, time).json()[0]["window_start"],
+            format!("{year}-04-03T00:00:00Z")
+        );
+    }
 }
 
 #[test]

@@ -108,9 +108,14 @@ fn a_bad_line_costs_only_itself_and_is_reported_with_its_number() {
 }
 
 #[test]
-fn text_between_lone_carriage_returns_costs_only_itself() {
-    let outcome = read("{@,\"n\":1}\rplain text\r{@,\"n\":2}\r");
-    assert_read(&outcome, &[1, 2], 1, "");
+fn damage_spares_events_after_a_lone_carriage_return_zeros_or_an_indent() {
+    for text in [
+        "{@,\"n\":1}\rplain text\r{@,\"n\":2}\r",
+        "\0\0\0\0\0{@,\"n\":1}\n{@,\"n\":2}\n",
+        "{@,\n {@,\"n\":1}\n {@,\"n\":2}\n",
+    ] {
+        assert_read(&read(text), &[1, 2], 1, text);
+    }
 }
 
 #[test]
