@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use crate::pipe::{Scratch, event, event_with, events, lines, window};
-use crate::support::{Live, PATIENCE, run, run_in};
+use crate::pipe::{event, event_with, events, lines, window};
+use crate::scratch::Scratch;
+use crate::support::{Live, PATIENCE, run};
 
 const PROMPT: &str = "--size 10s --max-delay 0s";
 
@@ -55,7 +56,7 @@ fn rejected_events_are_kept_as_read_and_can_be_fed_in_again() {
     );
     let args = ["window", "--size", "1m", "--time-format", "%d.%m.%Y %H:%M"];
     assert_eq!(
-        Scratch::new().run_args(&args, outcome.rejects).counts(),
+        Scratch::new().account_args(&args, outcome.rejects).counts(),
         [(0, 1), (60, 1)]
     );
 }
@@ -65,10 +66,12 @@ fn output_files_hold_nothing_from_an_earlier_run() {
     let scratch = Scratch::new();
     let job = format!("window {PROMPT} -o rows");
     assert_eq!(
-        scratch.run(&job, events([1, 12, 23, 2]) + "oops").fates(),
+        scratch
+            .account(&job, events([1, 12, 23, 2]) + "oops")
+            .fates(),
         [3, 1, 1]
     );
-    let outcome = scratch.run(&job, events([1]));
+    let outcome = scratch.account(&job, events([1]));
     assert_eq!(
         (&*outcome.stdout, &*outcome.late, outcome.rejects.len()),
         ("", "", 0)
@@ -93,13 +96,16 @@ fn strict_stops_at_the_first_rejected_event_or_bad_value() {
         assert!(!run.stderr.contains("stdin:3"), "{run:?}");
         assert!(!run.stdout.contains("22:14:20"), "{run:?}");
     }
-    assert_eq!(Scratch::new().run(&job, events([30, 1])).fates(), [1, 1, 0]);
+    assert_eq!(
+        Scratch::new().account(&job, events([30, 1])).fates(),
+        [1, 1, 0]
+    );
 }
 
 #[test]
 fn losses_are_reported_with_file_line_and_cause() {
     let input = events([1, 12, 2]) + &lines([r#"{"ts":"teatime"}"#, "oops"]);
-    let outcome = Scratch::with("app.log", input).run(&format!("window {PROMPT} app.log"), "");
+    let outcome = Scratch::with("app.log", input).account(&format!("window {PROMPT} app.log"), "");
     for (place, cause) in [
         ("app.log:3", "late"),
         ("app.log:4", "teatime"),
@@ -185,7 +191,8 @@ fn quiet_leaves_only_errors() {
         let outcome = window(&format!("{PROMPT} --key missing {flag}"), &input);
         assert_eq!((outcome.fates(), &*outcome.stderr), ([1, 1, 1], ""));
     }
-    run_in(Scratch::new().path(), "window -q --size 1m absent.log", "")
+    Scratch::new()
+        .run("window -q --size 1m absent.log")
         .exits(1)
         .says("absent.log");
     assert_ne!(run("window -q --size 1m", "oops").exits(1).stderr, "");

@@ -3,11 +3,12 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::pipe::{Scratch, disordered, events, lags, lines};
+use crate::pipe::{disordered, events, lags, lines};
+use crate::scratch::Scratch;
 use crate::support::{run, run_in};
 
 fn advice(scratch: &Scratch, options: &str) -> Value {
-    let run = run_in(scratch.path(), &format!("advise --json {options}"), "").exits(0);
+    let run = run_in(scratch, &format!("advise --json {options}"), "").exits(0);
     serde_json::from_str(&run.stdout).unwrap()
 }
 
@@ -48,7 +49,7 @@ fn the_counts_are_those_of_real_runs_at_every_delay_listed() {
             let job = format!("{job} --max-delay {}", entry["max_delay"].as_str().unwrap());
             assert_eq!(
                 entry["late"],
-                scratch.run(&job, "").stat("late"),
+                scratch.account(&job, "").stat("late"),
                 "seed {seed}: {job}"
             );
         }
@@ -93,7 +94,7 @@ fn even_a_lag_of_millennia_ends_in_a_delay_that_loses_nothing() {
         "sort in --max-delay {}",
         last["max_delay"].as_str().unwrap()
     );
-    assert_eq!(scratch.run(&job, "").fates(), [2, 0, 0]);
+    assert_eq!(scratch.account(&job, "").fates(), [2, 0, 0]);
 }
 
 #[test]
@@ -103,7 +104,7 @@ fn the_chart_has_each_drop_in_loss_and_the_worst_lines_and_ends_with_the_option_
         .chain(1001..1035)
         .chain([990, 1031, 1035]);
     let scratch = Scratch::with("app.log", events(seconds));
-    let chart = run_in(scratch.path(), "advise app.log", "").exits(0).stdout;
+    let chart = run_in(&scratch, "advise app.log", "").exits(0).stdout;
     let advice = advice(&scratch, "app.log");
     let mut steps = advice["delays"].as_array().unwrap().clone();
     steps.dedup_by_key(|entry| entry["late"].as_u64());

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::pipe::{Scratch, lines};
+use crate::pipe::lines;
+use crate::scratch::Scratch;
 use crate::support::{fixture, json_lines, public_data};
 
 /// Runs the cases in a file, and returns how many there were.
@@ -22,7 +23,7 @@ fn check_case(case: &Value) {
         None => lines(strings(&case["input"])),
     };
     let args = [vec!["window"], strings(&case["args"])].concat();
-    let outcome = Scratch::new().run_args(&args, &input);
+    let outcome = Scratch::new().account_args(&args, &input);
 
     // Rows may come in any order, and only the columns that the case gives are compared.
     let mut rows = outcome.rows();

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::pipe::{
-    ORIGIN, Scratch, event, event_with, events, finished, lines, start_and_count, window,
-};
+use crate::pipe::{ORIGIN, event, event_with, events, finished, lines, start_and_count, window};
+use crate::scratch::Scratch;
 use crate::support::{Live, PATIENCE, words};
 
 const PROMPT: &str = "window --size 10s --max-delay 0s";
@@ -26,7 +25,7 @@ fn files_named_in_any_order_give_the_same_bytes() {
             lines(seconds.map(|second| event_with(second, &format!(r#""in":"{name}""#)))),
         );
     }
-    let run = |names| scratch.run(&format!("{PROMPT} --agg count,collect:in {names}"), "");
+    let run = |names| scratch.account(&format!("{PROMPT} --agg count,collect:in {names}"), "");
     let first = run("a b c empty");
     assert_eq!(
         first.rows()[0]["collect_in"],
@@ -61,7 +60,7 @@ fn three_hundred_files_are_read_with_few_windows_open() {
             max_open + 10,
             names.join(" ")
         );
-        let outcome = scratch.run(&job, "");
+        let outcome = scratch.account(&job, "");
         assert_eq!(outcome.fates(), [3000, 0, 0]);
         assert_eq!(
             outcome.stdout,
@@ -77,7 +76,7 @@ fn each_file_has_its_own_time_field_framing_and_line_numbers() {
         "array",
         format!("\u{feff}[{}]", event(2).replace("ts", "time")),
     );
-    let outcome = scratch.run(&format!("{PROMPT} cut - array"), events([3, 4]) + "oops");
+    let outcome = scratch.account(&format!("{PROMPT} cut - array"), events([3, 4]) + "oops");
     assert_eq!(outcome.says("cut:2").says("stdin:3").fates(), [4, 0, 2]);
 }
 
@@ -143,7 +142,7 @@ fn max_jump_trusts_a_leap_only_after_ten_events_in_a_row() {
 fn per_key_lets_one_key_upload_a_backlog() {
     let arrivals = [(500, 1), (1, 2), (12, 2), (511, 1), (2, 2), (13, 2)];
     let input = lines(arrivals.map(|(second, k)| event_with(second, &format!(r#""k":{k}"#))));
-    let outcome = Scratch::new().run(&format!("{PROMPT} --key k --per-key"), input);
+    let outcome = Scratch::new().account(&format!("{PROMPT} --key k --per-key"), input);
     assert_eq!(outcome.counts(), [(0, 1), (500, 1), (10, 2), (510, 1)]);
     assert_eq!(outcome.late, lines([event_with(2, r#""k":2"#)]));
 }
@@ -197,7 +196,7 @@ mod named_pipes {
 
     /// Makes a named pipe that carries what is sent, and ends when the sender is dropped.
     fn fifo(scratch: &Scratch, name: &str) -> Sender<String> {
-        let path = scratch.path().join(name);
+        let path = scratch.path(name);
         assert!(
             Command::new("mkfifo")
                 .arg(&path)
@@ -224,7 +223,7 @@ mod named_pipes {
             files.write(name, &input);
             fifo(&pipes, name).send(input).unwrap();
         }
-        let [files, pipes] = [files, pipes].map(|dir| dir.run(&format!("{PROMPT} c a b"), ""));
+        let [files, pipes] = [files, pipes].map(|dir| dir.account(&format!("{PROMPT} c a b"), ""));
         assert!(files.stat("late") > 0);
         assert_eq!(pipes.stats, files.stats);
         assert!(pipes.stdout == files.stdout && pipes.late == files.late);

@@ -1,6 +1,7 @@
 //! Each limit, at its value and one past it.
 
-use crate::pipe::{Scratch, event, event_with, events, lines, window};
+use crate::pipe::{event, event_with, events, lines, window};
+use crate::scratch::Scratch;
 use crate::support::run;
 
 fn event_of_length(bytes: usize) -> String {
@@ -97,7 +98,7 @@ fn max_open_bounds_what_is_held() {
         ),
         ("sort", apart.clone()),
     ] {
-        let at_limit = Scratch::new().run(&format!("{job} --max-open 6"), &input);
+        let at_limit = Scratch::new().account(&format!("{job} --max-open 6"), &input);
         assert_eq!(
             at_limit.stat("accepted"),
             input.lines().count() as u64,
@@ -117,7 +118,7 @@ fn what_has_been_written_does_not_count_against_max_open() {
         "window --gap 500ms",
         "sort",
     ] {
-        let outcome = Scratch::new().run(
+        let outcome = Scratch::new().account(
             &format!("{job} --max-delay 0s --max-open 3"),
             events(0..500),
         );

@@ -3,16 +3,15 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::pipe::{
-    Scratch, event, event_with, events, finished, lines, start_and_count, table, window,
-};
+use crate::pipe::{event, event_with, events, finished, lines, start_and_count, table, window};
+use crate::scratch::Scratch;
 use crate::support::{Live, PATIENCE, Run, command, run, run_in, words};
 
 #[test]
 fn an_output_that_is_an_input_or_another_output_is_refused_before_anything_is_written() {
     let scratch = Scratch::with("in", events([0]));
     scratch.write("old", "precious");
-    fs::hard_link(scratch.path().join("in"), scratch.path().join("link")).unwrap();
+    fs::hard_link(scratch.path("in"), scratch.path("link")).unwrap();
     for tool in ["window --size 1m", "sort"] {
         for outputs in [
             "-o in",
@@ -24,7 +23,7 @@ fn an_output_that_is_an_input_or_another_output_is_refused_before_anything_is_wr
             "-o old --late ./old",
             "--late new --rejects ./new",
         ] {
-            let run = run_in(scratch.path(), &format!("{tool} {outputs} in"), "");
+            let run = run_in(&scratch, &format!("{tool} {outputs} in"), "");
             assert!(matches!(run.code, Some(1 | 2)), "{outputs}: {run:?}");
             assert_eq!(run.stdout, "", "{outputs}");
             run.says(words(outputs).last().unwrap());
@@ -39,7 +38,7 @@ fn a_file_redirected_to_standard_input_is_not_overwritten() {
     let scratch = Scratch::with("in", events([0]));
     let mut command = scratch.command(&words("sort -o in"));
     let output = command
-        .stdin(File::open(scratch.path().join("in")).unwrap())
+        .stdin(File::open(scratch.path("in")).unwrap())
         .output()
         .unwrap();
     assert!(!output.status.success());
@@ -50,7 +49,7 @@ fn a_file_redirected_to_standard_input_is_not_overwritten() {
 fn a_file_that_cannot_be_opened_is_named_and_spares_the_old_output() {
     let scratch = Scratch::with("in", events([0]));
     scratch.write("old", "precious");
-    fs::create_dir(scratch.path().join("folder")).unwrap();
+    fs::create_dir(scratch.path("folder")).unwrap();
     scratch.write("packed", b"\x1f\x8b\x08");
     for [files, named] in table(
         "
@@ -60,7 +59,7 @@ fn a_file_that_cannot_be_opened_is_named_and_spares_the_old_output() {
         in -o absent/rows | absent/rows
         ",
     ) {
-        run_in(scratch.path(), &format!("window --size 1m {files}"), "")
+        run_in(&scratch, &format!("window --size 1m {files}"), "")
             .exits(1)
             .says(named);
         assert_eq!(scratch.read("old"), "precious", "{files}");

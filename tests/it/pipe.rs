@@ -1,14 +1,13 @@
 //! Runs of the pipe tools that account for every event, and small inputs for them.
 
 use std::fs;
-use std::path::Path;
 use std::process::{Command, Output};
 
 use chrono::DateTime;
 use fastrand::Rng;
 use serde_json::Value;
-use tempfile::TempDir;
 
+use crate::scratch::Scratch;
 use crate::support::{Run, command, json_lines, words};
 
 /// 2023-11-14T22:14:00Z in seconds. Small inputs and their rows give times relative to it.
@@ -80,13 +79,13 @@ pub fn start_and_count(row: &Value) -> (i64, u64) {
 /// `highwater window ARGS` on standard input.
 #[track_caller]
 pub fn window(args: &str, input: impl AsRef<[u8]>) -> Outcome {
-    Scratch::new().run(&format!("window {args}"), input)
+    Scratch::new().account(&format!("window {args}"), input)
 }
 
 /// `highwater sort ARGS` on standard input.
 #[track_caller]
 pub fn sort(args: &str, input: impl AsRef<[u8]>) -> Outcome {
-    Scratch::new().run(&format!("sort {args}"), input)
+    Scratch::new().account(&format!("sort {args}"), input)
 }
 
 /// The run of a process that a test has started in its own way.
@@ -98,49 +97,23 @@ pub fn finished(output: Output) -> Run {
     }
 }
 
-/// A directory to run in.
-pub struct Scratch(TempDir);
-
 impl Scratch {
-    pub fn new() -> Scratch {
-        Scratch(TempDir::new().unwrap())
-    }
-
-    pub fn with(name: &str, content: impl AsRef<[u8]>) -> Scratch {
-        let scratch = Scratch::new();
-        scratch.write(name, content);
-        scratch
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.path().join(name), content).unwrap();
-    }
-
-    #[track_caller]
-    pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path().join(name)).expect(name)
-    }
-
     /// `window` or `sort`, leaving the files that [`Scratch::outcome`] reads.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = command(args);
         command.args(words("--stats .stats --late .late --rejects .rejects"));
-        command.current_dir(self.path());
+        command.current_dir(self);
         command
     }
 
     #[track_caller]
-    pub fn run(&self, args: &str, input: impl AsRef<[u8]>) -> Outcome {
-        self.run_args(&words(args), input)
+    pub fn account(&self, args: &str, input: impl AsRef<[u8]>) -> Outcome {
+        self.account_args(&words(args), input)
     }
 
     /// Runs to the end of the input, which is a failure only if all of it was rejected.
     #[track_caller]
-    pub fn run_args(&self, args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
+    pub fn account_args(&self, args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
         let run = Run::of(self.command(args), input);
         let code = run.code;
         let outcome = self.outcome(run);
@@ -153,7 +126,7 @@ impl Scratch {
     /// Collects what a run left behind, and checks that its counters add up.
     #[track_caller]
     pub fn outcome(&self, run: Run) -> Outcome {
-        let bytes = |name| fs::read(self.path().join(name)).unwrap_or_default();
+        let bytes = |name| fs::read(self.path(name)).unwrap_or_default();
         let Ok(stats) = serde_json::from_slice(&bytes(".stats")) else {
             panic!("no stats after exit {:?}: {}", run.code, run.stderr);
         };

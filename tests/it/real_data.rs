@@ -6,7 +6,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::cases::check_cases;
-use crate::pipe::{Scratch, event, event_with, lines, window};
+use crate::pipe::{event, event_with, lines, window};
+use crate::scratch::Scratch;
 use crate::support::{json_lines, public_data, run};
 
 const PHONES: &str = "--time S.Client.Detection.Time";
@@ -93,7 +94,7 @@ fn flights_split_into_files_give_the_rows_of_the_whole_with_few_windows_open() {
     let job = "window --time actual_dep --max-delay 0s --size 1h --key origin \
                --agg count,sum:distance --max-open 12";
     let flights = data("flights.jsonl");
-    let whole = Scratch::new().run(job, &flights);
+    let whole = Scratch::new().account(job, &flights);
     assert_eq!(whole.fates(), [6189, 0, 0]);
 
     let flights: Vec<&str> = flights.lines().collect();
@@ -116,7 +117,7 @@ fn flights_split_into_files_give_the_rows_of_the_whole_with_few_windows_open() {
                 scratch.write(name, piece);
             }
             rng.shuffle(&mut names);
-            let split = scratch.run(&format!("{job} {}", names.join(" ")), "");
+            let split = scratch.account(&format!("{job} {}", names.join(" ")), "");
             assert_eq!(split.fates(), whole.fates(), "{names:?}");
             assert_eq!(split.stdout, whole.stdout, "{names:?}");
         }

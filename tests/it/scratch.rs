@@ -26,6 +26,12 @@ impl Scratch {
         Scratch(tempfile::tempdir().unwrap())
     }
 
+    pub fn with(name: &str, bytes: impl AsRef<[u8]>) -> Scratch {
+        let dir = Scratch::new();
+        dir.write(name, bytes);
+        dir
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

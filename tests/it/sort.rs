@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::pipe::{ORIGIN, Scratch, disordered, event, event_with, events, lags, lines, sort};
+use crate::pipe::{ORIGIN, disordered, event, event_with, events, lags, lines, sort};
+use crate::scratch::Scratch;
 use crate::support::Live;
 
 #[test]
@@ -64,7 +65,7 @@ fn sorted_files_are_merged_with_few_events_held() {
     for (name, first) in [("a", 2), ("b", 0), ("c", 1)] {
         scratch.write(name, events((first..3000).step_by(3)));
     }
-    let outcome = scratch.run("sort --max-delay 0s --max-open 10 c a b -o merged", "");
+    let outcome = scratch.account("sort --max-delay 0s --max-open 10 c a b -o merged", "");
     assert_eq!(outcome.fates(), [3000, 0, 0]);
     assert_eq!(scratch.read("merged"), events(0..3000));
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 
 use fastrand::Rng;
 
-use crate::pipe::{ORIGIN, Outcome, Scratch, event, event_with, finished, lines};
+use crate::pipe::{ORIGIN, Outcome, event, event_with, finished, lines};
+use crate::scratch::Scratch;
 use crate::support::words;
 
 /// About 3 MB in which most line ends are inside an object or after a bad line, so that block
@@ -50,10 +51,10 @@ fn messy_log(seed: u64) -> (String, u64) {
 /// they write. The file is standard input too, so that messages give it the same name.
 fn same_every_way(job: &str, input: &str) -> Outcome {
     let scratch = Scratch::with("in", input);
-    let on_pipe = |threads| scratch.run(&format!("{job} --threads {threads}"), input);
+    let on_pipe = |threads| scratch.account(&format!("{job} --threads {threads}"), input);
     let on_file = |threads| {
         let mut command = scratch.command(&words(&format!("{job} --threads {threads}")));
-        let file = File::open(scratch.path().join("in")).unwrap();
+        let file = File::open(scratch.path("in")).unwrap();
         scratch.outcome(finished(command.stdin(file).output().unwrap()).exits(0))
     };
     let first = on_pipe(1);

@@ -6,13 +6,14 @@ use chrono::{DateTime, Offset};
 use chrono_tz::Tz;
 use serde_json::json;
 
-use crate::pipe::{Scratch, events, lines, seconds, table, window};
+use crate::pipe::{events, lines, seconds, table, window};
+use crate::scratch::Scratch;
 use crate::support::{Run, run, words};
 
 /// The time that a JSON value is read as, or `rejected`.
 fn time_read(options: &[&str], value: &str) -> String {
     let args = [&["window", "--size", "1us"], options].concat();
-    let outcome = Scratch::new().run_args(&args, format!(r#"{{"ts":{value}}}"#));
+    let outcome = Scratch::new().account_args(&args, format!(r#"{{"ts":{value}}}"#));
     match outcome.rows().first() {
         Some(row) => row["window_start"].as_str().unwrap().into(),
         None => "rejected".into(),
