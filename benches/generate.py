@@ -1,4 +1,4 @@
-"""Write one benchmark input: generate.py events|logs|requests COUNT PATH.
+"""Write one benchmark input: generate.py events|logs|shuffled|requests COUNT PATH.
 
 Every value is a hash of the event's number, so the bytes are the same on each run,
 and a shorter input is the beginning of a longer one.
@@ -28,14 +28,8 @@ FROM range({count}) AS numbers(i)
 EVENT = """concat('{"ts":"', ts, '","user":"', "user", '","page":"', page,
     '","status":', status, ',"bytes":', bytes, ',"latency_ms":', latency_ms, '}')"""
 
-# About 300 bytes with spaces, escapes and nesting, in four orders of the members.
-LOGS = r"""
-SELECT concat('{', CASE draw(i, 6, 4)
-    WHEN 0 THEN concat_ws(', ', stamp, level, message, http, context, latency)
-    WHEN 1 THEN concat_ws(', ', level, stamp, context, latency, http, message)
-    WHEN 2 THEN concat_ws(', ', message, http, latency, level, context, stamp)
-    ELSE concat_ws(', ', context, latency, stamp, message, level, http) END, '}')
-FROM (SELECT
+# The members of a line of about 300 bytes with spaces, escapes and nesting.
+MEMBERS = r"""(SELECT
     i,
     concat('"ts": "', ts, '"') AS stamp,
     concat('"level": "', if(status = 200, 'info', 'error'), '"') AS level,
@@ -44,12 +38,32 @@ FROM (SELECT
         WHEN 1 THEN 'upstream was slow:\n\tat pool.acquire (C:\\app\\pool.js)'
         WHEN 2 THEN 'order for caf\u00e9 Müller confirmed'
         ELSE 'request completed without a retry' END, '"') AS message,
-    concat('"http": {"method": "GET", "page": "', page, '", "status": ', status,
-        ', "bytes": ', bytes, '}') AS http,
-    concat('"context": {"user": "', "user", '", "trace": "', hex(hash(i + 1)),
-        '", "tags": ["web", "eu-', draw(i, 8, 3), '"]}') AS context,
+    concat('"http": {"method": "GET", "page": "', page, '", "bytes": ', bytes, '}')
+        AS http,
+    concat('"status": ', status) AS status,
+    concat('"user": "', "user", '"') AS "user",
+    concat('"trace": "', hex(hash(i + 1)), '"') AS trace,
+    concat('"tags": ["web", "eu-', draw(i, 8, 3), '"]') AS tags,
     concat('"latency_ms": ', latency_ms) AS latency
-FROM drawn)
+FROM drawn)"""
+
+# Four orders, as four places in a program would write them.
+LOGS = f"""
+SELECT concat('{{', CASE draw(i, 6, 4)
+    WHEN 0 THEN concat_ws(', ', stamp, level, message, http, status, context, latency)
+    WHEN 1 THEN concat_ws(', ', level, stamp, context, latency, http, status, message)
+    WHEN 2 THEN concat_ws(', ', message, status, http, latency, level, context, stamp)
+    ELSE concat_ws(', ', context, latency, stamp, status, message, level, http) END, '}}')
+FROM (SELECT *, concat('"context": {{', concat_ws(', ', "user", trace, tags), '}}') AS context
+    FROM {MEMBERS})
+"""
+
+# A new order on every line, as a hash map would write them.
+SHUFFLED = f"""
+SELECT concat('{{', array_to_string(list_select(
+    [stamp, level, message, http, status, "user", trace, tags, latency],
+    list_grade_up([hash(hash(i * 16 + n) + 1) FOR n IN range(9)])), ', '), '}}')
+FROM {MEMBERS}
 """
 
 REQUESTS = f"""
@@ -66,6 +80,7 @@ def main() -> None:
     queries = {
         "events": f"SELECT {EVENT} FROM drawn",
         "logs": LOGS,
+        "shuffled": SHUFFLED,
         "requests": REQUESTS,
     }
     unfinished = Path(f"{path}.unfinished")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from measure import ROWS, Command, Input
+from measure import ROWS, Command, Input, Kind
 
 HERE = Path(__file__).resolve().parent
 TOTALS = "--agg count,sum:bytes,max:latency_ms"
@@ -43,7 +43,7 @@ class Commands:
     data: Path
     scale: float
 
-    def input(self, kind: Literal["events", "logs", "requests"], count: int) -> Input:
+    def input(self, kind: Kind, count: int) -> Input:
         count = round(count * self.scale)
         return Input(kind, count, self.data / f"{kind}-{count}.jsonl")
 
@@ -106,7 +106,7 @@ def against_a_tenth(
 
 def pipe_jobs(c: Commands) -> dict[str, Job]:
     events, fewer = c.input("events", 5_000_000), c.input("events", 2_000_000)
-    logs = c.input("logs", 2_000_000)
+    logs, shuffled = c.input("logs", 2_000_000), c.input("shuffled", 2_000_000)
     window = f"window {REFERENCE}"
     reference = replace(c.tool(window, "pages", events), label="the reference job")
     nested = "--key http.page --agg count,sum_bytes=sum:http.bytes,max:latency_ms"
@@ -120,6 +120,9 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
         ),
         "logs": against_peers(
             c, "Application logs", f"{MINUTES} {nested}", "logs", logs, 2
+        ),
+        "shuffled": against_peers(
+            c, "The same, members shuffled", f"{MINUTES} {nested}", "logs", shuffled, 2
         ),
         "users": against_peers(c, "Keyed by user", USERS, "users", fewer, 2),
         "tenfold": Job(

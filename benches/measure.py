@@ -13,10 +13,12 @@ from typing import IO, Literal
 ROWS = "rows"
 STDOUT = "stdout"
 
+Kind = Literal["events", "logs", "shuffled", "requests"]
+
 
 @dataclass(frozen=True)
 class Input:
-    kind: Literal["events", "logs", "requests"]
+    kind: Kind
     count: int
     path: Path
 

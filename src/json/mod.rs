@@ -4,10 +4,12 @@
 mod chunk;
 mod decimal;
 mod fault;
+mod names;
 mod scan;
 mod scanner;
 mod select;
 mod shapes;
+mod stops;
 mod text;
 
 pub use decimal::Decimal;

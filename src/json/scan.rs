@@ -1,11 +1,13 @@
-//! The full scan: one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8, plus the bare
-//! `NaN`, `Infinity` and `-Infinity` that Python writes.
+//! The full scan: one pass over an object. It accepts exactly the grammar of RFC 8259 in UTF-8,
+//! plus the bare `NaN`, `Infinity` and `-Infinity` that Python writes.
 
 use std::cell::Cell;
 
 use super::chunk;
 use super::fault::Fault;
-use super::select::{Raw, Selector, Slot, Span, slot_of};
+use super::names::Names;
+use super::select::{Raw, Selector, Slot, Span};
+use super::stops::Stops;
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
@@ -13,9 +15,14 @@ pub const MAX_DEPTH: usize = 256;
 /// What is wrong, and at which byte.
 pub type Failure = (Fault, usize);
 
-struct Notes<'a> {
-    selector: &'a Selector,
-    spans: &'a mut [Span],
+/// A byte and its position.
+type ByteAt = (u8, usize);
+
+/// What is wanted, and where it has been found.
+pub(super) struct Notes<'a> {
+    pub selector: &'a Selector,
+    pub names: &'a mut Names,
+    pub spans: &'a mut [Span],
 }
 
 impl Notes<'_> {
@@ -33,6 +40,7 @@ impl Notes<'_> {
 pub(super) struct Pass<'a> {
     bytes: &'a [u8],
     multiline: bool,
+    stops: Stops<'a>,
     failure: Cell<Failure>,
 }
 
@@ -42,16 +50,26 @@ impl<'a> Pass<'a> {
         Self {
             bytes,
             multiline,
+            stops: Stops::default(),
             failure: Cell::new((Fault::CutShort, 0)),
         }
     }
 
-    /// The object that the bytes start with. Notes in `spans` where its wanted members are.
-    pub fn top_object(self, selector: &Selector, spans: &mut [Span]) -> Result<usize, Failure> {
+    /// For an object that must end on the first line, whose stops these are.
+    pub fn over_line(bytes: &'a [u8], stops: Stops<'a>) -> Self {
+        Self {
+            stops,
+            ..Self::new(bytes, false)
+        }
+    }
+
+    /// The object that the bytes start with.
+    pub fn top_object(self, mut notes: Notes) -> Result<usize, Failure> {
         if self.byte(0) != b'{' {
             return Err((Fault::NotAnObject, 0));
         }
-        let end = self.object(0, 1, Some(Selector::ROOT), &mut Notes { selector, spans });
+        notes.spans.fill(Span::default());
+        let end = self.object(0, 1, Selector::ROOT, &mut notes);
         end.ok_or(self.failure.get())
     }
 
@@ -81,6 +99,11 @@ impl<'a> Pass<'a> {
         self.bytes.get(at).copied().unwrap_or(0)
     }
 
+    #[inline(always)]
+    fn chunk(&self, at: usize) -> Option<&'a [u8; chunk::LEN]> {
+        self.bytes.get(at..)?.first_chunk()
+    }
+
     #[cold]
     fn fail(&self, fault: Fault, at: usize) -> Option<usize> {
         let is_cut = at >= self.bytes.len();
@@ -89,18 +112,30 @@ impl<'a> Pass<'a> {
         None
     }
 
-    /// Skips white space, and returns the next byte with its position.
+    /// The next byte that is not white space.
     #[inline(always)]
-    fn next(&self, at: usize) -> (u8, usize) {
+    fn next(&self, at: usize) -> ByteAt {
         match self.byte(at) {
             byte @ b'!'.. => (byte, at),
-            b' ' if self.byte(at + 1) > b' ' => (self.byte(at + 1), at + 1),
             _ => self.after_any_space(at),
         }
     }
 
+    /// What comes after `separator`, if that comes next, or else what does.
+    #[inline(always)]
+    fn after(&self, separator: u8, at: usize) -> Result<ByteAt, ByteAt> {
+        match self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            Some(&[first, byte @ b'!'..=0xff, _]) if first == separator => Ok((byte, at + 1)),
+            Some(&[first, b' ', byte @ b'!'..=0xff]) if first == separator => Ok((byte, at + 2)),
+            _ => match self.next(at) {
+                (first, at) if first == separator => Ok(self.next(at + 1)),
+                other => Err(other),
+            },
+        }
+    }
+
     #[inline(never)]
-    fn after_any_space(&self, mut at: usize) -> (u8, usize) {
+    fn after_any_space(&self, mut at: usize) -> ByteAt {
         loop {
             match self.byte(at) {
                 b' ' | b'\t' | b'\r' => at += 1,
@@ -110,19 +145,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn object(
-        &self,
-        open: usize,
-        depth: usize,
-        parent: Option<Slot>,
-        notes: &mut Notes,
-    ) -> Option<usize> {
-        let wanted = parent.map_or(&[][..], |parent| notes.selector.inside(parent));
-        // A bit for the length of each wanted name, to pass over most others at a glance.
-        let bit = |name: &[u8]| 1u64 << (name.len() % 64);
-        let lengths = wanted
-            .iter()
-            .fold(0, |bits, member| bits | bit(&member.name));
+    fn object(&self, open: usize, depth: usize, parent: Slot, notes: &mut Notes) -> Option<usize> {
         let (mut byte, mut at) = self.next(open + 1);
         if byte == b'}' {
             return Some(at + 1);
@@ -133,71 +156,68 @@ impl<'a> Pass<'a> {
                 b'}' => return self.fail(Fault::TrailingComma, at),
                 _ => return self.fail(Fault::NoName, at),
             }
-            let (end, plain) = self.string(at)?;
-            let slot = match &self.bytes[at + 1..end - 1] {
-                _ if !plain => slot_of(wanted, &Raw::new(&self.bytes[at..end]).unquoted()),
-                name if lengths & bit(name) != 0 => slot_of(wanted, name),
-                _ => None,
+            let (end, slot) = self.name(at, parent, notes)?;
+            let first = match self.after(b':', end) {
+                Ok(first) => first,
+                Err((_, at)) => return self.fail(Fault::NoColon, at),
             };
-            (byte, at) = self.next(end);
-            if byte != b':' {
-                return self.fail(Fault::NoColon, at);
-            }
-            let end = self.value(at + 1, depth, slot, notes)?;
-            (byte, at) = self.next(end);
-            match byte {
-                b',' => (byte, at) = self.next(at + 1),
-                b'}' => return Some(at + 1),
-                _ => return self.fail(Fault::NoComma, at),
+            match self.after(b',', self.value(first, depth, slot, notes)?) {
+                Ok(next) => (byte, at) = next,
+                Err((b'}', close)) => return Some(close + 1),
+                Err((_, other)) => return self.fail(Fault::NoComma, other),
             }
         }
     }
 
-    fn array(
-        &self,
-        open: usize,
-        depth: usize,
-        parent: Option<Slot>,
-        notes: &mut Notes,
-    ) -> Option<usize> {
-        let wanted = parent.map_or(&[][..], |parent| notes.selector.inside(parent));
-        let (mut at, mut index) = (open, 0);
+    /// Also returns the member's slot.
+    #[inline(always)]
+    fn name(&self, quote: usize, parent: Slot, notes: &mut Notes) -> Option<(usize, Slot)> {
+        let (end, plain) = self.string(quote)?;
+        let slot = match (self.chunk(quote + 1), end - quote - 2) {
+            _ if parent == Selector::UNWANTED => parent,
+            (Some(ahead), len @ ..chunk::LEN) if plain => {
+                notes.names.slot(notes.selector, parent, ahead, len)
+            }
+            _ => {
+                let bytes = &self.bytes[quote..end];
+                notes
+                    .selector
+                    .slot_of(parent, &Raw { bytes, plain }.unquoted())
+            }
+        };
+        Some((end, slot))
+    }
+
+    fn array(&self, open: usize, depth: usize, parent: Slot, notes: &mut Notes) -> Option<usize> {
+        let wanted = notes.selector.inside(parent);
+        let (mut first, mut index) = (self.next(open + 1), 0);
+        if let (b']', close) = first {
+            return Some(close + 1);
+        }
         loop {
-            if let (b']', close) = self.next(at + 1) {
-                return if index == 0 {
-                    Some(close + 1)
-                } else {
-                    self.fail(Fault::TrailingComma, at)
-                };
-            }
-            let slot = wanted
-                .iter()
-                .find(|item| item.index == Some(index))
-                .map(|item| item.slot);
-            let end = self.value(at + 1, depth, slot, notes)?;
-            match self.next(end) {
-                (b',', comma) => (at, index) = (comma, index + 1),
-                (b']', close) => return Some(close + 1),
-                (_, other) => return self.fail(Fault::NoComma, other),
+            let item = wanted.iter().find(|item| item.index == Some(index));
+            let slot = item.map_or(Selector::UNWANTED, |item| item.slot);
+            match self.after(b',', self.value(first, depth, slot, notes)?) {
+                Ok((b']', close)) => return self.fail(Fault::TrailingComma, close),
+                Ok(next) => (first, index) = (next, index + 1),
+                Err((b']', close)) => return Some(close + 1),
+                Err((_, other)) => return self.fail(Fault::NoComma, other),
             }
         }
     }
 
-    /// A value inside `depth` levels, and any space before it.
+    /// A value inside `depth` levels.
     #[inline(always)]
     fn value(
         &self,
-        at: usize,
+        (byte, start): ByteAt,
         depth: usize,
-        slot: Option<Slot>,
+        slot: Slot,
         notes: &mut Notes,
     ) -> Option<usize> {
-        if let Some(slot) = slot
-            && notes.spans[slot].end != 0
-        {
+        if notes.spans[slot].end != 0 {
             notes.forget_inside(slot);
         }
-        let (byte, start) = self.next(at);
         let nested = |end: usize| Span {
             start: start as u32,
             end: end as u32,
@@ -209,9 +229,9 @@ impl<'a> Pass<'a> {
             b'[' => self.array(start, depth + 1, slot, notes).map(nested),
             _ => self.scalar_from(byte, start),
         }?;
-        if let Some(slot) = slot {
-            notes.spans[slot] = span;
-        }
+        notes.spans[slot] = span;
+        // Or every unwanted member would look like a repeated one.
+        notes.spans[Selector::UNWANTED].end = 0;
         Some(span.end as usize)
     }
 
@@ -226,10 +246,13 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The next quote, backslash, control character or byte that is not ASCII; sixteen at a time.
+    /// The next quote, backslash, control character or byte that is not ASCII.
     #[inline(always)]
     fn end_of_plain_text(&self, mut at: usize) -> usize {
-        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        if let Some(stop) = self.stops.next(at) {
+            return stop;
+        }
+        while let Some(chunk) = self.chunk(at) {
             let stops = chunk::not_plain_text(chunk);
             if stops != 0 {
                 return at + stops.trailing_zeros() as usize;
@@ -297,7 +320,7 @@ impl<'a> Pass<'a> {
     /// Counts digits without a branch for each, which would be mispredicted at every number.
     #[inline(always)]
     fn end_of_digits(&self, mut at: usize) -> usize {
-        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        while let Some(chunk) = self.chunk(at) {
             let count = chunk::not_digits(chunk).trailing_zeros();
             at += count as usize;
             if count < 16 {

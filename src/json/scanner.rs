@@ -1,9 +1,11 @@
 //! Checks objects and finds their wanted members: by a known shape, or else by a full scan.
 
 use super::fault::Fault;
-use super::scan::{Failure, Pass};
+use super::names::Names;
+use super::scan::{Failure, Notes, Pass};
 use super::select::{Found, Selector, Span};
 use super::shapes::{self, Shapes};
+use super::stops::Stops;
 
 const PATIENCE: u64 = 16;
 
@@ -14,6 +16,7 @@ pub struct Scanner {
     /// What a full scan has found: a span for each slot, and so an index that maps each to itself.
     spans: Vec<Span>,
     index: Vec<u32>,
+    names: Names,
     shapes: Shapes,
     /// The objects since one was last recognised.
     misses: u64,
@@ -28,6 +31,7 @@ impl Scanner {
             selector,
             spans,
             index,
+            names: Names::default(),
             shapes: Shapes::default(),
             misses: 0,
         }
@@ -35,7 +39,7 @@ impl Scanner {
 
     /// Scans `bytes`, which must be one object and nothing else.
     pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
-        match self.scan(bytes, true)? {
+        match self.scan(Pass::new(bytes, true))? {
             end if end < bytes.len() => Err((Fault::TextAfter, end)),
             _ => Ok(self.found(bytes)),
         }
@@ -62,7 +66,9 @@ impl Scanner {
 
     #[inline(never)]
     fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
-        let end = self.scan(bytes, false).ok()?;
+        let mut room = [0; _];
+        let stops = Stops::of_first_line(bytes, &mut room);
+        let end = self.scan(Pass::over_line(bytes, stops)).ok()?;
         // Close to the end of the bytes, even a known shape is not recognised.
         if self.tries_shapes() && bytes.len() - end >= shapes::LOOK_AHEAD {
             self.shapes.learn(&bytes[..end], &self.spans);
@@ -79,8 +85,11 @@ impl Scanner {
         }
     }
 
-    fn scan(&mut self, bytes: &[u8], multiline: bool) -> Result<usize, Failure> {
-        self.spans.fill(Span::default());
-        Pass::new(bytes, multiline).top_object(&self.selector, &mut self.spans)
+    fn scan(&mut self, pass: Pass) -> Result<usize, Failure> {
+        pass.top_object(Notes {
+            selector: &self.selector,
+            names: &mut self.names,
+            spans: &mut self.spans,
+        })
     }
 }

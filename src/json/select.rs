@@ -30,7 +30,7 @@ pub struct Field {
 impl Default for Selector {
     fn default() -> Self {
         Self {
-            inside: vec![Vec::new()],
+            inside: vec![Vec::new(); 2],
         }
     }
 }
@@ -38,13 +38,16 @@ impl Default for Selector {
 impl Selector {
     /// The scanned object itself, as a parent.
     pub const ROOT: Slot = 0;
+    /// Takes all that is not wanted, which spares a scan the question whether it is.
+    pub(super) const UNWANTED: Slot = 1;
     /// Each dot doubles the ways to read a path.
     pub const MAX_DOTS: usize = 12;
 
     /// Asks for the member `name` of the value in `parent`.
     pub fn member(&mut self, parent: Slot, name: &str) -> Slot {
-        if let Some(slot) = slot_of(self.inside(parent), name.as_bytes()) {
-            return slot;
+        let known = self.slot_of(parent, name.as_bytes());
+        if known != Self::UNWANTED {
+            return known;
         }
         let slot = self.inside.len();
         let index = name
@@ -76,19 +79,19 @@ impl Selector {
         self.inside.len()
     }
 
+    #[inline(never)]
+    pub(super) fn slot_of(&self, parent: Slot, name: &[u8]) -> Slot {
+        let member = self
+            .inside(parent)
+            .iter()
+            .find(|member| *member.name == *name);
+        member.map_or(Self::UNWANTED, |member| member.slot)
+    }
+
     #[inline]
     pub(super) fn inside(&self, parent: Slot) -> &[Wanted] {
         &self.inside[parent]
     }
-}
-
-#[inline(always)]
-pub(super) fn slot_of(wanted: &[Wanted], name: &[u8]) -> Option<Slot> {
-    // Names are short: a loop beats a call to `memcmp`.
-    let is_it = |member: &&Wanted| {
-        member.name.len() == name.len() && member.name.iter().zip(name).all(|(a, b)| a == b)
-    };
-    wanted.iter().find(is_it).map(|member| member.slot)
 }
 
 /// Where a value is. An `end` of 0 means that it is missing.

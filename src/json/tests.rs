@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use super::*;
 
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 12] = [
+    "fifteen letters",
+    "fifteen letterz",
+    "sixteen letters!",
     "a",
     "b",
     "a.b",
@@ -17,7 +20,10 @@ const NAMES: [&str; 9] = [
     "",
     "a name of more than sixteen bytes",
 ];
-const PATHS: [&str; 8] = [
+const PATHS: [&str; 11] = [
+    "fifteen letters",
+    "sixteen letters!",
+    "b.fifteen letterz",
     "a",
     "a.b",
     "b.0",
@@ -108,7 +114,9 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
                 && text.starts_with('{')
                 && text.ends_with('}');
 
-            let followed = [&bytes[..], b"\n", &[b'1'; shapes::LOOK_AHEAD]].concat();
+            // How much follows decides which of the short cuts can be taken.
+            let next_line = vec![b'1'; rng.usize(..4 * shapes::LOOK_AHEAD)];
+            let followed = [&bytes[..], b"\n", &next_line].concat();
             let values = |found: Found| {
                 fields.each_ref().map(|(_, field)| {
                     found
@@ -149,6 +157,33 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
         valid > 8_000 && invalid > 8_000,
         "{valid} valid, {invalid} invalid"
     );
+}
+
+#[test]
+fn a_string_ends_at_its_quote_wherever_in_a_long_line_that_is() {
+    let mut selector = Selector::default();
+    let slot = selector.member(Selector::ROOT, "z");
+    for len in 0..1_200 {
+        let line = |text: &str| {
+            format!(
+                "{{\"a\":\"{}\",\"z\":\"{text}\"}}\n{:99}",
+                "x".repeat(len),
+                ""
+            )
+        };
+        let z = |line: String| {
+            let mut scanner = Scanner::new(selector.clone());
+            Some(
+                scanner
+                    .on_one_line(line.as_bytes())?
+                    .get(slot)?
+                    .text()?
+                    .into_owned(),
+            )
+        };
+        assert_eq!(z(line("a\\\"é")).as_deref(), Some("a\"é"), "{len}");
+        assert_eq!(z(line("a\tb")), None, "{len}");
+    }
 }
 
 #[test]
