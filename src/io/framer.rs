@@ -312,9 +312,7 @@ impl Framer {
         let is_second_line = opens_line && !std::mem::replace(&mut pending.is_spread, true);
         // Further down, a line of text is likelier to be an array's item than a stray message.
         let looks_new = byte == b'{' || (is_second_line && !b"\"}],:".contains(&byte));
-        // An object that cannot be part of the line before it is new, however it is indented.
-        let is_misplaced = is_second_line && byte == b'{' && !pending.wants_value;
-        if is_misplaced || (opens_line && looks_new && place.indent <= pending.indent) {
+        if opens_line && looks_new && place.indent <= pending.indent {
             if pending.len > self.max_len {
                 return true;
             }

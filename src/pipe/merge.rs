@@ -109,7 +109,6 @@ fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
 
     let plan = &stream.plan;
     let fits = plan.windows.is_some()
-        && start < end
         && [start, end]
             .iter()
             .all(|time| plan.range.contains(&Time(*time)))
@@ -118,6 +117,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
     ensure!(fits, "the line is damaged: it does not fit its own options");
     stream
         .manager
-        .insert_window(&key, Window { start, end }, |held| held.absorb(totals))?;
+        .insert_window(&key, Window { start, end }, |held| held.absorb(totals))
+        .context("the line does not fit its own options")?;
     Ok(())
 }

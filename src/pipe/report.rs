@@ -170,14 +170,13 @@ impl Report {
         )
     }
 
-    /// Says nothing if nothing was lost. Fails if there was input and none of it was usable.
+    /// Says nothing if nothing was lost. Fails if no input, in any run, has been usable.
     pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
         let (counters, start, plan) = (&stream.counters, self.start, &stream.plan);
-        let read = counters.read - start.read;
-        if read > 0 && counters.are_all_rejected() {
+        if counters.are_all_rejected() {
             bail!(
                 "all input was rejected ({}){}",
-                counted(read, "event"),
+                counted(counters.read, "event"),
                 self.why_all_rejected()
             );
         }

@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use highwater::InputState;
 
 use super::args::{Format, InputArgs, OutputArgs};
@@ -110,7 +110,11 @@ impl Run {
             Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
         }?;
-        let summary = self.report.summary(&self.stream, &self.inputs.names);
+        let mut summary = self.report.summary(&self.stream, &self.inputs.names);
+        if self.checkpoints.is_some() {
+            let advice = "to read that input again with other options, give a new --state";
+            summary = summary.map_err(|error| anyhow!("{error}; {advice}"));
+        }
         let Some(code) = signal else {
             return summary.map(|()| ExitCode::SUCCESS);
         };
@@ -266,12 +270,7 @@ impl Run {
         if self.checkpoints.is_none() || stage == Stage::Flushed {
             tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names)?;
         }
-        // The options are the likely cause, and a run with the right ones must see the same input.
-        let starts_over = self.stream.counters.are_all_rejected() && !self.inputs.any_pipe();
-        match &mut self.checkpoints {
-            Some(checkpoints) if starts_over => checkpoints.discard()?,
-            _ => self.save(stage)?,
-        }
+        self.save(stage)?;
         Ok(signal)
     }
 

@@ -97,13 +97,6 @@ impl Store {
         write().with_context(|| format!("cannot save the state to {}", current.display()))
     }
 
-    /// Leaves the directory without a state.
-    pub fn discard(&mut self) -> Result<()> {
-        let file = self.path.join(FILE_NAMES[0]);
-        let removed = fs::remove_file(&file).and_then(|()| self.dir.sync_all());
-        removed.with_context(|| format!("cannot remove {}", file.display()))
-    }
-
     /// Adds an entry, which has no newline, to the journal of the last snapshot saved. Only a short
     /// one, after one that was synced, may go without `sync`.
     pub fn append(&mut self, mut entry: Vec<u8>, sync: bool) -> Result<()> {

@@ -12,6 +12,9 @@ pub enum Error {
     TooManyWindows,
     /// The event needs a per-key watermark beyond the [limit](crate::WindowManager::set_max_open).
     TooManyKeys,
+    /// What was given to [`insert_window`](crate::WindowManager::insert_window) is empty, or its
+    /// times do not all have the same windows.
+    WindowDoesNotFit,
 }
 
 impl fmt::Display for Error {
@@ -23,6 +26,7 @@ impl fmt::Display for Error {
             }
             Error::TooManyWindows => "too many windows are held",
             Error::TooManyKeys => "too many keys have a watermark of their own",
+            Error::WindowDoesNotFit => "the window is empty, or does not fit into one slice",
         })
     }
 }

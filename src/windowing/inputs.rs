@@ -11,7 +11,8 @@ pub enum InputState {
     /// It is silent for now and holds nothing back. When no input is active and one is idle, the
     /// watermark follows the input that has come furthest.
     Idle,
-    /// It has ended and holds nothing back.
+    /// It has ended and holds nothing back. Once all have, the watermark stays where it is, and it
+    /// takes a [flush](crate::WindowManager::flush) to close the last windows.
     Finished,
 }
 

@@ -181,9 +181,10 @@ impl WatermarkGenerator {
     }
 
     /// Shows the guard an event that may not move the watermark, so that a flush can judge it.
+    /// Other events that it confirms move the watermark with the next that may.
     pub(super) fn vet(&mut self, time: i64) {
         if let Some(guard) = &mut self.guard {
-            guard.observe(time, false);
+            self.newest = self.newest.max(guard.observe(time, false));
         }
     }
 

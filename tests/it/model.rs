@@ -47,6 +47,8 @@ struct Clock {
     trusted: Option<i64>,
     /// The newest trusted time of an event that may move the watermark.
     newest: Option<i64>,
+    /// What the watermark has been told of it.
+    followed: Option<i64>,
     suspects: Vec<(i64, bool)>,
 }
 
@@ -177,10 +179,9 @@ impl Model {
                 input.unwrap_or(0)
             })
             .or_default();
-        let newest = clock.newest;
         clock.see((time, input.is_some()), self.rules.max_jump);
-        if input.is_none() {
-            clock.newest = newest;
+        if input.is_some() {
+            clock.followed = clock.newest;
         }
         self.follow_clocks();
     }
@@ -195,6 +196,7 @@ impl Model {
         for clock in self.clocks.values_mut() {
             clock.trusted = clock.trusted.map(|trusted| trusted + ticks);
             clock.newest = clock.newest.map(|newest| newest + ticks);
+            clock.followed = clock.newest;
         }
         self.follow_clocks();
     }
@@ -207,7 +209,7 @@ impl Model {
 
     fn follow_clocks(&mut self) {
         let watermark =
-            |index: usize| Some(self.clocks.get(&index)?.newest? - self.rules.max_delay?);
+            |index: usize| Some(self.clocks.get(&index)?.followed? - self.rules.max_delay?);
         if self.rules.per_key {
             for &key in self.clocks.keys() {
                 let own = self.own.entry(key as u8).or_default();
@@ -235,7 +237,10 @@ impl Model {
         self.clocks
             .values_mut()
             .filter(|clock| clock.trusted.is_none())
-            .for_each(|clock| clock.confirm(max_jump));
+            .for_each(|clock| {
+                clock.confirm(max_jump);
+                clock.followed = clock.newest;
+            });
         let target = |key: Option<u8>| {
             let held = self
                 .held

@@ -107,6 +107,17 @@ fn events_that_came_with_a_watermark_do_not_move_it_when_a_jump_is_confirmed() {
 }
 
 #[test]
+fn a_jump_that_an_event_with_a_watermark_confirms_counts_from_the_next_event_on() {
+    let mut node = Client::start("--size 1m --max-jump 1h");
+    for _ in 0..9 {
+        node.ask(&process("10:30:00"));
+    }
+    node.ask(&with(process("10:40:00"), "watermark", at("10:00:00")));
+    node.expect_status(json!({"watermark": at("10:00:00")}));
+    node.expect(&process("10:10:00"), json!({"watermark": at("10:30:00")}));
+}
+
+#[test]
 fn the_delay_that_a_watermark_request_has_set_is_in_force_too() {
     let mut node = Client::start("--size 1m --max-delay 30s");
     node.ask(&with(watermark("10:00:00"), "allowed_lateness_ms", 5_000));

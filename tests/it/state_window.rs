@@ -356,15 +356,16 @@ fn a_run_fails_as_long_as_all_input_has_been_rejected() {
 }
 
 #[test]
-fn after_a_run_that_rejected_everything_the_right_options_see_all_the_input() {
-    let (dir, log) = (Scratch::new(), ticks(0..200));
-    dir.write("log", &log);
-    for mistake in ["--time tss", "--time-format %F"] {
-        dir.run(&resumable(MINUTES, &format!("{mistake} log")))
-            .exits(1);
+fn a_state_that_has_rejected_everything_says_so_until_it_is_replaced() {
+    let dir = Scratch::new();
+    dir.write("log", ticks(0..200).replace("ts", "when"));
+    for options in ["log", "--time when --flush log"] {
+        dir.run(&resumable(MINUTES, options))
+            .exits(1)
+            .says("200 events")
+            .says("a new --state");
+        assert_eq!(dir.read("rejects"), dir.read("log"));
     }
-    dir.run(&resumable(MINUTES, "--flush log")).exits(0);
-    dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &log));
 }
 
 #[test]
@@ -386,13 +387,11 @@ fn a_log_and_its_copy_count_once_even_if_both_are_new() {
 #[test]
 fn logs_that_differ_only_in_the_middle_are_both_read() {
     let dir = Scratch::new();
-    dir.write("a", ticks(0..300));
-    dir.write(
-        "b",
-        ticks(0..30) + &ticks(30..200).replace("id", "no") + &ticks(200..300),
-    );
+    dir.write("a", ticks(0..3_000));
+    dir.write("b", ticks(0..3_000).replace(":2500}", ":2499}"));
+    assert_ne!(dir.read("a"), dir.read("b"));
     dir.run(&resumable(MINUTES, "a b")).exits(0);
-    assert_eq!(events_read(&dir), 600);
+    assert_eq!(events_read(&dir), 6_000);
 }
 
 #[test]

@@ -36,6 +36,23 @@ impl LogFile {
         Ok(is_intact)
     }
 
+    /// Compares every byte.
+    pub fn is_start_of(&self, other: &LogFile) -> io::Result<bool> {
+        const STEP: u64 = 1 << 16;
+        let (mut ours, mut theirs) = (Buffer::default(), Buffer::default());
+        let (mut same, mut at) = (
+            self.len <= other.len && other.head.starts_with(&self.head),
+            0,
+        );
+        while same && at < self.len {
+            let range = at..self.len.min(at + STEP);
+            ours.read_at(&self.file, range.clone())?;
+            theirs.read_at(&other.file, range)?;
+            (same, at) = (*ours == *theirs, at + STEP);
+        }
+        Ok(same)
+    }
+
     pub fn is_intact(&self) -> io::Result<bool> {
         let mut head = Buffer::default();
         head.read_at(&self.file, 0..self.head.len() as u64)?;

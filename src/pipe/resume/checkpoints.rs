@@ -86,10 +86,6 @@ impl Checkpoints {
         self.state.files.flushed
     }
 
-    pub fn discard(&mut self) -> Result<()> {
-        self.state.store.discard()
-    }
-
     /// The outputs are on disk before the state that counts on them.
     pub fn save(
         &mut self,

@@ -121,6 +121,8 @@ impl Candidate {
         let is_taken_as_new = flush && file.len < Fingerprint::FIRST_MARK.min(other_len);
         let fate = if is_taken_as_new {
             "is read for --flush; if it is a copy, its events count twice"
+        } else if flush {
+            "is not read"
         } else {
             "is not read until it differs"
         };
@@ -139,7 +141,7 @@ impl Candidate {
     ) -> io::Result<Option<(String, u64)>> {
         for other in all.iter().filter(|other| other.rank() > self.rank()) {
             if let Some(other_file) = &other.opened.file
-                && is_start_of(file, other_file)?
+                && file.is_start_of(other_file)?
             {
                 return Ok(Some((other.opened.name.clone(), other.len())));
             }
@@ -163,15 +165,6 @@ fn near_miss<'a>(file: &LogFile, absent: &'a [Log]) -> io::Result<Option<&'a Log
         }
     }
     Ok(None)
-}
-
-fn is_start_of(file: &LogFile, other: &LogFile) -> io::Result<bool> {
-    if file.len > other.len || !other.head.starts_with(&file.head) {
-        return Ok(false);
-    }
-    let mut samples = Fingerprint::of(file, None);
-    samples.extend(file, file.len)?;
-    samples.fits(other, file.len)
 }
 
 impl Resume {

@@ -24,6 +24,10 @@ impl<E: Clone, A: WindowAssigner> WindowManager<Vec<E>, (), A> {
     /// assert_eq!(manager.add_event(9, "too late"), Arrival::Late);
     /// # Ok::<(), highwater::Error>(())
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the manager has been left [without inputs](Self::set_inputs).
     pub fn add_event(&mut self, time: i64, event: E) -> Arrival {
         let mut event = Some(event);
         let limit = std::mem::replace(&mut self.max_open, usize::MAX);
@@ -40,7 +44,7 @@ impl<E: Clone, A: WindowAssigner> WindowManager<Vec<E>, (), A> {
         &self.late
     }
 
-    /// Takes the late events. They pile up until you do.
+    /// Takes all the late events, even if you do not use the iterator up. They pile up until then.
     pub fn drain_late_events(&mut self) -> impl Iterator<Item = E> {
         self.late.drain(..)
     }

@@ -121,10 +121,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     ///
     /// # Panics
     ///
-    /// If the manager holds events already.
+    /// If the manager holds events, or its watermark has moved.
     #[must_use]
     pub fn with_update_for(mut self, ticks: u64) -> Self {
-        assert_eq!(self.held, 0, "updates are set up before the first event");
+        assert!(self.is_new(), "updates are set up before the first event");
         self.rules.update_for = ticks;
         self
     }
@@ -134,16 +134,27 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     ///
     /// # Panics
     ///
-    /// If the manager holds events already.
+    /// If the manager holds events, or its watermark has moved.
     #[must_use]
     pub fn with_watermark_per_key(mut self) -> Self {
-        assert_eq!(self.held, 0, "watermarks are set up before the first event");
+        assert!(
+            self.is_new(),
+            "watermarks are set up before the first event"
+        );
         self.per_key = true;
         self
     }
 
+    fn is_new(&self) -> bool {
+        self.lanes.in_use() == 0 && self.watermark == self.pattern.current_watermark()
+    }
+
     /// Judges an event and, unless it is late, calls `update` with the one accumulator that it
-    /// belongs in. The cost does not grow with the number of keys or of overlapping windows.
+    /// belongs in. That costs the same however many keys and overlapping windows there are. Beyond
+    /// that it builds the results of the windows that it updates, and of any not yet drained.
+    ///
+    /// No window can end after `i64::MAX`, so that time counts as the one before it, and sliding
+    /// windows that would end later are given out as one.
     ///
     /// An error means that a [limit](Self::set_max_open) is reached; then nothing has changed.
     ///
@@ -158,7 +169,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         origin: Origin,
         update: impl FnOnce(&mut T),
     ) -> Result<Placement, Error> {
-        // No window can end after `i64::MAX`, so that time joins the one before it.
         let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
         self.settle();
         let lookup = self.lanes.look_up(key);
@@ -188,8 +198,19 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         })
     }
 
-    /// As [`insert`](Self::insert), for a tumbling window, a slice or a session that another
-    /// manager has filled. The watermark does not move. A session must end after its start.
+    /// As [`insert`](Self::insert), for events that have been gathered elsewhere: those of a
+    /// session, or of any stretch within one tumbling window or [slice](Assignment::slice_start).
+    /// The watermark does not move.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::new(SlidingWindowAssigner::new(10, 5)?, WatermarkGenerator::new(0));
+    /// let mut add = |start, end| manager.insert_window(&(), Window { start, end }, |all| all.extend([6, 7]));
+    /// assert!(add(5, 10).is_ok());
+    /// assert_eq!(add(5, 11), Err(Error::WindowDoesNotFit));
+    /// assert_eq!(add(5, 5), Err(Error::WindowDoesNotFit));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
     pub fn insert_window(
         &mut self,
         key: &K,
@@ -197,21 +218,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         update: impl FnOnce(&mut T),
     ) -> Result<Placement, Error> {
         let assigner = &self.rules.assigner;
-        let windows = if assigner.merges() {
-            window.into()
-        } else {
-            assigner.assign(window.start)
+        let windows = match assigner.assign(window.start) {
+            _ if window.start >= window.end => return Err(Error::WindowDoesNotFit),
+            _ if assigner.merges() => window.into(),
+            first if first == assigner.assign(window.end - 1) => first,
+            _ => return Err(Error::WindowDoesNotFit),
         };
         self.settle();
-        let lookup = self.lanes.look_up(key);
-        self.place(
-            key,
-            lookup,
-            window.start,
-            windows,
-            Origin::Caller(self.watermark),
-            update,
-        )
+        let (lookup, origin) = (self.lanes.look_up(key), Origin::Caller(self.watermark));
+        self.place(key, lookup, window.start, windows, origin, update)
     }
 
     /// Lets an event move the watermark without putting it into a window. Returns the watermark

@@ -62,8 +62,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one.
-    /// All inputs come back active. After an error nothing has changed.
+    /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one,
+    /// which is for you to see to. All inputs come back active. After an error nothing has changed.
     pub fn restore<'de, D: Deserializer<'de>>(&mut self, snapshot: D) -> Result<(), D::Error>
     where
         T: DeserializeOwned,

@@ -31,12 +31,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.raise(watermark);
     }
 
-    /// How far the watermark trails the newest event; `None` if events do not move it.
+    /// The delay of the generator that the manager was made with, or the last one
+    /// [set](Self::set_max_delay); `None` if events do not move the watermark.
     pub fn max_delay(&self) -> Option<u64> {
         self.pattern.max_delay
     }
 
-    /// Changes the delay for the events to come.
+    /// Changes the delay of every input and key, for the events to come.
     pub fn set_max_delay(&mut self, max_delay: u64) {
         self.pattern.max_delay = Some(max_delay);
         self.inputs
@@ -50,7 +51,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// Replaces the inputs by active ones with these generators. The watermark follows the least
-    /// of theirs, so a fast input cannot make a slow one late.
+    /// of theirs, so a fast input cannot make a slow one late. Keys that have their own watermarks
+    /// follow those instead.
     ///
     /// ```
     /// # use highwater::*;
@@ -70,7 +72,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.follow_inputs();
     }
 
-    /// Says whether an input holds the watermark back.
+    /// Says whether an input holds the watermark back. Its events do not change that.
     ///
     /// # Panics
     ///
