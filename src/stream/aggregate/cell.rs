@@ -21,8 +21,8 @@ type Stamped = (i64, u64, String);
 pub enum Cell {
     Count(u64),
     Sum(Sum),
-    Min(Option<Number>),
-    Max(Option<Number>),
+    Min(Best),
+    Max(Best),
     First(Option<Box<Stamped>>),
     Last(Option<Box<Stamped>>),
     /// Shared, so that the row of each update does not copy it.
@@ -32,14 +32,28 @@ pub enum Cell {
     Percentiles(Percentiles),
 }
 
+/// Packed like [`Sum`].
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[repr(C, packed(8))]
+pub struct Best(Option<Number>);
+
+impl Best {
+    #[inline(always)]
+    fn offer(&mut self, number: Number, wanted: Ordering) {
+        if { self.0 }.is_none_or(|best| number.compare(&best) == wanted) {
+            self.0 = Some(number);
+        }
+    }
+}
+
 impl Cell {
     #[inline]
     pub(super) fn new(function: Function) -> Self {
         match function {
             Function::Count => Cell::Count(0),
             Function::Sum | Function::Avg => Cell::Sum(Sum::default()),
-            Function::Min => Cell::Min(None),
-            Function::Max => Cell::Max(None),
+            Function::Min => Cell::Min(Best(None)),
+            Function::Max => Cell::Max(Best(None)),
             Function::First => Cell::First(None),
             Function::Last => Cell::Last(None),
             Function::Distinct => Cell::Distinct(Arc::default()),
@@ -61,8 +75,8 @@ impl Cell {
     fn add_number(&mut self, number: Number) {
         match self {
             Cell::Sum(sum) => sum.add(number),
-            Cell::Min(least) => keep(least, number, Ordering::Less),
-            Cell::Max(most) => keep(most, number, Ordering::Greater),
+            Cell::Min(least) => least.offer(number, Ordering::Less),
+            Cell::Max(most) => most.offer(number, Ordering::Greater),
             Cell::Percentiles(values) => values.add(number),
             _ => {}
         }
@@ -106,8 +120,9 @@ impl Cell {
         match (self, other) {
             (Cell::Count(count), Cell::Count(other)) => *count += other,
             (Cell::Sum(sum), Cell::Sum(other)) => sum.merge(other),
-            (Cell::Min(least), Cell::Min(Some(other))) => keep(least, *other, Ordering::Less),
-            (Cell::Max(most), Cell::Max(Some(other))) => keep(most, *other, Ordering::Greater),
+            (cell, &(Cell::Min(Best(Some(other))) | Cell::Max(Best(Some(other))))) => {
+                cell.add_number(other)
+            }
             (Cell::First(first), Cell::First(other @ Some(_)))
                 if first.is_none() || other < first =>
             {
@@ -131,7 +146,7 @@ impl Cell {
             (Cell::Distinct(seen), _) => Some(Number::Int(seen.len() as i128)),
             (Cell::Sum(sum), Function::Avg) => sum.mean(),
             (Cell::Sum(sum), _) => sum.total(),
-            (Cell::Min(best) | Cell::Max(best), _) => *best,
+            (Cell::Min(best) | Cell::Max(best), _) => best.0,
             (Cell::Percentiles(values), Function::Percentile(rank)) => values.at(rank),
             (Cell::First(Some(best)) | Cell::Last(Some(best)), _) => {
                 out.extend_from_slice(best.2.as_bytes());
@@ -150,12 +165,5 @@ impl Cell {
             None => out.extend_from_slice(b"null"),
         }
         number.is_some() || !matches!(self, Cell::Sum(sum) if !sum.is_empty())
-    }
-}
-
-#[inline(always)]
-fn keep(best: &mut Option<Number>, number: Number, wanted: Ordering) {
-    if best.is_none_or(|best| number.compare(&best) == wanted) {
-        *best = Some(number);
     }
 }

@@ -4,14 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::stream::number::Number;
 
+/// Packed, since an `i128` would pad every window and row out to its alignment, and with many keys
+/// their size sets the speed.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(into = "Stored", from = "Stored")]
+#[repr(C, packed(8))]
 pub struct Sum {
     count: u64,
+    floats: f64,
     /// The integers add up to `ints + laps × 2^128`, whatever their order.
     ints: i128,
     laps: i32,
-    floats: f64,
     has_floats: bool,
 }
 
