@@ -84,7 +84,7 @@ def against_peers(
     duckdb = c.peer("DuckDB", query, source)
     polars = replace(c.peer("Polars", query, source), same_as=duckdb)
     command = c.tool(f"window {options}", query, source)
-    return Job(title, command, [Against(duckdb, goal), Against(polars)])
+    return Job(title, command, [Against(duckdb, goal), Against(polars)], repeat=3)
 
 
 def against_a_tenth(
@@ -135,16 +135,19 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             "`--size 1h --slide 1m`",
             c.tool(sliding, "sliding", events),
             [Against(reference, least_speed=1 / 1.5)],
+            repeat=3,
         ),
         "state": Job(
             "`window --state`",
             c.tool(f"{window} --state state --flush", "pages", events),
             [Against(reference, least_speed=0.85)],
+            repeat=3,
         ),
         "partial": Job(
             "`window --partial`",
             replace(partial, output="partials"),
             [Against(reference, least_speed=0.8)],
+            repeat=3,
         ),
         "one-thread": against_a_tenth(
             c,

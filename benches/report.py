@@ -27,7 +27,7 @@ def heading(commands: Commands, runs: int) -> str:
         f"{versions}.\n"
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else 'a processor'}"
         f" ({platform.machine()}), {memory:.0f} GiB, Linux {platform.release()}.\n"
-        f"Medians of {runs} paired runs of whole processes; MiB is peak memory.\n"
+        f"Medians of {runs} or more paired runs of whole processes; MiB is peak memory.\n"
         "Speed is highwater's events a second over the other's: more is better.\n\n"
         f"{TABLE}"
     )

@@ -83,7 +83,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", default=names, help=", ".join(names))
-    add("--runs", type=int, default=5, metavar="N", help="timed runs (default: 5)")
+    add("--runs", type=int, default=5, metavar="N", help="least runs (default: 5)")
     add(
         "--data",
         type=Path,
