@@ -250,9 +250,12 @@ impl Run {
             }
         }
 
-        let is_due = |checkpoints: &Checkpoints| checkpoints.is_due(&self.stream, now);
-        if self.checkpoints.as_ref().is_some_and(is_due) && !self.outputs.is_within_a_reject() {
-            self.save(Stage::Midway)?;
+        if let Some(checkpoints) = &mut self.checkpoints
+            && checkpoints.is_due(&self.stream, now)?
+            && !self.outputs.is_within_a_reject()
+        {
+            let (stream, outputs) = (&mut self.stream, &mut self.outputs);
+            checkpoints.save(stream, &self.inputs.sources, outputs, Stage::Midway)?;
         }
         Ok(())
     }
@@ -274,6 +277,7 @@ impl Run {
         Ok(signal)
     }
 
+    /// Returns once the save is on disk.
     fn save(&mut self, stage: Stage) -> Result<()> {
         let Some(checkpoints) = &mut self.checkpoints else {
             return Ok(());
@@ -283,6 +287,7 @@ impl Run {
             &self.inputs.sources,
             &mut self.outputs,
             stage,
-        )
+        )?;
+        checkpoints.wait()
     }
 }

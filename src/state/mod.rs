@@ -79,22 +79,28 @@ impl Store {
 
     /// Replaces the state, journal and all, by a snapshot that `tool` has made.
     pub fn save(&mut self, tool: &str, snapshot: &impl Serialize) -> Result<()> {
-        let [current, new] = FILE_NAMES.map(|name| self.path.join(name));
-        let mut write = || -> io::Result<()> {
-            let mut file = File::create(&new)?;
+        self.draft(tool, snapshot)?.commit()
+    }
+
+    /// The part of [`Store::save`] that does not wait for the disk. Nothing else may be written
+    /// until the draft is committed.
+    pub fn draft(&mut self, tool: &str, snapshot: &impl Serialize) -> Result<Draft> {
+        let mut write = || -> io::Result<Draft> {
+            let mut file = File::create(self.path.join(FILE_NAMES[1]))?;
             writeln!(file, "{MAGIC}{VERSION}")?;
             let mut line = BufWriter::with_capacity(1 << 16, Summing(&file, Default::default()));
             serde_json::to_writer(&mut line, &Tagged { tool, snapshot })?;
             self.checksum = line.into_inner()?.1.finalize();
             file.write_all(line_end(self.checksum).as_bytes())?;
-            file.sync_all()?;
-            fs::rename(&new, &current)?;
-            self.dir.sync_all()?;
             (self.snapshot_len, self.journal_len) = (file.stream_position()?, 0);
-            self.file = Some(file);
-            Ok(())
+            self.file = Some(file.try_clone()?);
+            Ok(Draft {
+                path: self.path.clone(),
+                dir: self.dir.try_clone()?,
+                file,
+            })
         };
-        write().with_context(|| format!("cannot save the state to {}", current.display()))
+        write().with_context(|| cannot_save(&self.path))
     }
 
     /// Adds an entry, which has no newline, to the journal of the last snapshot saved. Only a short
@@ -119,6 +125,31 @@ impl Store {
     pub fn wants_snapshot(&self) -> bool {
         self.journal_len > (4 * self.snapshot_len).max(1 << 20)
     }
+}
+
+/// A snapshot that has been written, and is not the state yet.
+pub struct Draft {
+    path: PathBuf,
+    dir: File,
+    file: File,
+}
+
+impl Draft {
+    pub fn commit(self) -> Result<()> {
+        let [current, new] = FILE_NAMES.map(|name| self.path.join(name));
+        let synced = self.file.sync_all();
+        let renamed = synced.and_then(|()| fs::rename(new, current));
+        renamed
+            .and_then(|()| self.dir.sync_all())
+            .with_context(|| cannot_save(&self.path))
+    }
+}
+
+fn cannot_save(dir: &Path) -> String {
+    format!(
+        "cannot save the state to {}",
+        dir.join(FILE_NAMES[0]).display()
+    )
 }
 
 #[derive(Serialize, Deserialize)]

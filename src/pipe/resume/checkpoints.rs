@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use highwater::Watermark;
 
 use super::{Resume, Saved, TOOL, Written, mark_of, regular_outputs};
+use crate::io::output::Output;
 use crate::pipe::args::{OutputArgs, Role};
 use crate::pipe::input::feed::Feed;
 use crate::pipe::input::source::Source;
@@ -17,7 +19,7 @@ use crate::stream::{Counters, Stream};
 
 /// The time between saves is a tenth of the run so far, within these bounds, and at least so many
 /// times what the last save took. So a kill loses little, and saving costs little.
-const LEAST_INTERVAL: Duration = Duration::from_millis(20);
+const LEAST_INTERVAL: Duration = Duration::from_millis(50);
 const MOST_INTERVAL: Duration = Duration::from_secs(1);
 const WORK_PER_SAVE: u32 = 20;
 
@@ -39,6 +41,8 @@ pub struct Checkpoints {
     started: Instant,
     next: Instant,
     saved: Option<(Counters, Watermark)>,
+    /// Waits for the disk to have the last save, while the run goes on.
+    syncing: Option<JoinHandle<Result<()>>>,
 }
 
 impl Resume {
@@ -56,6 +60,7 @@ impl Resume {
             started: Instant::now(),
             next: Instant::now(),
             saved: None,
+            syncing: None,
         })
     }
 }
@@ -78,15 +83,26 @@ impl Checkpoints {
         self.paths.contains_key(&Role::Output)
     }
 
-    pub fn is_due(&self, stream: &Stream, now: Instant) -> bool {
-        now >= self.next && self.saved != progress(stream)
+    /// Fails if the last save has.
+    pub fn is_due(&mut self, stream: &Stream, now: Instant) -> Result<bool> {
+        if self.syncing.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.wait()?;
+        }
+        Ok(self.syncing.is_none() && now >= self.next && self.saved != progress(stream))
+    }
+
+    /// Returns once the last save is on disk.
+    pub fn wait(&mut self) -> Result<()> {
+        self.syncing.take().map_or(Ok(()), |thread| {
+            thread.join().expect("syncing does not panic")
+        })
     }
 
     pub fn follows_a_flush(&self) -> bool {
         self.state.files.flushed
     }
 
-    /// The outputs are on disk before the state that counts on them.
+    /// Starts a save. The outputs are on disk before the state that counts on them.
     pub fn save(
         &mut self,
         stream: &mut Stream,
@@ -94,12 +110,14 @@ impl Checkpoints {
         outputs: &mut Outputs,
         stage: Stage,
     ) -> Result<()> {
+        self.wait()?;
         let (began, writes_rows_to_a_file) = (Instant::now(), self.writes_rows_to_a_file());
         let files = &mut self.state.files;
         outputs.flush()?;
+        let mut unsynced = Vec::new();
         for (&role, path) in &self.paths {
             let output = outputs.get(role).expect("it was opened from this path");
-            output.sync()?;
+            unsynced.push(Output::new(output.file.try_clone()?, output.name().into()));
             let end = output
                 .file
                 .metadata()
@@ -140,7 +158,7 @@ impl Checkpoints {
 
         self.saved = progress(stream);
         let options = stream.plan.options.to_settings();
-        self.state.store.save(
+        let draft = self.state.store.draft(
             TOOL,
             &Saved {
                 options,
@@ -148,6 +166,13 @@ impl Checkpoints {
                 files: &*files,
             },
         )?;
+        let sync = move || {
+            unsynced
+                .iter()
+                .try_for_each(Output::sync)
+                .and_then(|()| draft.commit())
+        };
+        self.syncing = Some(thread::Builder::new().spawn(sync)?);
         let interval = (self.started.elapsed() / 10).clamp(LEAST_INTERVAL, MOST_INTERVAL);
         self.next = Instant::now() + interval.max(began.elapsed() * WORK_PER_SAVE);
         Ok(())
