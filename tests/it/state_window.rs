@@ -432,3 +432,16 @@ fn an_output_gets_a_new_name_only_once_the_run_that_wrote_it_has_finished() {
         [1, 1]
     );
 }
+
+#[test]
+fn more_logs_than_the_soft_limit_on_open_files_leave_room_for_saving() {
+    let dir = Scratch::new();
+    for number in 0..50 {
+        dir.write(&format!("log.{number}"), ticks(number..number + 1));
+    }
+    let script = format!("ulimit -Sn 20; exec \"$0\" {}", resumable(MINUTES, "log.*"));
+    let mut sh = Command::new("sh");
+    sh.args(["-c", &script, env!("CARGO_BIN_EXE_highwater")]);
+    assert!(sh.current_dir(&dir).status().unwrap().success());
+    assert_eq!(events_read(&dir), 50);
+}

@@ -18,6 +18,9 @@ use crate::io::output::unbuffered;
 use crate::io::pipe_reader::{self, Chunks};
 use crate::usage::Usage;
 
+/// Room for the standard streams, the outputs and a save in progress.
+const OTHER_FILES: u64 = 24;
+
 /// An input that exists, and of which nothing has been read.
 pub struct Opened {
     pub name: String,
@@ -42,7 +45,7 @@ pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Opened>> {
     if paths.iter().filter(|path| is_standard(path)).count() > 1 {
         bail!(Usage("standard input (-) is named twice".into()));
     }
-    let needed = paths.len() as u64 + 12;
+    let needed = paths.len() as u64 + OTHER_FILES;
     if let Ok(limit) = rlimit::increase_nofile_limit(needed)
         && limit < needed
     {
