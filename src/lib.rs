@@ -30,6 +30,7 @@
 
 mod windowing;
 
+pub use windowing::accumulators;
 pub use windowing::assigner::{
     Assignment, SessionWindowAssigner, SlidingWindowAssigner, TumblingWindowAssigner, Window,
     WindowAssigner,

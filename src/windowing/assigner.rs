@@ -41,7 +41,13 @@ impl From<Window> for Assignment {
 
 /// Cuts time into windows. Implement it for windows of your own, such as business days.
 ///
-/// Every time must be in at least one window, and a window that starts later must end later.
+/// Every time must be in at least one window, and a window that starts later must end later. The
+/// manager does not check this: it puts an event into the windows that [`assign`](Self::assign)
+/// returns, and judges it by their ends, even if they do not hold its time.
+///
+/// To choose the windows at run time, use a `Box<dyn WindowAssigner>`, with `Send` or `Send + Sync`
+/// if you need them. A box cannot be cloned, so its manager has neither `clone` nor
+/// [`windows`](crate::WindowManager::windows).
 ///
 /// ```
 /// # use highwater::*;
@@ -69,7 +75,39 @@ pub trait WindowAssigner {
     fn merges(&self) -> bool {
         false
     }
+
+    /// A text that is equal for two assigners exactly if they cut the same windows. Snapshots store
+    /// it, so it must never change, and [`restore`](crate::WindowManager::restore) refuses one with
+    /// another text. With `None`, the default, `restore` does not check the windows.
+    fn describe(&self) -> Option<String> {
+        None
+    }
 }
+
+// An implementation for every `Box<A>` would conflict with one that a user has for a box of theirs.
+macro_rules! forward_through_box {
+    ($($boxed:ty),+) => {$(
+        impl WindowAssigner for Box<$boxed> {
+            fn assign(&self, time: i64) -> Assignment {
+                (**self).assign(time)
+            }
+
+            fn merges(&self) -> bool {
+                (**self).merges()
+            }
+
+            fn describe(&self) -> Option<String> {
+                (**self).describe()
+            }
+        }
+    )+};
+}
+
+forward_through_box!(
+    dyn WindowAssigner + '_,
+    dyn WindowAssigner + Send + '_,
+    dyn WindowAssigner + Send + Sync + '_
+);
 
 /// Windows of one size, back to back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +178,10 @@ impl WindowAssigner for TumblingWindowAssigner {
     fn assign(&self, time: i64) -> Assignment {
         window_around(time, self.phase(time), self.size).into()
     }
+
+    fn describe(&self) -> Option<String> {
+        Some(describe_fixed(self.size, self))
+    }
 }
 
 /// Windows of one size that overlap: a new one starts at every slide.
@@ -194,6 +236,10 @@ impl WindowAssigner for SlidingWindowAssigner {
             slice_start: time.saturating_sub(into_newest.min(since_last_end)),
         }
     }
+
+    fn describe(&self) -> Option<String> {
+        Some(describe_fixed(self.size, &self.starts))
+    }
 }
 
 /// Bursts of activity: an event covers a gap from its own time, and windows of one key that
@@ -233,6 +279,16 @@ impl WindowAssigner for SessionWindowAssigner {
     fn merges(&self) -> bool {
         true
     }
+
+    fn describe(&self) -> Option<String> {
+        Some(format!("sessions with gap {}", self.gap))
+    }
+}
+
+/// Tumbling windows are sliding windows whose slide is their size, so both are described alike.
+fn describe_fixed(size: i64, starts: &TumblingWindowAssigner) -> String {
+    let (slide, offset) = (starts.size, starts.offset);
+    format!("size {size}, slide {slide}, offset {offset}")
 }
 
 /// The window of `size` that started `elapsed` before `time`.

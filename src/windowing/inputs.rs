@@ -20,13 +20,14 @@ pub enum InputState {
 pub struct Inputs {
     generators: Vec<WatermarkGenerator>,
     states: Vec<InputState>,
-    /// A tournament: input `i` is at `len + i`, and place `p` holds the lesser of `2p` and
-    /// `2p + 1`. So an event costs the logarithm of the number of inputs.
+    /// A binary tree of minimums in an array: input `i` is at `len + i`, place `p` holds the lesser
+    /// of `2p` and `2p + 1`, and place 1 the least of all. So an event costs the logarithm of the
+    /// number of inputs.
     least: Vec<Watermark>,
     active: usize,
 }
 
-/// What an input that holds nothing back enters in the tournament.
+/// The entry in `least` of an input that does not hold the watermark back.
 const NO_LIMIT: Watermark = Watermark::At(i64::MAX);
 
 impl Inputs {
@@ -77,7 +78,7 @@ impl Inputs {
         moved
     }
 
-    /// Shows the first input's guard an event that came from no input.
+    /// Passes an event that came from no input to the first input's jump guard.
     pub fn vet(&mut self, time: i64) {
         self.generators
             .iter_mut()

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-/// So many events in a row that are far ahead make a gap real.
+/// A gap counts as real after this many events in a row that are too far ahead.
 pub const CONFIRMATIONS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JumpGuard {
     max_jump: u64,
     trusted: Option<i64>,
-    /// The latest events, while all of them have been too far ahead, and whether each may move
+    /// The current run of events that are too far ahead: the time of each, and whether it may move
     /// the watermark.
     suspects: Vec<(i64, bool)>,
 }
@@ -23,8 +23,8 @@ impl JumpGuard {
         }
     }
 
-    /// Returns the newest time that this event has made trusted, of those that may move the
-    /// watermark.
+    /// Judges an event; `moves` says whether it may move the watermark. Returns the newest time
+    /// that has just become trusted and may move the watermark.
     pub fn observe(&mut self, time: i64, moves: bool) -> Option<i64> {
         let reach = self
             .trusted

@@ -8,8 +8,13 @@ use super::watermark::Watermark;
 /// What a window keeps of its events. The default value stands for no events.
 ///
 /// Sliding windows are put together from slices, and sessions grow together, so two accumulators
-/// must be able to become one. Nothing is ever subtracted.
+/// must be able to become one. Nothing is ever subtracted. The common ones are in
+/// [`accumulators`](crate::accumulators).
 pub trait Accumulator: Clone + Default {
+    /// Whether a manager can hold late events in this type, which is so for `Vec` alone.
+    #[doc(hidden)]
+    const HOLDS_LATE_EVENTS: bool = false;
+
     /// Adds the events of `later`, which covers later times than `self`.
     fn merge(&mut self, later: &Self);
 
@@ -23,6 +28,8 @@ pub trait Accumulator: Clone + Default {
 /// Keeps every event. Within a tumbling window they are in arrival order; a sliding window or a
 /// session lists the parts that it is made of in order of time.
 impl<E: Clone> Accumulator for Vec<E> {
+    const HOLDS_LATE_EVENTS: bool = true;
+
     fn merge(&mut self, later: &Self) {
         self.extend_from_slice(later);
     }

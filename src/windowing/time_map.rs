@@ -44,7 +44,8 @@ impl<V> TimeMap<V> {
             TimeMap::Few(entries) => entries,
             TimeMap::Many(tree) => return tree.get_mut(&time),
         };
-        // Events out of order fall in the last two at random; a branch would often be wrong.
+        // Out-of-order events hit the last entry or the one before it unpredictably, so the last is
+        // skipped by arithmetic, which is faster than a mispredicted branch.
         let from = entries.len() - usize::from(entries.last()?.0 > time);
         entries[..from]
             .iter_mut()

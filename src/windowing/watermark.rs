@@ -1,5 +1,7 @@
 //! How far event time has come.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::jump::JumpGuard;
@@ -62,6 +64,21 @@ impl Watermark {
     }
 }
 
+/// Shows the time, or `-inf`.
+///
+/// ```
+/// # use highwater::Watermark;
+/// assert_eq!(format!("{} {:>3}", Watermark::NegativeInfinity, Watermark::At(7)), "-inf   7");
+/// ```
+impl fmt::Display for Watermark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Watermark::NegativeInfinity => f.pad("-inf"),
+            Watermark::At(time) => time.fmt(f),
+        }
+    }
+}
+
 impl From<Option<i64>> for Watermark {
     #[inline]
     fn from(time: Option<i64>) -> Self {
@@ -91,7 +108,7 @@ impl From<Watermark> for Option<i64> {
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WatermarkGenerator {
-    /// `None` waits for ever.
+    /// With `None`, events never move the watermark.
     pub(super) max_delay: Option<u64>,
     newest: Option<i64>,
     watermark: Watermark,
@@ -180,8 +197,9 @@ impl WatermarkGenerator {
         self.watermark = self.watermark.max(watermark);
     }
 
-    /// Shows the guard an event that may not move the watermark, so that a flush can judge it.
-    /// Other events that it confirms move the watermark with the next that may.
+    /// Passes the jump guard an event that may not move the watermark, so that a flush knows
+    /// whether to trust its window. If this confirms earlier events, the watermark catches up with
+    /// them at the next ordinary event.
     pub(super) fn vet(&mut self, time: i64) {
         if let Some(guard) = &mut self.guard {
             self.newest = self.newest.max(guard.observe(time, false));

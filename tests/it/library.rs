@@ -370,3 +370,68 @@ fn time_passes_for_idle_inputs_and_for_each_key_on_its_own() {
         assert_eq!(closed, expected);
     }
 }
+
+#[test]
+fn ready_made_accumulators_merge_across_slices_and_sessions() {
+    use accumulators::{Count, Max, Min, Sum};
+    type Stats = (Count, Sum<i64>, Min<f64>, Max<f64>);
+
+    let assigners: [Box<dyn WindowAssigner + Send>; 2] = [
+        Box::new(SlidingWindowAssigner::new(10, 2).unwrap()),
+        Box::new(SessionWindowAssigner::new(4).unwrap()),
+    ];
+    for assigner in assigners {
+        let mut manager = WindowManager::keyed(assigner, WatermarkGenerator::unbounded());
+        for (time, value) in [
+            (0, f64::NAN),
+            (6, -7.0),
+            (1, -3.0),
+            (6, -1.0),
+            (3, f64::NAN),
+        ] {
+            let update = |(count, sum, min, max): &mut Stats| {
+                count.add();
+                sum.add(time);
+                min.add(value);
+                max.add(value);
+            };
+            manager.insert(&(), time, Origin::Input(0), update).unwrap();
+        }
+        manager.flush();
+        let whole = manager
+            .drain_closed()
+            .find(|row| row.window == Window { start: 0, end: 10 });
+        assert_eq!(
+            whole.unwrap().value,
+            (Count(5), Sum(16), Min(Some(-7.0)), Max(Some(-1.0)))
+        );
+    }
+}
+
+#[test]
+fn a_watermark_per_key_has_the_delay_of_the_manager_not_of_the_input() {
+    let windows = TumblingWindowAssigner::new(10).unwrap();
+    let mut manager =
+        WindowManager::new(windows, WatermarkGenerator::new(3)).with_watermark_per_key();
+    manager.set_inputs(vec![WatermarkGenerator::new(50)]);
+    manager.add_event(100, ());
+    assert_eq!(manager.watermark_of(&()), Watermark::At(97));
+}
+
+#[test]
+fn an_event_goes_where_the_assigner_says_even_if_that_window_misses_its_time() {
+    struct Always(Window);
+
+    impl WindowAssigner for Always {
+        fn assign(&self, _: i64) -> Assignment {
+            self.0.into()
+        }
+    }
+
+    let window = Window { start: 0, end: 10 };
+    let mut manager = WindowManager::new(Always(window), WatermarkGenerator::new(0));
+    let arrivals = [25, 26].map(|time| manager.add_event(time, time));
+    assert_eq!(arrivals, [Arrival::OnTime, Arrival::Late]);
+    let rows = manager.drain_closed().map(|row| (row.window, row.value));
+    assert!(rows.eq([(window, vec![25])]));
+}

@@ -10,6 +10,8 @@ mod docs;
 mod framing;
 mod inputs;
 mod library;
+mod library_examples;
+mod library_snapshots;
 mod limits;
 mod manners;
 mod model;

@@ -3,21 +3,14 @@
 
 use std::hash::Hash;
 
-use super::{LaneId, Lanes, WindowManager};
+use super::key_table::{KeyId, KeyTable};
+use super::state::{Pending, WindowManager};
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
-/// So many lanes are fetched from memory together, in about the time that a few take one by one.
+/// The number of keys whose states are prefetched together before their windows are closed.
 const BATCH: usize = 32;
-
-/// Windows that count as closed but have not been turned into results yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pending {
-    Nothing,
-    Until(i64),
-    Flush,
-}
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// Takes the windows that have been closed or updated. Those that close together come in order
@@ -60,9 +53,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             Some(assigner.assign(trusted).newest.end)
         };
         if self.per_key {
-            for lane in &mut self.lanes.all {
-                let newest = lane.newest_end();
-                if let Some(own) = &mut lane.generator {
+            for state in &mut self.keys.all {
+                let newest = state.newest_end();
+                if let Some(own) = &mut state.generator {
                     let end = newest.min(trusted_end(own));
                     own.raise(end.into());
                 }
@@ -72,10 +65,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             self.inputs
                 .change_all(|generator| trusted = trusted.max(trusted_end(generator)));
             let newest = self
-                .lanes
+                .keys
                 .all
                 .iter()
-                .filter_map(|lane| lane.newest_end())
+                .filter_map(|state| state.newest_end())
                 .max();
             self.raise(newest.min(trusted).into());
         }
@@ -89,10 +82,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         if !self.may_overlap && self.rules.update_for == 0 {
             return self.held;
         }
-        self.lanes
+        self.keys
             .all
             .iter()
-            .map(|lane| lane.count_open(&self.rules))
+            .map(|state| state.count_open(&self.rules))
             .sum()
     }
 
@@ -118,7 +111,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    /// Does the closing that is pending. Whatever changes a lane calls this first.
+    /// Does the closing that is pending. Whatever changes a key state calls this first.
     #[inline]
     pub(super) fn settle(&mut self) {
         while self.pending != Pending::Nothing {
@@ -135,7 +128,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             } else {
                 i64::MAX
             };
-            let Some(timer) = self.lanes.take_timer(until) else {
+            let Some(timer) = self.keys.take_timer(until) else {
                 self.pending = Pending::Nothing;
                 if flushing {
                     self.end_flush();
@@ -146,62 +139,64 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
         let (time, mut ids) = std::mem::take(&mut self.closing);
         let batch = ids.drain(ids.len().saturating_sub(BATCH)..);
-        self.lanes.fetch(batch.as_slice());
+        self.keys.prefetch(batch.as_slice());
         for id in batch.rev() {
-            self.close_lane(id, time);
-            let lane = &self.lanes.all[id];
-            // A flush runs ahead of the watermark, where nothing expires.
+            self.close_key(id, time);
+            let state = &self.keys.all[id];
+            // A flush closes windows that the watermark has not reached. Those do not expire yet,
+            // so only the next close needs a timer.
             let due = if flushing {
-                lane.next_close()
+                state.next_close()
             } else {
-                lane.due(&self.rules)
+                state.due(&self.rules)
             };
-            self.lanes.schedule(id, due);
+            self.keys.schedule(id, due);
         }
         self.closing = (time, ids);
     }
 
-    /// Sets the timers of what can still be updated.
+    /// Drops what has expired after a flush, and sets timers for the panes that can still be
+    /// updated.
     fn end_flush(&mut self) {
-        if self.lanes.in_use() == 0 {
-            // Gives back the room of the busiest time.
-            self.lanes = Lanes::new();
+        if self.keys.in_use() == 0 {
+            // A new table frees the memory that the old one grew to at its fullest.
+            self.keys = KeyTable::new();
         }
-        for id in 0..self.lanes.all.len() {
-            if self.lanes.all[id].held() > 0 {
-                self.close_lane(id, i64::MAX);
-                let due = self.lanes.all[id].due(&self.rules);
-                self.lanes.schedule(id, due);
+        for id in 0..self.keys.all.len() {
+            if self.keys.all[id].held() > 0 {
+                self.close_key(id, i64::MAX);
+                let due = self.keys.all[id].due(&self.rules);
+                self.keys.schedule(id, due);
             }
         }
     }
 
-    fn close_lane(&mut self, id: LaneId, until: i64) {
-        let lane = &mut self.lanes.all[id];
-        self.held -= lane.held();
-        lane.close(
+    fn close_key(&mut self, id: KeyId, until: i64) {
+        let state = &mut self.keys.all[id];
+        self.held -= state.held();
+        state.close(
             &self.rules,
             until,
-            lane.watermark(self.watermark),
+            state.watermark(self.watermark),
             &mut self.results,
         );
-        self.held += lane.held();
+        self.held += state.held();
     }
 
     /// Changes one key's own watermark, and closes what it has passed.
-    pub(super) fn move_key(&mut self, id: LaneId, change: impl FnOnce(&mut WatermarkGenerator)) {
-        let lane = &mut self.lanes.all[id];
-        if let Some(own) = &mut lane.generator {
+    pub(super) fn move_key(&mut self, id: KeyId, change: impl FnOnce(&mut WatermarkGenerator)) {
+        let state = &mut self.keys.all[id];
+        if let Some(own) = &mut state.generator {
             change(own);
         }
-        if let Watermark::At(until) = lane.watermark(self.watermark) {
-            self.close_lane(id, until);
+        if let Watermark::At(until) = state.watermark(self.watermark) {
+            self.close_key(id, until);
         }
     }
 
     pub(super) fn move_all_keys(&mut self, change: impl Fn(&mut WatermarkGenerator)) {
         let first_new = self.results.len();
-        (0..self.lanes.all.len()).for_each(|id| self.move_key(id, &change));
+        (0..self.keys.all.len()).for_each(|id| self.move_key(id, &change));
         self.results.make_contiguous()[first_new..].sort_unstable_by(|a, b| {
             (a.window.end, a.window.start, &a.key).cmp(&(b.window.end, b.window.start, &b.key))
         });

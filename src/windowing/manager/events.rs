@@ -1,6 +1,6 @@
 //! The manager without keys, whose windows keep their events.
 
-use super::{Origin, WindowManager};
+use super::state::{Origin, WindowManager};
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::Arrival;
 use crate::windowing::watermark::WatermarkGenerator;

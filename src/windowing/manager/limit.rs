@@ -2,11 +2,11 @@
 
 use std::hash::Hash;
 
-use super::{Origin, WindowManager};
+use super::state::{Origin, WindowManager};
 use crate::windowing::assigner::{Assignment, WindowAssigner};
 use crate::windowing::error::Error;
 use crate::windowing::jump::CONFIRMATIONS;
-use crate::windowing::lane::Lane;
+use crate::windowing::key_state::KeyState;
 use crate::windowing::results::Accumulator;
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
@@ -33,8 +33,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     #[inline]
     pub(super) fn check_room_for_key(&self, key: &K) -> Result<(), Error> {
-        let full = self.per_key && self.lanes.in_use() >= self.max_open;
-        if full && self.lanes.get(key).is_none() {
+        let full = self.per_key && self.keys.in_use() >= self.max_open;
+        if full && self.keys.get(key).is_none() {
             Err(Error::TooManyKeys)
         } else {
             Ok(())
@@ -57,22 +57,23 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         Ok(())
     }
 
-    /// Whether an event would add a piece without letting another expire.
+    /// Whether an event would add a pane without letting another expire.
     #[cold]
     fn would_grow(&self, key: &K, time: i64, windows: Assignment, origin: Origin) -> bool {
-        let lane = self.lanes.get(key);
+        let state = self.keys.get(key);
         let mut before = self.watermark_of(key);
         if let Origin::Caller(given) = origin {
             before = before.max(given);
         }
         if self.rules.is_expired(windows.newest.end, before)
-            || lane.is_some_and(|lane| lane.has_piece_for(&self.rules, windows))
+            || state.is_some_and(|state| state.has_pane_for(&self.rules, windows))
         {
             return false;
         }
 
-        let frees = |lane: &Lane<T, K>, watermark: Watermark| {
-            lane.next_expiry(&self.rules)
+        let frees = |state: &KeyState<T, K>, watermark: Watermark| {
+            state
+                .next_expiry(&self.rules)
                 .is_some_and(|expiry| watermark.closes(expiry))
         };
         // A jump guard must get to see enough events to confirm a gap, or it would jam.
@@ -87,13 +88,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         let after = match origin {
             Origin::Caller(given) => given,
             Origin::Input(_) if self.per_key => {
-                let Some(lane) = lane else { return true };
-                let Some(mut own) = lane.generator.clone() else {
+                let Some(state) = state else { return true };
+                let Some(mut own) = state.generator.clone() else {
                     return true;
                 };
                 own.max_delay = self.pattern.max_delay;
                 observe(&mut own);
-                return !frees(lane, own.current_watermark());
+                return !frees(state, own.current_watermark());
             }
             Origin::Input(input) => {
                 let mut inputs = self.inputs.clone();
@@ -103,6 +104,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         };
         after
             .time()
-            .is_none_or(|until| !self.lanes.due_by(until).any(|lane| frees(lane, after)))
+            .is_none_or(|until| !self.keys.due_by(until).any(|state| frees(state, after)))
     }
 }

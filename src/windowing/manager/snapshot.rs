@@ -3,29 +3,14 @@
 use std::hash::Hash;
 
 use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserializer, Serialize};
 
-use super::{Lanes, Pending, WindowManager};
+use super::key_table::KeyTable;
+use super::snapshot_format::{self, Snapshot};
+use super::state::{Pending, WindowManager};
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::inputs::Inputs;
-use crate::windowing::lane::{Lane, Results};
 use crate::windowing::results::Accumulator;
-use crate::windowing::watermark::{Watermark, WatermarkGenerator};
-
-const VERSION: u32 = 1;
-
-/// Written with borrowed parts and read with owned ones. The names of these fields, and of those
-/// in the types that they hold, are a stored format.
-#[derive(Serialize, Deserialize)]
-struct Snapshot<L, R, T> {
-    version: u32,
-    watermark: Watermark,
-    max_delay: Option<u64>,
-    inputs: Vec<WatermarkGenerator>,
-    lanes: Vec<L>,
-    results: R,
-    late: T,
-}
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// Everything that events have changed, for any `serde` format. The same events give the same
@@ -48,43 +33,62 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         K: Serialize,
     {
         self.settle();
-        let lanes = self.lanes.all.iter();
+        let states = self.keys.all.iter();
+        let windows = self.rules.assigner.describe();
         Snapshot {
-            version: VERSION,
+            version: snapshot_format::version(windows.is_some()),
             watermark: self.watermark,
             max_delay: self.pattern.max_delay,
             inputs: self.inputs().to_vec(),
-            lanes: lanes
-                .filter(|lane| lane.held() > 0 || lane.generator.is_some())
+            keys: states
+                .filter(|state| state.held() > 0 || state.generator.is_some())
                 .collect(),
             results: &self.results,
             late: &self.late,
+            windows,
         }
     }
 
-    /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one,
-    /// which is for you to see to. All inputs come back active. After an error nothing has changed.
+    /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one.
+    /// All inputs come back active. After an error nothing has changed.
+    ///
+    /// If this manager's assigner [describes](WindowAssigner::describe) itself, as the built-in
+    /// ones do, a snapshot of other windows is an error. A snapshot that has no description is
+    /// refused only if it holds a slice that this assigner would not have cut. It is for you to see
+    /// that updates and watermarks per key are set up as before.
     pub fn restore<'de, D: Deserializer<'de>>(&mut self, snapshot: D) -> Result<(), D::Error>
     where
         T: DeserializeOwned,
         K: DeserializeOwned,
     {
-        let saved = Snapshot::<Lane<T, K>, Results<T, K>, T>::deserialize(snapshot)?;
-        if saved.version != VERSION {
-            return Err(D::Error::custom("the snapshot is from a newer release"));
+        let saved = snapshot_format::read::<T, K, D>(snapshot)?;
+        let assigner = &self.rules.assigner;
+        if let Some(ours) = assigner.describe() {
+            let same = match &saved.windows {
+                Some(theirs) => *theirs == ours,
+                None => saved.keys.iter().all(|state| state.fits(assigner)),
+            };
+            if !same {
+                let theirs = saved
+                    .windows
+                    .map_or(String::new(), |text| format!(" ({text})"));
+                return Err(D::Error::custom(format_args!(
+                    "the snapshot has other windows{theirs} than this manager ({ours})"
+                )));
+            }
         }
         self.watermark = saved.watermark;
         self.pattern.max_delay = saved.max_delay;
         self.inputs = Inputs::new(saved.inputs);
         (self.results, self.late, self.pending) = (saved.results, saved.late, Pending::Nothing);
-        (self.lanes, self.held, self.closing) = (Lanes::new(), 0, (0, Vec::new()));
-        for lane in saved.lanes {
-            let id = self.lanes.or_add(&lane.key, self.lanes.look_up(&lane.key));
-            let due = lane.due(&self.rules);
-            self.held += lane.held();
-            self.may_overlap |= lane.has_overlaps(&self.rules);
-            self.lanes.all[id] = lane;
-            self.lanes.schedule(id, due);
+        (self.keys, self.held, self.closing) = (KeyTable::new(), 0, (0, Vec::new()));
+        for state in saved.keys {
+            let id = self.keys.or_add(&state.key, self.keys.look_up(&state.key));
+            let due = state.due(&self.rules);
+            self.held += state.held();
+            self.may_overlap |= state.has_overlaps(&self.rules);
+            self.keys.all[id] = state;
+            self.keys.schedule(id, due);
         }
         Ok(())
     }

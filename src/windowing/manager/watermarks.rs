@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use super::WindowManager;
+use super::state::WindowManager;
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::inputs::{InputState, Inputs};
 use crate::windowing::results::Accumulator;
@@ -17,12 +17,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// The watermark that the next event of `key` will be judged against.
     pub fn watermark_of(&self, key: &K) -> Watermark {
-        let lane = if self.per_key {
-            self.lanes.get(key)
+        let state = if self.per_key {
+            self.keys.get(key)
         } else {
             None
         };
-        lane.map_or(self.watermark, |lane| lane.watermark(self.watermark))
+        state.map_or(self.watermark, |state| state.watermark(self.watermark))
     }
 
     /// Raises the watermark of every key to `watermark`. It is never lowered.
@@ -51,8 +51,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// Replaces the inputs by active ones with these generators. The watermark follows the least
-    /// of theirs, so a fast input cannot make a slow one late. Keys that have their own watermarks
-    /// follow those instead.
+    /// of theirs, so a fast input cannot make a slow one late.
+    ///
+    /// With a [watermark per key](Self::with_watermark_per_key), the delays and jump guards of these
+    /// generators close no window. Every key uses a copy of the generator that the manager was made
+    /// with, whichever input its events come from; [`set_max_delay`](Self::set_max_delay) changes
+    /// its delay.
     ///
     /// ```
     /// # use highwater::*;

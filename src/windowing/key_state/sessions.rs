@@ -1,11 +1,12 @@
 //! Session windows. The sessions that one key holds neither overlap nor touch.
 
-use super::{Lane, Piece, Results, Rules};
+use super::pane::Pane;
+use super::state::{KeyState, Results, Rules};
 use crate::windowing::assigner::{Window, WindowAssigner};
 use crate::windowing::results::{Accumulator, Placement};
 use crate::windowing::watermark::Watermark;
 
-impl<T: Accumulator, K: Clone> Lane<T, K> {
+impl<T: Accumulator, K: Clone> KeyState<T, K> {
     pub(super) fn add_to_session<A: WindowAssigner>(
         &mut self,
         rules: &Rules<A>,
@@ -16,7 +17,7 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
     ) -> Placement {
         let mut merged: Option<T> = None;
         while let Some(held) = self.last_session_touching(window)
-            && let Some(Piece { mut value, .. }) = self.pieces.remove(held.start)
+            && let Some(Pane { mut value, .. }) = self.panes.remove(held.start)
         {
             window = Window {
                 start: window.start.min(held.start),
@@ -39,9 +40,9 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
         } else if self.next.is_none_or(|next| window.start <= next.start) {
             self.next = Some(window);
         }
-        self.pieces.insert(
+        self.panes.insert(
             window.start,
-            Piece {
+            Pane {
                 end: window.end,
                 value,
             },
@@ -50,35 +51,18 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
     }
 
     pub(super) fn last_session_touching(&self, window: Window) -> Option<Window> {
-        let (start, piece) = self.pieces.last_until(window.end)?;
-        (piece.end >= window.start).then_some(Window {
+        let (start, pane) = self.panes.last_until(window.end)?;
+        (pane.end >= window.start).then_some(Window {
             start,
-            end: piece.end,
+            end: pane.end,
         })
     }
 
     pub(super) fn session_after(&self, window: Window) -> Option<Window> {
-        let (start, piece) = self.pieces.from(window.end).next()?;
+        let (start, pane) = self.panes.from(window.end).next()?;
         Some(Window {
             start,
-            end: piece.end,
+            end: pane.end,
         })
-    }
-
-    /// Removes and returns the sessions given out earlier that are now part of `session`.
-    pub(super) fn supersede(&mut self, session: Window) -> Vec<Window> {
-        let at = |time| Window {
-            start: time,
-            end: time,
-        };
-        let inside = self.revisions.range(at(session.start)..at(session.end));
-        let replaced: Vec<_> = inside
-            .map(|(old, _)| *old)
-            .filter(|old| *old != session)
-            .collect();
-        for old in &replaced {
-            self.revisions.remove(old);
-        }
-        replaced
     }
 }

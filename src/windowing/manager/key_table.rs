@@ -1,46 +1,50 @@
-//! The lanes of all keys, and the timers that say which of them a watermark concerns.
+//! The state of every key, and the timers that say which keys a watermark has work for.
 //!
-//! With many keys, nearly all the time goes to cache misses. So lanes are reused in the order in
-//! which they lie in memory, and the table that finds them never has to look at one to grow.
+//! With many keys, nearly all the time goes to processor cache misses. So free slots are reused in
+//! the order in which they lie in memory, and the hash table stores each hash, so that it can grow
+//! without reading the keys.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use crate::windowing::lane::Lane;
+use crate::windowing::key_state::KeyState;
 use crate::windowing::results::Accumulator;
 
-pub type LaneId = usize;
+pub type KeyId = usize;
 
-/// Whether a key has a lane. Holds until a lane is added or let go.
+/// The result of looking for a key. It is valid until a key is added or removed.
 #[derive(Clone, Copy)]
 pub struct Lookup {
     hash: u32,
-    pub id: Option<LaneId>,
+    pub id: Option<KeyId>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Lanes<T, K> {
-    /// Their order depends on the events alone, never on the hasher. Unused lanes are empty.
-    pub all: Vec<Lane<T, K>>,
-    /// Taken from the back. Those from `unsorted_from` on have been let go since one was taken.
+pub struct KeyTable<T, K> {
+    /// Indexed by `KeyId`. The order depends on the events alone, never on the hasher, so snapshots
+    /// are reproducible. A free slot holds a state without panes.
+    pub all: Vec<KeyState<T, K>>,
+    /// The free slots of `all`, reused from the back. Those from `unsorted_from` on were freed
+    /// after the last reuse, and are sorted before the next.
     unused: Vec<u32>,
     unsorted_from: usize,
-    /// The hash of each key, and its lane.
+    /// The hash and the `KeyId` of each key.
     by_key: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
-    /// An entry counts only while it equals its lane's `timer`.
-    timers: BTreeMap<i64, Vec<LaneId>>,
+    /// The keys that are due at each time. Entries are not removed when a timer moves, so one
+    /// counts only while its time equals its key's `timer`.
+    timers: BTreeMap<i64, Vec<KeyId>>,
 }
 
-/// The table takes its bits from both ends of a hash.
+/// Repeats a 32-bit hash in both halves, because the table uses both the high and the low bits.
 #[inline(always)]
 fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-impl<T: Accumulator, K: Clone + Ord + Hash> Lanes<T, K> {
+impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     pub fn new() -> Self {
         Self {
             all: Vec::new(),
@@ -57,7 +61,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> Lanes<T, K> {
         self.by_key.len()
     }
 
-    pub fn get(&self, key: &K) -> Option<&Lane<T, K>> {
+    pub fn get(&self, key: &K) -> Option<&KeyState<T, K>> {
         self.look_up(key).id.map(|id| &self.all[id])
     }
 
@@ -75,53 +79,53 @@ impl<T: Accumulator, K: Clone + Ord + Hash> Lanes<T, K> {
     }
 
     #[inline(always)]
-    pub fn or_add(&mut self, key: &K, lookup: Lookup) -> LaneId {
+    pub fn or_add(&mut self, key: &K, lookup: Lookup) -> KeyId {
         lookup.id.unwrap_or_else(|| self.add(lookup.hash, key))
     }
 
-    fn add(&mut self, hash: u32, key: &K) -> LaneId {
+    fn add(&mut self, hash: u32, key: &K) -> KeyId {
         self.unused[self.unsorted_from..].sort_unstable_by(|a, b| b.cmp(a));
         let id = self.unused.pop().map_or(self.all.len(), |id| id as usize);
         self.unsorted_from = self.unused.len();
         match self.all.get_mut(id) {
-            Some(lane) => lane.key.clone_from(key),
-            None => self.all.push(Lane::new(key.clone())),
+            Some(state) => state.key.clone_from(key),
+            None => self.all.push(KeyState::new(key.clone())),
         }
         let entry = (
             hash,
             id.try_into()
-                .expect("memory runs out long before 2^32 lanes"),
+                .expect("memory runs out long before 2^32 key states"),
         );
         self.by_key
             .insert_unique(widen(hash), entry, |&(hash, _)| widen(hash));
         id
     }
 
-    /// Sees to it that the lane is looked at by `due`, or lets it go if it holds nothing.
+    /// Sets the key's timer to `due` unless it fires sooner. Removes a key that holds nothing.
     #[inline]
-    pub fn schedule(&mut self, id: LaneId, due: Option<i64>) {
-        let lane = &mut self.all[id];
+    pub fn schedule(&mut self, id: KeyId, due: Option<i64>) {
+        let state = &mut self.all[id];
         if let Some(due) = due {
-            if lane.timer.is_none_or(|timer| due < timer) {
-                lane.timer = Some(due);
+            if state.timer.is_none_or(|timer| due < timer) {
+                state.timer = Some(due);
                 self.timers.entry(due).or_default().push(id);
             }
-        } else if lane.held() == 0 && lane.generator.is_none() {
-            let entry = (self.hasher.hash_one(&lane.key) as u32, id as u32);
+        } else if state.held() == 0 && state.generator.is_none() {
+            let entry = (self.hasher.hash_one(&state.key) as u32, id as u32);
             if let Ok(found) = self
                 .by_key
                 .find_entry(widen(entry.0), |other| *other == entry)
             {
                 found.remove();
-                lane.timer = None;
+                state.timer = None;
                 self.unused.push(entry.1);
             }
         }
     }
 
-    /// Takes the earliest timer if it is due by `until`. Returns its time and its lanes, those
-    /// whose windows come out first at the back.
-    pub fn take_timer(&mut self, until: i64) -> Option<(i64, Vec<LaneId>)> {
+    /// Takes the earliest timer if it is due by `until`. Returns its time and its keys, in reverse
+    /// order of output so that the caller can take them from the back.
+    pub fn take_timer(&mut self, until: i64) -> Option<(i64, Vec<KeyId>)> {
         let earliest = self
             .timers
             .first_entry()
@@ -129,7 +133,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> Lanes<T, K> {
         let (time, mut ids) = earliest.remove_entry();
         ids.retain(|&id| self.all[id].timer.take_if(|timer| *timer == time).is_some());
         if ids.len() > 1 {
-            let rank = |&id: &LaneId| (self.all[id].next_start(), self.all[id].key.clone(), id);
+            let rank = |&id: &KeyId| (self.all[id].next_start(), self.all[id].key.clone(), id);
             let mut ranked: Vec<_> = ids.iter().map(rank).collect();
             ranked.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| b.1.cmp(&a.1)));
             ids.clear();
@@ -138,17 +142,18 @@ impl<T: Accumulator, K: Clone + Ord + Hash> Lanes<T, K> {
         Some((time, ids))
     }
 
-    /// Brings these lanes, and their places in the table, into the cache. The misses of a tight
-    /// loop overlap; those of the real work would come one after the other.
-    pub fn fetch(&self, ids: &[LaneId]) {
+    /// Loads these keys' states and table entries into the processor's cache. In a tight loop the
+    /// processor waits for many loads at once; while closing windows it would wait for each in
+    /// turn.
+    pub fn prefetch(&self, ids: &[KeyId]) {
         ids.iter().for_each(|&id| self.all[id].touch());
         for &id in ids {
             std::hint::black_box(self.look_up(&self.all[id].key).id);
         }
     }
 
-    /// At least the lanes that are due by `until`.
-    pub fn due_by(&self, until: i64) -> impl Iterator<Item = &Lane<T, K>> {
+    /// The keys that are due by `until`, and possibly some whose timers have moved.
+    pub fn due_by(&self, until: i64) -> impl Iterator<Item = &KeyState<T, K>> {
         self.timers
             .range(..=until)
             .flat_map(|(_, ids)| ids)

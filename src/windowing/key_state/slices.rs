@@ -1,12 +1,14 @@
 //! Tumbling and sliding windows. An event updates one slice, however many windows overlap there,
 //! and a window is put together from its slices when it is given out.
 
-use super::{Lane, Piece, Results, Rules, summaries};
+use super::merge_cache;
+use super::pane::Pane;
+use super::state::{KeyState, Results, Rules};
 use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
 use crate::windowing::results::{Accumulator, Placement};
 use crate::windowing::watermark::Watermark;
 
-impl<T: Accumulator, K: Clone> Lane<T, K> {
+impl<T: Accumulator, K: Clone> KeyState<T, K> {
     #[inline]
     pub(super) fn add_to_slice<A: WindowAssigner>(
         &mut self,
@@ -24,14 +26,14 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
         if rules.is_expired(newest.end, watermark) {
             return Placement::late(newest, watermark);
         }
-        if let Some(slice) = self.pieces.get_mut(slice_start) {
+        if let Some(slice) = self.panes.get_mut(slice_start) {
             update(&mut slice.value);
         } else {
             let mut value = T::default();
             update(&mut value);
-            self.pieces.insert(
+            self.panes.insert(
                 slice_start,
-                Piece {
+                Pane {
                     end: newest.end,
                     value,
                 },
@@ -59,7 +61,7 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
     ) -> Option<&mut T> {
         self.next
             .filter(|next| next.end <= windows.oldest.end && !rules.assigner.merges())?;
-        self.pieces
+        self.panes
             .get_mut(windows.slice_start)
             .map(|slice| &mut slice.value)
     }
@@ -72,8 +74,8 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
         watermark: Watermark,
         results: &mut Results<T, K>,
     ) {
-        if let Some(summaries) = &mut self.summaries {
-            summaries.forget_around(windows.slice_start);
+        if let Some(cache) = &mut self.cache {
+            cache.forget_around(windows.slice_start);
         }
         let expired_until = watermark.behind_by(rules.update_for);
         let mut window = first_not_closed(&rules.assigner, windows.oldest, expired_until);
@@ -89,17 +91,18 @@ impl<T: Accumulator, K: Clone> Lane<T, K> {
 
     /// All the events in `window`.
     pub(super) fn combine(&mut self, window: Window) -> T {
-        summaries::combine(&self.pieces, &mut self.summaries, window)
+        merge_cache::combine(&self.panes, &mut self.cache, window)
     }
 
-    /// Skips any stretch of empty windows in one step.
+    /// The first tumbling or sliding window after `window` that has events. Any number of empty
+    /// windows is skipped in one step.
     pub(super) fn fixed_window_after(
         &self,
         assigner: &impl WindowAssigner,
         window: Window,
     ) -> Option<Window> {
         let following = assigner.assign(window.end).oldest;
-        let (slice, _) = self.pieces.from(following.start).next()?;
+        let (slice, _) = self.panes.from(following.start).next()?;
         let next = if slice < following.end {
             following
         } else {

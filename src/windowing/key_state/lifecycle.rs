@@ -1,0 +1,109 @@
+//! The life of a key's windows: they take events, close, and expire.
+
+use super::pane::Pane;
+use super::state::{KeyState, Results, Rules};
+use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
+use crate::windowing::results::{Accumulator, Placement};
+use crate::windowing::watermark::Watermark;
+
+impl<T: Accumulator, K: Clone> KeyState<T, K> {
+    /// Adds an event, and gives out again the closed windows that take it.
+    #[inline]
+    pub fn add<A: WindowAssigner>(
+        &mut self,
+        rules: &Rules<A>,
+        windows: Assignment,
+        watermark: Watermark,
+        update: impl FnOnce(&mut T),
+        results: &mut Results<T, K>,
+    ) -> Placement {
+        if rules.assigner.merges() {
+            self.add_to_session(rules, windows.newest, watermark, update, results)
+        } else {
+            self.add_to_slice(rules, windows, watermark, update, results)
+        }
+    }
+
+    /// Whether an event with these windows would go into a pane that is already held.
+    pub fn has_pane_for<A: WindowAssigner>(&self, rules: &Rules<A>, windows: Assignment) -> bool {
+        if rules.assigner.merges() {
+            return self.last_session_touching(windows.newest).is_some();
+        }
+        let start = windows.slice_start;
+        self.panes
+            .last_until(start)
+            .is_some_and(|(found, _)| found == start)
+    }
+
+    pub fn count_open<A: WindowAssigner>(&self, rules: &Rules<A>) -> usize {
+        std::iter::successors(self.next, |&window| self.window_after(rules, window)).count()
+    }
+
+    /// Gives out the open windows that end by `until`, and drops what has expired by then. Only a
+    /// flush has `until` beyond the watermark.
+    pub fn close<A: WindowAssigner>(
+        &mut self,
+        rules: &Rules<A>,
+        until: i64,
+        watermark: Watermark,
+        results: &mut Results<T, K>,
+    ) {
+        // Without updates, a window that has been given out is never needed again, so its panes
+        // expire even if a flush has closed it ahead of the watermark.
+        let watermark = if rules.update_for == 0 {
+            Watermark::At(until)
+        } else {
+            watermark
+        };
+        while let Some(window) = self.next.filter(|window| window.end <= until) {
+            let last_use = if rules.update_for == 0 {
+                self.take_whole(window)
+            } else {
+                None
+            };
+            let value = last_use.unwrap_or_else(|| self.combine(window));
+            results.push_back(self.result(rules, window, value));
+            self.next = self.window_after(rules, window);
+            self.expire(rules, watermark.min(Watermark::At(window.end)));
+        }
+        self.expire(rules, watermark.min(Watermark::At(until)));
+    }
+
+    /// The first window after `window` that has events.
+    fn window_after<A: WindowAssigner>(&self, rules: &Rules<A>, window: Window) -> Option<Window> {
+        if self.held() == 0 {
+            None
+        } else if rules.assigner.merges() {
+            self.session_after(window)
+        } else {
+            self.fixed_window_after(&rules.assigner, window)
+        }
+    }
+
+    /// Removes the pane that makes up all of `window` and is in no later one, to save a copy.
+    fn take_whole(&mut self, window: Window) -> Option<T> {
+        let (start, pane) = self.panes.first()?;
+        let last_in_window = self.panes.last_until(window.end - 1)?.0;
+        if pane.end != window.end || start != last_in_window {
+            return None;
+        }
+        self.cache = None;
+        self.panes.remove(start).map(|pane| pane.value)
+    }
+
+    fn expire<A>(&mut self, rules: &Rules<A>, watermark: Watermark) {
+        while let Some((start, &Pane { end, .. })) = self.panes.first()
+            && rules.is_expired(end, watermark)
+        {
+            self.panes.remove(start);
+            while let Some(oldest) = self.revisions.first_entry()
+                && oldest.key().end <= end
+            {
+                oldest.remove();
+            }
+            if let Some(cache) = &mut self.cache {
+                cache.forget_until(start);
+            }
+        }
+    }
+}

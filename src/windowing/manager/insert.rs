@@ -1,0 +1,170 @@
+//! The way in: an event is judged against the watermark and added to its pane.
+
+use std::hash::Hash;
+
+use super::key_table::{KeyId, Lookup};
+use super::state::{Origin, WindowManager};
+use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
+use crate::windowing::error::Error;
+use crate::windowing::results::{Accumulator, Placement};
+use crate::windowing::watermark::Watermark;
+
+impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
+    /// Judges an event and, unless it is late, calls `update` with the one accumulator that it
+    /// belongs in. That costs the same however many keys and overlapping windows there are. Beyond
+    /// that it builds the results of the windows that it updates, and of any not yet drained.
+    ///
+    /// No window can end after `i64::MAX`, so that time counts as the one before it, and sliding
+    /// windows that would end later are given out as one.
+    ///
+    /// An error means that a [limit](Self::set_max_open) is reached; then nothing has changed.
+    ///
+    /// # Panics
+    ///
+    /// If `origin` is an input that does not exist.
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        key: &K,
+        time: i64,
+        origin: Origin,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error> {
+        let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
+        self.settle();
+        let lookup = self.keys.look_up(key);
+        // The usual event goes into a slice that is there already, and changes nothing else.
+        if let (Origin::Input(input), Some(id)) = (origin, lookup.id)
+            && !self.per_key
+            && !self.watermark.closes(windows.oldest.end)
+            && let Some(slice) = self.keys.all[id].open_slice(&self.rules, windows)
+        {
+            update(slice);
+            let placement = Placement::on_time(windows.newest, self.watermark);
+            self.move_watermark(None, time, input);
+            return Ok(placement);
+        }
+        // Returning the result of `place` directly would make the compiler build the placement of
+        // the fast path above in memory too. Copying it field by field keeps that one in registers.
+        let Placement {
+            arrival,
+            partly_late,
+            window,
+            watermark,
+        } = self.place(key, lookup, time, windows, origin, update)?;
+        Ok(Placement {
+            arrival,
+            partly_late,
+            window,
+            watermark,
+        })
+    }
+
+    /// As [`insert`](Self::insert), for events that have been gathered elsewhere: those of a
+    /// session, or of any stretch within one tumbling window or [slice](Assignment::slice_start).
+    /// The watermark does not move.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::new(SlidingWindowAssigner::new(10, 5)?, WatermarkGenerator::new(0));
+    /// let mut add = |start, end| manager.insert_window(&(), Window { start, end }, |all| all.extend([6, 7]));
+    /// assert!(add(5, 10).is_ok());
+    /// assert_eq!(add(5, 11), Err(Error::WindowDoesNotFit));
+    /// assert_eq!(add(5, 5), Err(Error::WindowDoesNotFit));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn insert_window(
+        &mut self,
+        key: &K,
+        window: Window,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error> {
+        let assigner = &self.rules.assigner;
+        let windows = match assigner.assign(window.start) {
+            _ if window.start >= window.end => return Err(Error::WindowDoesNotFit),
+            _ if assigner.merges() => window.into(),
+            first if first == assigner.assign(window.end - 1) => first,
+            _ => return Err(Error::WindowDoesNotFit),
+        };
+        self.settle();
+        let (lookup, origin) = (self.keys.look_up(key), Origin::Caller(self.watermark));
+        self.place(key, lookup, window.start, windows, origin, update)
+    }
+
+    /// Lets an event move the watermark without putting it into a window. Returns the watermark
+    /// from before the event. Fails and panics as [`insert`](Self::insert) does.
+    pub fn observe(&mut self, key: &K, time: i64, input: usize) -> Result<Watermark, Error> {
+        self.settle();
+        self.check_room_for_key(key)?;
+        let own = self
+            .per_key
+            .then(|| self.id_of(key, self.keys.look_up(key)));
+        let before = own.map_or(self.watermark, |id| {
+            self.keys.all[id].watermark(self.watermark)
+        });
+        self.move_watermark(own, time, input);
+        Ok(before)
+    }
+
+    /// The general case of `insert`, kept out of line so that the fast path stays small.
+    #[inline(never)]
+    fn place(
+        &mut self,
+        key: &K,
+        mut lookup: Lookup,
+        time: i64,
+        windows: Assignment,
+        origin: Origin,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error> {
+        self.check_room(key, time, windows, origin)?;
+        if let Origin::Caller(watermark) = origin {
+            self.raise(watermark);
+            self.settle();
+            lookup = self.keys.look_up(key);
+        }
+
+        self.may_overlap |= windows.oldest != windows.newest;
+        let id = self.id_of(key, lookup);
+        let state = &mut self.keys.all[id];
+        let (watermark, held) = (state.watermark(self.watermark), state.held());
+        let placement = state.add(&self.rules, windows, watermark, update, &mut self.results);
+        self.held = self.held + state.held() - held;
+        let due = state.due(&self.rules);
+        self.keys.schedule(id, due);
+
+        match (origin, &mut self.keys.all[id].generator) {
+            (Origin::Input(input), _) => {
+                self.move_watermark(self.per_key.then_some(id), time, input)
+            }
+            (Origin::Caller(_), Some(own)) => own.vet(time),
+            (Origin::Caller(_), None) => self.inputs.vet(time),
+        }
+        Ok(placement)
+    }
+
+    /// Finds or adds the state of `key`, with an up-to-date generator if keys have their own.
+    #[inline(always)]
+    fn id_of(&mut self, key: &K, lookup: Lookup) -> KeyId {
+        let id = self.keys.or_add(key, lookup);
+        if self.per_key {
+            let pattern = &self.pattern;
+            let own = self.keys.all[id]
+                .generator
+                .get_or_insert_with(|| pattern.clone().into());
+            own.max_delay = pattern.max_delay;
+        }
+        id
+    }
+
+    /// Lets an event move the watermark of its input, and that of its key if `own` names one.
+    #[inline(always)]
+    fn move_watermark(&mut self, own: Option<KeyId>, time: i64, input: usize) {
+        let moved = self.inputs.observe(input, time);
+        match own {
+            Some(id) => self.move_key(id, |generator| generator.on_event(time)),
+            None if moved => self.raise(self.inputs.watermark()),
+            None => {}
+        }
+    }
+}
