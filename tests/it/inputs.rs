@@ -1,14 +1,15 @@
 //! Several inputs, live inputs, and the guards against bad clocks and silence.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::pipe::{ORIGIN, event, event_with, events, finished, lines, start_and_count, window};
 use crate::scratch::Scratch;
-use crate::support::{Live, PATIENCE, words};
+use crate::support::{Live, PATIENCE, wait_until, words};
 
 const PROMPT: &str = "window --size 10s --max-delay 0s";
 
@@ -175,12 +176,24 @@ fn idle_does_not_close_a_window_before_it_is_due() {
 fn a_stalled_reader_is_not_taken_for_a_silent_input() {
     let scratch = Scratch::new();
     let job = words("window --size 1ms --max-delay 0s --idle 1s");
-    let mut child = scratch.command(&job).spawn().unwrap();
+    let (mut rows, pipe) = io::pipe().unwrap();
+    let mut child = scratch
+        .command(&job)
+        .stdout(pipe.try_clone().unwrap())
+        .spawn()
+        .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let input =
         lines((0..20_000).map(|ms| format!(r#"{{"ts":{}{:200}}}"#, ORIGIN * 1000 + ms, "")));
     let writer = thread::spawn(move || stdin.write_all(input.as_bytes()));
-    thread::sleep(Duration::from_millis(2000));
+    wait_until("the rows fill their pipe", || {
+        let mut has_room = [PollFd::new(&pipe, PollFlags::OUT)];
+        poll(&mut has_room, Some(&Timespec::default())) == Ok(0)
+    });
+    // The stall has begun, and now lasts longer than `--idle`.
+    thread::sleep(Duration::from_millis(1500));
+    drop(pipe);
+    io::copy(&mut rows, &mut io::sink()).unwrap();
     let run = finished(child.wait_with_output().unwrap());
     writer.join().unwrap().unwrap();
     assert_eq!(scratch.outcome(run.exits(0)).fates(), [20_000, 0, 0]);

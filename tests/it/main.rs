@@ -29,6 +29,7 @@ mod state_node;
 mod state_window;
 mod stored_formats;
 mod support;
+mod terminal;
 mod threads;
 mod times;
 mod workload;

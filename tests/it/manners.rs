@@ -6,6 +6,7 @@ use std::io::Write;
 use crate::pipe::{event, event_with, events, finished, lines, start_and_count, table, window};
 use crate::scratch::Scratch;
 use crate::support::{Live, PATIENCE, Run, command, run, run_in, words};
+use crate::terminal::{run_on_terminal, terminal_command};
 
 #[test]
 fn an_output_that_is_an_input_or_another_output_is_refused_before_anything_is_written() {
@@ -24,7 +25,7 @@ fn an_output_that_is_an_input_or_another_output_is_refused_before_anything_is_wr
             "--late new --rejects ./new",
         ] {
             let run = run_in(&scratch, &format!("{tool} {outputs} in"), "");
-            assert!(matches!(run.code, Some(1 | 2)), "{outputs}: {run:?}");
+            assert_eq!(run.code, Some(2), "{outputs}: {run:?}");
             assert_eq!(run.stdout, "", "{outputs}");
             run.says(words(outputs).last().unwrap());
             assert_eq!(scratch.read("in"), events([0]), "{outputs}");
@@ -41,7 +42,7 @@ fn a_file_redirected_to_standard_input_is_not_overwritten() {
         .stdin(File::open(scratch.path("in")).unwrap())
         .output()
         .unwrap();
-    assert!(!output.status.success());
+    finished(output).exits(2).says("also the input");
     assert_eq!(scratch.read("in"), events([0]));
 }
 
@@ -183,20 +184,41 @@ fn completions_cover_the_tools_and_their_options() {
 }
 
 #[test]
-fn no_color_keeps_escape_codes_out() {
+fn styles_are_for_a_terminal_without_no_color() {
+    let input = events([30, 1]) + "oops";
     for job in [
-        "advise",
         "window --size 10s --max-delay 0s --format table",
         "window --help",
     ] {
-        let mut command = command(&words(job));
-        command.env("NO_COLOR", "1");
-        let run = Run::of(command, events([30, 1]) + "oops").exits(0);
-        assert!(
-            !run.stdout.is_empty() && !(run.stdout + &run.stderr).contains('\u{1b}'),
-            "{job}"
-        );
+        for (name, value, styled) in [
+            ("NO_COLOR", "", true),
+            ("NO_COLOR", "1", false),
+            ("TERM", "dumb", false),
+        ] {
+            let mut command = terminal_command(job);
+            command.env(name, value);
+            let shown = run_on_terminal(command, 100, &input).exits(0).stdout;
+            assert!(shown.contains("window"), "{job}: {shown:?}");
+            assert_eq!(
+                shown.contains('\u{1b}'),
+                styled,
+                "{name}={value} {job}: {shown:?}"
+            );
+        }
+        let piped = Run::of(terminal_command(job), &input).exits(0);
+        assert!(!(piped.stdout + &piped.stderr).contains('\u{1b}'), "{job}");
     }
+}
+
+#[test]
+fn help_fits_the_width_of_the_terminal() {
+    let widest = |columns| {
+        let mut command = terminal_command("merge --help");
+        command.env("NO_COLOR", "1");
+        let help = run_on_terminal(command, columns, "").exits(0).stdout;
+        help.lines().map(str::len).max().unwrap()
+    };
+    assert!(widest(70) <= 70 && widest(100) > 70);
 }
 
 #[test]

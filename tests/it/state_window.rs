@@ -5,14 +5,14 @@ use std::io::Read;
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::thread::{sleep, yield_now};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::{at, row};
 use crate::scratch::{OUTPUTS, Scratch};
-use crate::support::{Live, Run, command, json_lines, run_in, words};
+use crate::support::{Live, Run, command, json_lines, run_in, wait_until, words};
 use crate::workload::{jobs, log};
 
 const MINUTES: &str = "--size 1m --max-delay 0s --agg count,collect:id";
@@ -45,6 +45,19 @@ fn events_read(dir: &Scratch) -> usize {
     json_lines(&dir.read("stats"))[0]["read"].as_u64().unwrap() as usize
 }
 
+/// The events that the last finished save accounts for.
+fn events_saved(dir: &Scratch) -> usize {
+    if !dir.path("state/state").exists() {
+        return 0;
+    }
+    let state = dir.read("state/state");
+    let payload = state.split(['\n', '\t']).nth(1).unwrap();
+    let saved: Value = serde_json::from_str(payload).unwrap();
+    saved["snapshot"]["stream"]["counters"]["read"]
+        .as_u64()
+        .unwrap() as usize
+}
+
 #[test]
 fn runs_on_a_growing_log_add_up_to_one_run() {
     for (options, seed) in jobs().iter().zip(0..) {
@@ -74,14 +87,18 @@ fn runs_on_a_growing_log_add_up_to_one_run() {
     }
 }
 
-/// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed.
+/// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed
+/// and a tenth as many have left a save unfinished.
 fn survive_kills(wanted: usize, events: usize) {
     let jobs = jobs();
     // Updates that write a whole day's `collect` again and again would take all the time.
     let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
     let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
-    while kills < wanted {
-        assert!(seed < 10 * wanted, "the runs end before they can be killed");
+    while kills < wanted || while_saving < wanted.div_ceil(10) {
+        assert!(
+            seed < 10 * wanted,
+            "only {kills} kills landed, {while_saving} of them in a save"
+        );
         let mut rng = Rng::with_seed(seed as u64);
         let options = jobs[seed * 7 % jobs.len()];
         let log = log(&mut rng, events, options);
@@ -127,31 +144,32 @@ fn a_thousand_kills_change_nothing() {
 
 #[test]
 fn a_killed_run_keeps_its_progress() {
-    // The faster the build, the longer a log it takes to catch a run between two saves.
-    let caught = [50_000, 400_000, 3_200_000].into_iter().any(|events| {
-        let dir = Scratch::new();
-        dir.write("log", ticks(0..events as u64));
-        let mut child = spawn(&dir, &resumable(MINUTES, "log"));
-        let state = || fs::read(dir.path("state/state")).ok();
-        let mut wait_until = |done: &dyn Fn() -> bool| {
-            while !done() && child.try_wait().unwrap().is_none() {
-                sleep(Duration::from_millis(1));
-            }
-        };
-        // An event adds about 7 bytes to the output, so this is over a quarter of the way.
-        wait_until(&|| fs::metadata(dir.path("out")).is_ok_and(|m| m.len() > 2 * events as u64));
-        let earlier = state();
-        wait_until(&|| state() != earlier);
-        kill(child);
+    const EVENTS: usize = 400_000;
+    const JOB: &str = "window --size 1s --max-delay 0s --state state --stats stats log";
+    let dir = Scratch::with("log", ticks(0..EVENTS as u64));
+    let mut child = spawn(&dir, JOB);
+    // The run cannot get far ahead of the reader of its rows, who stops at the save it waits for.
+    let mut rows = child.stdout.take().unwrap();
+    let mut saved = 0;
+    for _ in 0..2 {
+        let earlier = saved;
+        wait_until("more events are saved", || {
+            rows.read_exact(&mut [0; 4096])
+                .expect("the run ended without saving on its way");
+            saved = events_saved(&dir);
+            saved > earlier
+        });
+    }
+    assert!(kill(child));
 
-        // With nothing new to read, the counters are those that were saved.
-        dir.write("log", "");
-        dir.run(&resumable(MINUTES, "log")).exits(0);
-        let kept = events_read(&dir);
-        assert!(kept > events / 5, "kept {kept} of {events}");
-        kept < events
-    });
-    assert!(caught, "the state was saved only at the end");
+    // With nothing new to read, the counters are those that were saved.
+    dir.write("log", "");
+    dir.run(JOB).exits(0);
+    let kept = events_read(&dir);
+    assert!(
+        (saved..EVENTS).contains(&kept),
+        "saved {saved}, kept {kept}"
+    );
 }
 
 #[test]
