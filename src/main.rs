@@ -1,14 +1,20 @@
 //! The `highwater` binary: arguments in, one call, an exit code out.
 
 mod cli;
+mod decode;
+mod diagnostics;
 mod io;
 mod json;
 mod node;
 mod pipe;
+mod plan;
+mod render;
 mod state;
 mod stream;
+mod text;
 mod time;
 mod usage;
+mod value;
 
 use std::process::ExitCode;
 
@@ -31,7 +37,7 @@ fn main() -> ExitCode {
         if error.is::<io::output::ReaderGone>() {
             return ExitCode::SUCCESS;
         }
-        io::console::say(format_args!("error: {error:#}"));
+        diagnostics::console::say(format_args!("error: {error:#}"));
         ExitCode::from(if error.is::<usage::Usage>() { 2 } else { 1 })
     })
 }

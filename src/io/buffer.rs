@@ -44,11 +44,11 @@ impl Buffer {
     }
 
     /// Replaces the bytes by what one read brings; none at the end of input.
-    pub fn read(&mut self, file: &mut File) -> io::Result<&[u8]> {
+    pub fn read(&mut self, source: &mut impl Read) -> io::Result<()> {
         loop {
-            match file.read(self.room(CHUNK_LEN)) {
+            match source.read(self.room(CHUNK_LEN)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                read => return Ok(&self[..read?]),
+                read => return read.map(|len| self.storage.truncate(self.start + len)),
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Says why some input is not an event, in terms that lead to the remedy.
 
-use super::console::excerpt;
 use super::frame::{Frame, spaces};
 use crate::json::Fault;
+use crate::text::excerpt;
 
 /// So many bytes before a fault are quoted with it.
 const CONTEXT_LEN: usize = 30;

@@ -1,13 +1,12 @@
 //! Bytes in and bytes out, for the node and the pipe tools alike.
 
 pub mod buffer;
-pub mod console;
+
 pub mod explain;
 pub mod frame;
 pub mod framer;
 pub mod output;
 pub mod pipe_reader;
-pub mod warnings;
 
 #[cfg(test)]
 mod tests;

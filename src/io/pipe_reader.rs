@@ -26,8 +26,8 @@ pub fn spawn(
         let read_all = || {
             let (mut file, mut buffer) = (open()?, Buffer::default());
             while !stop.load(Ordering::Relaxed) {
-                let chunk = buffer.read(&mut file)?;
-                if chunk.is_empty() || sender.send(Ok(chunk.to_vec())).is_err() {
+                buffer.read(&mut file)?;
+                if buffer.is_empty() || sender.send(Ok(buffer.to_vec())).is_err() {
                     break;
                 }
             }

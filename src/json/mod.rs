@@ -9,12 +9,12 @@ mod scan;
 mod scanner;
 mod select;
 mod shapes;
-mod stops;
+mod string_ends;
 mod text;
 
 pub use decimal::Decimal;
 pub use fault::Fault;
-pub use scan::MAX_DEPTH;
+pub use scan::{Failure, MAX_DEPTH};
 pub use scanner::Scanner;
 pub use select::{Field, Found, Raw, Selector, Slot};
 pub use text::{

@@ -7,7 +7,7 @@ use super::chunk;
 use super::fault::Fault;
 use super::names::Names;
 use super::select::{Raw, Selector, Slot, Span};
-use super::stops::Stops;
+use super::string_ends::StringEnds;
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
@@ -40,7 +40,7 @@ impl Notes<'_> {
 pub(super) struct Pass<'a> {
     bytes: &'a [u8],
     multiline: bool,
-    stops: Stops<'a>,
+    ends: StringEnds<'a>,
     failure: Cell<Failure>,
 }
 
@@ -50,15 +50,15 @@ impl<'a> Pass<'a> {
         Self {
             bytes,
             multiline,
-            stops: Stops::default(),
+            ends: StringEnds::default(),
             failure: Cell::new((Fault::CutShort, 0)),
         }
     }
 
-    /// For an object that must end on the first line, whose stops these are.
-    pub fn over_line(bytes: &'a [u8], stops: Stops<'a>) -> Self {
+    /// For an object that must end on the first line, whose strings may end at `ends`.
+    pub fn over_line(bytes: &'a [u8], ends: StringEnds<'a>) -> Self {
         Self {
-            stops,
+            ends,
             ..Self::new(bytes, false)
         }
     }
@@ -230,7 +230,8 @@ impl<'a> Pass<'a> {
             _ => self.scalar_from(byte, start),
         }?;
         notes.spans[slot] = span;
-        // Or every unwanted member would look like a repeated one.
+        // All unwanted members share one slot. It is kept empty, because a slot that is
+        // already filled is taken as the sign of a repeated member.
         notes.spans[Selector::UNWANTED].end = 0;
         Some(span.end as usize)
     }
@@ -249,7 +250,7 @@ impl<'a> Pass<'a> {
     /// The next quote, backslash, control character or byte that is not ASCII.
     #[inline(always)]
     fn end_of_plain_text(&self, mut at: usize) -> usize {
-        if let Some(stop) = self.stops.next(at) {
+        if let Some(stop) = self.ends.next(at) {
             return stop;
         }
         while let Some(chunk) = self.chunk(at) {

@@ -5,7 +5,7 @@ use super::names::Names;
 use super::scan::{Failure, Notes, Pass};
 use super::select::{Found, Selector, Span};
 use super::shapes::{self, Shapes};
-use super::stops::Stops;
+use super::string_ends::StringEnds;
 
 const PATIENCE: u64 = 16;
 
@@ -67,8 +67,8 @@ impl Scanner {
     #[inline(never)]
     fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut room = [0; _];
-        let stops = Stops::of_first_line(bytes, &mut room);
-        let end = self.scan(Pass::over_line(bytes, stops)).ok()?;
+        let ends = StringEnds::of_first_line(bytes, &mut room);
+        let end = self.scan(Pass::over_line(bytes, ends)).ok()?;
         // Close to the end of the bytes, even a known shape is not recognised.
         if self.tries_shapes() && bytes.len() - end >= shapes::LOOK_AHEAD {
             self.shapes.learn(&bytes[..end], &self.spans);

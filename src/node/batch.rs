@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::handlers::Node;
-use super::request::{Parser, Request};
+use super::message::{Message, Parser};
+use super::protocol::Request;
 
 /// Well within the retries that are remembered.
 const MOST_REQUESTS: usize = 4096;
@@ -18,15 +18,18 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn push(&mut self, request: &Request) {
+    pub fn push(&mut self, message: &Message) {
         self.text.push(if self.requests == 0 { b'[' } else { b',' });
         let start = self.text.len();
-        self.text.extend_from_slice(request.bytes());
-        for newline in memchr::memchr_iter(b'\n', request.bytes()) {
+        self.text.extend_from_slice(message.text);
+        for newline in memchr::memchr_iter(b'\n', message.text) {
             self.text[start + newline] = b' ';
         }
         self.requests += 1;
-        self.changes_state |= !matches!(&*request.kind(), b"echo" | b"status");
+        self.changes_state |= !matches!(
+            message.envelope.body,
+            Request::Echo { .. } | Request::Status
+        );
     }
 
     pub fn is_full(&self) -> bool {
@@ -37,26 +40,28 @@ impl Batch {
         [&self.text[..], b"]"].concat()
     }
 
+    pub fn for_each_message(&self, visit: impl FnMut(&Message) -> Result<()>) -> Result<()> {
+        for_each_message(&self.to_line(), &mut Parser::new(), visit)
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         (self.requests, self.changes_state) = (0, false);
     }
 }
 
-/// Parses the requests of a line, each under the options that the node has by then.
-pub fn for_each_request(
+/// Parses the requests of a line that [`Batch::to_line`] has made.
+pub fn for_each_message(
     mut line: &[u8],
     parser: &mut Parser,
-    node: &mut Node,
-    mut visit: impl FnMut(&mut Node, &Request),
+    mut visit: impl FnMut(&Message) -> Result<()>,
 ) -> Result<()> {
-    while let [b'[' | b',', requests @ ..] = line {
-        parser.follow(node);
-        let request = parser
-            .on_one_line(requests)
+    while let [b'[' | b',', messages @ ..] = line {
+        let message = parser
+            .on_one_line(messages)
             .context("a request is not JSON")?;
-        visit(node, &request);
-        line = &requests[request.bytes().len()..];
+        visit(&message)?;
+        line = &messages[message.text.len()..];
     }
     Ok(())
 }

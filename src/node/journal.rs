@@ -7,20 +7,23 @@
 //! been answered, and a restart keeps the replies of the unmarked one.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::batch::{self, Batch};
-use super::handlers::Node;
-use super::reply::Failure;
-use super::request::{Member, Parser, Request};
-use super::retries::{Digest, Identity, Retries};
+use super::handle::Node;
+use super::identity::{Digest, Identity};
+use super::message::{Message, Parser};
+use super::protocol::{Body, Code, Failure, Reply, Request};
+use super::retries::Retries;
 use crate::json::Raw;
+use crate::plan::options::Options;
+use crate::plan::settings::Settings;
 use crate::state::{Store, Stored};
 use crate::stream::Snapshot;
-use crate::stream::options::{Options, Settings};
 
 const TOOL: &str = "node";
 const PLACEHOLDER: &str = "{node}";
@@ -50,24 +53,28 @@ pub struct Journal {
     /// A command line without options goes with any state.
     has_options: bool,
     /// The requests whose replies are waiting.
-    pub batch: Batch,
+    batch: Batch,
+    retries: Retries,
     /// Replies that the last process may not have got out.
     unanswered: Replies,
+    /// Why the state could not be opened. It ends the node once `init` has its reply.
+    failure: Option<anyhow::Error>,
 }
 
 impl Journal {
-    pub fn new(dir: PathBuf, has_options: bool, node: &mut Node) -> Result<Self> {
+    pub fn new(dir: &Path, given: &Options, node: &mut Node) -> Result<Self> {
         let mut journal = Self {
-            dir,
+            dir: dir.into(),
             store: None,
-            started_with: node.stream.plan.options.to_settings(),
-            has_options,
+            started_with: node.stream().plan().options.to_settings(),
+            has_options: *given != Options::default(),
             batch: Batch::default(),
+            retries: Retries::default(),
             unanswered: Replies::new(),
+            failure: None,
         };
-        node.expects_retries = true;
         if !journal.is_named_by_init() {
-            journal.open(journal.dir.clone(), node)?;
+            journal.open(dir, node)?;
         }
         Ok(journal)
     }
@@ -78,8 +85,8 @@ impl Journal {
             .is_some_and(|dir| dir.contains(PLACEHOLDER))
     }
 
-    fn open(&mut self, dir: PathBuf, node: &mut Node) -> Result<()> {
-        let (store, stored) = Store::open(&dir)?;
+    fn open(&mut self, dir: &Path, node: &mut Node) -> Result<()> {
+        let (store, stored) = Store::open(dir)?;
         if let Some(stored) = stored {
             self.recover(&stored, node)?;
         }
@@ -89,124 +96,113 @@ impl Journal {
 
     fn recover(&mut self, stored: &Stored, node: &mut Node) -> Result<()> {
         let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
-        let max_open = node.stream.max_open;
-        let plan = Options::from_settings(&saved.options).and_then(super::plan);
-        node.reset(stored.understood(plan)?);
-        stored.understood(node.stream.restore(&saved.stream))?;
-        (node.id, node.retries, self.unanswered) = (saved.node_id, saved.retries, saved.unanswered);
+        let max_open = node.stream().max_open();
+        let restored = Options::from_settings(&saved.options).and_then(|options| {
+            Node::restore(&options, saved.max_open, saved.node_id, &saved.stream)
+        });
+        *node = stored.understood(restored)?;
+        (self.retries, self.unanswered) = (saved.retries, saved.unanswered);
 
-        node.stream.set_max_open(saved.max_open);
-        node.console.quiet = true;
-        let (mut parser, mut unmarked) = (Parser::new(&node.stream.plan), Replies::new());
+        let (mut parser, mut unmarked) = (Parser::new(), Replies::new());
         for entry in stored.journal() {
             if entry == ANSWERED {
                 unmarked.clear();
                 continue;
             }
-            stored.understood(batch::for_each_request(
-                entry,
-                &mut parser,
-                node,
-                |node, request| {
-                    let mut body = Vec::new();
-                    self.answer_once(node, request, 0, &mut body);
-                    let reply = String::from_utf8_lossy(&body).into();
-                    unmarked
-                        .extend(Identity::of(request).map(|identity| (identity.digest(), reply)));
-                },
-            ))?;
+            stored.understood(batch::for_each_message(entry, &mut parser, |message| {
+                let reply = self.answer(message, node, |node| node.handle(message.envelope.body));
+                unmarked.extend(Identity::of(message).map(|it| (it.digest(), reply.get().into())));
+                Ok(())
+            }))?;
         }
         unmarked.append(&mut self.unanswered);
         self.unanswered = unmarked;
-        node.stream.set_max_open(max_open);
-        node.restarted();
+        node.end_replay(max_open);
 
         let given = std::mem::replace(&mut self.started_with, saved.started_with);
-        let in_force = node.stream.plan.options.to_settings();
+        let in_force = node.stream().plan().options.to_settings();
         if !self.has_options || given == self.started_with || given == in_force {
             return Ok(());
         }
         Err(stored.other_options(&self.started_with, &given))
     }
 
-    /// As [`Node::answer`]. An error ends the node, once the reply in `body` is out.
-    pub fn answer(
+    /// As [`Retries::once`], and notes the request for the next commit.
+    pub fn once<'a>(
         &mut self,
+        message: &Message,
         node: &mut Node,
-        request: &Request,
-        line: u64,
-        body: &mut Vec<u8>,
-    ) -> Result<()> {
-        match self.dir_named_by(node, request) {
-            Ok(None) => {}
-            Ok(Some(dir)) => self
-                .open(dir, node)
-                .inspect_err(|error| *body = Failure::crash(error).body(request))?,
-            Err(failure) => {
-                *body = failure.body(request);
-                return Ok(());
-            }
+        handle: impl FnOnce(&mut Node) -> Reply<'a>,
+    ) -> Body {
+        if let Err(failure) = self.admit(message.envelope.body, node) {
+            return Reply::Error(failure).to_body(message.msg_id);
         }
-        self.answer_once(node, request, line, body);
-        self.batch.push(request);
-        Ok(())
+        self.batch.push(message);
+        self.answer(message, node, handle)
     }
 
-    /// The directory to open, if this is the `init` that `{node}` has been waiting for.
-    fn dir_named_by(&self, node: &Node, request: &Request) -> Result<Option<PathBuf>, Failure> {
-        match &*request.kind() {
-            b"init" if self.is_named_by_init() => {}
-            kind if kind == b"echo" || self.store.is_some() => return Ok(None),
-            _ => {
-                return Err(Failure::unavailable(
-                    "send init first: --state needs the node's id",
-                ));
+    /// Opens the state if this is the `init` that `{node}` has been waiting for.
+    fn admit(&mut self, request: Request, node: &mut Node) -> Result<(), Failure> {
+        let id = match request {
+            Request::Init { node_id } if self.is_named_by_init() => {
+                node_id.and_then(Raw::text).unwrap_or_default()
             }
-        }
-        let id = request
-            .get(Member::NodeId)
-            .and_then(Raw::text)
-            .unwrap_or_default();
+            Request::Echo { .. } => return Ok(()),
+            _ if self.store.is_some() => return Ok(()),
+            _ => {
+                let advice = "send init first: --state needs the node's id";
+                return Err(Code::TemporarilyUnavailable.because(advice));
+            }
+        };
         let harmless = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        let own = node
-            .id
-            .as_ref()
-            .and_then(|own| Raw::new(own.as_bytes()).text());
         if id.is_empty() || !id.chars().all(harmless) {
             let problem = "goes into --state, so it may have only letters, digits, - and _";
-            Err(Failure::bad(Member::NodeId, problem))
+            Err(Failure::bad_member("node_id", problem))
         } else if self.store.is_none() {
-            Ok(Some(
-                self.dir.to_string_lossy().replace(PLACEHOLDER, &id).into(),
-            ))
-        } else if own == Some(id) {
-            Ok(None)
+            let dir = self.dir.to_string_lossy().replace(PLACEHOLDER, &id);
+            let opened = self.open(dir.as_ref(), node);
+            opened.map_err(|error| Code::Crash.because(self.failure.insert(error)))
+        } else if node.id().and_then(Raw::text) == Some(id) {
+            Ok(())
         } else {
-            Err(Failure::precondition(
-                "this node has its id, and its state, already",
-            ))
+            Err(Code::PreconditionFailed.because("this node has its id, and its state, already"))
         }
     }
 
-    /// Gives a reply that was cut off by a kill, or else asks the node.
-    fn answer_once(&mut self, node: &mut Node, request: &Request, line: u64, body: &mut Vec<u8>) {
-        if self.unanswered.is_empty() || *request.kind() == *b"init" {
-            return node.answer(request, line, body);
+    /// Gives a reply that was cut off by a kill, or else goes on to the retries and the node.
+    fn answer<'a>(
+        &mut self,
+        message: &Message,
+        node: &mut Node,
+        handle: impl FnOnce(&mut Node) -> Reply<'a>,
+    ) -> Body {
+        if let Some(reply) = self.take_unanswered(message) {
+            return reply;
         }
-        let digest = Identity::of(request).map(Identity::digest);
-        let missed = self
-            .unanswered
-            .iter()
-            .position(|(old, _)| Some(*old) == digest);
-        if let Some((_, reply)) = missed.and_then(|at| self.unanswered.remove(at)) {
-            return body.extend_from_slice(reply.as_bytes());
-        }
-        let accepted = node.stream.counters.accepted;
-        node.answer(request, line, body);
+        let accepted = node.stream().counters().accepted;
+        let reply = self.retries.once(message, node, handle);
         // The client has moved on, and a `flush` that it repeats from now on is a new one.
-        if node.stream.counters.accepted != accepted {
+        if node.stream().counters().accepted != accepted {
             self.unanswered.clear();
         }
+        reply
+    }
+
+    fn take_unanswered(&mut self, message: &Message) -> Option<Body> {
+        if self.unanswered.is_empty() || matches!(message.envelope.body, Request::Init { .. }) {
+            return None;
+        }
+        let digest = Identity::of(message)?.digest();
+        let missed = self.unanswered.iter().position(|(old, _)| *old == digest)?;
+        RawValue::from_string(self.unanswered.remove(missed)?.1).ok()
+    }
+
+    pub fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.batch.is_full() || self.failure.is_some()
     }
 
     /// Puts the batch on disk.
@@ -217,6 +213,7 @@ impl Journal {
 
     /// The batch's replies are out.
     pub fn mark_answered(&mut self, node: &mut Node) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
         let store = self.store.as_mut().filter(|_| self.batch.changes_state);
         self.batch.clear();
         let Some(store) = store else { return Ok(()) };
@@ -235,11 +232,11 @@ impl Journal {
         };
         let saved = Saved {
             started_with: self.started_with.clone(),
-            options: node.stream.plan.options.to_settings(),
-            max_open: node.stream.max_open,
-            node_id: node.id.clone(),
-            stream: node.stream.snapshot(),
-            retries: &node.retries,
+            options: node.stream().plan().options.to_settings(),
+            max_open: node.stream().max_open(),
+            node_id: node.id().map(|id| String::from_utf8_lossy(id.bytes).into()),
+            stream: node.snapshot(),
+            retries: &self.retries,
             unanswered: self.unanswered.clone(),
         };
         store.save(TOOL, &saved)

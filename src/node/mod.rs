@@ -1,42 +1,44 @@
 //! The node: a line loop that reads requests on standard input and answers each on standard output.
 //!
-//! A request's way: [`run`] frames it, `request` finds its members, `handlers` hands it to the
-//! stream, and `reply` puts the answer into an envelope. `desk` lets replies out; with `--state`,
-//! once `journal` has their requests on disk.
+//! [`run`] is the loop, `protocol` has the messages, and [`Node::handle`] says what each request
+//! does. That hands `watermark` and `process` to the pure core, which a [`Stream`] holds:
+//!
+//! - a [`TumblingWindowAssigner`], or one of its siblings, says which window an event is in;
+//! - a [`WatermarkGenerator`] says how far time has come;
+//! - the [`WindowManager`] keeps the windows, and closes those that the watermark has reached.
+//!
+//! [`Stream`]: crate::stream::Stream
+//! [`TumblingWindowAssigner`]: highwater::TumblingWindowAssigner
+//! [`WatermarkGenerator`]: highwater::WatermarkGenerator
+//! [`WindowManager`]: highwater::WindowManager
 
 mod batch;
-mod desk;
-mod handlers;
+mod handle;
+mod history;
+mod identity;
+mod inbox;
 mod journal;
-mod reply;
-mod request;
+mod members;
+mod message;
+mod outbox;
+mod protocol;
 mod retries;
+#[cfg(test)]
+mod tests;
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
-use crate::io::buffer::Buffer;
-use crate::io::console::say;
-use crate::io::explain;
-use crate::io::frame::{Array, Kind, Line, Place};
-use crate::io::framer::Framer;
-use crate::io::output::{Output, unbuffered};
-use crate::io::pipe_reader;
-use crate::stream::options::{Limits, Options};
-use crate::stream::plan::Plan;
-use crate::time::Delay;
+use crate::diagnostics::console::say;
+use crate::plan::options::{Limits, Options};
 use crate::usage::OrUsage;
-use desk::Desk;
-use handlers::Node;
-use journal::Journal;
-use reply::Replies;
-use request::Parser;
-
-const UNREADABLE: &str = "cannot read standard input";
-const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
+use handle::{Node, Notice};
+use history::History;
+use inbox::Inbox;
+use outbox::Outbox;
+use protocol::Envelope;
 
 #[derive(Args, Debug)]
 pub struct NodeArgs {
@@ -55,95 +57,44 @@ pub struct NodeArgs {
     limits: Limits,
 }
 
-/// The plan for a node's options, from the command line or from `configure`.
-fn plan(options: Options) -> Result<Plan> {
-    Plan::new(options.or_max_delay(Delay::NONE))
-}
-
 pub fn run(args: NodeArgs) -> Result<()> {
-    let has_options = args.options != Options::default();
-    let mut node = Node::new(plan(args.options).or_usage()?, args.limits.max_open);
-    let journal = args
-        .state
-        .map(|dir| Journal::new(dir, has_options, &mut node));
-    let from_env = std::env::var("HIGHWATER_BARE").unwrap_or_default();
-    let bare = args.bare || from_env == "1" || from_env == "true";
-    let (out, max_line) = (Output::stdout()?, args.limits.max_line);
-    let mut server = Server {
-        parser: Parser::new(&node.stream.plan),
-        framer: Framer::new(Place::start(Array::Never), max_line),
-        max_line,
-        desk: Desk::new(node, journal.transpose()?, Replies { out, bare }),
-    };
+    let mut node = Node::new(&args.options, args.limits.max_open).or_usage()?;
+    let mut history = History::open(args.state.as_deref(), &args.options, &mut node)?;
+    let mut inbox = Inbox::open(args.limits.max_line, args.state.is_some())?;
+    let mut outbox = Outbox::open(args.bare)?;
 
-    let mut stdin = unbuffered(io::stdin()).context(UNREADABLE)?;
-    if stdin.is_terminal() {
-        say(HINT);
-    }
-    if server.desk.journal.is_some() {
-        // One sync serves all the requests that have arrived.
-        let chunks = pipe_reader::spawn(|| Ok(stdin), Default::default())?;
-        for chunk in &chunks {
-            server.read(&chunk.context(UNREADABLE)?)?;
-            if chunks.is_empty() {
-                server.desk.release()?;
+    while inbox.wait()? {
+        inbox.for_each_message(|message, line| {
+            let Envelope { src, dest, body } = message.envelope;
+            // A request that has been answered before gets the same reply, and is not handled again.
+            let reply = history.once(message, &mut node, |node| node.handle(body));
+            outbox.send(Envelope {
+                src: node.id().or(dest),
+                dest: src,
+                body: &reply,
+            })?;
+
+            tell(node.take_notices(), line);
+            if history.is_full() || outbox.is_full() {
+                history.release(&mut outbox, &mut node)?;
             }
-        }
-    } else {
-        let mut buffer = Buffer::default();
-        while let chunk @ [_, ..] = buffer.read(&mut stdin).context(UNREADABLE)? {
-            server.read(chunk)?;
-            server.desk.release()?;
+            Ok(())
+        })?;
+        if inbox.is_empty() {
+            history.release(&mut outbox, &mut node)?;
         }
     }
-    server.framer.finish();
-    server.answer_frames()?;
-    server.desk.close()
+
+    history.save(&mut node)?;
+    node.end_of_input(args.state.is_some()).iter().for_each(say);
+    Ok(())
 }
 
-/// From bytes to requests.
-struct Server {
-    framer: Framer,
-    parser: Parser,
-    max_line: usize,
-    desk: Desk,
-}
-
-impl Server {
-    fn read(&mut self, mut bytes: &[u8]) -> Result<()> {
-        while !bytes.is_empty() {
-            self.parser.follow(&mut self.desk.node);
-            let len = if self.framer.is_idle()
-                && let Some(request) = self.parser.on_one_line(bytes)
-                && let Some(line) = Line::around(bytes, 0..request.bytes().len(), self.max_line)
-            {
-                self.desk
-                    .answer(&request, self.framer.skip_line(line.len))?;
-                line.len
-            } else {
-                let len = self.framer.push_line(bytes);
-                self.answer_frames()?;
-                len
-            };
-            bytes = &bytes[len..];
+fn tell(notices: Vec<Notice>, line: u64) {
+    for notice in notices {
+        match notice {
+            Notice::AboutRequest(text) => say(format_args!("stdin:{line}: {text}")),
+            Notice::AboutStream(text) => say(text),
         }
-        Ok(())
-    }
-
-    /// Whatever is not simply one object on one line.
-    fn answer_frames(&mut self) -> Result<()> {
-        while let Some(frame) = self.framer.pop() {
-            self.parser.follow(&mut self.desk.node);
-            let ignore = |why| say(format_args!("stdin:{}: ignored: {why}", frame.line));
-            match frame.kind {
-                Kind::Part => {}
-                Kind::TooLong => ignore(explain::too_long(self.max_line)),
-                Kind::Whole => match self.parser.whole(frame.json()) {
-                    Ok(request) => self.desk.answer(&request, frame.line)?,
-                    Err(failure) => ignore(explain::not_json(&frame, failure)),
-                },
-            }
-        }
-        Ok(())
     }
 }

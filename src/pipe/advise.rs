@@ -8,19 +8,19 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use highwater::{Arrival, WindowAssigner};
+use highwater::Origin;
 
 use super::args::{InputArgs, OutputArgs};
-use super::blame;
 use super::outputs::Outputs;
 use super::report::Miss;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
-use crate::io::console::{counted, printable};
-use crate::stream::options::Options;
-use crate::stream::plan::Plan;
-use crate::stream::{Refusal, Stream};
-use crate::time::{Delay, Duration};
+use crate::diagnostics::jumps::Jumps;
+use crate::plan::Plan;
+use crate::plan::options::Options;
+use crate::stream::{Fate, Refusal, Stream};
+use crate::text::{counted, printable};
+use crate::time::{Delay, Duration, Time};
 use crate::usage::OrUsage;
 
 const BAR_WIDTH: u64 = 40;
@@ -75,13 +75,17 @@ pub fn run(args: AdviseArgs) -> Result<ExitCode> {
     let run = Run::plain(args.plan().or_usage()?, &args.input, &output)?;
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
-    let openings = vec![Vec::new(); run.stream.manager.inputs().len()];
+    let openings = vec![Vec::new(); run.stream.inputs().len()];
+    let jumps = Jumps::new(run.stream.plan(), openings.len());
     run.drive(Adviser {
         json: args.json,
         delays,
         kept_from,
+        out_of_order: 0,
+        lags: Greatest::default(),
+        leads: Greatest::default(),
         openings,
-        ..Adviser::default()
+        jumps,
     })
 }
 
@@ -112,7 +116,6 @@ impl Greatest {
     }
 }
 
-#[derive(Default)]
 struct Adviser {
     json: bool,
     delays: Vec<Duration>,
@@ -120,7 +123,8 @@ struct Adviser {
     kept_from: Vec<u64>,
     out_of_order: u64,
     lags: Greatest,
-    jumps: Greatest,
+    leads: Greatest,
+    jumps: Jumps,
     /// The lines and times of each input's first three events.
     openings: Vec<Vec<(u64, i64)>>,
 }
@@ -130,11 +134,12 @@ impl Tool for Adviser {
 
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
         let (time, input, line) = (arrived.event.time.0, arrived.input, arrived.line);
-        let input_newest = stream.manager.inputs()[input].max_timestamp_seen();
-        let watermark = stream.observe(&arrived.event, input)?.time();
-        stream.counters.count(Arrival::OnTime);
+        let input_newest = stream.inputs()[input].max_timestamp_seen();
+        let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
+        let watermark = verdict.watermark.time();
+        stream.count(Fate::Accepted);
 
-        let plan = &stream.plan;
+        let plan = stream.plan();
         let newest = if plan.options.per_key {
             watermark
         } else {
@@ -142,18 +147,24 @@ impl Tool for Adviser {
             input_newest
         };
         if let Some(newest) = newest {
-            self.jumps.offer(Duration(time - newest), input, line);
+            self.leads.offer(Duration(time - newest), input, line);
         }
         if let Some(watermark) = watermark.filter(|watermark| time < *watermark) {
             self.out_of_order += 1;
             self.lags.offer(Duration(watermark - time), input, line);
-            let deadline = match &plan.windows {
-                Some(windows) => windows.assign(time).newest.end + plan.update_for.0,
-                None => time + 1,
+            let deadline = if plan.windows.is_global() {
+                time + 1
+            } else {
+                verdict.window.end + plan.update_for.0
             };
+            if deadline <= watermark {
+                self.jumps.late(input, line, Time(time), Time(deadline));
+            }
             self.kept_from[self
                 .delays
                 .partition_point(|delay| watermark - delay.0 >= deadline)] += 1;
+        } else {
+            self.jumps.accepted(input, line, Time(time));
         }
         Ok(None)
     }
@@ -168,14 +179,14 @@ impl Tool for Adviser {
         outputs: &mut Outputs,
         names: &[String],
     ) -> Result<()> {
-        let events = stream.counters.accepted;
-        if stream.counters.are_all_rejected() {
+        let events = stream.counters().accepted;
+        if stream.counters().are_all_rejected() {
             return Ok(());
         }
         let text = if self.json {
             self.to_json(events)
         } else {
-            self.chart(events, &stream.plan, names)?
+            self.chart(events, stream.plan(), names)?
         };
         outputs.rows.write_line(text.as_bytes())
     }
@@ -187,7 +198,7 @@ impl Adviser {
     fn judge_first_event(&mut self, input: usize, line: u64, time: i64) {
         let opening = &mut self.openings[input];
         if let [(first_line, first), (_, second)] = opening[..] {
-            self.jumps
+            self.leads
                 .offer(Duration(first - second.max(time)), input, first_line);
         }
         if opening.len() < 3 {
@@ -209,15 +220,6 @@ impl Adviser {
 
     fn max_lag(&self) -> Duration {
         self.lags.0.first().map_or(Duration(0), |(lag, ..)| *lag)
-    }
-
-    /// The longest jump, if it dwarfs the others and can explain the longest lag.
-    fn lone_jump(&self) -> Option<Duration> {
-        let (&(longest, ..), others) = self.jumps.0.split_first()?;
-        let usual = others.last().map_or(Duration(0), |other| other.0);
-        let stands_out = longest > Duration::MINUTE && longest.0 / 10 > usual.0;
-        (stands_out && 2 * longest.0 > self.max_lag().0 && longest.0 < 2 * self.max_lag().0)
-            .then_some(longest)
     }
 
     fn to_json(&self, events: u64) -> String {
@@ -270,10 +272,9 @@ impl Adviser {
         text.push('\n');
         self.lags.describe(&mut text, "Furthest behind:", names)?;
         if self.out_of_order > 0 {
-            self.jumps.describe(&mut text, "Furthest ahead:", names)?;
+            self.leads.describe(&mut text, "Furthest ahead:", names)?;
         }
-        if let Some(jump) = self.lone_jump().filter(|_| most > 0) {
-            let guard = blame::guard_against(jump);
+        if let Some((_, guard)) = self.jumps.culprit(most) {
             writeln!(
                 text,
                 "One jump stands out. If its time is wrong, ask again with --max-jump {guard}"

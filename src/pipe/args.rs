@@ -3,10 +3,10 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::stream::options::{Limits, up_to};
+use crate::plan::options::{Limits, up_to};
 use crate::time::Duration;
 
 #[derive(Args, Debug)]
@@ -102,11 +102,4 @@ impl Role {
             Role::Stats => "--stats",
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Jsonl,
-    Table,
 }

@@ -5,19 +5,20 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use highwater::{Accumulator, Window};
+use highwater::Window;
 
-use super::args::{Format, OutputArgs};
+use super::args::OutputArgs;
 use super::input::feed;
 use super::outputs::Outputs;
 use super::partial::Line;
-use super::table::Table;
-use crate::io::console::Console;
-use crate::io::warnings::Warnings;
+use crate::render::{Format, Target};
+
+use crate::diagnostics::console::Console;
+use crate::diagnostics::warnings::Warnings;
+use crate::plan::Plan;
+use crate::plan::options::Options;
+use crate::plan::settings::{Settings, as_flags};
 use crate::stream::Stream;
-use crate::stream::options::{Options, Settings, as_flags};
-use crate::stream::plan::Plan;
-use crate::time::Time;
 
 #[derive(Args, Debug)]
 pub struct MergeArgs {
@@ -44,7 +45,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
         output: args.output,
         ..OutputArgs::default()
     };
-    output.check_distinct(&inputs, &[])?;
+    output.refuse_same_file(&inputs, &[])?;
 
     let mut merger = None;
     for input in inputs {
@@ -60,16 +61,20 @@ pub fn run(args: MergeArgs) -> Result<()> {
         }
     }
 
-    let mut outputs = Outputs::open(&output, |_| 0)?;
-    let Some(Merger { mut stream, .. }) = merger else {
-        return Ok(());
+    let mut stream = match merger {
+        Some(Merger { stream, .. }) => stream,
+        None => Stream::new(Plan::new(Options::default())?, 0),
     };
-    if args.format == Format::Table {
-        outputs.table = Some(Table::new(&stream.plan, false, &outputs.rows));
-    }
-    stream.manager.flush();
+    let mut outputs = Outputs::open(
+        &output,
+        stream.plan(),
+        args.format,
+        Target::default(),
+        |_| 0,
+    )?;
+    stream.flush();
     outputs.write_rows(&mut stream)?;
-    Warnings::new(&stream.plan).check_rows(&Console::new(args.quiet), &stream.rows);
+    Console::new(args.quiet).warn_all(Warnings::new(stream.plan()).about_rows(&stream));
     outputs.close(&stream, false)
 }
 
@@ -104,20 +109,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
         options.get() == first,
         "this partial was made with the options `{}`, and those before it with `{}`; merge each job's apart",
         as_flags(&settings()?),
-        as_flags(&stream.plan.options.to_settings())
+        as_flags(&stream.plan().options.to_settings())
     );
-
-    let plan = &stream.plan;
-    let fits = plan.windows.is_some()
-        && [start, end]
-            .iter()
-            .all(|time| plan.range.contains(&Time(*time)))
-        && key.texts().len() == plan.keys.len()
-        && plan.aggregates.made(&totals);
-    ensure!(fits, "the line is damaged: it does not fit its own options");
-    stream
-        .manager
-        .insert_window(&key, Window { start, end }, |held| held.absorb(totals))
-        .context("the line does not fit its own options")?;
-    Ok(())
+    stream.merge(&key, Window { start, end }, totals)
 }

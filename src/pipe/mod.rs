@@ -2,8 +2,7 @@
 
 pub mod advise;
 mod args;
-mod blame;
-mod distinct;
+
 mod input;
 pub mod merge;
 mod outputs;
@@ -11,8 +10,9 @@ mod partial;
 mod report;
 mod resume;
 mod run;
+mod same_file;
 mod signals;
 pub mod sort;
-mod table;
+
 mod tool;
 pub mod window;

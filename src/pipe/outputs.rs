@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 
 use super::args::{OutputArgs, Role};
 use super::input::feed::is_standard;
-use super::table::Table;
+use crate::diagnostics::console::may_use_colour;
 use crate::io::output::Output;
+use crate::plan::Plan;
+use crate::render::{Format, Renderer, Target};
 use crate::stream::Stream;
 use crate::stream::row::Row;
 
@@ -22,7 +24,7 @@ pub struct Outputs {
     pub rows: Output,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
-    pub table: Option<Table>,
+    renderer: Box<dyn Renderer>,
     pub may_use_a_thread: bool,
     late: Option<Output>,
     rejects: Option<Output>,
@@ -46,15 +48,25 @@ fn open(path: &Path) -> Result<Output> {
 
 impl Outputs {
     /// Cuts each file to the length that `keep` gives for it, once all could be opened.
-    pub fn open(args: &OutputArgs, keep: impl Fn(Role) -> u64) -> Result<Self> {
+    pub fn open(
+        args: &OutputArgs,
+        plan: &Plan,
+        format: Format,
+        target: Target,
+        keep: impl Fn(Role) -> u64,
+    ) -> Result<Self> {
         let [rows, late, rejects, stats] =
             Role::ALL.map(|role| args.path(role).map(open).transpose());
         let rows = rows?.context("there is always an output")?;
+        let target = Target {
+            may_use_colour: rows.file.is_terminal() && may_use_colour(),
+            ..target
+        };
         let mut outputs = Self {
             rows_may_be_watched: rows.file.is_terminal()
                 || rows.file.metadata()?.file_type().is_fifo(),
             rows,
-            table: None,
+            renderer: format.renderer(plan, target),
             may_use_a_thread: false,
             late: late?,
             rejects: rejects?,
@@ -88,48 +100,31 @@ impl Outputs {
     }
 
     #[inline(never)]
-    fn write_burst(&mut self, mut first: Row, stream: &mut Stream) -> Result<()> {
-        let Self {
-            rows: out,
-            table,
-            may_use_a_thread,
-            ..
-        } = self;
-        let Stream {
-            manager,
-            counters,
-            rows: writer,
-            ..
-        } = stream;
-        let mut rows = manager
-            .drain_closed()
-            .inspect(|_| counters.rows_written += 1);
-        let mut write = |row: &mut Row| {
-            let start = out.buffer.len();
-            writer.write(&mut out.buffer, row);
-            match table {
-                None => out.buffer.push(b'\n'),
-                Some(table) => table.push(&out.buffer.split_off(start), &mut out.buffer),
-            }
+    fn write_burst(&mut self, first: Row, stream: &mut Stream) -> Result<()> {
+        let (out, renderer) = (&mut self.rows, &mut self.renderer);
+        let mut write = |row: &Row| {
+            renderer.row(row, &mut out.buffer);
             out.flush_if_full()
         };
-        write(&mut first)?;
-        let on_this_thread = if *may_use_a_thread {
+        write(&first)?;
+        let mut rows = std::iter::from_fn(|| stream.next_row());
+        let on_this_thread = if self.may_use_a_thread {
             LONG_BURST
         } else {
             usize::MAX
         };
         rows.by_ref()
             .take(on_this_thread)
-            .try_for_each(|mut row| write(&mut row))?;
+            .try_for_each(|row| write(&row))?;
         if let Some(next) = rows.next() {
             on_another_thread(std::iter::once(next).chain(rows), write)?;
         }
-        table
-            .iter_mut()
-            .filter(|table| table.is_live)
-            .for_each(|table| table.write(&mut out.buffer));
+        renderer.pause(&mut out.buffer);
         Ok(())
+    }
+
+    pub fn table_widths(&self) -> Vec<usize> {
+        self.renderer.widths()
     }
 
     pub fn write_late(&mut self, text: &[u8]) -> Result<()> {
@@ -178,12 +173,10 @@ impl Outputs {
 
     /// Writes what is left, and the counters.
     pub fn close(&mut self, stream: &Stream, sync: bool) -> Result<()> {
-        self.table
-            .iter_mut()
-            .for_each(|table| table.write(&mut self.rows.buffer));
+        self.renderer.finish(&mut self.rows.buffer);
         let flushed = self.flush();
         if let Some(stats) = &mut self.stats {
-            stats.write_line(stream.counters.to_json().as_bytes())?;
+            stats.write_line(&serde_json::to_vec(stream.counters())?)?;
             stats.flush()?;
             if sync {
                 stats.sync()?;
@@ -196,14 +189,14 @@ impl Outputs {
 /// Lets another thread write rows while this one closes the next windows.
 fn on_another_thread(
     mut rows: impl Iterator<Item = Row>,
-    mut write: impl FnMut(&mut Row) -> Result<()> + Send,
+    mut write: impl FnMut(&Row) -> Result<()> + Send,
 ) -> Result<()> {
     let (sender, batches) = crossbeam_channel::bounded::<Vec<Row>>(8);
     std::thread::scope(|scope| {
         let writer = std::thread::Builder::new().spawn_scoped(scope, move || {
             batches
                 .iter()
-                .try_for_each(|mut batch| batch.iter_mut().try_for_each(&mut write))
+                .try_for_each(|batch| batch.iter().try_for_each(&mut write))
         })?;
         loop {
             let mut batch = Vec::with_capacity(ROWS_PER_HANDOVER);

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use highwater::{Origin, Window};
+use highwater::{Origin, Watermark, Window};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -18,13 +18,13 @@ use super::report::Miss;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::io::output::Output;
-use crate::stream::aggregate::Totals;
-use crate::stream::key::Key;
-use crate::stream::options::Options;
-use crate::stream::plan::Plan;
+use crate::plan::Plan;
+use crate::plan::options::Options;
+use crate::plan::windows::Windows;
 use crate::stream::row::Row;
-use crate::stream::windows::Windows;
-use crate::stream::{Manager, Refusal, Stream};
+use crate::stream::totals::Totals;
+use crate::stream::{Refusal, Stream};
+use crate::value::key::Key;
 
 const VERSION: u32 = 1;
 const CHECKSUM_NAME: &str = ",\"crc32\":";
@@ -34,7 +34,8 @@ const MOST_HELD: usize = 250_000;
 pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<ExitCode> {
     let (partial, gathering) = Partial::new(plan)?;
     let mut run = Run::plain(gathering, input, output)?;
-    run.stream.set_max_open(run.stream.max_open.min(MOST_HELD));
+    run.stream
+        .set_max_open(run.stream.max_open().min(MOST_HELD));
     run.drive(partial)
 }
 
@@ -44,9 +45,9 @@ struct Partial {
     /// Whether windows of one key never need each other's partials.
     routes_by_window: bool,
     /// Takes the events for which the stream has no window open, or no room. Has no watermark.
-    overflow: Option<Manager>,
+    overflow: Option<Stream>,
     /// An overflow that is full and waits to be written.
-    full: Option<Manager>,
+    full: Option<Stream>,
     key_json: Vec<u8>,
 }
 
@@ -67,7 +68,10 @@ impl Partial {
             per_key: false,
             ..plan.options
         })?;
-        gathering.gathers_slices = !routes_by_window;
+        gathering.is_partial = true;
+        if !routes_by_window {
+            gathering.windows = Windows::SlicesOf(gathering.windows.into());
+        }
         let partial = Self {
             preamble,
             routes_by_window,
@@ -79,36 +83,36 @@ impl Partial {
     }
 
     fn add_to_overflow(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<(), Refusal> {
-        let overflow = self
-            .overflow
-            .get_or_insert_with(|| stream.plan.manager(stream.max_open));
-        std::mem::swap(&mut stream.manager, overflow);
-        let added = stream.add(
-            &arrived.event,
-            Origin::Caller(stream.manager.current_watermark()),
-        );
-        std::mem::swap(&mut stream.manager, overflow);
-        if let Err(Refusal::Full { .. }) = added {
-            self.full = self.overflow.take();
-            return self.add_to_overflow(stream, arrived);
+        let new = || Stream::new(stream.plan().clone(), stream.max_open());
+        let (event, origin) = (&arrived.event, Origin::Caller(Watermark::NegativeInfinity));
+        match self.overflow.get_or_insert_with(new).add_numbered(
+            event,
+            origin,
+            stream.counters().read,
+        ) {
+            Err(Refusal::Full { .. }) => {
+                self.full = self.overflow.take();
+                self.add_to_overflow(stream, arrived)
+            }
+            added => added.map(|_| _ = stream.count_accepted(event)),
         }
-        added.map(drop)
     }
 
     fn write_all_of(
         &mut self,
-        manager: Option<Manager>,
+        overflow: Option<Stream>,
         stream: &mut Stream,
         out: &mut Output,
     ) -> Result<()> {
-        let Some(mut manager) = manager else {
+        let Some(mut overflow) = overflow else {
             return Ok(());
         };
-        manager.flush();
-        manager.drain_closed().try_for_each(|row| {
-            stream.counters.rows_written += 1;
-            self.write_line(&row, out)
-        })
+        overflow.flush();
+        while let Some(row) = overflow.next_row() {
+            stream.count_written(1);
+            self.write_line(&row, out)?;
+        }
+        Ok(())
     }
 
     fn write_line(&mut self, row: &Row, out: &mut Output) -> Result<()> {
@@ -126,7 +130,7 @@ impl Partial {
         )?;
         line.extend_from_slice(&self.key_json);
         line.extend_from_slice(b",\"totals\":");
-        serde_json::to_writer(&mut *line, &row.value)?;
+        row.results[0].write_json(line);
         let checksum = crc32fast::hash(&line[line_start..]);
         writeln!(line, "{CHECKSUM_NAME}{checksum}}}")?;
         out.flush_if_full()
@@ -138,17 +142,17 @@ impl Tool for Partial {
 
     #[inline]
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
-        let (watermark, time) = (stream.manager.current_watermark(), arrived.event.time.0);
-        let closed = |windows: &Windows| watermark.closes(windows.slice(time).end);
+        let (watermark, time) = (stream.watermark(), arrived.event.time.0);
+
         let is_closed =
-            watermark.is_ahead_of(time) && stream.plan.windows.as_ref().is_some_and(closed);
+            watermark.is_ahead_of(time) && watermark.closes(stream.plan().windows.slice(time).end);
         if !is_closed {
             match stream.add(&arrived.event, Origin::Input(arrived.input)) {
                 Err(Refusal::Full { .. }) => {}
                 added => return added.map(|_| None),
             }
         }
-        stream.observe(&arrived.event, arrived.input)?;
+        stream.observe(&arrived.event, Origin::Input(arrived.input))?;
         self.add_to_overflow(stream, arrived).map(|()| None)
     }
 
@@ -165,7 +169,7 @@ impl Tool for Partial {
     }
 
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
-        stream.manager.flush();
+        stream.flush();
         self.write(stream, outputs)?;
         let overflow = self.overflow.take();
         self.write_all_of(overflow, stream, &mut outputs.rows)

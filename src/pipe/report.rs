@@ -7,15 +7,17 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::args::{InputArgs, OutputArgs};
-use super::blame::Blame;
-use super::input::reader::{Rejection, TIME_FIELDS};
-use crate::io::console::{Console, counted};
+use crate::decode::decoder::{Rejection, TIME_FIELDS};
+use crate::diagnostics::console::Console;
+use crate::diagnostics::field_names::FieldNames;
+use crate::diagnostics::jumps::Jumps;
+use crate::diagnostics::warnings::Warnings;
 use crate::io::explain;
 use crate::io::frame::Frame;
-use crate::io::warnings::{FieldNames, Warnings};
 use crate::json::{self, Raw};
-use crate::stream::plan::Plan;
+use crate::plan::Plan;
 use crate::stream::{Counters, Stream};
+use crate::text::counted;
 use crate::time::{Duration, Time};
 
 const REJECTIONS_SHOWN: u64 = 5;
@@ -46,7 +48,7 @@ pub struct Report {
     timeless: FieldNames,
     /// How much more delay would have kept every late event.
     shortfall: Duration,
-    pub blame: Blame,
+    pub jumps: Jumps,
     /// Whether inputs may have been given up as idle.
     has_idle: bool,
     /// Whether an earlier run on the same state has flushed.
@@ -57,17 +59,17 @@ impl Report {
     pub fn new(console: Console, stream: &Stream, input: &InputArgs, args: &OutputArgs) -> Self {
         Self {
             console,
-            warnings: Warnings::new(&stream.plan),
+            warnings: Warnings::new(stream.plan()),
             strict: args.strict,
             max_line: input.limits.max_line,
             keeps_late: args.late.is_some(),
             keeps_rejects: args.rejects.is_some(),
-            start: stream.counters,
-            told: (stream.counters, Instant::now()),
+            start: *stream.counters(),
+            told: (*stream.counters(), Instant::now()),
             first_rejection: None,
             timeless: FieldNames::default(),
             shortfall: Duration(0),
-            blame: Blame::new(&stream.plan, stream.manager.inputs().len()),
+            jumps: Jumps::new(stream.plan(), stream.inputs().len()),
             has_idle: input.idle.is_some(),
             follows_a_flush: false,
         }
@@ -79,8 +81,9 @@ impl Report {
 
     /// The event has been counted.
     pub fn late(&mut self, stream: &Stream, place: impl Display, time: Time, miss: Miss) {
-        if stream.counters.late == self.start.late + 1 {
-            let [time, watermark] = [time, miss.watermark].map(|time| stream.plan.zone.show(time));
+        if stream.counters().late == self.start.late + 1 {
+            let [time, watermark] =
+                [time, miss.watermark].map(|time| stream.plan().zone.show(time));
             self.console.warn(format_args!(
                 "{place}: late: its time is {time}, and the watermark is at {watermark}"
             ));
@@ -148,6 +151,10 @@ impl Report {
         Ok(())
     }
 
+    pub fn missing_fields(&mut self, plan: &Plan) {
+        self.console.warn_all(self.warnings.missing_fields(plan));
+    }
+
     pub fn now_and_then(&mut self, counters: &Counters, now: Instant) {
         let (told, when) = self.told;
         if now - when >= COUNT_EVERY
@@ -172,7 +179,7 @@ impl Report {
 
     /// Says nothing if nothing was lost. Fails if no input, in any run, has been usable.
     pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
-        let (counters, start, plan) = (&stream.counters, self.start, &stream.plan);
+        let (counters, start, plan) = (stream.counters(), self.start, stream.plan());
         if counters.are_all_rejected() {
             bail!(
                 "all input was rejected ({}){}",
@@ -180,8 +187,8 @@ impl Report {
                 self.why_all_rejected()
             );
         }
-        self.warnings.report_missing_fields(&self.console, plan);
-        self.warnings.check_rows(&self.console, &stream.rows);
+        self.missing_fields(plan);
+        self.console.warn_all(self.warnings.about_rows(stream));
         let (late, rejected) = (
             counters.late - start.late,
             counters.rejected - start.rejected,
@@ -226,7 +233,7 @@ impl Report {
 
     /// Says what would have kept the late events.
     fn advise(&self, plan: &Plan, names: &[String], late: u64) {
-        if let Some((jump, guard)) = self.blame.verdict(late) {
+        if let Some((jump, guard)) = self.jumps.culprit(late) {
             let has_keys = !plan.keys.is_empty() && !plan.options.per_key;
             self.console.warn(format_args!(
                 "{}:{} jumped ahead to {} and made {} late; if its time is wrong, --max-jump {guard} \

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use highwater::InputState;
 
-use super::args::{Format, InputArgs, OutputArgs};
+use super::args::{InputArgs, OutputArgs};
 use super::input::Inputs;
 use super::input::source::{Item, Refill};
 use super::input::start::Start;
@@ -15,12 +15,13 @@ use super::outputs::Outputs;
 use super::report::Report;
 use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
-use super::table::Table;
+use crate::render::{Format, Target};
+
 use super::tool::{Sinks, Tool};
-use crate::io::console::Console;
+use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
+use crate::plan::{self, Plan};
 use crate::stream::Stream;
-use crate::stream::plan::{self, Plan};
 use crate::usage::OrUsage;
 
 /// A pipe that is still open after this long is taken for a live stream.
@@ -58,16 +59,23 @@ impl Run {
         plan::check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
         let console = Console::new(output.quiet);
         let opened = state.open_inputs(&input.files, &console)?;
-        output.check_distinct(&opened, &state.files())?;
+        output.refuse_same_file(&opened, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, input, output, format, &console);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
         let starts = match &mut resume {
-            Some(resume) => resume.recognise(opened, &stream.plan, state.flush, &console)?,
-            None => Start::all_fresh(opened, &stream.plan, &console),
+            Some(resume) => resume.recognise(opened, stream.plan(), state.flush, &console)?,
+            None => Start::all_fresh(opened, stream.plan(), &console),
         };
         let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
-        let mut outputs = Outputs::open(output, kept)?;
+        let target = Target {
+            is_live: resume.is_some() || starts.iter().any(|start| start.opened.is_live()),
+            widths: resume
+                .as_ref()
+                .map_or(Vec::new(), |resume| resume.table_widths(output)),
+            ..Target::default()
+        };
+        let mut outputs = Outputs::open(output, stream.plan(), format, target, kept)?;
         outputs.may_use_a_thread = input.threads() > 1;
 
         let signals = Signals::listen()?;
@@ -76,14 +84,6 @@ impl Run {
         let checkpoints = resume
             .map(|resume| resume.into_checkpoints(output))
             .transpose()?;
-        if format == Format::Table {
-            let is_live = inputs.any_pipe() || checkpoints.is_some();
-            let mut table = Table::new(&stream.plan, is_live, &outputs.rows);
-            table.widths = checkpoints
-                .as_ref()
-                .map_or(Vec::new(), Checkpoints::table_widths);
-            outputs.table = Some(table);
-        }
         let mut report = Report::new(console, &stream, input, output);
         report.follows_a_flush = checkpoints
             .as_ref()
@@ -91,7 +91,7 @@ impl Run {
         Ok(Self {
             checkpoints,
             report,
-            lacks_max_delay: stream.plan.options.time.max_delay.is_none(),
+            lacks_max_delay: stream.plan().options.time.max_delay.is_none(),
             started: Instant::now(),
             stream,
             inputs,
@@ -120,7 +120,9 @@ impl Run {
         };
         self.report.console.warn(match self.checkpoints {
             Some(_) => "interrupted; the unfinished windows are saved",
-            None if self.stream.plan.windows.is_none() => "interrupted; the output is unfinished",
+            None if self.stream.plan().windows.is_global() => {
+                "interrupted; the output is unfinished"
+            }
             None => "interrupted; the last windows are unfinished",
         });
         Ok(code.into())
@@ -177,18 +179,18 @@ impl Run {
         };
         while let Some(read) = source.next_read_ahead() {
             sinks.handle(tool, read)?;
-            if !inputs.order.stays_with(input, &sinks.stream.manager) {
+            if !inputs.order.stays_with(input, sinks.stream) {
                 return Ok(true);
             }
         }
-        match source.next_framed(&sinks.stream.plan) {
+        match source.next_framed(sinks.stream.plan()) {
             None => {}
             Some(Item::Exhausted) => return Ok(false),
             Some(Item::Part(bytes)) => sinks.outputs.write_part_of_reject(&bytes)?,
             Some(Item::Rejected(frame, why)) => sinks.reject(&frame, why)?,
             Some(Item::Event(read)) => {
                 sinks.handle(tool, read)?;
-                inputs.order.stays_with(input, &sinks.stream.manager);
+                inputs.order.stays_with(input, sinks.stream);
             }
         }
         Ok(true)
@@ -197,9 +199,7 @@ impl Run {
     /// If more may be in it next time, it still holds the watermark back.
     fn end_input(&mut self, input: usize) -> Result<()> {
         if self.flushes && self.signals.received().is_none() {
-            self.stream
-                .manager
-                .set_input_state(input, InputState::Finished);
+            self.stream.set_input_state(input, InputState::Finished);
             if self.inputs.sources[input].place().is_in_array() {
                 let name = &self.inputs.names[input];
                 self.report.console.warn(format_args!(
@@ -212,8 +212,7 @@ impl Run {
 
     fn wait(&mut self) -> Result<()> {
         self.outputs.flush()?;
-        self.inputs
-            .wait(&mut self.stream.manager, &self.report.console)
+        self.inputs.wait(&mut self.stream, &self.report.console)
     }
 
     /// Everything that need not be looked at for each event.
@@ -222,11 +221,11 @@ impl Run {
         if self.signals.received().is_some() {
             self.inputs.stop();
         }
-        self.inputs.wake(&mut self.stream.manager)?;
+        self.inputs.wake(&mut self.stream)?;
 
         let (now, report) = (Instant::now(), &mut self.report);
-        report.now_and_then(&self.stream.counters, now);
-        if self.inputs.any_pipe() {
+        report.now_and_then(self.stream.counters(), now);
+        if self.inputs.any_live() {
             self.outputs.flush()?;
             if now - self.started >= LIVE_AFTER && self.inputs.any_open() {
                 if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
@@ -235,15 +234,13 @@ impl Run {
                          give --max-delay to get output as it goes",
                     );
                 }
-                if report.warnings.has_full_sample() || self.stream.counters.rows_written > 0 {
-                    report
-                        .warnings
-                        .report_missing_fields(&report.console, &self.stream.plan);
+                if report.warnings.has_full_sample() || self.stream.counters().rows_written > 0 {
+                    report.missing_fields(self.stream.plan());
                 }
             }
         } else if now - self.started >= PROGRESS_AFTER {
             // Rows that scroll by show the progress themselves, and would tear the bar.
-            let rows_scroll = T::WAITS_FOR_WATERMARK && self.stream.plan.max_delay().is_some();
+            let rows_scroll = T::WAITS_FOR_WATERMARK && self.stream.plan().max_delay().is_some();
             if !(rows_scroll && self.outputs.rows_may_be_watched) {
                 let (done, total) = self.inputs.progress();
                 report.console.show_progress(done, total);

@@ -6,16 +6,16 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use highwater::Watermark;
+use highwater::{Origin, Watermark};
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::report::Miss;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
-use crate::stream::options::{Options, TimeOptions};
-use crate::stream::plan::Plan;
-use crate::stream::{Refusal, Stream};
+use crate::plan::Plan;
+use crate::plan::options::{Options, TimeOptions};
+use crate::stream::{Fate, Refusal, Stream};
 use crate::time::Time;
 use crate::usage::OrUsage;
 
@@ -59,21 +59,22 @@ impl Sorter {
 impl Tool for Sorter {
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
         let (event, time) = (&arrived.event, arrived.event.time);
-        let watermark = stream.observe(event, arrived.input)?;
-        let late_for = watermark.time().filter(|_| watermark.is_ahead_of(time.0));
-        if late_for.is_none() {
-            if self.held.len() >= stream.max_open
-                && !self.has_one_before(stream.manager.current_watermark())
-            {
+        let verdict = stream.observe(event, Origin::Input(arrived.input))?;
+        if verdict.fate == Fate::Accepted {
+            if self.held.len() >= stream.max_open() && !self.has_one_before(stream.watermark()) {
                 return Err(Refusal::Full {
                     what: "events held",
-                    limit: stream.max_open,
+                    limit: stream.max_open(),
                 });
             }
             self.held
-                .push(Reverse((time, stream.counters.read, arrived.text.into())));
+                .push(Reverse((time, stream.counters().read, arrived.text.into())));
         }
-        stream.count_without_window(event, watermark);
+        stream.count(verdict.fate);
+        let late_for = verdict
+            .watermark
+            .time()
+            .filter(|_| verdict.fate == Fate::Late);
         Ok(late_for.map(|watermark| Miss {
             watermark: Time(watermark),
             deadline: Time(time.0 + 1),
@@ -81,10 +82,10 @@ impl Tool for Sorter {
     }
 
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
-        while self.has_one_before(stream.manager.current_watermark())
+        while self.has_one_before(stream.watermark())
             && let Some(Reverse((.., text))) = self.held.pop()
         {
-            stream.counters.rows_written += 1;
+            stream.count_written(1);
             outputs.rows.write_line(&text)?;
         }
         Ok(())
@@ -94,7 +95,7 @@ impl Tool for Sorter {
         // Sorting is several times faster than emptying a large heap.
         let mut held = std::mem::take(&mut self.held).into_vec();
         held.sort_unstable_by_key(|Reverse((time, arrival, _))| (*time, *arrival));
-        stream.counters.rows_written += held.len() as u64;
+        stream.count_written(held.len() as u64);
         held.iter()
             .try_for_each(|Reverse((.., text))| outputs.rows.write_line(text))
     }

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail};
 
-use super::input::reader::Rejection;
 use super::input::source::Read;
 use super::outputs::Outputs;
 use super::report::{Miss, Report};
+use crate::decode::decoder::Rejection;
+use crate::decode::events::Event;
+use crate::diagnostics::warnings;
 use crate::io::frame::Frame;
-use crate::io::warnings;
-use crate::stream::event::Event;
-use crate::stream::{Refusal, Stream};
+use crate::stream::{Fate, Refusal, Stream};
 
 /// An event with where it is from.
 pub struct Arrived<'a> {
@@ -55,7 +55,7 @@ impl Sinks<'_> {
         };
         match tool.take(self.stream, &arrived) {
             Ok(None) if self.report.warnings.concern(&event) => self.doubt(&arrived)?,
-            Ok(None) => self.report.blame.accepted(self.input, line, event.time),
+            Ok(None) => self.report.jumps.accepted(self.input, line, event.time),
             Ok(Some(miss)) => self.late(&arrived, miss)?,
             Err(refusal) => self.refuse(&arrived, refusal)?,
         }
@@ -63,10 +63,10 @@ impl Sinks<'_> {
     }
 
     pub fn reject(&mut self, frame: &Frame, why: Rejection) -> Result<()> {
-        self.stream.counters.count_rejected();
+        self.stream.count(Fate::Rejected);
         self.outputs.write_reject(&frame.bytes)?;
         self.report
-            .rejected_frame(&self.stream.counters, self.name, frame, why)
+            .rejected_frame(self.stream.counters(), self.name, frame, why)
     }
 
     /// The event was accepted, but there may be something to say about it.
@@ -79,7 +79,7 @@ impl Sinks<'_> {
     ) -> Result<()> {
         let (place, plan, report) = (
             format_args!("{}:{line}", self.name),
-            &self.stream.plan,
+            self.stream.plan(),
             &mut *self.report,
         );
         if let Some((input, json)) = warnings::bad_values(event)
@@ -91,10 +91,10 @@ impl Sinks<'_> {
                 warnings::describe_bad_value(plan, input, json)
             );
         }
-        report.blame.accepted(self.input, *line, event.time);
-        report
-            .warnings
-            .check(&report.console, plan, event, text, place);
+        report.jumps.accepted(self.input, *line, event.time);
+        for warning in report.warnings.check(plan, event, text) {
+            report.console.warn(format_args!("{place}: {warning}"));
+        }
         Ok(())
     }
 
@@ -104,7 +104,7 @@ impl Sinks<'_> {
         let time = arrived.event.time;
         self.report.late(self.stream, place, time, miss);
         self.report
-            .blame
+            .jumps
             .late(self.input, arrived.line, time, miss.deadline);
         self.outputs.write_late(arrived.text)
     }
@@ -112,10 +112,10 @@ impl Sinks<'_> {
     #[cold]
     fn refuse(&mut self, arrived: &Arrived, refusal: Refusal) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
-        self.stream.counters.count_rejected();
+        self.stream.count(Fate::Rejected);
         self.outputs.write_reject(arrived.text)?;
         match refusal {
-            Refusal::OutOfRange => self.report.rejected(&self.stream.counters, place, refusal),
+            Refusal::OutOfRange => self.report.rejected(self.stream.counters(), place, refusal),
             Refusal::Full { .. } => {
                 bail!("{place}: {refusal}")
             }

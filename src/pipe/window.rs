@@ -4,18 +4,19 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use highwater::{Arrival, Origin};
+use highwater::Origin;
 
-use super::args::{Format, InputArgs, OutputArgs};
+use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::partial;
 use super::report::Miss;
 use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
-use crate::stream::options::Options;
-use crate::stream::plan::Plan;
-use crate::stream::{Refusal, Stream};
+use crate::plan::Plan;
+use crate::plan::options::Options;
+use crate::render::Format;
+use crate::stream::{Fate, Refusal, Stream};
 use crate::time::Time;
 use crate::usage::OrUsage;
 
@@ -46,7 +47,7 @@ impl WindowArgs {
     fn plan(&self) -> Result<Plan> {
         let plan = Plan::new(self.options.clone())?;
         ensure!(
-            plan.windows.is_some(),
+            !plan.windows.is_global(),
             "give --size for fixed windows, like --size 1m, or --gap for sessions"
         );
         ensure!(
@@ -74,14 +75,14 @@ struct Rows;
 impl Tool for Rows {
     #[inline(always)]
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
-        let placed = stream.add(&arrived.event, Origin::Input(arrived.input))?;
-        let watermark = placed
+        let verdict = stream.add(&arrived.event, Origin::Input(arrived.input))?;
+        let watermark = verdict
             .watermark
             .time()
-            .filter(|_| placed.arrival == Arrival::Late);
+            .filter(|_| verdict.fate == Fate::Late);
         Ok(watermark.map(|watermark| Miss {
             watermark: Time(watermark),
-            deadline: Time(placed.window.end + stream.plan.update_for.0),
+            deadline: Time(verdict.window.end + stream.plan().update_for.0),
         }))
     }
 
@@ -91,7 +92,7 @@ impl Tool for Rows {
     }
 
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
-        stream.manager.flush();
+        stream.flush();
         outputs.write_rows(stream)
     }
 }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::stream::options::{Settings, as_flags};
+use crate::plan::settings::{Settings, as_flags};
 
 const MAGIC: &str = "highwater-state ";
 const VERSION: u32 = 1;

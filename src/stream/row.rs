@@ -1,92 +1,71 @@
-//! A closed window as a JSON row.
+//! A window of one key, with its results. Rows are the only thing that comes out of a stream.
 
-use highwater::{Window, WindowResult};
+use highwater::Window;
+use smallvec::SmallVec;
 
-use super::aggregate::{Aggregates, Totals};
-use super::key::Key;
-use super::number::Number;
-use super::plan::Plan;
-use crate::json;
+use crate::plan::Column;
 use crate::time::{Time, Zone};
-
-pub type Row = WindowResult<Totals, Key>;
+use crate::value::key::Key;
+use crate::value::number::Number;
 
 #[derive(Clone, Debug)]
-pub struct RowWriter {
-    zone: Zone,
-    aggregates: Aggregates,
-    /// `,"NAME":` for each key, and for each aggregate.
-    keys: Vec<Vec<u8>>,
-    columns: Vec<Vec<u8>>,
-    revisions: bool,
-    /// The last window and its text: rows come in runs that share them.
-    last: Option<Window>,
-    bounds: Vec<u8>,
-    /// The first column in which `null` has stood in for a sum too large for a float.
-    pub overflowed: Option<String>,
+pub struct Row {
+    pub window: Window,
+    pub key: Key,
+    /// One for each aggregate.
+    pub results: SmallVec<[Datum; 3]>,
+    pub revision: u64,
+    /// The sessions, written earlier, that have become part of this one.
+    pub replaces: Vec<Window>,
 }
 
-impl RowWriter {
-    pub fn new(plan: &Plan) -> Self {
-        let label = |name: &str| {
-            let mut label = vec![b','];
-            json::write_string(&mut label, name);
-            label.push(b':');
-            label
+/// What a row has in one column.
+#[derive(Clone, Debug)]
+pub enum Datum {
+    Null,
+    Number(Number),
+    /// Values that events had, as compact JSON.
+    Json(String),
+}
+
+impl Row {
+    pub fn get(&self, column: Column, zone: Zone) -> Datum {
+        let time = |time| format!("\"{}\"", zone.format(Time(time)).as_str());
+        let bounds = |old: &Window| {
+            format!(
+                r#"{{"window_start":{},"window_end":{}}}"#,
+                time(old.start),
+                time(old.end)
+            )
         };
-        Self {
-            zone: plan.zone,
-            aggregates: plan.aggregates.clone(),
-            keys: plan.keys.iter().map(|key| label(key)).collect(),
-            columns: plan.aggregates.names().map(label).collect(),
-            revisions: plan.update_for.0 > 0,
-            last: None,
-            bounds: Vec::new(),
-            overflowed: None,
-        }
-    }
-
-    /// Writes `"window_start":…,"window_end":…`.
-    #[inline]
-    pub fn write_bounds(&mut self, out: &mut Vec<u8>, window: Window) {
-        if self.last.replace(window) != Some(window) {
-            self.bounds.clear();
-            self.bounds.extend_from_slice(b"\"window_start\":");
-            self.zone.write(&mut self.bounds, Time(window.start));
-            self.bounds.extend_from_slice(b",\"window_end\":");
-            self.zone.write(&mut self.bounds, Time(window.end));
-        }
-        out.extend_from_slice(&self.bounds);
-    }
-
-    pub fn write(&mut self, out: &mut Vec<u8>, row: &mut Row) {
-        out.push(b'{');
-        self.write_bounds(out, row.window);
-        row.key
-            .write(out, |out, index| out.extend_from_slice(&self.keys[index]));
-        for (column, label) in self.columns.iter().enumerate() {
-            out.extend_from_slice(label);
-            if !self.aggregates.write(out, column, &mut row.value) && self.overflowed.is_none() {
-                self.overflowed = self.aggregates.names().nth(column).map(String::from);
+        match column {
+            Column::Start => Datum::Json(time(self.window.start)),
+            Column::End => Datum::Json(time(self.window.end)),
+            Column::Key(index) => Datum::Json(self.key.texts().swap_remove(index)),
+            Column::Aggregate(index) => self.results[index].clone(),
+            Column::Revision => Datum::Number(Number::Int(self.revision.into())),
+            Column::Replaces if self.replaces.is_empty() => Datum::Null,
+            Column::Replaces => {
+                let windows: Vec<_> = self.replaces.iter().map(bounds).collect();
+                Datum::Json(format!("[{}]", windows.join(",")))
             }
         }
-        if self.revisions {
-            out.extend_from_slice(b",\"revision\":");
-            Number::Int(row.revision.into()).write(out);
+    }
+}
+
+impl Datum {
+    #[inline]
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        match self {
+            Datum::Null => out.extend_from_slice(b"null"),
+            Datum::Number(number) => number.write(out),
+            Datum::Json(json) => out.extend_from_slice(json.as_bytes()),
         }
-        for (index, window) in row.replaces.iter().enumerate() {
-            out.extend_from_slice(if index == 0 {
-                b",\"replaces\":[{"
-            } else {
-                b",{"
-            });
-            self.write_bounds(out, *window);
-            out.extend_from_slice(if index + 1 == row.replaces.len() {
-                b"}]"
-            } else {
-                b"}"
-            });
-        }
-        out.push(b'}');
+    }
+
+    pub fn to_json(&self) -> String {
+        let mut json = Vec::new();
+        self.write_json(&mut json);
+        String::from_utf8_lossy(&json).into()
     }
 }

@@ -9,7 +9,7 @@ mod zone;
 pub use calendar::Calendar;
 pub use duration::{Delay, Duration, Size};
 pub use read::{Reading, TimeFormat, TimeReader};
-pub use zone::Zone;
+pub use zone::{TimeText, Zone};
 
 /// Microseconds since 1970 UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,6 +8,8 @@ use anyhow::{Error, Result, anyhow};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::{GapInfo, TZ_VARIANTS, Tz};
 
+use serde::{Serialize, Serializer};
+
 use super::{DAY, MINUTE, SECOND, Time};
 
 /// What a clock shows, as microseconds since it showed the start of 1970.
@@ -68,8 +70,8 @@ impl Zone {
         Time(first)..=Time(Time::MAX.0 - self.offset_at(Time::MAX).max(0))
     }
 
-    /// Writes a time within [`Zone::range`] as RFC 3339, in quotes.
-    pub fn write(self, out: &mut Vec<u8>, time: Time) {
+    /// A time as RFC 3339. One outside [`Zone::range`] is not written rightly.
+    pub fn format(self, time: Time) -> TimeText {
         // RFC 3339 has no way to write the offsets with seconds that some zones had before 1972.
         let offset = self
             .0
@@ -81,48 +83,63 @@ impl Zone {
         let (second, micros) = ((of_day / SECOND) as u32, (of_day % SECOND) as u32);
 
         let pair = |n: u32| [b'0' + (n / 10) as u8, b'0' + (n % 10) as u8];
-        let mut text = *b"\"0000-00-00T00:00:00.000000";
-        let mut put = |at: usize, n: u32| text[at..at + 2].copy_from_slice(&pair(n));
-        put(1, year / 100);
-        put(3, year % 100);
-        put(6, date.month());
-        put(9, date.day());
-        put(12, second / 3600);
-        put(15, second / 60 % 60);
-        put(18, second % 60);
-        put(21, micros / 10_000);
-        put(23, micros / 100 % 100);
-        put(25, micros % 100);
-        out.extend_from_slice(match micros {
-            0 => &text[..20],
-            _ if micros % 1000 == 0 => &text[..24],
-            _ => &text,
-        });
-
-        let Some(offset) = offset else {
-            return out.extend_from_slice(b"Z\"");
+        let mut bytes = *b"0000-00-00T00:00:00.000000+00:00";
+        let mut put = |at: usize, n: u32| bytes[at..at + 2].copy_from_slice(&pair(n));
+        put(0, year / 100);
+        put(2, year % 100);
+        put(5, date.month());
+        put(8, date.day());
+        put(11, second / 3600);
+        put(14, second / 60 % 60);
+        put(17, second % 60);
+        put(20, micros / 10_000);
+        put(22, micros / 100 % 100);
+        put(24, micros % 100);
+        let end = match micros {
+            0 => 19,
+            _ if micros % 1000 == 0 => 23,
+            _ => 26,
         };
-        let minutes = (offset / MINUTE).unsigned_abs() as u32;
-        let ([h1, h2], [m1, m2]) = (pair(minutes / 60), pair(minutes % 60));
-        out.extend([
-            if offset < 0 { b'-' } else { b'+' },
-            h1,
-            h2,
-            b':',
-            m1,
-            m2,
-            b'"',
-        ]);
+        let suffix: &[u8] = match offset {
+            None => b"Z",
+            Some(offset) => {
+                let minutes = (offset / MINUTE).unsigned_abs() as u32;
+                let ([h1, h2], [m1, m2]) = (pair(minutes / 60), pair(minutes % 60));
+                &[if offset < 0 { b'-' } else { b'+' }, h1, h2, b':', m1, m2]
+            }
+        };
+        let len = end + suffix.len();
+        bytes[end..len].copy_from_slice(suffix);
+        TimeText { bytes, len }
     }
 
     /// A time for a message.
     pub fn show(self, time: Time) -> String {
-        let mut text = Vec::new();
-        self.write(
-            &mut text,
-            time.clamp(*self.range().start(), *self.range().end()),
-        );
-        String::from_utf8_lossy(&text).replace('"', "")
+        let time = time.clamp(*self.range().start(), *self.range().end());
+        self.format(time).as_str().into()
+    }
+}
+
+/// A time that has been written out, without a trip to the heap.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeText {
+    bytes: [u8; 32],
+    len: usize,
+}
+
+impl TimeText {
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(self.as_bytes()).expect("digits and punctuation are ASCII")
+    }
+}
+
+impl Serialize for TimeText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
     }
 }
 

@@ -8,9 +8,9 @@ use std::thread;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::log_file::LogFile;
-use super::reader::EventReader;
+use crate::decode::decoder::Decoder;
+use crate::decode::events::Events;
 use crate::io::buffer::Buffer;
-use crate::stream::event::Events;
 
 /// Some bytes, cut anywhere, and the events that have been read from them.
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Ticket(Receiver<io::Result<Block>>);
 struct Job {
     content: Content,
     /// `None` while the time field is not known.
-    reader: Option<Arc<EventReader>>,
+    decoder: Option<Arc<Decoder>>,
     block: Block,
     done: Sender<io::Result<Block>>,
 }
@@ -44,7 +44,7 @@ pub struct Pool {
     submit: Sender<Job>,
     jobs: Receiver<Job>,
     spare: Vec<Block>,
-    reader: Option<EventReader>,
+    decoder: Option<Decoder>,
 }
 
 impl Pool {
@@ -52,23 +52,23 @@ impl Pool {
         let (submit, jobs) = crossbeam_channel::unbounded::<Job>();
         for _ in 1..threads {
             let jobs = jobs.clone();
-            let mut reader = None;
+            let mut decoder = None;
             thread::Builder::new()
-                .spawn(move || jobs.iter().for_each(|job| job.run(&mut reader)))?;
+                .spawn(move || jobs.iter().for_each(|job| job.run(&mut decoder)))?;
         }
         Ok(Self {
             submit,
             jobs,
             spare: Vec::new(),
-            reader: None,
+            decoder: None,
         })
     }
 
-    pub fn submit(&mut self, content: Content, reader: Option<Arc<EventReader>>) -> Ticket {
+    pub fn submit(&mut self, content: Content, decoder: Option<Arc<Decoder>>) -> Ticket {
         let (done, ticket) = crossbeam_channel::bounded(1);
         let job = Job {
             content,
-            reader,
+            decoder,
             block: self.spare.pop().unwrap_or_default(),
             done,
         };
@@ -82,7 +82,7 @@ impl Pool {
         while ticket.is_empty()
             && let Ok(job) = self.jobs.try_recv()
         {
-            job.run(&mut self.reader);
+            job.run(&mut self.decoder);
         }
         ticket.recv().map_err(io::Error::other)?
     }
@@ -93,11 +93,11 @@ impl Pool {
 }
 
 impl Job {
-    /// A thread keeps its `own` reader from job to job, with the shapes that it has learned.
-    fn run(self, own: &mut Option<EventReader>) {
+    /// A thread keeps its `own` decoder from job to job, with the shapes that it has learned.
+    fn run(self, own: &mut Option<Decoder>) {
         let Job {
             content,
-            reader,
+            decoder,
             mut block,
             done,
         } = self;
@@ -110,10 +110,10 @@ impl Job {
             }
             Content::File(file, range) => file.read(range, &mut block.bytes),
         };
-        if let Some(reader) = reader {
-            own.take_if(|own| own.time_name != reader.time_name);
-            own.get_or_insert_with(|| EventReader::clone(&reader))
-                .read_lines(&mut block);
+        if let Some(decoder) = decoder {
+            own.take_if(|own| own.time_name != decoder.time_name);
+            own.get_or_insert_with(|| Decoder::clone(&decoder))
+                .read_lines(&block.bytes, &mut block.lines, &mut block.events);
         }
         // Nobody waits for the block if the run has ended early.
         done.send(intact.map(|intact| Block {

@@ -107,6 +107,10 @@ impl Opened {
         })
     }
 
+    pub fn is_live(&self) -> bool {
+        self.file.is_none()
+    }
+
     /// The same for all names of one file.
     pub fn identity(&self) -> (u64, u64) {
         (self.metadata.dev(), self.metadata.ino())
@@ -186,6 +190,11 @@ impl Feed {
                 chunk.map(Content::Bytes)
             }
         })
+    }
+
+    /// Whether its bytes come as someone writes them. The others are all there, and are never waited for.
+    pub fn is_live(&self) -> bool {
+        matches!(self, Feed::Pipe(_))
     }
 
     /// Whether more may come although [`Feed::next`] has nothing now.

@@ -7,7 +7,7 @@ pub mod block;
 pub mod feed;
 pub mod log_file;
 mod order;
-pub mod reader;
+
 mod silence;
 pub mod source;
 pub mod start;
@@ -20,9 +20,10 @@ use anyhow::{Context, Result};
 use crossbeam_channel::Select;
 use highwater::InputState;
 
-use crate::io::console::Console;
+use crate::diagnostics::console::Console;
 use crate::pipe::args::InputArgs;
-use crate::stream::{Manager, Stream};
+use crate::stream::Stream;
+use crate::time;
 use block::Pool;
 use feed::{Feed, Pipe};
 use order::Order;
@@ -66,8 +67,7 @@ impl Inputs {
         stop: &Arc<AtomicBool>,
         stream: &mut Stream,
     ) -> Result<Self> {
-        let Stream { manager, plan, .. } = stream;
-        manager.set_inputs(starts.iter().map(|start| start.generator.clone()).collect());
+        stream.set_inputs(starts.iter().map(|start| start.generator.clone()).collect());
         let (mut names, mut sources, mut order) = (Vec::new(), Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
             names.push(start.opened.name.clone());
@@ -75,13 +75,13 @@ impl Inputs {
             let mut source = Source::new(feed, start.place, args.limits.max_line);
             source.takes_last_line = flushes || source.feed.is_open();
             if let Some(name) = args.time.as_ref().or(start.time_field.as_ref()) {
-                source.set_time_field(plan, name);
+                source.set_time_field(stream.plan(), name);
             }
             sources.push(source);
             if start.is_dormant {
-                manager.set_input_state(input, InputState::Finished);
+                stream.set_input_state(input, InputState::Finished);
             } else {
-                order.enlist(input, manager);
+                order.enlist(input, stream);
             }
         }
 
@@ -114,10 +114,9 @@ impl Inputs {
         !self.idle.is_empty()
     }
 
-    pub fn any_pipe(&self) -> bool {
-        self.sources
-            .iter()
-            .any(|source| matches!(source.feed, Feed::Pipe(_)))
+    /// Whether any input is written while it is read, so that rows are waited for.
+    pub fn any_live(&self) -> bool {
+        self.sources.iter().any(|source| source.feed.is_live())
     }
 
     pub fn any_open(&self) -> bool {
@@ -150,16 +149,15 @@ impl Inputs {
     /// Files stop where they are. Pipes stop once what has been taken from them is handled.
     pub fn stop(&mut self) {
         self.stopping = true;
-        self.order
-            .keep(|input| matches!(self.sources[input].feed, Feed::Pipe(_)));
+        self.order.keep(|input| self.sources[input].feed.is_live());
     }
 
     /// Gives turns again to the idle inputs that have something to say.
-    pub fn wake(&mut self, manager: &mut Manager) -> Result<()> {
+    pub fn wake(&mut self, stream: &mut Stream) -> Result<()> {
         for input in std::mem::take(&mut self.idle) {
             if self.stopping || self.on_pipe(input, Pipe::has_news)? {
-                manager.set_input_state(input, InputState::Active);
-                self.order.enlist(input, manager);
+                stream.set_input_state(input, InputState::Active);
+                self.order.enlist(input, stream);
             } else {
                 self.idle.push(input);
             }
@@ -168,7 +166,7 @@ impl Inputs {
     }
 
     /// Waits a short while for the current input, which is starved, or else for an idle one.
-    pub fn wait(&mut self, manager: &mut Manager, console: &Console) -> Result<()> {
+    pub fn wait(&mut self, stream: &mut Stream, console: &Console) -> Result<()> {
         let current = self.order.current();
         let mut timeout = if self.starved_for < GRACE {
             GRACE
@@ -206,9 +204,11 @@ impl Inputs {
             (Some(silence), Some(input)) if silence.patience_with(input).is_zero() => {
                 self.order.drop_current();
                 self.idle.push(input);
-                manager.set_input_state(input, InputState::Idle);
+                stream.set_input_state(input, InputState::Idle);
             }
-            (Some(silence), None) => manager.pass_time(silence.take_shared().as_micros() as u64),
+            (Some(silence), None) => {
+                stream.pass_time(time::Duration(silence.take_shared().as_micros() as i64))
+            }
             _ => {}
         }
         Ok(())

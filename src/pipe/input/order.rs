@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::stream::Manager;
+use crate::stream::Stream;
 
 #[derive(Default)]
 pub struct Order(BinaryHeap<Reverse<(Option<i64>, usize)>>);
 
 impl Order {
     /// Gives an input its turns.
-    pub fn enlist(&mut self, input: usize, manager: &Manager) {
-        self.update_current(manager);
+    pub fn enlist(&mut self, input: usize, stream: &Stream) {
+        self.update_current(stream);
         self.0.push(Reverse((
-            manager.inputs()[input].max_timestamp_seen(),
+            stream.inputs()[input].max_timestamp_seen(),
             input,
         )));
     }
@@ -29,19 +29,19 @@ impl Order {
 
     /// The current input has had an event. Returns whether it is still its turn.
     #[inline(always)]
-    pub fn stays_with(&mut self, input: usize, manager: &Manager) -> bool {
+    pub fn stays_with(&mut self, input: usize, stream: &Stream) -> bool {
         if !self.has_others() {
             return true;
         }
-        self.update_current(manager);
+        self.update_current(stream);
         self.current() == Some(input)
     }
 
     /// An input on its own is not kept up to date until another joins it.
-    fn update_current(&mut self, manager: &Manager) {
+    fn update_current(&mut self, stream: &Stream) {
         if let Some(mut current) = self.0.peek_mut() {
             let Reverse((newest, input)) = &mut *current;
-            *newest = manager.inputs()[*input].max_timestamp_seen();
+            *newest = stream.inputs()[*input].max_timestamp_seen();
         }
     }
 

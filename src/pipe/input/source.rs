@@ -7,12 +7,12 @@ use anyhow::{Result, bail};
 
 use super::block::{Block, Pool, Ticket};
 use super::feed::Feed;
-use super::reader::{self, EventReader, Rejection};
+use crate::decode::decoder::{self, Decoder, Rejection};
+use crate::decode::events::{Event, Events};
 use crate::io::explain;
 use crate::io::frame::{Frame, Kind, Place};
 use crate::io::framer::Framer;
-use crate::stream::event::{Event, Events};
-use crate::stream::plan::Plan;
+use crate::plan::Plan;
 
 /// How an input is read ahead.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ pub struct Source {
     /// Where the last item ended, for when the framer is in the middle of something.
     place: Place,
     /// For this thread, and for the pool's threads to copy. `None` until the time field is known.
-    reader: Option<(EventReader, Arc<EventReader>)>,
+    decoder: Option<(Decoder, Arc<Decoder>)>,
     ahead: VecDeque<Ticket>,
     block: Block,
     /// How far into the block's bytes and events we are.
@@ -76,7 +76,7 @@ impl Source {
             max_line,
             framer: Framer::new(place, max_line),
             place,
-            reader: None,
+            decoder: None,
             ahead: VecDeque::new(),
             block: Block::default(),
             cursor: 0,
@@ -92,14 +92,14 @@ impl Source {
     }
 
     pub fn time_field(&self) -> Option<&str> {
-        self.reader
+        self.decoder
             .as_ref()
-            .map(|(reader, _)| reader.time_name.as_str())
+            .map(|(decoder, _)| decoder.time_name.as_str())
     }
 
     pub fn set_time_field(&mut self, plan: &Plan, name: &str) {
-        let reader = EventReader::new(plan, name, self.max_line);
-        self.reader = Some((reader.clone(), reader.into()));
+        let decoder = Decoder::new(plan, name, self.max_line);
+        self.decoder = Some((decoder.clone(), decoder.into()));
     }
 
     /// Where to go on after the items handed out so far.
@@ -174,12 +174,12 @@ impl Source {
     }
 
     fn read_json(&mut self, json: &[u8], plan: &Plan) -> Result<(), Rejection> {
-        let Some((reader, _)) = &mut self.reader else {
-            self.set_time_field(plan, reader::find_time_field(json)?);
+        let Some((decoder, _)) = &mut self.decoder else {
+            self.set_time_field(plan, decoder::find_time_field(json)?);
             return self.read_json(json, plan);
         };
         self.framed.clear();
-        reader.read(json, &mut self.framed)
+        decoder.read(json, &mut self.framed)
     }
 
     /// Moves on to the next block, without waiting for a pipe.
@@ -189,7 +189,7 @@ impl Source {
         }
         (self.cursor, self.next_event) = (0, 0);
 
-        let shared = self.reader.as_ref().map(|(_, shared)| shared);
+        let shared = self.decoder.as_ref().map(|(_, shared)| shared);
         // Blocks cannot be parsed ahead until the time field is known.
         let wanted = if shared.is_some() {
             pace.blocks_ahead

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use highwater::WatermarkGenerator;
 
 use super::feed::Opened;
-use crate::io::console::Console;
+use crate::diagnostics::console::Console;
 use crate::io::frame::{Array, Place};
-use crate::stream::plan::Plan;
+use crate::plan::Plan;
 
 pub struct Start {
     pub opened: Opened,

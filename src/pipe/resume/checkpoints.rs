@@ -66,19 +66,10 @@ impl Resume {
 }
 
 fn progress(stream: &Stream) -> Option<(Counters, Watermark)> {
-    Some((stream.counters, stream.manager.current_watermark()))
+    Some((*stream.counters(), stream.watermark()))
 }
 
 impl Checkpoints {
-    /// The widths of the table that the output has so far.
-    pub fn table_widths(&self) -> Vec<usize> {
-        if self.writes_rows_to_a_file() {
-            self.state.files.table_widths.clone()
-        } else {
-            Vec::new()
-        }
-    }
-
     fn writes_rows_to_a_file(&self) -> bool {
         self.paths.contains_key(&Role::Output)
     }
@@ -127,19 +118,12 @@ impl Checkpoints {
             files.outputs.insert(role, Written { name, end });
         }
         if writes_rows_to_a_file {
-            files.table_widths = outputs
-                .table
-                .as_ref()
-                .map_or(Vec::new(), |table| table.widths.clone());
+            files.table_widths = outputs.table_widths();
         }
         files.cut_off = stage == Stage::Midway;
         files.flushed |= stage == Stage::Flushed;
 
-        for ((log, source), generator) in files
-            .inputs
-            .iter_mut()
-            .zip(sources)
-            .zip(stream.manager.inputs())
+        for ((log, source), generator) in files.inputs.iter_mut().zip(sources).zip(stream.inputs())
         {
             (log.generator, log.time_field) =
                 (generator.clone(), source.time_field().map(String::from));
@@ -157,7 +141,7 @@ impl Checkpoints {
         }
 
         self.saved = progress(stream);
-        let options = stream.plan.options.to_settings();
+        let options = stream.plan().options.to_settings();
         let draft = self.state.store.draft(
             TOOL,
             &Saved {

@@ -9,13 +9,14 @@ use highwater::WatermarkGenerator;
 use serde::{Deserialize, Serialize};
 
 use super::Resume;
-use super::marks::Fingerprint;
-use crate::io::console::{Console, counted};
+use super::fingerprint::Fingerprint;
+use crate::diagnostics::console::Console;
 use crate::io::frame::Place;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::LogFile;
 use crate::pipe::input::start::Start;
-use crate::stream::plan::Plan;
+use crate::plan::Plan;
+use crate::text::counted;
 
 const ABSENT_REMEMBERED: usize = 256;
 

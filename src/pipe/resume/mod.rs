@@ -3,8 +3,8 @@
 //! reads on; since the same input gives the same bytes, it writes again exactly what was cut.
 
 mod checkpoints;
+mod fingerprint;
 mod logs;
-mod marks;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -14,15 +14,16 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::args::{Format, InputArgs, OutputArgs, Role};
+use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::{self, Opened, is_standard};
-use crate::io::console::Console;
+use crate::diagnostics::console::Console;
+use crate::plan::settings::Settings;
+use crate::render::Format;
 use crate::state::{self, Store};
-use crate::stream::options::Settings;
 use crate::stream::{Snapshot, Stream};
 pub use checkpoints::{Checkpoints, Stage};
+use fingerprint::Mark;
 use logs::Log;
-use marks::Mark;
 
 const TOOL: &str = "window";
 
@@ -143,7 +144,7 @@ impl Resume {
             });
         };
         let saved: Saved<Snapshot, Files> = stored.snapshot(TOOL)?;
-        let given = stream.plan.options.to_settings();
+        let given = stream.plan().options.to_settings();
         if saved.options != given {
             return Err(stored.other_options(&saved.options, &given));
         }
@@ -224,6 +225,15 @@ impl Resume {
         let end = mark_at(len)?;
         self.files.outputs.insert(role, Written { name, end });
         Ok(())
+    }
+
+    /// The widths of the table that the output has so far.
+    pub fn table_widths(&self, outputs: &OutputArgs) -> Vec<usize> {
+        if regular_outputs(outputs).any(|(role, _)| role == Role::Output) {
+            self.files.table_widths.clone()
+        } else {
+            Vec::new()
+        }
     }
 
     /// How much of this output is to stay.

@@ -1,5 +1,5 @@
-//! Where the plain text of a line stops, found for the whole line at once. Searching from each
-//! quote takes fewer steps, but every search has to wait for the one before it.
+//! The places where a string of plain text may end, found for a whole line at once. Searching from
+//! each quote would take fewer steps, but every search would have to wait for the one before it.
 
 use super::chunk::{self, LEN};
 
@@ -8,11 +8,11 @@ const MOST_BYTES: usize = 1024;
 
 /// A bit for each byte that is [not plain text](chunk::not_plain_text).
 #[derive(Clone, Copy, Default)]
-pub struct Stops<'a>(&'a [u8]);
+pub struct StringEnds<'a>(&'a [u8]);
 
 pub type Room = [u8; MOST_BYTES / 8];
 
-impl<'a> Stops<'a> {
+impl<'a> StringEnds<'a> {
     #[inline]
     pub fn of_first_line(bytes: &[u8], room: &'a mut Room) -> Self {
         let mut len = 0;
@@ -25,7 +25,7 @@ impl<'a> Stops<'a> {
             }
             (*word, len) = (stops.to_le_bytes(), len + 8);
             if newlines != 0 {
-                // Whatever is in the next word is behind the newline, which is a stop.
+                // Whatever is in the next word is behind the newline, where every string has ended.
                 len += 8;
                 break;
             }
@@ -33,7 +33,7 @@ impl<'a> Stops<'a> {
         Self(&room[..len.min(MOST_BYTES / 8)])
     }
 
-    /// The first stop from `at` on, if it is near and known. `at` is not past the newline.
+    /// The first such byte from `at` on, if it is near and known. `at` is not past the newline.
     #[inline(always)]
     pub fn next(self, at: usize) -> Option<usize> {
         let word = self.0.get(at / 8..at / 8 + 8)?.first_chunk()?;

@@ -5,38 +5,14 @@
 use serde::{Deserialize, Serialize};
 use sketches_ddsketch::{Config, DDSketch};
 
-use crate::json::Decimal;
-use crate::stream::number::Number;
+use crate::plan::aggregates::Rank;
+use crate::value::number::Number;
 
 const MOST_EXACT: usize = 1_000;
 /// Leaves room below the promised 1% for rounding the answer to four digits.
 const ACCURACY: f64 = 0.008;
 /// More than the whole range of floats needs, so that the sketch never joins buckets.
 const MOST_BUCKETS: u32 = 100_000;
-
-/// A percentage, in billionths of a percent.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Rank(u64);
-
-impl Rank {
-    const ALL: u64 = 100_000_000_000;
-
-    pub fn parse(text: &str) -> Option<Self> {
-        let plain = text
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || byte == b'.');
-        let share = Decimal::parse(text.as_bytes())?
-            .floor_scaled(9)?
-            .unsigned_abs();
-        (plain && share <= Self::ALL).then_some(Rank(share))
-    }
-
-    /// The position, from 0, of the nearest rank among `count` values.
-    fn index(self, count: usize) -> usize {
-        let rank = (u128::from(self.0) * count as u128).div_ceil(Self::ALL.into());
-        (rank as usize).saturating_sub(1)
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -55,7 +55,7 @@ impl Identity {
 
 impl OutputArgs {
     /// Refuses an output that is also an input, another output, or one of `reserved`.
-    pub fn check_distinct(&self, inputs: &[Opened], reserved: &[PathBuf]) -> Result<()> {
+    pub fn refuse_same_file(&self, inputs: &[Opened], reserved: &[PathBuf]) -> Result<()> {
         let inputs = inputs.iter().map(|input| {
             (
                 Identity::of(&input.metadata),

@@ -1,6 +1,6 @@
 //! Looks for the one jump ahead that made most of the late events late.
 
-use crate::stream::plan::Plan;
+use crate::plan::Plan;
 use crate::time::{Duration, Time};
 
 /// So many late events make a jump guilty however short it is.
@@ -20,7 +20,7 @@ pub struct Jump {
     last_harm: u64,
 }
 
-pub struct Blame {
+pub struct Jumps {
     /// For each input, its newest time and the jump that is under suspicion.
     inputs: Vec<(Time, Option<Jump>)>,
     worst: Option<Jump>,
@@ -30,7 +30,7 @@ pub struct Blame {
     extreme: Duration,
 }
 
-impl Blame {
+impl Jumps {
     pub fn new(plan: &Plan, inputs: usize) -> Self {
         let max_delay = plan.max_delay().unwrap_or(Duration::MAX);
         Self {
@@ -93,7 +93,7 @@ impl Blame {
     }
 
     /// The guilty jump, if there is one, and a `--max-jump` that would have caught it.
-    pub fn verdict(&self, late: u64) -> Option<(Jump, Duration)> {
+    pub fn culprit(&self, late: u64) -> Option<(Jump, Duration)> {
         let jump = self.worst.filter(|jump| 2 * jump.made_late >= late)?;
         let length = Duration(jump.to.0 - jump.from?.0);
         let is_guilty = match jump.is_first {
@@ -106,6 +106,6 @@ impl Blame {
 }
 
 /// A `--max-jump` that is well below a jump of this length.
-pub fn guard_against(length: Duration) -> Duration {
+fn guard_against(length: Duration) -> Duration {
     Duration((length.0 / 4).min(60 * Duration::MINUTE.0)).rounded_up()
 }

@@ -1,11 +1,12 @@
-//! From the JSON of one event to what the engine needs of it.
+//! The decoder of one input: from its lines to events.
 
-use super::block::Block;
-use crate::io::console::excerpt;
+use super::events::Events;
+use super::extract::{Extractor, Record};
+use super::json::Objects;
 use crate::io::frame::{self, Line};
-use crate::json::{Fault, Field, Scanner, Selector};
-use crate::stream::event::{Events, Fields};
-use crate::stream::plan::Plan;
+use crate::json::Fault;
+use crate::plan::Plan;
+use crate::text::excerpt;
 use crate::time::TimeReader;
 
 pub const TIME_FIELDS: [&str; 6] = [
@@ -28,64 +29,56 @@ pub enum Rejection {
 }
 
 #[derive(Clone, Debug)]
-pub struct EventReader {
-    scanner: Scanner,
+pub struct Decoder {
+    objects: Objects,
     pub time_name: String,
-    time: Field,
+    /// The number of the time field, which comes after the plan's.
+    time: usize,
     times: TimeReader,
-    fields: Fields,
+    extractor: Extractor,
     max_line: usize,
 }
 
 /// The first of [`TIME_FIELDS`] that an event has.
 pub fn find_time_field(json: &[u8]) -> Result<&'static str, Rejection> {
-    let mut selector = Selector::default();
-    let slots = TIME_FIELDS.map(|name| (name, selector.member(Selector::ROOT, name)));
-    let mut scanner = Scanner::new(selector);
-    let found = scanner.whole(json).map_err(Rejection::NotJson)?;
-    let has = |(_, slot): &(_, _)| found.get(*slot).is_some_and(|value| !value.is_null());
-    slots
-        .into_iter()
-        .find(has)
-        .map(|(name, _)| name)
-        .ok_or(Rejection::NoTime(None))
+    let mut objects = Objects::new(TIME_FIELDS.into_iter());
+    let object = objects.whole(json).map_err(Rejection::NotJson)?;
+    let has = |field: &usize| object.get(*field).is_some_and(|value| !value.is_null());
+    let found = (0..TIME_FIELDS.len()).find(has);
+    Ok(TIME_FIELDS[found.ok_or(Rejection::NoTime(None))?])
 }
 
-impl EventReader {
+impl Decoder {
     pub fn new(plan: &Plan, time_name: &str, max_line: usize) -> Self {
-        let mut selector = Selector::default();
-        let time = selector.field(Selector::ROOT, time_name);
-        let fields = Fields::new(plan, &mut selector, Selector::ROOT);
-        let (scanner, times) = (Scanner::new(selector), plan.time_reader());
         Self {
-            scanner,
+            objects: Objects::new(plan.fields.iter().map(String::as_str).chain([time_name])),
             time_name: time_name.into(),
-            time,
-            times,
-            fields,
+            time: plan.fields.len(),
+            times: plan.time_reader(),
+            extractor: Extractor::new(plan),
             max_line,
         }
     }
 
     /// Adds one event to `events`.
     pub fn read(&mut self, json: &[u8], events: &mut Events) -> Result<(), Rejection> {
-        let found = self.scanner.whole(json).map_err(Rejection::NotJson)?;
+        let object = self.objects.whole(json).map_err(Rejection::NotJson)?;
         let name = &self.time_name;
-        let time = found
-            .field(&self.time)
+        let time = object
+            .get(self.time)
             .ok_or_else(|| Rejection::NoTime(Some(name.clone())))?;
         let reading = self
             .times
             .read(time)
             .map_err(|why| Rejection::BadTime(format!("`{name}` {} {why}", excerpt(time.bytes))))?;
-        self.fields.extract(&found, reading, events);
+        self.extractor.extract(&object, reading, events);
         Ok(())
     }
 
     /// Reads each line of a block that is one good event. Any other line is left for the framer,
     /// so the result is the same wherever the block starts and ends.
-    pub fn read_lines(&mut self, block: &mut Block) {
-        let (bytes, mut start) = (&block.bytes[..], 0);
+    pub fn read_lines(&mut self, bytes: &[u8], lines: &mut Vec<[u32; 3]>, events: &mut Events) {
+        let mut start = 0;
         while start < bytes.len() {
             let rest = &bytes[start..];
             let indent = if rest[0] == b'{' {
@@ -93,15 +86,15 @@ impl EventReader {
             } else {
                 frame::spaces(rest)
             };
-            if let Some(found) = self.scanner.on_one_line(&rest[indent..])
+            if let Some(object) = self.objects.on_one_line(&rest[indent..])
                 && let Some(line) =
-                    Line::around(rest, indent..indent + found.object.len(), self.max_line)
-                && let Some(time) = found.field(&self.time)
+                    Line::around(rest, indent..indent + object.bytes().len(), self.max_line)
+                && let Some(time) = object.get(self.time)
                 && let Ok(reading) = self.times.read(time)
             {
-                self.fields.extract(&found, reading, &mut block.events);
+                self.extractor.extract(&object, reading, events);
                 let ends = [start, start + line.text_len, start + line.len];
-                block.lines.push(ends.map(|at| at as u32));
+                lines.push(ends.map(|at| at as u32));
                 start += line.len;
             } else {
                 start += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);

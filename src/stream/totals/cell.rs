@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Function;
 use super::percentile::Percentiles;
 use super::sum::Sum;
-use crate::stream::event::{Event, Value};
-use crate::stream::key::Key;
-use crate::stream::number::Number;
+use crate::decode::events::{Event, Value};
+use crate::plan::aggregates::Function;
+use crate::stream::row::Datum;
+use crate::value::key::Key;
+use crate::value::number::Number;
 
 /// An event's time, its number in order of arrival, and a value of it as JSON.
 type Stamped = (i64, u64, String);
@@ -31,6 +32,9 @@ pub enum Cell {
     Collect(Vec<(u64, String)>),
     Percentiles(Percentiles),
 }
+
+/// A sum is beyond the range of a float.
+pub struct TooLarge;
 
 /// Packed like [`Sum`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -138,32 +142,26 @@ impl Cell {
         }
     }
 
-    /// Returns false if the result is too large for a float.
     #[inline]
-    pub(super) fn write(&mut self, out: &mut Vec<u8>, function: Function) -> bool {
-        let number = match (&mut *self, function) {
+    pub fn result(&mut self, function: Function) -> Result<Datum, TooLarge> {
+        let number = match (self, function) {
             (Cell::Count(count), _) => Some(Number::Int((*count).into())),
             (Cell::Distinct(seen), _) => Some(Number::Int(seen.len() as i128)),
-            (Cell::Sum(sum), Function::Avg) => sum.mean(),
-            (Cell::Sum(sum), _) => sum.total(),
+            (Cell::Sum(sum), _) if sum.is_empty() => None,
+            (Cell::Sum(sum), Function::Avg) => Some(sum.mean().ok_or(TooLarge)?),
+            (Cell::Sum(sum), _) => Some(sum.total().ok_or(TooLarge)?),
             (Cell::Min(best) | Cell::Max(best), _) => best.0,
             (Cell::Percentiles(values), Function::Percentile(rank)) => values.at(rank),
             (Cell::First(Some(best)) | Cell::Last(Some(best)), _) => {
-                out.extend_from_slice(best.2.as_bytes());
-                return true;
+                return Ok(Datum::Json(best.2.clone()));
             }
             (Cell::Collect(values), _) => {
                 values.sort();
                 let texts: Vec<&str> = values.iter().map(|(_, json)| json.as_str()).collect();
-                out.extend(format!("[{}]", texts.join(",")).into_bytes());
-                return true;
+                return Ok(Datum::Json(format!("[{}]", texts.join(","))));
             }
             _ => None,
         };
-        match number {
-            Some(number) => number.write(out),
-            None => out.extend_from_slice(b"null"),
-        }
-        number.is_some() || !matches!(self, Cell::Sum(sum) if !sum.is_empty())
+        Ok(number.map_or(Datum::Null, Datum::Number))
     }
 }

@@ -16,8 +16,15 @@ const MAX_OVERLAP: i64 = 100_000;
 /// From the start of 1970 to its first Monday.
 const FIRST_MONDAY: Size = Size::Days(4);
 
+const ALL_TIME: Window = Window {
+    start: Time::MIN.0,
+    end: Time::MAX.0 + 1,
+};
+
 #[derive(Clone, Debug)]
 pub enum Windows {
+    /// Without `--size` or `--gap`, time is not cut up, and events only move the watermark.
+    Global,
     Tumbling(TumblingWindowAssigner),
     Sliding(SlidingWindowAssigner, Duration),
     Session(SessionWindowAssigner),
@@ -26,27 +33,18 @@ pub enum Windows {
     SlicesOf(Box<Windows>),
 }
 
-impl Options {
-    /// The size or the gap, or zero without windows.
-    pub fn window_length(&self) -> Duration {
-        self.size.map(Size::length).or(self.gap).unwrap_or_default()
-    }
-}
-
 impl Windows {
-    pub fn new(options: &Options, zone: Zone) -> Result<Option<Self>> {
+    pub fn new(options: &Options, zone: Zone) -> Result<Self> {
         let offset = options.offset.unwrap_or_default();
         match (options.size, options.gap) {
             (Some(_), Some(_)) => bail!("give --size or --gap, not both"),
-            (Some(size), None) => {
-                Self::fixed(size, options.slide.unwrap_or(size), offset, zone).map(Some)
-            }
+            (Some(size), None) => Self::fixed(size, options.slide.unwrap_or(size), offset, zone),
             (None, _) if options.slide.is_some() => bail!("--slide needs --size"),
             (None, _) if offset.0 != 0 => bail!("--offset needs --size"),
-            (None, Some(gap)) => Ok(Some(Self::Session(
+            (None, Some(gap)) => Ok(Self::Session(
                 SessionWindowAssigner::new(gap.0).context("--gap")?,
-            ))),
-            (None, None) => Ok(None),
+            )),
+            (None, None) => Ok(Self::Global),
         }
     }
 
@@ -82,10 +80,15 @@ impl Windows {
         )
     }
 
+    pub fn is_global(&self) -> bool {
+        matches!(self, Self::Global)
+    }
+
     /// Whether every window of `time` starts and ends within `range`.
     pub fn fit(&self, time: Time, range: &RangeInclusive<Time>) -> bool {
         let Assignment { oldest, newest, .. } = self.assign(time.0);
-        range.contains(&Time(oldest.start)) && range.contains(&Time(newest.end))
+        self.is_global()
+            || (range.contains(&Time(oldest.start)) && range.contains(&Time(newest.end)))
     }
 
     /// The slice that holds `time`; for sessions, what an event at that time covers.
@@ -111,6 +114,7 @@ impl WindowAssigner for Windows {
     #[inline(always)]
     fn assign(&self, time: i64) -> Assignment {
         match self {
+            Self::Global => ALL_TIME.into(),
             Self::Tumbling(windows) => windows.assign(time),
             Self::Sliding(windows, _) => windows.assign(time),
             Self::Session(windows) => windows.assign(time),

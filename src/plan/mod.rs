@@ -1,31 +1,52 @@
 //! Options, checked once and turned into what the engine needs.
 
+pub mod aggregates;
+mod numbered;
+pub mod options;
+pub mod settings;
+pub mod windows;
+
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
-use highwater::{TumblingWindowAssigner, WatermarkGenerator};
+use highwater::WatermarkGenerator;
 
-use super::Manager;
-use super::aggregate::Aggregates;
-use super::options::{Options, items};
-use super::windows::Windows;
 use crate::json::Selector;
 use crate::time::{Delay, Duration, Time, TimeReader, Zone};
+use aggregates::Aggregates;
+use numbered::Numbered;
+use options::{Options, items};
+use windows::Windows;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub options: Options,
-    pub windows: Option<Windows>,
-    /// Whether each slice of the windows is given out as a window of its own.
-    pub gathers_slices: bool,
+    pub windows: Windows,
+    /// Whether a row has its totals, for `merge` to finish, in place of its aggregates.
+    pub is_partial: bool,
     pub update_for: Duration,
     pub zone: Zone,
-    pub keys: Vec<String>,
+    /// Every field that is read from an event, other than its time.
+    pub fields: Numbered<String>,
+    /// Numbers of `fields`.
+    pub keys: Vec<usize>,
     pub aggregates: Aggregates,
     /// The times that can be read and written.
     pub range: RangeInclusive<Time>,
     /// Times whose windows are surely in the years 0000 to 9999.
     well_inside: RangeInclusive<Time>,
+}
+
+/// What a column of a row holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Column {
+    Start,
+    End,
+    Key(usize),
+    Aggregate(usize),
+    Revision,
+    Replaces,
 }
 
 impl Plan {
@@ -34,20 +55,23 @@ impl Plan {
         let windows = Windows::new(&options, zone)?;
         let update_for = options.update_for.unwrap_or_default();
         ensure!(
-            windows.is_some() || update_for.0 == 0,
+            !windows.is_global() || update_for.0 == 0,
             "--update-for needs --size or --gap"
         );
-        let keys: Vec<String> = items(&options.key).map(String::from).collect();
+        let mut fields = Numbered::default();
+        let keys: Vec<_> = items(&options.key)
+            .map(|key| fields.number(key.into()))
+            .collect();
         ensure!(
             !options.per_key || !keys.is_empty(),
             "--per-key needs --key"
         );
         ensure!(
-            !keys.contains(&String::new()),
+            !fields.contains(&String::new()),
             "--key has an empty field name"
         );
 
-        let aggregates = Aggregates::new(items(&options.agg))?;
+        let aggregates = Aggregates::new(items(&options.agg), &mut fields)?;
         // A change of clocks can make a window longer than its size, but never by this much.
         let margin = 2 * options.window_length().0 + 48 * 60 * Duration::MINUTE.0;
         let range = zone.range();
@@ -55,7 +79,8 @@ impl Plan {
         let plan = Self {
             options,
             windows,
-            gathers_slices: false,
+            is_partial: false,
+            fields,
             update_for,
             zone,
             keys,
@@ -63,46 +88,35 @@ impl Plan {
             range,
             well_inside,
         };
-        plan.fields().try_for_each(check_path)?;
+        plan.fields.iter().try_for_each(|field| check_path(field))?;
         plan.check_columns()?;
         Ok(plan)
     }
 
     fn check_columns(&self) -> Result<()> {
-        let mut taken = Vec::new();
-        for name in self.columns() {
+        let mut taken = HashSet::new();
+        for (name, _) in self.columns() {
             ensure!(
-                !taken.contains(&name),
+                taken.insert(name),
                 "two columns would be named `{name}`; leave one out of --key or --agg, or name \
                  an aggregate with NAME=FN:FIELD"
             );
-            taken.push(name);
         }
         Ok(())
     }
 
-    /// The names of a row's members.
-    pub fn columns(&self) -> impl Iterator<Item = &str> {
-        let updates = self.update_for.0 > 0;
-        let extra = [
-            updates.then_some("revision"),
-            (updates && self.options.gap.is_some()).then_some("replaces"),
-        ];
-        let named = self
-            .keys
-            .iter()
-            .map(String::as_str)
-            .chain(self.aggregates.names());
-        ["window_start", "window_end"]
-            .into_iter()
-            .chain(named)
-            .chain(extra.into_iter().flatten())
-    }
-
-    /// The fields that are read from each event: the keys, then the aggregates' inputs.
-    pub fn fields(&self) -> impl Iterator<Item = &str> {
-        let inputs = self.aggregates.inputs.iter().map(|input| &input.field);
-        self.keys.iter().chain(inputs).map(String::as_str)
+    /// The columns of a row, with their names.
+    pub fn columns(&self) -> Vec<(&str, Column)> {
+        let mut columns = vec![("window_start", Column::Start), ("window_end", Column::End)];
+        let keys = self.keys.iter().map(|field| self.fields[*field].as_str());
+        columns.extend(keys.zip((0..).map(Column::Key)));
+        let aggregates = self.aggregates.columns.iter().map(|it| it.name.as_str());
+        columns.extend(aggregates.zip((0..).map(Column::Aggregate)));
+        if self.update_for.0 > 0 {
+            columns.push(("revision", Column::Revision));
+            columns.extend(self.options.gap.map(|_| ("replaces", Column::Replaces)));
+        }
+        columns
     }
 
     pub fn time_reader(&self) -> TimeReader {
@@ -127,31 +141,10 @@ impl Plan {
         }
     }
 
-    pub fn manager(&self, max_open: usize) -> Manager {
-        let windows = match self.windows.clone() {
-            Some(windows) if self.gathers_slices => Windows::SlicesOf(windows.into()),
-            Some(windows) => windows,
-            // The manager then only keeps watermarks, and its assigner is never asked.
-            None => Windows::Tumbling(TumblingWindowAssigner::new(1).expect("1 is a size")),
-        };
-        let mut manager =
-            Manager::keyed(windows, self.generator()).with_update_for(self.update_for.ticks());
-        manager.set_max_open(max_open);
-        if self.options.per_key {
-            manager.with_watermark_per_key()
-        } else {
-            manager
-        }
-    }
-
     /// Whether every window of `time` is in the years 0000 to 9999.
     #[inline(always)]
     pub fn windows_fit(&self, time: Time) -> bool {
-        self.well_inside.contains(&time)
-            || self
-                .windows
-                .as_ref()
-                .is_none_or(|windows| windows.fit(time, &self.range))
+        self.well_inside.contains(&time) || self.windows.fit(time, &self.range)
     }
 }
 

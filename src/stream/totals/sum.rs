@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::stream::number::Number;
+use crate::value::number::Number;
 
 /// Packed, since an `i128` would pad every window and row out to its alignment, and with many keys
 /// their size sets the speed.

@@ -5,12 +5,11 @@ use std::io::{self, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// Longer text from the input is cut off in a message.
-const EXCERPT_CHARS: usize = 60;
+use crate::text::printable;
 
 #[derive(Default)]
 pub struct Console {
-    pub quiet: bool,
+    quiet: bool,
     bar: Option<ProgressBar>,
 }
 
@@ -25,6 +24,10 @@ impl Console {
             Some(bar) => bar.suspend(|| say(message)),
             None => say(message),
         }
+    }
+
+    pub fn warn_all(&self, messages: impl IntoIterator<Item = String>) {
+        messages.into_iter().for_each(|message| self.warn(message));
     }
 
     /// Draws nothing unless standard error is a terminal.
@@ -56,33 +59,4 @@ pub fn say(message: impl Display) {
 pub fn may_use_colour() -> bool {
     let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     !no_colour && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-/// Escapes whatever a terminal would obey instead of show.
-pub fn printable(text: &str) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .fold(String::with_capacity(text.len()), |mut shown, c| {
-            match c {
-                '\n' | '\r' | '\t' => shown.extend(c.escape_default()),
-                _ if steers(c) => shown += &format!("\\u{:04x}", u32::from(c)),
-                _ => shown.push(c),
-            }
-            shown
-        })
-}
-
-/// The start of some input, to quote in a message.
-pub fn excerpt(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(4 * EXCERPT_CHARS + 1)]);
-    match text.char_indices().nth(EXCERPT_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into_owned(),
-    }
-}
-
-/// `1 event`, `2 events`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -3,14 +3,14 @@
 //! Rows are laid out in batches. Columns only ever widen, and the header is written again when
 //! they do.
 
-use std::io::IsTerminal;
-
 use unicode_width::UnicodeWidthStr;
 
-use crate::io::console::{may_use_colour, printable};
-use crate::io::output::Output;
-use crate::json::{self, Raw};
-use crate::stream::plan::Plan;
+use super::renderer::{Renderer, Target};
+use crate::json::Raw;
+use crate::plan::{Column, Plan};
+use crate::stream::row::{Datum, Row};
+use crate::text::printable;
+use crate::time::Zone;
 
 const BATCH_ROWS: usize = 10_000;
 /// A wider cell sticks out rather than push all other rows apart.
@@ -19,46 +19,63 @@ const MOST_WIDTH: usize = 60;
 const LIVE_NUMBER_WIDTH: usize = 7;
 
 pub struct Table {
-    /// Rows are written as they close, not held for a full batch.
-    pub is_live: bool,
-    /// Empty until the header has been written.
-    pub widths: Vec<usize>,
+    zone: Zone,
     header: Vec<String>,
-    /// The columns of aggregates, which are aligned to the right.
-    numeric: std::ops::Range<usize>,
+    columns: Vec<Column>,
+    /// Rows are written as they close, not held for a full batch.
+    is_live: bool,
     bold: bool,
+    /// Empty until the header has been written.
+    widths: Vec<usize>,
     waiting: Vec<Vec<String>>,
 }
 
-impl Table {
-    pub fn new(plan: &Plan, is_live: bool, out: &Output) -> Self {
-        let header: Vec<_> = plan.columns().map(printable).collect();
-        let first = 2 + plan.keys.len();
-        let numeric =
-            first..first + plan.aggregates.names().count() + usize::from(plan.update_for.0 > 0);
-        let bold = out.file.is_terminal() && may_use_colour();
-        Self {
-            is_live,
-            widths: Vec::new(),
-            header,
-            numeric,
-            bold,
-            waiting: Vec::new(),
-        }
-    }
-
-    /// Takes a row as JSON.
-    pub fn push(&mut self, row: &[u8], out: &mut Vec<u8>) {
-        let values = json::members(Raw::new(row)).enumerate();
-        let cells = values.map(|(column, (_, value))| cell(value, self.numeric.contains(&column)));
+impl Renderer for Table {
+    fn row(&mut self, row: &Row, out: &mut Vec<u8>) {
+        let cells = self
+            .columns
+            .iter()
+            .map(|column| cell(&row.get(*column, self.zone), *column));
         self.waiting.push(cells.collect());
         if self.waiting.len() == BATCH_ROWS {
             self.write(out);
         }
     }
 
+    fn pause(&mut self, out: &mut Vec<u8>) {
+        if self.is_live {
+            self.write(out);
+        }
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) {
+        self.write(out);
+    }
+
+    fn widths(&self) -> Vec<usize> {
+        self.widths.clone()
+    }
+}
+
+impl Table {
+    pub fn new(plan: &Plan, target: Target) -> Self {
+        let columns = plan.columns().into_iter();
+        let (header, columns) = columns
+            .map(|(name, column)| (printable(name), column))
+            .unzip();
+        Self {
+            zone: plan.zone,
+            header,
+            columns,
+            is_live: target.is_live,
+            bold: target.may_use_colour,
+            widths: target.widths,
+            waiting: Vec::new(),
+        }
+    }
+
     /// Lays out the rows that are waiting.
-    pub fn write(&mut self, out: &mut Vec<u8>) {
+    fn write(&mut self, out: &mut Vec<u8>) {
         if self.waiting.is_empty() {
             return;
         }
@@ -68,7 +85,7 @@ impl Table {
                 .map(|cell| cell.width().min(MOST_WIDTH))
                 .max()
                 .unwrap_or(0);
-            let roomy = self.is_live && self.numeric.contains(&column);
+            let roomy = self.is_live && is_numeric(self.columns[column]);
             let least = self.widths.get(column).copied().unwrap_or(if roomy {
                 LIVE_NUMBER_WIDTH
             } else {
@@ -98,7 +115,7 @@ impl Table {
             .enumerate()
             .map(|(column, (cell, width))| {
                 let space = " ".repeat(width.saturating_sub(cell.width()));
-                if self.numeric.contains(&column) {
+                if is_numeric(self.columns[column]) {
                     space + cell
                 } else {
                     format!("{cell}{space}")
@@ -108,17 +125,26 @@ impl Table {
     }
 }
 
+/// Such columns are aligned to the right.
+fn is_numeric(column: Column) -> bool {
+    matches!(column, Column::Aggregate(_) | Column::Revision)
+}
+
 /// A string keeps its quotes if it would look like something else without them.
-fn cell(value: Raw, is_aggregate: bool) -> String {
-    let json = String::from_utf8_lossy(value.bytes);
+fn cell(datum: &Datum, column: Column) -> String {
+    let json = datum.to_json();
     let looks_like_json = |text: &str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-    match (value.text(), json.parse::<f64>()) {
+    match (Raw::new(json.as_bytes()).text(), json.parse::<f64>()) {
+        _ if column == Column::Replaces && matches!(datum, Datum::Null) => String::new(),
         (Some(text), _) if !text.is_empty() && text.trim() == text && !looks_like_json(&text) => {
             printable(&text)
         }
         // A mean has more digits than anyone reads.
         (None, Ok(number))
-            if is_aggregate && json.len() > 15 && json.contains('.') && !json.contains('e') =>
+            if is_numeric(column)
+                && json.len() > 15
+                && json.contains('.')
+                && !json.contains('e') =>
         {
             let decimals = 5 - number.abs().log10().floor().min(2.0) as i32;
             format!("{number:.*}", decimals as usize)

@@ -1,0 +1,68 @@
+//! The fields that events have, to suggest when the one that was asked for is missing.
+
+use std::collections::BTreeSet;
+
+use crate::json::{self, Raw};
+
+/// The names of the fields in some events.
+#[derive(Default)]
+pub struct FieldNames(BTreeSet<String>);
+
+impl FieldNames {
+    const MOST: usize = 500;
+    const MOST_LEVELS: usize = 4;
+    const MOST_LISTED: usize = 30;
+    const LONGEST_NAME: usize = 200;
+
+    pub fn add(&mut self, event: Raw) {
+        self.add_inside(event, "", 1);
+    }
+
+    fn add_inside(&mut self, object: Raw, prefix: &str, level: usize) {
+        for (name, value) in json::members(object) {
+            if self.0.len() < Self::MOST && name.len() <= Self::LONGEST_NAME {
+                if level < Self::MOST_LEVELS {
+                    self.add_inside(value, &format!("{prefix}{name}."), level + 1);
+                }
+                self.0.insert(format!("{prefix}{name}"));
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Outer fields first.
+    pub fn list(&self) -> String {
+        let mut names: Vec<&str> = self.0.iter().map(String::as_str).collect();
+        names.sort_by_key(|name| name.matches('.').count());
+        if names.len() > Self::MOST_LISTED {
+            names.splice(Self::MOST_LISTED.., ["…"]);
+        }
+        if names.is_empty() {
+            "none".into()
+        } else {
+            names.join(", ")
+        }
+    }
+
+    /// A nested field whose own name is one of `names`.
+    pub fn nested(&self, names: &[&str]) -> Option<&String> {
+        let is_it = |path: &&String| {
+            path.rsplit_once('.')
+                .is_some_and(|(_, last)| names.contains(&last))
+        };
+        self.0.iter().find(is_it)
+    }
+
+    /// A field of the same name at another level counts as a near miss.
+    pub fn nearest(&self, wanted: &str) -> Option<&String> {
+        let distance =
+            |a: &str, b: &str| strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase());
+        self.0.iter().min_by_key(|name| {
+            let last_part = name.rsplit('.').next().unwrap_or(name);
+            (2 * distance(name, wanted)).min(2 * distance(last_part, wanted) + 1)
+        })
+    }
+}

@@ -1,0 +1,331 @@
+//! What each request does. Nothing here reads or writes.
+
+use std::mem::{replace, take};
+
+use anyhow::Result;
+use highwater::{Origin, Watermark};
+use serde::Serialize;
+
+use super::members::{as_members, bad_time, milliseconds, required, unknown};
+use super::protocol::{Code, Failure, Judged, Process, Reply, Request, Rows};
+use crate::decode::events::Events;
+use crate::decode::extract::Extractor;
+use crate::decode::json::Objects;
+use crate::diagnostics::warnings::Warnings;
+use crate::json::{self, Raw};
+use crate::plan::Plan;
+use crate::plan::options::Options;
+use crate::plan::settings::Settings;
+use crate::render::Jsonl;
+use crate::stream::{Fate, Snapshot, Stream};
+use crate::text::counted;
+use crate::time::{Delay, Reading, Time, TimeReader, TimeText};
+
+/// A request that fails has changed nothing but the counters.
+type Handled<'a> = Result<Reply<'a>, Failure>;
+
+/// Something to say on standard error.
+#[derive(Debug, PartialEq)]
+pub enum Notice {
+    AboutRequest(String),
+    AboutStream(String),
+}
+
+pub struct Node {
+    /// The JSON string that `init` gave.
+    id: Option<String>,
+    stream: Stream,
+    times: TimeReader,
+    objects: Objects,
+    extractor: Extractor,
+    events: Events,
+    renderer: Jsonl,
+    warnings: Warnings,
+    told_of_lateness: bool,
+    notices: Vec<Notice>,
+}
+
+impl Node {
+    pub fn handle<'a>(&mut self, request: Request<'a>) -> Reply<'a> {
+        let handled = match request {
+            Request::Watermark {
+                max_timestamp,
+                allowed_lateness_ms,
+            } => self.watermark(max_timestamp, allowed_lateness_ms),
+            Request::Process(request) => self.process(request).inspect_err(|_| {
+                self.stream.count(Fate::Rejected);
+            }),
+            Request::Flush => Ok(self.flush()),
+            Request::Status => Ok(self.status()),
+            Request::Configure { body } => self.configure(body),
+            Request::Init { node_id } => self.init(node_id),
+            Request::Echo { echo } => required("echo", echo).map(|echo| Reply::EchoOk { echo }),
+            Request::Unknown { kind, has_body } => Err(unknown(kind, has_body)),
+        };
+        handled.unwrap_or_else(Reply::Error)
+    }
+
+    fn watermark(&mut self, newest: Option<Raw>, lateness: Option<Raw>) -> Handled<'static> {
+        let newest = self.caller_time("max_timestamp", required("max_timestamp", newest)?)?;
+        if let Some(lateness) = lateness.map(milliseconds).transpose()? {
+            if Time(newest.0 - lateness.0) < *self.stream.plan().range.start() {
+                let problem = "puts the watermark before the year 0000";
+                return Err(Failure::bad_member("allowed_lateness_ms", problem));
+            }
+            self.stream.set_max_delay(lateness);
+        }
+        let watermark = self.stream.max_delay().map(|delay| newest.0 - delay.0);
+        self.stream.advance_watermark(watermark.into());
+        Ok(Reply::Watermark {
+            watermark: self.show(self.stream.watermark()),
+            rows: self.take_rows(),
+        })
+    }
+
+    fn process<'a>(&mut self, request: Process<'a>) -> Handled<'a> {
+        let json = required("event", request.event)?;
+        let reading = self.read_event(json, request.event_time)?;
+        let origin = match request.watermark {
+            Some(given) => Origin::Caller(Watermark::At(self.caller_time("watermark", given)?.0)),
+            None => Origin::Input(0),
+        };
+
+        let (event, stream) = (self.events.get(0), &mut self.stream);
+        let has_windows = !stream.plan().windows.is_global();
+        let verdict = if has_windows {
+            stream.add(&event, origin)?
+        } else {
+            let verdict = stream.observe(&event, origin)?;
+            stream.count(verdict.fate);
+            verdict
+        };
+
+        if verdict.fate != Fate::Late && self.warnings.concern(&event) {
+            let warnings = self.warnings.check(stream.plan(), &event, json.bytes);
+            self.notices
+                .extend(warnings.into_iter().map(Notice::AboutRequest));
+        }
+        if request.allowed_lateness_ms.is_some() && !replace(&mut self.told_of_lateness, true) {
+            self.notices
+                .push(Notice::AboutRequest(LATENESS_IS_IGNORED.into()));
+        }
+
+        let zone = stream.plan().zone;
+        let bound = |time| has_windows.then(|| zone.format(Time(time)));
+        let judged = Judged {
+            event_id: request.event_id,
+            handled: match verdict.fate {
+                Fate::Accepted => "accepted",
+                Fate::Late | Fate::Rejected => "dropped",
+            },
+            watermark: request
+                .watermark
+                .is_none()
+                .then(|| self.show(self.stream.watermark_of_last_key())),
+            window_start: bound(verdict.window.start),
+            window_end: bound(verdict.window.end),
+            rows: self.take_rows(),
+        };
+        Ok(if verdict.watermark.is_ahead_of(reading.time.0) {
+            Reply::LateEvent(judged)
+        } else {
+            Reply::OnTimeEvent(judged)
+        })
+    }
+
+    fn flush(&mut self) -> Reply<'static> {
+        self.stream.flush();
+        Reply::FlushOk {
+            rows: self.take_rows(),
+        }
+    }
+
+    fn status(&mut self) -> Reply<'static> {
+        Reply::StatusOk {
+            watermark: self.show(self.stream.watermark()),
+            open_windows: self.stream.open_windows(),
+            counters: *self.stream.counters(),
+        }
+    }
+
+    fn configure(&mut self, body: Raw) -> Handled<'static> {
+        let mut settings = Settings::new();
+        for (name, value) in
+            json::members(body).filter(|(name, _)| name != "type" && name != "msg_id")
+        {
+            let unusable = |_| Failure::bad_member(&name, "has an unusable value");
+            let value = serde_json::from_slice(value.bytes).map_err(unusable)?;
+            settings.insert(name, value);
+        }
+        let mut new = Options::from_settings(&settings)
+            .and_then(|options| Node::new(&options, self.stream.max_open()))
+            .map_err(|error| Code::MalformedRequest.because(as_members(&format!("{error:#}"))))?;
+
+        let is_new_stream = !self.has_in_force(&new.stream.plan().options);
+        if is_new_stream {
+            if let open @ 1.. = self.stream.open_windows() {
+                let advice = format!("{} still open; send flush first", counted(open, "window"));
+                return Err(Code::PreconditionFailed.because(advice));
+            }
+            self.notice_missing_fields();
+            (new.id, new.notices) = (self.id.take(), self.take_notices());
+            new.told_of_lateness = self.told_of_lateness;
+            *self = new;
+        }
+        Ok(Reply::ConfigureOk { is_new_stream })
+    }
+
+    fn init(&mut self, id: Option<Raw>) -> Handled<'static> {
+        let id = required("node_id", id)?;
+        if !id.is_string() {
+            return Err(Failure::bad_member("node_id", "must be a string"));
+        }
+        self.id = Some(String::from_utf8_lossy(id.bytes).into());
+        Ok(Reply::InitOk)
+    }
+}
+
+/// The steps of the handlers.
+impl Node {
+    /// Makes this event the only one in `self.events`.
+    fn read_event(&mut self, json: Raw, time: Option<Raw>) -> Result<Reading, Failure> {
+        let object = self.objects.whole(json.bytes);
+        let object = object.map_err(|_| Failure::bad_member("event", "must be an object"))?;
+        let time = required("event_time", time)?;
+        let reading = self
+            .times
+            .read(time)
+            .map_err(|why| bad_time("event_time", time, why))?;
+        self.events.clear();
+        self.extractor.extract(&object, reading, &mut self.events);
+        Ok(reading)
+    }
+
+    /// Whatever pattern events have, a caller may hand back a watermark as we wrote it.
+    fn caller_time(&mut self, name: &str, value: Raw) -> Result<Time, Failure> {
+        let plan = self.stream.plan();
+        let as_we_write = |why| TimeReader::new(None, plan.zone).read(value).or(Err(why));
+        let reading = self.times.read(value).or_else(as_we_write);
+        let reading = reading.map_err(|why| bad_time(name, value, why))?;
+        if reading.doubtful {
+            let warning = self.warnings.doubtful_time(plan, reading.time);
+            self.notices.extend(warning.map(Notice::AboutRequest));
+        }
+        Ok(reading.time)
+    }
+
+    /// A watermark before the year 0000 is, like −∞, behind every event that we take.
+    fn show(&self, watermark: Watermark) -> Option<TimeText> {
+        let (plan, time) = (self.stream.plan(), Time(watermark.time()?));
+        plan.range.contains(&time).then(|| plan.zone.format(time))
+    }
+
+    /// The windows that have been closed or updated, if there are any.
+    fn take_rows(&mut self) -> Option<Rows> {
+        let mut array = Vec::new();
+        while let Some(row) = self.stream.next_row() {
+            array.push(if array.is_empty() { b'[' } else { b',' });
+            self.renderer.object(&row, &mut array);
+        }
+        if array.is_empty() {
+            return None;
+        }
+        array.push(b']');
+        let warnings = self.warnings.about_rows(&self.stream);
+        self.notices
+            .extend(warnings.into_iter().map(Notice::AboutStream));
+        if self.warnings.has_full_sample() {
+            self.notice_missing_fields();
+        }
+        Some(serde_json::from_slice(&array).expect("rows are valid JSON"))
+    }
+
+    fn notice_missing_fields(&mut self) {
+        let warnings = self.warnings.missing_fields(self.stream.plan());
+        self.notices
+            .extend(warnings.into_iter().map(Notice::AboutStream));
+    }
+
+    /// The max delay may be the configured one, or the one that a `watermark` request has set.
+    fn has_in_force(&self, options: &Options) -> bool {
+        let configured = &self.stream.plan().options;
+        let mut current = configured.clone();
+        current.time.max_delay = Some(self.stream.max_delay().map_or(Delay::UntilFlush, Delay::Of));
+        [configured, &current]
+            .map(Options::to_settings)
+            .contains(&options.to_settings())
+    }
+}
+
+/// Starting, saving and ending.
+impl Node {
+    pub fn new(options: &Options, max_open: usize) -> Result<Self> {
+        let plan = Plan::new(options.clone().or_max_delay(Delay::NONE))?;
+        Ok(Self {
+            id: None,
+            times: plan.time_reader(),
+            objects: Objects::new(plan.fields.iter().map(String::as_str)),
+            extractor: Extractor::new(&plan),
+            events: Events::default(),
+            renderer: Jsonl::new(&plan),
+            warnings: Warnings::new(&plan),
+            told_of_lateness: false,
+            notices: Vec::new(),
+            stream: Stream::new(plan, max_open),
+        })
+    }
+
+    pub fn restore(
+        options: &Options,
+        max_open: usize,
+        id: Option<String>,
+        snapshot: &Snapshot,
+    ) -> Result<Self> {
+        let mut node = Self {
+            id,
+            ..Self::new(options, max_open)?
+        };
+        node.stream.restore(snapshot)?;
+        Ok(node)
+    }
+
+    /// The requests so far were repeated from a journal. Their notices are dropped, and may be
+    /// given again.
+    pub fn end_replay(&mut self, max_open: usize) {
+        self.stream.set_max_open(max_open);
+        (self.warnings, self.told_of_lateness) = (Warnings::new(self.stream.plan()), false);
+        self.notices.clear();
+    }
+
+    pub fn snapshot(&mut self) -> impl Serialize {
+        self.stream.snapshot()
+    }
+
+    pub fn id(&self) -> Option<Raw<'_>> {
+        self.id.as_ref().map(|id| Raw::new(id.as_bytes()))
+    }
+
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        take(&mut self.notices)
+    }
+
+    /// What is left to say.
+    pub fn end_of_input(mut self, is_saved: bool) -> Vec<String> {
+        let mut notices = self.warnings.missing_fields(self.stream.plan());
+        if let open @ 1.. = self.stream.open_windows() {
+            notices.push(format!(
+                r#"the input ended with {} still open and {}; send {{"type":"flush","msg_id":1}} to get the rows"#,
+                counted(open, "window"),
+                if is_saved { "saved" } else { "not written" }
+            ));
+        }
+        notices
+    }
+}
+
+const LATENESS_IS_IGNORED: &str = "`allowed_lateness_ms` is ignored in a process request; send it \
+    in a watermark request, or give --max-delay";

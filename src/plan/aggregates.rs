@@ -1,0 +1,159 @@
+//! What `--agg` asks for: the columns, the cells that a window keeps for them, and the fields that
+//! feed those. Columns share cells where they can, as `p50:x` and `p99:x` do.
+
+use anyhow::{Context, Result, bail};
+
+use super::numbered::Numbered;
+use crate::json::Decimal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    First,
+    Last,
+    Distinct,
+    Collect,
+    Percentile(Rank),
+}
+
+/// The form in which a cell needs a field's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    Presence,
+    Number,
+    Json,
+    Key,
+}
+
+/// A value that is taken from each event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Input {
+    /// Its number among the plan's fields.
+    pub field: usize,
+    pub need: Need,
+}
+
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    pub name: String,
+    pub function: Function,
+    /// `None` for the count of events.
+    pub cell: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Aggregates {
+    pub inputs: Numbered<Input>,
+    /// For each cell, the function that it is made for and the input that feeds it.
+    pub cells: Numbered<(Function, usize)>,
+    pub columns: Vec<Aggregate>,
+}
+
+impl Function {
+    fn parse(name: &str) -> Result<Self> {
+        Ok(match name {
+            "count" => Self::Count,
+            "sum" => Self::Sum,
+            "avg" => Self::Avg,
+            "min" => Self::Min,
+            "max" => Self::Max,
+            "first" => Self::First,
+            "last" => Self::Last,
+            "distinct" => Self::Distinct,
+            "collect" => Self::Collect,
+            _ => Self::Percentile(name.strip_prefix('p').and_then(Rank::parse).context(
+                "the functions are count, sum, min, max, avg, first, last, distinct, collect and \
+                 percentiles from p0 to p100, like p99.9",
+            )?),
+        })
+    }
+
+    /// The function whose cell this one reads, and what that cell needs.
+    fn source(self) -> (Self, Need) {
+        match self {
+            Self::Count => (self, Need::Presence),
+            Self::Sum | Self::Min | Self::Max => (self, Need::Number),
+            Self::Avg => (Self::Sum, Need::Number),
+            Self::Percentile(_) => (Self::Percentile(Rank::default()), Need::Number),
+            Self::First | Self::Last | Self::Collect => (self, Need::Json),
+            Self::Distinct => (self, Need::Key),
+        }
+    }
+}
+
+impl Aggregates {
+    pub fn new<'a>(
+        items: impl Iterator<Item = &'a str>,
+        fields: &mut Numbered<String>,
+    ) -> Result<Self> {
+        let mut aggregates = Self::default();
+        for item in items {
+            aggregates
+                .push(item, fields)
+                .with_context(|| format!("--agg `{item}`"))?;
+        }
+        if aggregates.columns.is_empty() {
+            aggregates.push("count", fields)?;
+        }
+        Ok(aggregates)
+    }
+
+    fn push(&mut self, item: &str, fields: &mut Numbered<String>) -> Result<()> {
+        let (head, field) = item
+            .split_once(':')
+            .map_or((item, None), |(a, b)| (a, Some(b)));
+        let (name, call) = head
+            .split_once('=')
+            .map_or((None, head), |(a, b)| (Some(a), b));
+        let function = Function::parse(call)?;
+        let cell = match field {
+            None if function == Function::Count => None,
+            None | Some("") => bail!("name a field, like {call}:bytes"),
+            Some(field) => {
+                let ((source, need), field) = (function.source(), fields.number(field.into()));
+                let input = self.inputs.number(Input { field, need });
+                Some(self.cells.number((source, input)))
+            }
+        };
+        let name = match (name, field) {
+            (Some(""), _) => bail!("the name before = is empty"),
+            (Some(name), _) => name.into(),
+            (None, Some(field)) => format!("{call}_{field}"),
+            (None, None) => call.into(),
+        };
+        self.columns.push(Aggregate {
+            name,
+            function,
+            cell,
+        });
+        Ok(())
+    }
+}
+
+/// A percentage, in billionths of a percent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Rank(u64);
+
+impl Rank {
+    const ALL: u64 = 100_000_000_000;
+
+    fn parse(text: &str) -> Option<Self> {
+        let plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.');
+        let share = Decimal::parse(text.as_bytes())?
+            .floor_scaled(9)?
+            .unsigned_abs();
+        (plain && share <= Self::ALL).then_some(Rank(share))
+    }
+
+    /// The position, from 0, of the nearest rank among `count` values.
+    pub fn index(self, count: usize) -> usize {
+        let rank = (u128::from(self.0) * count as u128).div_ceil(Self::ALL.into());
+        (rank as usize).saturating_sub(1)
+    }
+}

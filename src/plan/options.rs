@@ -1,0 +1,142 @@
+//! The options that the node and the pipe tools share. A field here is all that declares one: it
+//! is a flag, a member of `configure`, and a setting in states and partials.
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use serde::{Serialize, Serializer};
+
+use crate::time::{Delay, Duration, Size, TimeFormat, Zone};
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
+#[command(next_help_heading = "Windows")]
+#[group(skip)]
+pub struct Options {
+    /// Tumbling windows of this length: 500ms, 30s, 5m, 1h30m, 1d, 1w, 1mo
+    #[arg(long, alias = "window-size", value_name = "D")]
+    #[arg(allow_hyphen_values = true)]
+    pub size: Option<Size>,
+
+    /// With --size: sliding windows, a new one this often
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub slide: Option<Size>,
+
+    /// Session windows, which end after this long without an event
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub gap: Option<Duration>,
+
+    /// Shift the starts of windows; may be negative
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    #[arg(value_parser = Duration::parse_signed)]
+    pub offset: Option<Duration>,
+
+    /// Let a closed window take events for this long, and write its row again for each
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub update_for: Option<Duration>,
+
+    /// Group by these fields; a.b looks inside a
+    #[arg(long, value_name = "FIELD", help_heading = "Columns")]
+    #[serde(serialize_with = "as_items")]
+    pub key: Vec<String>,
+
+    /// A list of FN:FIELD or NAME=FN:FIELD, where FN is count, sum, min, max, avg, first, last,
+    /// distinct, collect or a percentile like p99 [default: count]
+    #[arg(long, value_name = "LIST", help_heading = "Columns")]
+    #[serde(serialize_with = "as_items")]
+    pub agg: Vec<String>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub time: TimeOptions,
+
+    /// Give each key its own watermark
+    #[arg(long, help_heading = "Time and watermark")]
+    pub per_key: bool,
+}
+
+/// The options that mean something without windows too.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
+#[command(next_help_heading = "Time and watermark")]
+#[command(arg = signpost("allowed-lateness", ALLOWED_LATENESS))]
+#[group(skip)]
+pub struct TimeOptions {
+    /// How far the watermark trails the newest event; inf waits for the end [default: 0s in the
+    /// node, inf elsewhere]
+    #[arg(long, alias = "max-out-of-orderness", value_name = "D")]
+    #[arg(allow_hyphen_values = true)]
+    pub max_delay: Option<Delay>,
+
+    /// Do not let an event that is further ahead than this move the watermark, until ten agree
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub max_jump: Option<Duration>,
+
+    /// s, ms, us or ns for epoch numbers, or a strftime pattern [default: recognised]
+    #[arg(long, value_name = "FORMAT")]
+    pub time_format: Option<TimeFormat>,
+
+    /// The IANA time zone of windows, rows and times without an offset [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    pub tz: Option<Zone>,
+}
+
+const ALLOWED_LATENESS: &str = "give --max-delay to make windows wait for stragglers before they \
+    close, or --update-for to let closed windows take them";
+
+/// A flag that other tools have, and that here only says what to give instead.
+fn signpost(flag: &'static str, advice: &'static str) -> clap::Arg {
+    let refuse = move |_: &str| Err::<(), _>(anyhow!(advice));
+    let arg = clap::Arg::new(flag).long(flag).hide(true);
+    arg.value_parser(refuse)
+        .num_args(0..=1)
+        .default_missing_value("")
+}
+
+#[derive(Args, Clone, Copy, Debug)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// The longest event or message
+    #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, value_parser = up_to(1 << 30))]
+    pub max_line: usize,
+
+    /// The most windows × keys, per-key watermarks, or events in sort, held at once
+    #[arg(long, value_name = "N", default_value_t = 5_000_000, value_parser = up_to(u64::MAX))]
+    pub max_open: usize,
+}
+
+/// Reads a count from 1 to `most`.
+pub fn up_to(most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most)
+}
+
+/// The items of an option that may be repeated or separated by commas.
+pub fn items(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| list.split(',')).map(str::trim)
+}
+
+impl Options {
+    pub fn or_max_delay(mut self, default: Delay) -> Self {
+        self.time.max_delay.get_or_insert(default);
+        self
+    }
+
+    /// The size or the gap, or zero without windows.
+    pub fn window_length(&self) -> Duration {
+        self.size.map(Size::length).or(self.gap).unwrap_or_default()
+    }
+}
+
+fn as_items<S: Serializer>(lists: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(items(lists))
+}
+
+/// Values are stored as they would be typed.
+macro_rules! serialize_as_typed {
+    ($($value:ty),*) => {$(
+        impl Serialize for $value {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    )*};
+}
+serialize_as_typed!(Size, Duration, Delay, TimeFormat, Zone);
