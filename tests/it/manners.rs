@@ -238,3 +238,22 @@ fn a_mistake_in_the_arguments_is_exit_2() {
         run.says(named);
     }
 }
+
+#[test]
+fn the_flags_of_other_tools_work_or_lead_to_ours() {
+    let events = "{\"ts\":1705312890}\n{\"ts\":1705312800}\n";
+    let ours = run("window --size 1m --max-delay 10s", events).exits(0);
+    let theirs = run("window --window-size 1m --max-out-of-orderness 10s", events).exits(0);
+    assert_eq!((theirs.json().len(), theirs.stdout), (1, ours.stdout));
+    assert!(!run("window --help", "").stdout.contains("--window-size"));
+    for args in [
+        "--allowed-lateness 5s",
+        "window --allowed-lateness=5s",
+        "sort --allowed-lateness",
+    ] {
+        run(args, "")
+            .exits(2)
+            .says("--max-delay")
+            .says("--update-for");
+    }
+}
