@@ -1,4 +1,5 @@
-//! Looks for the one jump ahead that made most of the late events late.
+//! Looks for the one jump ahead that made most of the late events late, or made some far later than
+//! any others. `window`, `sort` and `advise` all ask here.
 
 use crate::plan::Plan;
 use crate::time::{Duration, Time};
@@ -20,10 +21,28 @@ pub struct Jump {
     last_harm: u64,
 }
 
+impl Jump {
+    fn length(&self) -> Duration {
+        Duration(self.from.map_or(0, |from| self.to.0 - from.0))
+    }
+
+    /// Whether a new jump is the better suspect: this one does no harm any more, or is far shorter.
+    fn gives_way_to(&self, line: u64, length: Duration) -> bool {
+        let is_dwarfed = self
+            .from
+            .is_some_and(|from| length.0 / 10 > self.to.0 - from.0);
+        self.made_late == 0 || line.abs_diff(self.last_harm) > MANY || is_dwarfed
+    }
+}
+
 pub struct Jumps {
     /// For each input, its newest time and the jump that is under suspicion.
     inputs: Vec<(Time, Option<Jump>)>,
-    worst: Option<Jump>,
+    /// The jumps that have made the most events late, and the longest that has made any.
+    most_harmful: Option<Jump>,
+    longest: Option<Jump>,
+    /// The length of the longest harmful jump but that one.
+    runner_up: Duration,
     max_delay: Duration,
     max_jump: Duration,
     /// No ordinary disorder makes a jump this long.
@@ -35,7 +54,9 @@ impl Jumps {
         let max_delay = plan.max_delay().unwrap_or(Duration::MAX);
         Self {
             inputs: vec![(Time::MIN, None); inputs],
-            worst: None,
+            most_harmful: None,
+            longest: None,
+            runner_up: Duration(0),
             max_delay,
             max_jump: plan.options.time.max_jump.unwrap_or(Duration::MAX),
             extreme: Duration(4 * (max_delay.0 + plan.options.window_length().0))
@@ -61,7 +82,7 @@ impl Jumps {
         if !is_first && Duration(to.0 - from.0) > self.max_jump {
             // The guard has dealt with it.
             *newest = from;
-        } else if suspect.is_none_or(|old| old.made_late == 0 || line - old.last_harm > MANY) {
+        } else if suspect.is_none_or(|old| old.gives_way_to(line, Duration(to.0 - from.0))) {
             let from = Some(from).filter(|_| !is_first);
             *suspect = Some(Jump {
                 input,
@@ -85,24 +106,43 @@ impl Jumps {
         let is_from_before = time.0 < from.0.midpoint(jump.to.0);
         if is_from_before && !was_late_anyway {
             (jump.made_late, jump.last_harm) = (jump.made_late + 1, line);
-            self.worst = self
-                .worst
-                .filter(|worst| worst.made_late > jump.made_late)
-                .or(Some(*jump));
+            let jump = *jump;
+            self.most_harmful = self
+                .most_harmful
+                .filter(|old| old.made_late > jump.made_late)
+                .or(Some(jump));
+            match self.longest {
+                Some(old) if (old.input, old.line) != (jump.input, jump.line) => {
+                    self.runner_up = self.runner_up.max(old.length().min(jump.length()));
+                    self.longest = Some(std::cmp::max_by_key(old, jump, Jump::length));
+                }
+                _ => self.longest = Some(jump),
+            }
         }
     }
 
     /// The guilty jump, if there is one, and a `--max-jump` that would have caught it.
     pub fn culprit(&self, late: u64) -> Option<(Jump, Duration)> {
-        let jump = self.worst.filter(|jump| 2 * jump.made_late >= late)?;
-        let length = Duration(jump.to.0 - jump.from?.0);
-        let is_guilty = match jump.is_first {
-            // One event far behind the first is as likely to be the wrong one.
-            true => length > self.extreme && jump.made_late > 1,
-            false => length > self.extreme || jump.made_late >= MANY,
+        let explains_most = |jump: &Jump| {
+            let is_extreme = jump.length() > self.extreme;
+            2 * jump.made_late >= late && (is_extreme || (jump.made_late >= MANY && !jump.is_first))
         };
-        is_guilty.then(|| (jump, guard_against(length)))
+        let stands_out = |jump: &Jump| {
+            dwarfs(
+                jump.length(),
+                self.runner_up.max(self.max_delay).max(Duration::MINUTE),
+            )
+        };
+        let jump = (self.most_harmful.filter(explains_most))
+            .or(self.longest.filter(stands_out))
+            // One event far behind the first is as likely to be the wrong one.
+            .filter(|jump| !jump.is_first || jump.made_late > 1)?;
+        Some((jump, guard_against(jump.length())))
     }
+}
+
+fn dwarfs(length: Duration, other: Duration) -> bool {
+    length.0 / 10 > other.0
 }
 
 /// A `--max-jump` that is well below a jump of this length.

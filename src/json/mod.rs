@@ -3,6 +3,7 @@
 
 mod chunk;
 mod decimal;
+mod embed;
 mod fault;
 mod names;
 mod scan;
@@ -13,6 +14,7 @@ mod string_ends;
 mod text;
 
 pub use decimal::Decimal;
+pub use embed::{Embedded, write_embedding};
 pub use fault::Fault;
 pub use scan::{Failure, MAX_DEPTH};
 pub use scanner::Scanner;

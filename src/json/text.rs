@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::ser::Error;
-use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
 use unicode_normalization::UnicodeNormalization;
 
 use super::decimal::Decimal;
@@ -90,19 +87,6 @@ pub fn write_compact(out: &mut Vec<u8>, value: Raw) {
     match value.bytes {
         [b'{' | b'[', ..] => Tokens::of(value).for_each(|token| write_token(out, token)),
         _ => write_token(out, value),
-    }
-}
-
-/// For `serde_json` only: gives what [`write_compact`] writes.
-impl Serialize for Raw<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Some(text) = self.plain_text().and_then(|text| str::from_utf8(text).ok()) {
-            return serializer.serialize_str(text);
-        }
-        let mut compact = Vec::new();
-        write_compact(&mut compact, *self);
-        let json: &RawValue = serde_json::from_slice(&compact).map_err(S::Error::custom)?;
-        json.serialize(serializer)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::decode::events::Events;
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
 use crate::diagnostics::warnings::Warnings;
-use crate::json::{self, Raw};
+use crate::json::{self, Embedded, Raw};
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::Settings;
@@ -237,7 +237,7 @@ impl Node {
         if self.warnings.has_full_sample() {
             self.notice_missing_fields();
         }
-        Some(serde_json::from_slice(&array).expect("rows are valid JSON"))
+        Some(Embedded(array))
     }
 
     fn notice_missing_fields(&mut self) {

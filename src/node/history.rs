@@ -63,7 +63,8 @@ impl History {
                     src: node.id().or(dest),
                     dest: src,
                     body,
-                })
+                });
+                Ok(())
             })?;
             outbox.flush().ok();
             return Err(error);

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::batch::{self, Batch};
 use super::handle::Node;
@@ -19,7 +18,7 @@ use super::identity::{Digest, Identity};
 use super::message::{Message, Parser};
 use super::protocol::{Body, Code, Failure, Reply, Request};
 use super::retries::Retries;
-use crate::json::Raw;
+use crate::json::{Embedded, Raw};
 use crate::plan::options::Options;
 use crate::plan::settings::Settings;
 use crate::state::{Store, Stored};
@@ -111,7 +110,10 @@ impl Journal {
             }
             stored.understood(batch::for_each_message(entry, &mut parser, |message| {
                 let reply = self.answer(message, node, |node| node.handle(message.envelope.body));
-                unmarked.extend(Identity::of(message).map(|it| (it.digest(), reply.get().into())));
+                unmarked.extend(
+                    Identity::of(message)
+                        .map(|it| (it.digest(), String::from_utf8_lossy(&reply.0).into())),
+                );
                 Ok(())
             }))?;
         }
@@ -194,7 +196,7 @@ impl Journal {
         }
         let digest = Identity::of(message)?.digest();
         let missed = self.unanswered.iter().position(|(old, _)| *old == digest)?;
-        RawValue::from_string(self.unanswered.remove(missed)?.1).ok()
+        Some(Embedded(self.unanswered.remove(missed)?.1.into()))
     }
 
     pub fn batch(&self) -> &Batch {

@@ -94,7 +94,11 @@ impl Parser {
 
 impl Slots {
     fn read<'a>(&self, found: Found<'a>) -> Message<'a> {
-        let [src, dest, inner] = [self.src, self.dest, self.body].map(|slot| found.get(slot));
+        let (src, dest, inner) = (
+            found.get(self.src),
+            found.get(self.dest),
+            found.get(self.body),
+        );
         let is_addressed = src.is_some() || dest.is_some();
         let has_envelope = match found.get(self.bare.kind) {
             Some(_) => is_addressed && inner.is_some(),
@@ -105,7 +109,7 @@ impl Slots {
         } else {
             (&self.bare, Some(Raw::new(found.object)))
         };
-        let [src, dest] = [src, dest].map(|it| has_envelope.then(|| it.unwrap_or(Raw::NULL)));
+        let address = |given: Option<Raw<'a>>| has_envelope.then(|| given.unwrap_or(Raw::NULL));
 
         let get = |slot| found.get(slot).filter(|value| !value.is_null());
         let kind = get(slots.kind).filter(|kind| kind.is_string());
@@ -138,8 +142,8 @@ impl Slots {
         };
         Message {
             envelope: Envelope {
-                src,
-                dest,
+                src: address(src),
+                dest: address(dest),
                 body: request,
             },
             msg_id: get(slots.msg_id),

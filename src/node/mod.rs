@@ -72,7 +72,7 @@ pub fn run(args: NodeArgs) -> Result<()> {
                 src: node.id().or(dest),
                 dest: src,
                 body: &reply,
-            })?;
+            });
 
             tell(node.take_notices(), line);
             if history.is_full() || outbox.is_full() {

@@ -22,15 +22,14 @@ impl Outbox {
     }
 
     /// Holds a reply until the next flush.
-    pub fn send(&mut self, reply: Envelope<&Body>) -> Result<()> {
+    pub fn send(&mut self, reply: Envelope<&Body>) {
         let line = &mut self.out.buffer;
         if self.bare || reply.dest.is_none() {
-            json::write_spaced(line, Raw::new(reply.body.get().as_bytes()));
+            json::write_spaced(line, Raw::new(&reply.body.0));
         } else {
-            serde_json::to_writer(&mut *line, &reply)?;
+            json::write_embedding(line, &reply);
         }
         line.push(b'\n');
-        Ok(())
     }
 
     pub fn is_full(&self) -> bool {

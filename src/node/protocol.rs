@@ -4,9 +4,8 @@
 use std::fmt::Display;
 
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
 
-use crate::json::Raw;
+use crate::json::{self, Embedded, Raw};
 use crate::stream::Counters;
 use crate::time::TimeText;
 
@@ -89,7 +88,7 @@ pub enum Reply<'a> {
 }
 
 /// An array of rows, as `--format jsonl` writes them.
-pub type Rows = Box<RawValue>;
+pub type Rows = Embedded;
 
 #[derive(Debug, Serialize)]
 pub struct Judged<'a> {
@@ -107,7 +106,7 @@ pub struct Judged<'a> {
 }
 
 /// A reply as it is sent, and as it is kept for retries.
-pub type Body = Box<RawValue>;
+pub type Body = Embedded;
 
 impl Reply<'_> {
     pub fn to_body(&self, in_reply_to: Option<Raw>) -> Body {
@@ -130,12 +129,16 @@ impl Reply<'_> {
             Reply::EchoOk { .. } => "echo_ok",
             Reply::Error(_) => "error",
         };
-        to_raw_value(&Members {
-            r#type,
-            in_reply_to,
-            reply: self,
-        })
-        .expect("a reply is valid JSON")
+        let mut body = Vec::with_capacity(256);
+        json::write_embedding(
+            &mut body,
+            &Members {
+                r#type,
+                in_reply_to,
+                reply: self,
+            },
+        );
+        Embedded(body)
     }
 }
 
@@ -153,6 +156,8 @@ pub enum Code {
     MalformedRequest = 12,
     Crash = 13,
     PreconditionFailed = 22,
+    /// Codes from 1000 on are our own. This one says that a request has been carried out.
+    ReplyForgotten = 1000,
 }
 
 impl Code {

@@ -5,25 +5,29 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 
 use hashbrown::{HashMap, hash_map};
-use serde::de::Error;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
 
 use super::handle::Node;
 use super::identity::{Digest, Identity};
 use super::message::Message;
-use super::protocol::{Body, Reply, Request};
-use crate::json::Raw;
+use super::protocol::{Body, Code, Reply, Request};
+use crate::json::{Embedded, Raw};
 
 const REMEMBERED: usize = 10_000;
+/// Beyond this, the oldest replies are dropped. Their requests are still known as retries.
+const MOST_REPLY_BYTES: usize = 64 << 20;
 
 /// A longer body is hashed at once instead of kept, so that memory does not follow its size.
 const LONGEST_KEPT: usize = 512;
 
+const FORGOTTEN: &str = "this is a retry, and the request has been counted once; its first reply \
+    is gone, because only the latest 64 MiB of replies are kept";
+
 struct Entry {
     id: u64,
     request: Kept,
-    reply: Body,
+    reply: Option<Body>,
     /// For a flush, the count of accepted events: after one more, a flush is a new flush.
     accepted: Option<u64>,
 }
@@ -36,6 +40,10 @@ enum Kept {
 }
 
 impl Entry {
+    fn reply_len(&self) -> usize {
+        self.reply.as_ref().map_or(0, |reply| reply.0.len())
+    }
+
     fn digest(&self) -> Digest {
         match &self.request {
             Kept::Body(body) => Identity {
@@ -54,6 +62,9 @@ pub struct Retries {
     /// Oldest first.
     entries: VecDeque<Entry>,
     first_position: usize,
+    /// The entries before this position have no replies; the others have so many bytes of them.
+    first_with_reply: usize,
+    reply_bytes: usize,
     /// The latest entry with each id, and the entries whose id has come again since.
     latest: HashMap<u64, usize>,
     earlier: HashMap<Digest, usize>,
@@ -76,7 +87,9 @@ impl Retries {
         let identity = can_be_retried.then(|| Identity::of(message)).flatten();
         let accepted = node.stream().counters().accepted;
         if let Some(first) = identity.and_then(|identity| self.find(identity, accepted)) {
-            return first.reply.clone();
+            let forgotten =
+                || Reply::Error(Code::ReplyForgotten.because(FORGOTTEN)).to_body(message.msg_id);
+            return first.reply.clone().unwrap_or_else(forgotten);
         }
 
         let reply = handle(node);
@@ -95,7 +108,7 @@ impl Retries {
                     body if body.len() <= LONGEST_KEPT => Kept::Body(body.into()),
                     _ => Kept::Hash(identity.digest().1),
                 },
-                reply: body.clone(),
+                reply: (body.0.len() <= MOST_REPLY_BYTES).then(|| body.clone()),
                 accepted: matches!(request, Request::Flush).then_some(accepted),
             }),
         }
@@ -124,6 +137,7 @@ impl Retries {
             if !remove_at(&mut self.latest, oldest.id, self.first_position) {
                 remove_at(&mut self.earlier, oldest.digest(), self.first_position);
             }
+            self.reply_bytes -= oldest.reply_len();
             self.first_position += 1;
         }
         let position = self.first_position + self.entries.len();
@@ -133,7 +147,15 @@ impl Retries {
             entry.request = Kept::Hash(digest.1);
             self.earlier.insert(digest, previous);
         }
+        self.reply_bytes += entry.reply_len();
         self.entries.push_back(entry);
+        self.first_with_reply = self.first_with_reply.max(self.first_position);
+        while self.reply_bytes > MOST_REPLY_BYTES {
+            let oldest = &mut self.entries[self.first_with_reply - self.first_position];
+            self.reply_bytes -= oldest.reply_len();
+            oldest.reply = None;
+            self.first_with_reply += 1;
+        }
     }
 }
 
@@ -148,17 +170,22 @@ fn remove_at<K: Eq + Hash>(positions: &mut HashMap<K, usize>, key: K, position: 
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
     digest: Digest,
-    reply: Cow<'a, str>,
+    reply: Option<Cow<'a, str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     accepted: Option<u64>,
 }
 
 impl Serialize for Retries {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.entries.iter().map(|entry| Stored {
-            digest: entry.digest(),
-            reply: entry.reply.get().into(),
-            accepted: entry.accepted,
+        serializer.collect_seq(self.entries.iter().map(|entry| {
+            Stored {
+                digest: entry.digest(),
+                reply: entry
+                    .reply
+                    .as_ref()
+                    .map(|reply| String::from_utf8_lossy(&reply.0)),
+                accepted: entry.accepted,
+            }
         }))
     }
 }
@@ -175,7 +202,7 @@ impl<'de> Deserialize<'de> for Retries {
             retries.push(Entry {
                 id,
                 request: Kept::Hash(body),
-                reply: RawValue::from_string(reply.into()).map_err(D::Error::custom)?,
+                reply: reply.map(|reply| Embedded(reply.into_owned().into())),
                 accepted,
             });
         }

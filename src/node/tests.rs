@@ -17,7 +17,7 @@ fn node(options: Value) -> Node {
 }
 
 fn reply(node: &mut Node, request: Request) -> Value {
-    serde_json::from_str(node.handle(request).to_body(None).get()).unwrap()
+    serde_json::from_slice(&node.handle(request).to_body(None).0).unwrap()
 }
 
 fn event_at(time: &str) -> Process<'_> {
