@@ -1,4 +1,4 @@
-"""Write one benchmark input: generate.py events|logs|shuffled|requests COUNT PATH.
+"""Write one benchmark input: generate.py KIND COUNT PATH.
 
 Every value is a hash of the event's number, so the bytes are the same on each run,
 and a shorter input is the beginning of a longer one.
@@ -75,6 +75,25 @@ INIT = """{"src":"c1","dest":"n1","body":\
 FLUSH = """{"src":"c1","dest":"n1","body":{"type":"flush"}}\n"""
 
 
+def carts(names: int) -> str:
+    """Lines with a member that is named after an id."""
+    return f"""SELECT concat('{{"ts":"', ts, '","cart":{{"sku', draw(i, 9, {names}), '":1}}}}')
+        FROM drawn"""
+
+
+KEYS = """SELECT concat('{"ts":1705312800,"user":"u', i, '","bytes":', bytes,
+    ',"latency_ms":', latency_ms, '}') FROM drawn"""
+
+
+def cut_into_files(path: Path) -> None:
+    """Turn a file into a folder of files with ten lines each."""
+    lines = path.read_text().splitlines(keepends=True)
+    path.unlink()
+    path.mkdir()
+    for start in range(0, len(lines), 10):
+        (path / f"{start:09}").write_text("".join(lines[start : start + 10]))
+
+
 def main() -> None:
     kind, count, path = sys.argv[1:]
     queries = {
@@ -82,6 +101,10 @@ def main() -> None:
         "logs": LOGS,
         "shuffled": SHUFFLED,
         "requests": REQUESTS,
+        "carts": carts(4000),
+        "unique-carts": carts(1_000_000),
+        "files": f"SELECT {EVENT} FROM drawn",
+        "keys": KEYS,
     }
     unfinished = Path(f"{path}.unfinished")
     duckdb.execute("SET enable_progress_bar = false")
@@ -92,6 +115,8 @@ def main() -> None:
     )
     if kind == "requests":
         unfinished.write_text(INIT + unfinished.read_text() + FLUSH)
+    if kind == "files":
+        cut_into_files(unfinished)
     unfinished.rename(path)
 
 

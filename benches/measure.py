@@ -13,7 +13,9 @@ from typing import IO, Literal
 ROWS = "rows"
 STDOUT = "stdout"
 
-Kind = Literal["events", "logs", "shuffled", "requests"]
+Kind = Literal[
+    "events", "logs", "shuffled", "requests", "carts", "unique-carts", "files", "keys"
+]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import report
 import verify
+from growth import growth_jobs
 from jobs import HERE, Commands, Job, node_jobs, pipe_jobs
 from measure import ROWS, Command, Input, Sample, run
 
@@ -75,7 +76,7 @@ class Bench:
 
 
 def all_jobs(commands: Commands) -> dict[str, Job]:
-    return pipe_jobs(commands) | node_jobs(commands)
+    return pipe_jobs(commands) | growth_jobs(commands) | node_jobs(commands)
 
 
 def arguments() -> argparse.Namespace:

@@ -7,6 +7,7 @@ totals to standard output. The binary is $HIGHWATER, or else the one on the PATH
 is shipped to the executors, so it must be able to run there.
 """
 
+import argparse
 import json
 import os
 import re
@@ -17,6 +18,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
+from typing import NoReturn
 
 from pyspark import RDD
 from pyspark.errors import PySparkRuntimeError
@@ -79,24 +81,56 @@ def totals(reports: list[tuple[str, tuple[int, str]]], text: DataFrame) -> Count
     return counters
 
 
+def read_options(options: list[str]) -> argparse.Namespace:
+    """Refuse the options that would act on an executor's own files or clock."""
+    refused = ["--output", "--late", "--rejects", "--stats", "--state", "--idle"]
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-q", action="store_true")
+    parser.add_argument("-o", dest="output")
+    for flag in [*refused, "--time"]:
+        parser.add_argument(flag)
+    given, _ = parser.parse_known_args(options)
+    for flag in refused:
+        if getattr(given, flag[2:]) is not None:
+            refuse(f"{flag} cannot be used on Spark")
+    return given
+
+
+def refuse(problem: str) -> NoReturn:
+    print(
+        f"{problem}: the inputs come first, the rows go to OUTPUT, and the totals to"
+        " standard output",
+        file=sys.stderr,
+    )
+    sys.exit(2)
+
+
 def main() -> None:
     paths = list(takewhile(lambda arg: not arg.startswith("-"), sys.argv[1:]))
     if len(paths) < 2:
         sys.exit(__doc__)
     *inputs, output = paths
     window = ["window", "--partial", *sys.argv[1 + len(paths) :]]
+    given = read_options(window)
     binary = shutil.which(os.environ.get("HIGHWATER", "highwater"))
     if binary is None:
         sys.exit("highwater was not found: put it on the PATH, or set HIGHWATER")
     # A mistake in the options shows here, before any executor starts.
-    if code := subprocess.run(
-        [binary, *window, "-q"], input=b"", check=False
-    ).returncode:
-        sys.exit(code)
+    trial = subprocess.run(
+        [binary, *window], input=b"", stdout=subprocess.PIPE, check=False
+    )
+    if trial.returncode:
+        sys.exit(trial.returncode)
+    if trial.stdout:
+        refuse("a file is named among the options")
 
     spark = SparkSession.builder.appName("highwater backfill").getOrCreate()
     # No two files share a shard: each may have its own time field, or be all bad.
     spark.conf.set("spark.sql.files.openCostInBytes", "1t")
+    if given.time is None:
+        # A file's first event says which field has its times, so it must stay whole.
+        spark.conf.set("spark.sql.files.maxPartitionBytes", "1t")
+        print("each file is one shard; --time lets Spark split them", file=sys.stderr)
     context = spark.sparkContext
     context.addFile(binary)
     # Shipped files land in an executor's working folder; a local master has none.

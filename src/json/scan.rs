@@ -189,14 +189,19 @@ impl<'a> Pass<'a> {
     }
 
     fn array(&self, open: usize, depth: usize, parent: Slot, notes: &mut Notes) -> Option<usize> {
-        let wanted = notes.selector.inside(parent);
-        let (mut first, mut index) = (self.next(open + 1), 0);
+        let wants_items = !notes.selector.inside(parent).is_empty();
+        let (mut first, mut index) = (self.next(open + 1), 0usize);
         if let (b']', close) = first {
             return Some(close + 1);
         }
         loop {
-            let item = wanted.iter().find(|item| item.index == Some(index));
-            let slot = item.map_or(Selector::UNWANTED, |item| item.slot);
+            let slot = if wants_items {
+                notes
+                    .selector
+                    .slot_of(parent, itoa::Buffer::new().format(index).as_bytes())
+            } else {
+                Selector::UNWANTED
+            };
             match self.after(b',', self.value(first, depth, slot, notes)?) {
                 Ok((b']', close)) => return self.fail(Fault::TrailingComma, close),
                 Ok(next) => (first, index) = (next, index + 1),

@@ -8,15 +8,14 @@ pub type Slot = usize;
 /// A tree of the member names that are wanted.
 #[derive(Clone, Debug)]
 pub struct Selector {
-    /// The wanted members inside each slot's value.
+    /// The wanted members inside each slot's value, in order of name.
     inside: Vec<Vec<Wanted>>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Wanted {
     pub name: Box<[u8]>,
-    /// The name as a position in an array.
-    pub index: Option<usize>,
+
     pub slot: Slot,
 }
 
@@ -45,20 +44,12 @@ impl Selector {
 
     /// Asks for the member `name` of the value in `parent`.
     pub fn member(&mut self, parent: Slot, name: &str) -> Slot {
-        let known = self.slot_of(parent, name.as_bytes());
-        if known != Self::UNWANTED {
-            return known;
-        }
-        let slot = self.inside.len();
-        let index = name
-            .parse()
-            .ok()
-            .filter(|index: &usize| index.to_string() == name);
-        self.inside[parent].push(Wanted {
-            name: name.as_bytes().into(),
-            index,
-            slot,
-        });
+        let at = match self.position(parent, name.as_bytes()) {
+            Ok(at) => return self.inside[parent][at].slot,
+            Err(at) => at,
+        };
+        let (name, slot) = (name.as_bytes().into(), self.inside.len());
+        self.inside[parent].insert(at, Wanted { name, slot });
         self.inside.push(Vec::new());
         slot
     }
@@ -81,11 +72,12 @@ impl Selector {
 
     #[inline(never)]
     pub(super) fn slot_of(&self, parent: Slot, name: &[u8]) -> Slot {
-        let member = self
-            .inside(parent)
-            .iter()
-            .find(|member| *member.name == *name);
-        member.map_or(Self::UNWANTED, |member| member.slot)
+        let found = self.position(parent, name);
+        found.map_or(Self::UNWANTED, |at| self.inside[parent][at].slot)
+    }
+
+    fn position(&self, parent: Slot, name: &[u8]) -> Result<usize, usize> {
+        self.inside[parent].binary_search_by(|member| (*member.name).cmp(name))
     }
 
     #[inline]

@@ -15,6 +15,9 @@ use super::text::Tokens;
 /// are all different. It starts over after so many more misses, in case the log has changed.
 const BUDGET: usize = 16_384;
 const MISSES_UNTIL_RESET: usize = 50_000;
+/// The steps that can follow one step are tried in turn. With more than this, as when a member is
+/// named after an id, the full scan is faster.
+const MOST_CHOICES: usize = 12;
 /// For the holes and the wanted objects and arrays of one shape, so that a byte can index them.
 const MOST_SPANS: usize = 256;
 /// A step looks at its text and at the start of the hole after it, with one check of the bounds.
@@ -158,6 +161,11 @@ impl Shapes {
             return;
         };
 
+        self.add_steps(object, &holes, shape);
+    }
+
+    /// Gives up at a step that has too many choices already.
+    fn add_steps(&mut self, object: &[u8], holes: &[(usize, usize)], shape: Shape) -> Option<()> {
         let mut previous = None;
         for (index, &(_, from)) in holes.iter().enumerate() {
             let (until, then) = match holes.get(index + 1) {
@@ -166,18 +174,19 @@ impl Shapes {
             };
             let (chunks, rest) = object[from..until].as_chunks::<LEN>();
             for chunk in chunks {
-                previous = Some(self.step_after(previous, chunk, Then::MoreText));
+                previous = Some(self.step_after(previous, chunk, Then::MoreText)?);
             }
-            previous = Some(self.step_after(previous, rest, then));
+            previous = Some(self.step_after(previous, rest, then)?);
         }
         if let Some(end) = previous.filter(|&end| self.steps[end].next == NONE) {
             self.steps[end].next = self.shapes.len() as u32;
             self.shapes.push(shape);
         }
+        Some(())
     }
 
     /// Finds or adds a step among those that follow `previous`.
-    fn step_after(&mut self, previous: Option<usize>, literal: &[u8], then: Then) -> usize {
+    fn step_after(&mut self, previous: Option<usize>, literal: &[u8], then: Then) -> Option<usize> {
         let (mut text, len, new) = ([0; LEN], literal.len() as u8, self.steps.len());
         text[..literal.len()].copy_from_slice(literal);
 
@@ -185,9 +194,14 @@ impl Shapes {
             previous.map_or(0, |previous| self.steps[previous].next),
             None,
         );
+        let mut choices = 0;
         while let Some(step) = self.steps.get(index as usize) {
+            choices += 1;
             if (step.text, step.len, step.then) == (text, len, then) {
-                return index as usize;
+                return Some(index as usize);
+            }
+            if choices == MOST_CHOICES {
+                return None;
             }
             (last, index) = (Some(index as usize), step.otherwise);
         }
@@ -204,7 +218,7 @@ impl Shapes {
             next: NONE,
             otherwise: NONE,
         });
-        new
+        Some(new)
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 
 use super::args::{InputArgs, OutputArgs};
 use crate::decode::decoder::{Rejection, TIME_FIELDS};
-use crate::diagnostics::console::Console;
+use crate::diagnostics::console::{Console, say};
 use crate::diagnostics::field_names::FieldNames;
 use crate::diagnostics::jumps::Jumps;
 use crate::diagnostics::warnings::Warnings;
@@ -152,7 +152,13 @@ impl Report {
     }
 
     pub fn missing_fields(&mut self, plan: &Plan) {
-        self.console.warn_all(self.warnings.missing_fields(plan));
+        let warnings = self.warnings.missing_fields(plan);
+        if self.strict {
+            // Whoever asks for that much care does not want a column of zeros without a word.
+            warnings.into_iter().for_each(say);
+        } else {
+            self.console.warn_all(warnings);
+        }
     }
 
     pub fn now_and_then(&mut self, counters: &Counters, now: Instant) {

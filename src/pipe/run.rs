@@ -27,6 +27,7 @@ use crate::usage::OrUsage;
 /// A pipe that is still open after this long is taken for a live stream.
 const LIVE_AFTER: Duration = Duration::from_secs(2);
 const PROGRESS_AFTER: Duration = Duration::from_millis(300);
+const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 
 pub struct Run {
     pub stream: Stream,
@@ -40,6 +41,7 @@ pub struct Run {
     /// Whether the notice about a live stream without `--max-delay` is still to be given.
     lacks_max_delay: bool,
     started: Instant,
+    next_progress: Instant,
 }
 
 impl Run {
@@ -93,6 +95,7 @@ impl Run {
             report,
             lacks_max_delay: stream.plan().options.time.max_delay.is_none(),
             started: Instant::now(),
+            next_progress: Instant::now() + PROGRESS_AFTER,
             stream,
             inputs,
             outputs,
@@ -142,7 +145,10 @@ impl Run {
             };
             if !self.take_turn(tool, input)? {
                 match self.inputs.refill(input)? {
-                    Refill::Ready => {}
+                    Refill::Ready if self.inputs.sources[input].repeats_earlier_head() => self.report.console.warn(format_args!(
+"{} begins as it did in the last run, so its events may be counted again; name the \
+ file instead of piping it, and only what is new is read", self.inputs.names[input])),
+Refill::Ready => {}
                     Refill::Starved => self.wait()?,
                     Refill::Ended => self.end_input(input)?,
                     Refill::Cut => {
@@ -238,7 +244,8 @@ impl Run {
                     report.missing_fields(self.stream.plan());
                 }
             }
-        } else if now - self.started >= PROGRESS_AFTER {
+        } else if now >= self.next_progress {
+            self.next_progress = now + PROGRESS_EVERY;
             // Rows that scroll by show the progress themselves, and would tear the bar.
             let rows_scroll = T::WAITS_FOR_WATERMARK && self.stream.plan().max_delay().is_some();
             if !(rows_scroll && self.outputs.rows_may_be_watched) {

@@ -1,11 +1,15 @@
-//! The first SIGINT or SIGTERM ends the input; a second ends the process.
+//! The first signal ends the input; a later one ends the process.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::{flag, iterator, low_level};
+
+/// Signals this close are one: `timeout`, for one, signals its child and then the child's group.
+const TOGETHER: Duration = Duration::from_millis(500);
 
 pub struct Signals {
     pub stop: Arc<AtomicBool>,
@@ -15,12 +19,20 @@ pub struct Signals {
 impl Signals {
     pub fn listen() -> io::Result<Self> {
         let (stop, exit_code) = (Arc::<AtomicBool>::default(), Arc::<AtomicUsize>::default());
-        for signal in [SIGINT, SIGTERM] {
-            let code = 128 + signal;
-            flag::register_conditional_shutdown(signal, code, stop.clone())?;
-            flag::register_usize(signal, exit_code.clone(), code as usize)?;
+        let signals = not_ignored();
+        for &signal in &signals {
+            flag::register_usize(signal, exit_code.clone(), 128 + signal as usize)?;
             flag::register(signal, stop.clone())?;
         }
+        let mut arrivals = iterator::Signals::new(signals)?;
+        thread::Builder::new().spawn(move || {
+            let mut first = None;
+            for signal in &mut arrivals {
+                if first.get_or_insert_with(Instant::now).elapsed() > TOGETHER {
+                    low_level::exit(128 + signal);
+                }
+            }
+        })?;
         Ok(Self { stop, exit_code })
     }
 
@@ -28,4 +40,18 @@ impl Signals {
     pub fn received(&self) -> Option<u8> {
         Some(self.exit_code.load(Ordering::SeqCst) as u8).filter(|code| *code != 0)
     }
+}
+
+/// The signals that end the input, less those that our parent has told us to ignore. Where the
+/// system does not show which those are, SIGHUP is left alone so that `nohup` still works.
+fn not_ignored() -> Vec<i32> {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    let is_ignored =
+        |signal: &i32| ignored.map_or(*signal == SIGHUP, |mask| mask >> (signal - 1) & 1 == 1);
+    [SIGHUP, SIGINT, SIGTERM]
+        .into_iter()
+        .filter(|signal| !is_ignored(signal))
+        .collect()
 }

@@ -23,6 +23,7 @@ mod partials;
 mod pipe;
 mod real_data;
 mod scratch;
+mod signals;
 mod sort;
 mod state_faults;
 mod state_node;

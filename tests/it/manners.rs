@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::pipe::{event, event_with, events, finished, lines, start_and_count, table, window};
+use crate::pipe::{event, event_with, events, finished, lines, table, window};
 use crate::scratch::Scratch;
-use crate::support::{Live, PATIENCE, Run, command, run, run_in, words};
+use crate::support::{Run, command, run, run_in, words};
 use crate::terminal::{run_on_terminal, terminal_command};
 
 #[test]
@@ -98,30 +98,6 @@ fn the_run_ends_quietly_when_its_reader_has_gone() {
         assert!(stopped, "{job} went on reading");
         let run = finished(child.wait_with_output().unwrap());
         assert_eq!(run.exits(0).stderr, "", "{job}");
-    }
-}
-
-#[test]
-#[cfg(unix)]
-fn a_signal_ends_the_input_and_notes_that_windows_are_unfinished() {
-    for (signal, code) in [("INT", 130), ("TERM", 143)] {
-        let scratch = Scratch::new();
-        let mut live = Live::of(scratch.command(&words("window --size 10s --max-delay 0s")));
-        live.send(event(1));
-        live.send(event(12));
-        assert_eq!(start_and_count(&live.next_json()), (0, 1));
-        let kill = format!("kill -{signal} {}", live.child.id());
-        assert!(
-            std::process::Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
-        assert_eq!(start_and_count(&live.next_json()), (10, 1));
-        assert!(live.stdout.recv_timeout(PATIENCE).is_err());
-        let run = live.finish().exits(code).says("unfinished");
-        assert_eq!(scratch.outcome(run).fates(), [2, 0, 0]);
     }
 }
 
@@ -256,4 +232,13 @@ fn the_flags_of_other_tools_work_or_lead_to_ours() {
             .says("--max-delay")
             .says("--update-for");
     }
+}
+
+#[test]
+fn strict_names_a_field_that_no_event_has_even_when_quiet() {
+    let job = "window -q --size 1m --agg count:user";
+    assert_eq!(run(job, event(0)).exits(0).stderr, "");
+    run(&format!("{job} --strict"), event(0))
+        .exits(0)
+        .says("no event had the field `user`");
 }

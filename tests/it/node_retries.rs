@@ -119,3 +119,25 @@ fn only_a_configure_that_changes_the_options_forgets_retries() {
         node.ask(&request("flush"));
     }
 }
+
+#[test]
+fn a_retry_whose_reply_has_gone_still_counts_once() {
+    // Each reply echoes an id of 1 MiB, so that the first of 65 is pushed out.
+    let request = |id| {
+        let event = format!(r#"{{"id":"{}"}}"#, "x".repeat(1 << 20));
+        format!(
+            "{{\"src\":\"c1\",\"body\":{{\"type\":\"process\",\"msg_id\":{id},\"event\":{event},\"event_time\":1705312800}}}}\n"
+        )
+    };
+    let requests: String = (1..=65).chain([1, 65]).map(request).collect();
+    let input = to_lines([&init("n1")]) + &requests + "{\"type\":\"status\"}\n";
+    let output = run("--size 1m", input).exits(0).stdout;
+    let replies: Vec<&str> = output.lines().collect();
+    assert!(
+        replies[66].contains(r#""code":1000,"text":"this is a retry"#),
+        "{:.200}",
+        replies[66]
+    );
+    assert!(replies[67] == replies[65]);
+    assert!(replies[68].contains(r#""read": 65"#), "{}", replies[68]);
+}

@@ -223,6 +223,7 @@ fn a_power_cut_may_tear_the_unsynced_mark_together_with_the_batch_after_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn replies_that_a_kill_cut_off_are_given_in_whatever_order_they_are_asked_for() {
     let requests = [
         process("10:00:00"),

@@ -463,3 +463,14 @@ fn more_logs_than_the_soft_limit_on_open_files_leave_room_for_saving() {
     assert!(sh.current_dir(&dir).status().unwrap().success());
     assert_eq!(events_read(&dir), 50);
 }
+
+#[test]
+fn a_pipe_that_begins_as_in_the_last_run_gets_a_warning() {
+    let dir = Scratch::new();
+    let run = |input| run_in(&dir, "window --size 1d --max-delay 0s --state state", input).exits(0);
+    assert_eq!(run(ticks(0..3)).stderr, "");
+    run(ticks(0..100)).says("name the file");
+    assert_eq!(run(String::new()).stderr, "");
+    run(ticks(0..200)).says("name the file");
+    assert_eq!(run(ticks(200..300)).stderr, "");
+}

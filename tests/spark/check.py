@@ -136,6 +136,22 @@ class SparkBackfill(unittest.TestCase):
             self.assertNotIn("good.jsonl", job.log())
             self.assertFalse((self.folder / "rows").exists())
 
+    def test_options_that_cannot_be_honoured_are_refused(self) -> None:
+        source = self.write("in", flights()[:10])
+        script = [VENV / "bin/python", ROOT / "examples/spark_backfill.py"]
+        for more in (["-o", "x"], ["-qox"], ["--late=x"], ["--idle", "1s"], [source]):
+            argv = [*script, source, "rows", *COMMON, "--size", "1h", *more]
+            refusal = subprocess.run(
+                list(map(str, argv)),
+                env={**os.environ, "HIGHWATER": str(BINARY)},
+                cwd=self.folder,
+                capture_output=True,
+                check=False,
+            )
+            self.assertEqual(refusal.returncode, 2, refusal.stderr)
+            self.assertIn(b"the rows go to OUTPUT", refusal.stderr)
+        self.assertEqual(list(self.folder.iterdir()), [source])
+
 
 if __name__ == "__main__":
     unittest.main(verbosity=2)

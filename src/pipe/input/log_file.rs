@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
+use super::mark::HEAD_LEN;
 use crate::io::buffer::Buffer;
-
-pub const HEAD_LEN: u64 = 1024;
 
 pub struct LogFile {
     pub file: File,

@@ -6,6 +6,7 @@
 pub mod block;
 pub mod feed;
 pub mod log_file;
+pub mod mark;
 mod order;
 
 mod silence;
@@ -48,6 +49,8 @@ pub struct Inputs {
     pool: Pool,
     pace: Pace,
     pub order: Order,
+    /// The inputs that are written while they are read, and those of them that are idle.
+    live: Vec<usize>,
     idle: Vec<usize>,
     silence: Option<Silence>,
     /// How long the input whose turn it is has been waited for.
@@ -77,6 +80,7 @@ impl Inputs {
             if let Some(name) = args.time.as_ref().or(start.time_field.as_ref()) {
                 source.set_time_field(stream.plan(), name);
             }
+            source.earlier_head = start.pipe_head;
             sources.push(source);
             if start.is_dormant {
                 stream.set_input_state(input, InputState::Finished);
@@ -100,6 +104,9 @@ impl Inputs {
                 blocks_ahead,
             },
             order,
+            live: (0..sources.len())
+                .filter(|input| sources[*input].feed.is_live())
+                .collect(),
             idle: Vec::new(),
             silence: idle.map(|limit| Silence::new(limit, sources.len())),
             starved_for: Duration::ZERO,
@@ -116,11 +123,13 @@ impl Inputs {
 
     /// Whether any input is written while it is read, so that rows are waited for.
     pub fn any_live(&self) -> bool {
-        self.sources.iter().any(|source| source.feed.is_live())
+        !self.live.is_empty()
     }
 
     pub fn any_open(&self) -> bool {
-        self.sources.iter().any(|source| source.feed.is_open())
+        self.live
+            .iter()
+            .any(|input| self.sources[*input].feed.is_open())
     }
 
     /// The bytes of the files that have been read, and all their bytes.
@@ -148,8 +157,9 @@ impl Inputs {
 
     /// Files stop where they are. Pipes stop once what has been taken from them is handled.
     pub fn stop(&mut self) {
-        self.stopping = true;
-        self.order.keep(|input| self.sources[input].feed.is_live());
+        if !std::mem::replace(&mut self.stopping, true) {
+            self.order.keep(|input| self.sources[input].feed.is_live());
+        }
     }
 
     /// Gives turns again to the idle inputs that have something to say.
@@ -222,10 +232,9 @@ impl Inputs {
         console: &Console,
     ) -> (Vec<usize>, Option<usize>) {
         let pipes = self
-            .sources
+            .live
             .iter()
-            .enumerate()
-            .filter_map(|(input, source)| match &source.feed {
+            .filter_map(|&input| match &self.sources[input].feed {
                 Feed::Pipe(pipe) => Some((input, pipe)),
                 Feed::File { .. } => None,
             });

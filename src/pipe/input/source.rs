@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::block::{Block, Pool, Ticket};
 use super::feed::Feed;
+use super::mark::{HEAD_LEN, Mark};
 use crate::decode::decoder::{self, Decoder, Rejection};
 use crate::decode::events::{Event, Events};
 use crate::io::explain;
@@ -50,6 +51,9 @@ pub struct Source {
     pub feed: Feed,
     /// Whether a last line without its newline is taken as it is, or left for another run.
     pub takes_last_line: bool,
+    /// The first bytes of a pipe, and how it began in the last run.
+    pipe_head: Vec<u8>,
+    pub earlier_head: Option<Mark>,
     max_line: usize,
     framer: Framer,
     /// Where the last item ended, for when the framer is in the middle of something.
@@ -73,6 +77,8 @@ impl Source {
         Self {
             feed,
             takes_last_line: true,
+            pipe_head: Vec::new(),
+            earlier_head: None,
             max_line,
             framer: Framer::new(place, max_line),
             place,
@@ -85,6 +91,18 @@ impl Source {
             framed: Events::default(),
             text: Vec::new(),
         }
+    }
+
+    pub fn pipe_head(&self) -> Option<Mark> {
+        (!self.pipe_head.is_empty()).then(|| Mark::of_head(&self.pipe_head))
+    }
+
+    /// True once, as soon as a pipe turns out to begin as it did in the last run.
+    pub fn repeats_earlier_head(&mut self) -> bool {
+        let earlier = self
+            .earlier_head
+            .take_if(|mark| mark.offset <= self.pipe_head.len() as u64);
+        earlier.is_some_and(|mark| mark == Mark::of_head(&self.pipe_head[..mark.offset as usize]))
     }
 
     pub fn was_cut(&self) -> bool {
@@ -211,6 +229,10 @@ impl Source {
             self.block = pool.wait(ticket)?;
             if self.block.file_was_cut {
                 return Ok(Refill::Cut);
+            }
+            if self.feed.is_live() {
+                let room = HEAD_LEN as usize - self.pipe_head.len();
+                self.pipe_head.extend(self.block.bytes.iter().take(room));
             }
             let at_start = self.framer.settled().is_some_and(|place| place.offset == 0);
             if let Some(format) = explain::foreign_format(&self.block.bytes).filter(|_| at_start) {

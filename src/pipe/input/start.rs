@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use highwater::WatermarkGenerator;
 
 use super::feed::Opened;
+use super::mark::Mark;
 use crate::diagnostics::console::Console;
 use crate::io::frame::{Array, Place};
 use crate::plan::Plan;
@@ -14,6 +15,8 @@ pub struct Start {
     pub place: Place,
     pub time_field: Option<String>,
     pub generator: WatermarkGenerator,
+    /// How a pipe of this name began in the last run.
+    pub pipe_head: Option<Mark>,
     /// It has not grown while another has, so it does not hold the watermark back.
     pub is_dormant: bool,
 }
@@ -26,6 +29,7 @@ impl Start {
             place,
             time_field: None,
             generator: plan.generator(),
+            pipe_head: None,
             is_dormant: false,
         }
     }

@@ -127,6 +127,7 @@ impl Checkpoints {
         {
             (log.generator, log.time_field) =
                 (generator.clone(), source.time_field().map(String::from));
+            log.pipe_head = source.pipe_head().or(log.pipe_head);
             let (Feed::File { file, .. }, Some(fingerprint)) = (&source.feed, &mut log.fingerprint)
             else {
                 continue;

@@ -1,30 +1,11 @@
 //! Cheap ways to tell a file again.
 
-use std::fs::File;
 use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::io::buffer::Buffer;
-use crate::pipe::input::log_file::{HEAD_LEN, LogFile};
-
-/// An offset, and the checksum of the bytes just before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    pub offset: u64,
-    crc32: u32,
-}
-
-impl Mark {
-    pub fn of(file: &File, offset: u64) -> io::Result<Self> {
-        let mut bytes = Buffer::default();
-        bytes.read_at(file, offset.saturating_sub(HEAD_LEN)..offset)?;
-        Ok(Self {
-            offset,
-            crc32: crc32fast::hash(&bytes),
-        })
-    }
-}
+use crate::pipe::input::log_file::LogFile;
+use crate::pipe::input::mark::{HEAD_LEN, Mark};
 
 /// Samples of what has been read of a file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +50,15 @@ impl Fingerprint {
 
     pub fn head_len(&self) -> u64 {
         self.head.chars().count() as u64
+    }
+
+    /// The first `len` bytes of the head, or all that it has.
+    pub fn head(&self, len: u64) -> Vec<u8> {
+        self.head
+            .chars()
+            .take(len.min(HEAD_LEN) as usize)
+            .map(|c| c as u8)
+            .collect()
     }
 
     /// Whether `log` is the same in all the samples from its first `len` bytes.

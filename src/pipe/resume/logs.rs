@@ -14,6 +14,7 @@ use crate::diagnostics::console::Console;
 use crate::io::frame::Place;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::LogFile;
+use crate::pipe::input::mark::Mark;
 use crate::pipe::input::start::Start;
 use crate::plan::Plan;
 use crate::text::counted;
@@ -31,9 +32,19 @@ pub(super) struct Log {
     pub completed_len: u64,
     pub time_field: Option<String>,
     pub generator: WatermarkGenerator,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipe_head: Option<Mark>,
 }
 
 impl Log {
+    /// How much of it a file must have to be the same: what has been read, or else its head.
+    fn known_len(&self) -> u64 {
+        match &self.fingerprint {
+            Some(fingerprint) if self.place.offset == 0 => fingerprint.head_len(),
+            _ => self.place.offset,
+        }
+    }
+
     /// Whether it is a file that is the same as `file` in the samples from the first `len` bytes.
     fn fits(&self, file: &LogFile, len: u64) -> io::Result<bool> {
         self.fingerprint
@@ -66,16 +77,16 @@ impl Candidate {
         self.opened.file.as_ref().map_or(0, |file| file.len)
     }
 
+    /// A pipe has none.
+    fn head(&self) -> &[u8] {
+        self.opened.file.as_ref().map_or(&[], |file| &file.head)
+    }
+
     /// Whether it has the bytes that have been read of `log`.
     fn continues(&self, log: &Log) -> io::Result<bool> {
         match (&self.opened.file, &log.fingerprint) {
             (Some(file), Some(fingerprint)) => {
-                // If nothing has been read, no harm can come of a mistake.
-                let read = if log.place.offset == 0 {
-                    fingerprint.head_len()
-                } else {
-                    log.place.offset
-                };
+                let read = log.known_len();
                 Ok(read > 0 && file.len >= read && fingerprint.fits(file, read)?)
             }
             (None, None) => Ok(self.opened.name == log.name),
@@ -99,7 +110,7 @@ impl Candidate {
     /// Whether a new file has to wait, because it cannot be told from another yet.
     fn must_wait(
         &self,
-        all: &[Candidate],
+        all: &ByHead,
         absent: &[Log],
         flush: bool,
         console: &Console,
@@ -137,10 +148,13 @@ impl Candidate {
     fn twin(
         &self,
         file: &LogFile,
-        all: &[Candidate],
+        all: &ByHead,
         absent: &[Log],
     ) -> io::Result<Option<(String, u64)>> {
-        for other in all.iter().filter(|other| other.rank() > self.rank()) {
+        for (_, other) in all
+            .starting_with(&file.head)
+            .filter(|(_, other)| other.rank() > self.rank())
+        {
             if let Some(other_file) = &other.opened.file
                 && file.is_start_of(other_file)?
             {
@@ -153,6 +167,25 @@ impl Candidate {
             }
         }
         Ok(None)
+    }
+}
+
+/// The inputs in order of their first bytes, so that thousands need not be compared pair by pair.
+struct ByHead<'a>(Vec<(usize, &'a Candidate)>);
+
+impl<'a> ByHead<'a> {
+    fn new(candidates: &'a [Candidate]) -> Self {
+        let mut sorted: Vec<_> = candidates.iter().enumerate().collect();
+        sorted.sort_by_key(|(_, input)| input.head());
+        Self(sorted)
+    }
+
+    fn starting_with(&self, bytes: &[u8]) -> impl Iterator<Item = (usize, &'a Candidate)> {
+        let first = self.0.partition_point(|(_, input)| input.head() < bytes);
+        self.0[first..]
+            .iter()
+            .copied()
+            .take_while(|(_, input)| input.head().starts_with(bytes))
     }
 }
 
@@ -208,9 +241,10 @@ impl Resume {
                 .take(ABSENT_REMEMBERED),
         );
 
+        let by_head = ByHead::new(&candidates);
         let waits = candidates
             .iter()
-            .map(|input| input.must_wait(&candidates, &files.absent, flush, console));
+            .map(|input| input.must_wait(&by_head, &files.absent, flush, console));
         let waits = waits.collect::<io::Result<Vec<_>>>().context(unreadable)?;
         let inputs = candidates
             .into_iter()
@@ -232,9 +266,11 @@ impl Resume {
             place,
             time_field,
             generator,
+            pipe_head,
             ..
         }) = input.known
         {
+            start.pipe_head = pipe_head;
             (start.place, start.time_field, start.generator) = (place, time_field, generator);
             earlier = fingerprint;
         }
@@ -249,6 +285,7 @@ impl Resume {
             completed_len,
             time_field: start.time_field.clone(),
             generator: start.generator.clone(),
+            pipe_head: start.pipe_head,
         });
         Start {
             is_dormant,
@@ -270,22 +307,28 @@ fn claim(mut opened: Vec<Opened>, logs: &mut [Option<Log>]) -> io::Result<Vec<Ca
         })
         .collect();
 
-    let mut by_length: Vec<_> = candidates.iter_mut().collect();
-    by_length.sort_by_key(|input| Reverse(input.len()));
-    for input in by_length {
-        let mut best = None;
-        for (index, log) in logs.iter().enumerate() {
-            if let Some(log) = log
-                && input.continues(log)?
-            {
-                best = best.max(Some((
-                    log.place.offset,
-                    log.name == input.opened.name,
-                    Reverse(index),
-                )));
+    let (by_head, mut matches) = (ByHead::new(&candidates), Vec::new());
+    for (index, log) in logs.iter().enumerate() {
+        let Some(log) = log else { continue };
+        let head = log
+            .fingerprint
+            .as_ref()
+            .map(|samples| samples.head(log.known_len()));
+        if head.as_ref().is_some_and(Vec::is_empty) {
+            continue;
+        }
+        for (input, candidate) in by_head.starting_with(&head.unwrap_or_default()) {
+            if candidate.continues(log)? {
+                let fit = (log.place.offset, log.name == candidate.opened.name);
+                matches.push((Reverse(candidate.len()), input, Reverse(fit), index));
             }
         }
-        input.known = best.and_then(|(.., Reverse(index))| logs[index].take());
+    }
+    matches.sort();
+    for (_, input, _, index) in matches {
+        if candidates[input].known.is_none() {
+            candidates[input].known = logs[index].take();
+        }
     }
     Ok(candidates)
 }

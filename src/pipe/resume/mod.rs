@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::{self, Opened, is_standard};
+use super::input::mark::Mark;
 use crate::diagnostics::console::Console;
 use crate::plan::settings::Settings;
 use crate::render::Format;
 use crate::state::{self, Store};
 use crate::stream::{Snapshot, Stream};
 pub use checkpoints::{Checkpoints, Stage};
-use fingerprint::Mark;
 use logs::Log;
 
 const TOOL: &str = "window";
