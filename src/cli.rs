@@ -1,5 +1,7 @@
 //! The commands and their help. Each command's options are beside its code.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
@@ -10,6 +12,12 @@ use crate::pipe::advise::AdviseArgs;
 use crate::pipe::merge::MergeArgs;
 use crate::pipe::sort::SortArgs;
 use crate::pipe::window::WindowArgs;
+use crate::time::RULES_RELEASE;
+
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let version = env!("CARGO_PKG_VERSION");
+    format!("{version}\ntime zone rules: IANA {RULES_RELEASE}")
+});
 
 const EXAMPLES: &str = r#"Examples:
   echo '{"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z"}' | highwater
@@ -37,7 +45,7 @@ const MERGE_EXAMPLES: &str = "Examples:
 /// reads JSON requests on standard input and answers each on standard output.
 #[derive(Parser)]
 #[command(version, before_help = EXAMPLES, args_conflicts_with_subcommands = true)]
-#[command(max_term_width = 100)]
+#[command(long_version = VERSION.as_str(), max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,

@@ -9,13 +9,19 @@ use crate::plan::Plan;
 use crate::text::excerpt;
 use crate::time::TimeReader;
 
-pub const TIME_FIELDS: [&str; 6] = [
+pub const TIME_FIELDS: [&str; 12] = [
     "event_time",
     "timestamp",
     "@timestamp",
     "ts",
     "time",
     "__REALTIME_TIMESTAMP",
+    "@t",
+    "Timestamp",
+    "t.$date",
+    "asctime",
+    "eventTime",
+    "timeUnixNano",
 ];
 
 /// Why some input is not an event.

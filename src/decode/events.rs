@@ -1,6 +1,6 @@
 //! Events cut down to what the engine needs: a time, a key and the aggregates' values.
 
-use crate::time::Time;
+use crate::time::{Doubt, Reading, Time, Timeline, Zone};
 use crate::value::key::Head;
 use crate::value::number::Number;
 
@@ -69,10 +69,10 @@ impl<'a> Event<'a> {
         &self.bytes[at.start..][..at.len as usize]
     }
 
-    /// Whether the unit of its epoch number was guessed, and looks wrong.
+    /// Why its time may not be what was meant.
     #[inline]
-    pub fn has_doubtful_time(&self) -> bool {
-        self.header.doubtful
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.header.doubt
     }
 
     /// How many of its values are [`Value::Bad`].
@@ -95,7 +95,7 @@ pub(super) struct Header {
     pub tail: At,
     pub present: u64,
     pub bad_values: u16,
-    pub doubtful: bool,
+    pub doubt: Option<Doubt>,
 }
 
 /// A batch of events. Its three buffers are used again, so an event allocates nothing.
@@ -114,12 +114,14 @@ impl Events {
         self.bytes.clear();
     }
 
+    /// Events must be taken in the order of their input, since `timeline` settles each one's time
+    /// by the one before it.
     #[inline(always)]
-    pub fn get(&self, index: usize) -> Event<'_> {
-        let header = &self.headers[index];
+    pub fn get(&self, index: usize, timeline: &mut Timeline, zone: Zone) -> Event<'_> {
+        let header @ &Header { time, doubt, .. } = &self.headers[index];
         let values = &self.values[index * self.values_each..][..self.values_each];
         Event {
-            time: header.time,
+            time: timeline.settle(Reading { time, doubt }, zone),
             values,
             header,
             bytes: &self.bytes,

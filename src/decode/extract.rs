@@ -57,14 +57,14 @@ impl Extractor {
             }
         }
         events.values_each = self.inputs.len();
-        let Reading { time, doubtful } = reading;
+        let Reading { time, doubt } = reading;
         events.headers.push(Header {
             time,
             head,
             tail,
             present,
             bad_values,
-            doubtful,
+            doubt,
         });
     }
 

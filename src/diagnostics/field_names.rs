@@ -3,10 +3,15 @@
 use std::collections::BTreeSet;
 
 use crate::json::{self, Raw};
+use crate::time::{TimeReader, Zone};
 
 /// The names of the fields in some events.
 #[derive(Default)]
-pub struct FieldNames(BTreeSet<String>);
+pub struct FieldNames {
+    all: BTreeSet<String>,
+    /// Those whose first value was beyond doubt a time.
+    times: Vec<String>,
+}
 
 impl FieldNames {
     const MOST: usize = 500;
@@ -20,22 +25,25 @@ impl FieldNames {
 
     fn add_inside(&mut self, object: Raw, prefix: &str, level: usize) {
         for (name, value) in json::members(object) {
-            if self.0.len() < Self::MOST && name.len() <= Self::LONGEST_NAME {
+            if self.all.len() < Self::MOST && name.len() <= Self::LONGEST_NAME {
                 if level < Self::MOST_LEVELS {
                     self.add_inside(value, &format!("{prefix}{name}."), level + 1);
                 }
-                self.0.insert(format!("{prefix}{name}"));
+                let path = format!("{prefix}{name}");
+                if self.all.insert(path.clone()) && is_time(value) {
+                    self.times.push(path);
+                }
             }
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// Outer fields first.
     pub fn list(&self) -> String {
-        let mut names: Vec<&str> = self.0.iter().map(String::as_str).collect();
+        let mut names: Vec<&str> = self.all.iter().map(String::as_str).collect();
         names.sort_by_key(|name| name.matches('.').count());
         if names.len() > Self::MOST_LISTED {
             names.splice(Self::MOST_LISTED.., ["…"]);
@@ -47,22 +55,32 @@ impl FieldNames {
         }
     }
 
+    /// The fields that hold a time.
+    pub fn times(&self) -> &[String] {
+        &self.times[..self.times.len().min(Self::MOST_LISTED)]
+    }
+
     /// A nested field whose own name is one of `names`.
     pub fn nested(&self, names: &[&str]) -> Option<&String> {
         let is_it = |path: &&String| {
             path.rsplit_once('.')
                 .is_some_and(|(_, last)| names.contains(&last))
         };
-        self.0.iter().find(is_it)
+        self.all.iter().find(is_it)
     }
 
     /// A field of the same name at another level counts as a near miss.
     pub fn nearest(&self, wanted: &str) -> Option<&String> {
         let distance =
             |a: &str, b: &str| strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase());
-        self.0.iter().min_by_key(|name| {
+        self.all.iter().min_by_key(|name| {
             let last_part = name.rsplit('.').next().unwrap_or(name);
             (2 * distance(name, wanted)).min(2 * distance(last_part, wanted) + 1)
         })
     }
+}
+
+fn is_time(value: Raw) -> bool {
+    let reading = TimeReader::new(None, Zone::default()).read(value);
+    reading.is_ok_and(|reading| reading.doubt.is_none())
 }

@@ -8,7 +8,7 @@ use crate::json::Raw;
 use crate::plan::Plan;
 use crate::stream::Stream;
 use crate::text::excerpt;
-use crate::time::Time;
+use crate::time::{Doubt, Time};
 
 /// Words each kind of warning once. The caller says it.
 pub struct Warnings {
@@ -16,7 +16,7 @@ pub struct Warnings {
     unseen: u64,
     events: u64,
     names: FieldNames,
-    doubted_time: bool,
+    told_doubts: Vec<Doubt>,
     bad_inputs: Vec<bool>,
     told_overflow: bool,
 }
@@ -30,7 +30,7 @@ impl Warnings {
             unseen: (0..plan.fields.len()).map(presence_bit).sum(),
             events: 0,
             names: FieldNames::default(),
-            doubted_time: false,
+            told_doubts: Vec::new(),
             bad_inputs: vec![false; plan.aggregates.inputs.len()],
             told_overflow: false,
         }
@@ -39,7 +39,7 @@ impl Warnings {
     /// Whether [`Warnings::check`] has anything to do for this event.
     #[inline]
     pub fn concern(&self, event: &Event) -> bool {
-        self.unseen != 0 || event.bad_values() > 0 || event.has_doubtful_time()
+        self.unseen != 0 || event.bad_values() > 0 || event.doubt().is_some()
     }
 
     /// The warnings about an event, which go after its place.
@@ -50,8 +50,8 @@ impl Warnings {
             self.names.add(Raw::new(json.trim_ascii()));
         }
         let mut warnings = Vec::new();
-        if event.has_doubtful_time() {
-            warnings.extend(self.doubtful_time(plan, event.time));
+        if let Some(doubt) = event.doubt() {
+            warnings.extend(self.doubtful_time(plan, event.time, doubt));
         }
         for (input, text) in bad_values(event) {
             if !replace(&mut self.bad_inputs[input], true) {
@@ -62,14 +62,26 @@ impl Warnings {
         warnings
     }
 
-    pub fn doubtful_time(&mut self, plan: &Plan, time: Time) -> Option<String> {
-        (!replace(&mut self.doubted_time, true)).then(|| {
-            format!(
-                "read as {}, which is before 1980; if that is wrong, say what it is with \
-                 --time-format: s, ms, us, ns or a pattern",
-                plan.zone.show(time)
-            )
-        })
+    pub fn doubtful_time(&mut self, plan: &Plan, time: Time, doubt: Doubt) -> Option<String> {
+        if self.told_doubts.contains(&doubt) {
+            return None;
+        }
+        self.told_doubts.push(doubt);
+        let why = match doubt {
+            Doubt::EarlyEpoch => {
+                "which is before 1980; if that is wrong, say what it is with --time-format: s, ms, \
+                 us, ns or a pattern"
+            }
+            Doubt::SpellsAnHour => {
+                "but the number also spells a date and an hour; say which it is with \
+                 --time-format: s or %Y%m%d%H"
+            }
+            Doubt::RepeatedHour => {
+                "but the clocks show that time twice; each such time is taken as the instant \
+                 nearer to the event before it"
+            }
+        };
+        Some(format!("read as {}, {why}", plan.zone.show(time)))
     }
 
     /// Names the fields that no event has had so far.

@@ -19,7 +19,7 @@ use crate::plan::settings::Settings;
 use crate::render::Jsonl;
 use crate::stream::{Fate, Snapshot, Stream};
 use crate::text::counted;
-use crate::time::{Delay, Reading, Time, TimeReader, TimeText};
+use crate::time::{Delay, Time, TimeReader, TimeText, Timeline};
 
 /// A request that fails has changed nothing but the counters.
 type Handled<'a> = Result<Reply<'a>, Failure>;
@@ -36,6 +36,7 @@ pub struct Node {
     id: Option<String>,
     stream: Stream,
     times: TimeReader,
+    pub timeline: Timeline,
     objects: Objects,
     extractor: Extractor,
     events: Events,
@@ -84,13 +85,14 @@ impl Node {
 
     fn process<'a>(&mut self, request: Process<'a>) -> Handled<'a> {
         let json = required("event", request.event)?;
-        let reading = self.read_event(json, request.event_time)?;
+        self.read_event(json, request.event_time)?;
         let origin = match request.watermark {
             Some(given) => Origin::Caller(Watermark::At(self.caller_time("watermark", given)?.0)),
             None => Origin::Input(0),
         };
 
-        let (event, stream) = (self.events.get(0), &mut self.stream);
+        let (stream, mut timeline) = (&mut self.stream, self.timeline);
+        let event = self.events.get(0, &mut timeline, stream.plan().zone);
         let has_windows = !stream.plan().windows.is_global();
         let verdict = if has_windows {
             stream.add(&event, origin)?
@@ -99,6 +101,7 @@ impl Node {
             stream.count(verdict.fate);
             verdict
         };
+        self.timeline = timeline;
 
         if verdict.fate != Fate::Late && self.warnings.concern(&event) {
             let warnings = self.warnings.check(stream.plan(), &event, json.bytes);
@@ -110,7 +113,7 @@ impl Node {
                 .push(Notice::AboutRequest(LATENESS_IS_IGNORED.into()));
         }
 
-        let zone = stream.plan().zone;
+        let (time, zone) = (event.time, stream.plan().zone);
         let bound = |time| has_windows.then(|| zone.format(Time(time)));
         let judged = Judged {
             event_id: request.event_id,
@@ -126,7 +129,7 @@ impl Node {
             window_end: bound(verdict.window.end),
             rows: self.take_rows(),
         };
-        Ok(if verdict.watermark.is_ahead_of(reading.time.0) {
+        Ok(if verdict.watermark.is_ahead_of(time.0) {
             Reply::LateEvent(judged)
         } else {
             Reply::OnTimeEvent(judged)
@@ -188,7 +191,7 @@ impl Node {
 /// The steps of the handlers.
 impl Node {
     /// Makes this event the only one in `self.events`.
-    fn read_event(&mut self, json: Raw, time: Option<Raw>) -> Result<Reading, Failure> {
+    fn read_event(&mut self, json: Raw, time: Option<Raw>) -> Result<(), Failure> {
         let object = self.objects.whole(json.bytes);
         let object = object.map_err(|_| Failure::bad_member("event", "must be an object"))?;
         let time = required("event_time", time)?;
@@ -198,7 +201,7 @@ impl Node {
             .map_err(|why| bad_time("event_time", time, why))?;
         self.events.clear();
         self.extractor.extract(&object, reading, &mut self.events);
-        Ok(reading)
+        Ok(())
     }
 
     /// Whatever pattern events have, a caller may hand back a watermark as we wrote it.
@@ -207,11 +210,13 @@ impl Node {
         let as_we_write = |why| TimeReader::new(None, plan.zone).read(value).or(Err(why));
         let reading = self.times.read(value).or_else(as_we_write);
         let reading = reading.map_err(|why| bad_time(name, value, why))?;
-        if reading.doubtful {
-            let warning = self.warnings.doubtful_time(plan, reading.time);
+        // It is settled on a copy, since only events make up the timeline.
+        let time = { self.timeline }.settle(reading, plan.zone);
+        if let Some(doubt) = reading.doubt {
+            let warning = self.warnings.doubtful_time(plan, time, doubt);
             self.notices.extend(warning.map(Notice::AboutRequest));
         }
-        Ok(reading.time)
+        Ok(time)
     }
 
     /// A watermark before the year 0000 is, like −∞, behind every event that we take.
@@ -264,6 +269,7 @@ impl Node {
         Ok(Self {
             id: None,
             times: plan.time_reader(),
+            timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
             extractor: Extractor::new(&plan),
             events: Events::default(),

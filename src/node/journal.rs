@@ -23,6 +23,7 @@ use crate::plan::options::Options;
 use crate::plan::settings::Settings;
 use crate::state::{Store, Stored};
 use crate::stream::Snapshot;
+use crate::time::Timeline;
 
 const TOOL: &str = "node";
 const PLACEHOLDER: &str = "{node}";
@@ -40,6 +41,8 @@ struct Saved<S, R> {
     max_open: usize,
     node_id: Option<String>,
     stream: S,
+    #[serde(default)]
+    timeline: Timeline,
     retries: R,
     unanswered: Replies,
 }
@@ -100,6 +103,7 @@ impl Journal {
             Node::restore(&options, saved.max_open, saved.node_id, &saved.stream)
         });
         *node = stored.understood(restored)?;
+        node.timeline = saved.timeline;
         (self.retries, self.unanswered) = (saved.retries, saved.unanswered);
 
         let (mut parser, mut unmarked) = (Parser::new(), Replies::new());
@@ -237,6 +241,7 @@ impl Journal {
             options: node.stream().plan().options.to_settings(),
             max_open: node.stream().max_open(),
             node_id: node.id().map(|id| String::from_utf8_lossy(id.bytes).into()),
+            timeline: node.timeline,
             stream: node.snapshot(),
             retries: &self.retries,
             unanswered: self.unanswered.clone(),

@@ -17,7 +17,8 @@ pub struct InputArgs {
     pub files: Vec<PathBuf>,
 
     /// The field with the event's time [default: the first found of event_time, timestamp,
-    /// @timestamp, ts, time, __REALTIME_TIMESTAMP]
+    /// @timestamp, ts, time, __REALTIME_TIMESTAMP, @t, Timestamp, t.$date, asctime, eventTime,
+    /// timeUnixNano]
     #[arg(long, value_name = "FIELD")]
     pub time: Option<String>,
 

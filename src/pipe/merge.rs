@@ -111,5 +111,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
         as_flags(&settings()?),
         as_flags(&stream.plan().options.to_settings())
     );
-    stream.merge(&key, Window { start, end }, totals)
+    let Plan { windows, zone, .. } = stream.plan();
+    let slice = windows.recut(Window { start, end }, *zone);
+    stream.merge(&key, slice, totals)
 }

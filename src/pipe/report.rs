@@ -229,8 +229,12 @@ impl Report {
                 .map_or(String::new(), |first| format!("; the first at {first}"));
         }
         let likely = self.timeless.nested(&TIME_FIELDS);
+        let times = match self.timeless.times() {
+            [] => String::new(),
+            fields => format!(" These hold a time: {}.", fields.join(", ")),
+        };
         format!(
-            "; name the time field with --time{} (without it, these are tried: {}). The fields seen are: {}",
+            "; name the time field with --time{} (without it, these are tried: {}).{times} The fields seen are: {}",
             likely.map_or(String::new(), |field| format!(", perhaps `{field}`")),
             TIME_FIELDS.join(", "),
             self.timeless.list()

@@ -91,6 +91,16 @@ impl Windows {
             || (range.contains(&Time(oldest.start)) && range.contains(&Time(newest.end)))
     }
 
+    /// Where a stored slice belongs today. A zone's rules may have changed since it was cut.
+    pub fn recut(&self, slice: Window, zone: Zone) -> Window {
+        match self {
+            Self::Calendar(_) if !zone.is_utc() && slice.start < slice.end => {
+                self.slice(slice.start.midpoint(slice.end - 1))
+            }
+            _ => slice,
+        }
+    }
+
     /// The slice that holds `time`; for sessions, what an event at that time covers.
     pub fn slice(&self, time: i64) -> Window {
         let Assignment {

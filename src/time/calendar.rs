@@ -6,8 +6,9 @@ use anyhow::{Result, bail, ensure};
 use chrono::{Datelike, NaiveDate, NaiveTime};
 use highwater::{Assignment, SlidingWindowAssigner, Window, WindowAssigner};
 
-use super::zone::{Local, Zone};
-use super::{DAY, Duration, SECOND, Size, Time};
+use super::duration::{Duration, Size};
+use super::units::{DAY, Local, SECOND, Time};
+use super::zone::Zone;
 
 #[derive(Clone, Debug)]
 pub struct Calendar {

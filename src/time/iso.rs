@@ -1,19 +1,13 @@
-//! RFC 3339 and its common relatives. Nearly every event comes through here, hence by hand.
+//! RFC 3339, its common relatives and Apache's spelling. Nearly every event comes through here,
+//! hence by hand.
 
 use chrono::NaiveDate;
 
-use super::zone::Local;
-use super::{DAY, HOUR, MINUTE, SECOND};
+use super::units::{DAY, HOUR, Local, MINUTE, SECOND, Written};
 
-/// A time as it was written, before any zone is applied.
-#[derive(Clone, Copy, Debug)]
-pub struct Written {
-    pub local: Local,
-    /// Microseconds ahead of UTC.
-    pub offset: Option<i64>,
-    /// The second was 60; `local` is the last instant of second 59.
-    pub leap: bool,
-}
+const MONTHS: [&[u8; 3]; 12] = [
+    b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec",
+];
 
 /// Remembers the last date, which the next event most likely shares.
 #[derive(Clone, Debug)]
@@ -35,12 +29,7 @@ impl IsoParser {
     #[inline(always)]
     pub fn parse(&mut self, text: &[u8]) -> Option<Written> {
         let (date, rest) = text.split_first_chunk()?;
-        if *date != self.date {
-            *self = Self {
-                midnight: midnight(date)?,
-                date: *date,
-            };
-        }
+        self.turn_to(date)?;
         let (clock, rest) = match rest {
             [b'T' | b't' | b' ', rest @ ..] => rest
                 .split_first_chunk()
@@ -49,12 +38,41 @@ impl IsoParser {
         }
         .map(|(clock, rest)| (*clock, rest))
         .or_else(|| short_clock(rest))?;
-        let (minutes, second) = minutes_and_second(clock)?;
+        self.at(clock, rest)
+    }
+
+    /// Reads `17/May/2015:10:05:03 +0000`.
+    pub fn parse_apache(&mut self, text: &[u8]) -> Option<Written> {
+        let (&[d1, d2, b'/', a, b, c, b'/', y1, y2, y3, y4, b':'], rest) =
+            text.split_first_chunk()?
+        else {
+            return None;
+        };
+        let month = MONTHS.iter().position(|name| **name == [a, b, c])? as u8 + 1;
+        let [m1, m2] = [b'0' + month / 10, b'0' + month % 10];
+        self.turn_to(&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])?;
+        let (clock, rest) = rest.split_first_chunk()?;
+        self.at(*clock, rest)
+    }
+
+    #[inline(always)]
+    fn turn_to(&mut self, date: &[u8; 10]) -> Option<()> {
+        if *date != self.date {
+            (self.midnight, self.date) = (midnight(date)?, *date);
+        }
+        Some(())
+    }
+
+    /// The time on the current date. `rest` may have a fraction and an offset.
+    #[inline(always)]
+    fn at(&self, clock: [u8; 8], rest: &[u8]) -> Option<Written> {
         let (fraction, rest) = fraction(rest)?;
+        let end_of_day = || (clock == *b"24:00:00" && fraction == 0).then_some((24 * 60, 0));
+        let (minutes, second) = minutes_and_second(clock).or_else(end_of_day)?;
         let offset = match rest {
             b"Z" => Some(0),
             b"" => None,
-            _ => Some(offset(rest)?),
+            _ => Some(offset(rest).or_else(|| offset(without_additions(rest)?))?),
         };
         let local = self.midnight + minutes * MINUTE + (second * SECOND + fraction).min(MINUTE - 1);
         Some(Written {
@@ -99,12 +117,15 @@ fn pair(tens: u8, ones: u8, max: u8) -> Option<i64> {
 }
 
 fn midnight(date: &[u8; 10]) -> Option<i64> {
-    let &[y1, y2, y3, y4, dash @ (b'-' | b'/'), m1, m2, again, d1, d2] = date else {
+    let ([y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]
+    | [y1, y2, y3, y4, b'/', m1, m2, b'/', d1, d2]
+    | [d1, d2, b'.', m1, m2, b'.', y1, y2, y3, y4]) = *date
+    else {
         return None;
     };
     let year = pair(y1, y2, 99)? * 100 + pair(y3, y4, 99)?;
     let (month, day) = (pair(m1, m2, 12)? as u32, pair(d1, d2, 31)? as u32);
-    let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| dash == again)?;
+    let date = NaiveDate::from_ymd_opt(year as i32, month, day)?;
     Some(i64::from(date.to_epoch_days()) * DAY)
 }
 
@@ -154,4 +175,18 @@ fn offset(text: &[u8]) -> Option<i64> {
         b'-' => Some(-size),
         _ => None,
     }
+}
+
+/// The offset in `+01:00[Europe/Paris]`, which is Java's, or in `+0200 CEST m=+0.1`, which is Go's.
+#[cold]
+fn without_additions(text: &[u8]) -> Option<&[u8]> {
+    let text = str::from_utf8(text).ok()?;
+    if let Some((offset, name)) = text.split_once('[') {
+        return name.ends_with(']').then_some(offset.as_bytes());
+    }
+    let mut words = text.strip_prefix(' ').unwrap_or(text).split(' ');
+    let offset = words.next().filter(|word| word.starts_with(['+', '-']))?;
+    // `AM` and `PM` would change the time, and are too short to name a zone.
+    let is_added = |word: &str| word.len() > 2 && !word.starts_with(|c: char| c.is_ascii_digit());
+    words.all(is_added).then_some(offset.as_bytes())
 }

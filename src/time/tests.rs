@@ -5,6 +5,7 @@ use chrono_tz::Tz;
 use fastrand::Rng;
 use highwater::WindowAssigner;
 
+use super::units::{DAY, MILLISECOND, MINUTE, SECOND};
 use super::*;
 use crate::json::{Raw, Tokens};
 

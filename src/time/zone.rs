@@ -4,36 +4,28 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use anyhow::{Error, Result, anyhow};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Offset, TimeZone};
-use chrono_tz::{GapInfo, TZ_VARIANTS, Tz};
-
+use anyhow::{Error, Result};
+use chrono::{Datelike, NaiveDate};
+use jiff::Timestamp;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::{Serialize, Serializer};
 
-use super::{DAY, MINUTE, SECOND, Time};
+use super::rules;
+use super::units::{DAY, Local, MINUTE, SECOND, Time};
 
-/// What a clock shows, as microseconds since it showed the start of 1970.
+/// When a zone's clocks show some time.
 #[derive(Clone, Copy, Debug)]
-pub struct Local(pub i64);
-
-impl Local {
-    /// Times beyond `chrono`'s range, far outside ours, all count as the start of 1970.
-    pub fn civil(self) -> NaiveDateTime {
-        DateTime::from_timestamp_micros(self.0)
-            .unwrap_or_default()
-            .naive_utc()
-    }
-}
-
-impl From<NaiveDateTime> for Local {
-    fn from(civil: NaiveDateTime) -> Self {
-        Local(civil.and_utc().timestamp_micros())
-    }
+pub enum Shown {
+    Once(Time),
+    /// The clocks are set back in between.
+    Twice(Time, Time),
+    /// The clocks jump over it at this instant.
+    Skipped(Time),
 }
 
 /// An IANA time zone; UTC by default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Zone(Option<Tz>);
+pub struct Zone(Option<&'static TimeZone>);
 
 impl Zone {
     pub fn is_utc(self) -> bool {
@@ -42,26 +34,35 @@ impl Zone {
 
     /// How many microseconds the clocks are ahead of UTC at `time`.
     pub(super) fn offset_at(self, time: Time) -> i64 {
-        let Some(tz) = self.0 else { return 0 };
-        let offset = tz.offset_from_utc_datetime(&Local(time.0).civil());
-        i64::from(offset.fix().local_minus_utc()) * SECOND
+        self.0.map_or(0, |tz| micros(tz.to_offset(timestamp(time))))
     }
 
-    /// When the clocks first show `local`, unless they skip it.
-    pub(super) fn when(self, local: Local) -> Option<Time> {
-        let Some(tz) = self.0 else {
-            return Some(Time(local.0));
-        };
-        tz.from_local_datetime(&local.civil())
-            .earliest()
-            .map(|time| Time(time.timestamp_micros()))
+    #[inline]
+    pub(super) fn when(self, local: Local) -> Shown {
+        self.0
+            .map_or(Shown::Once(Time(local.0)), |tz| when_in(tz, local))
     }
 
     /// When the clocks first show `local`, or skip it.
     pub(super) fn when_reached(self, local: Local) -> Time {
-        let gap_end = || GapInfo::new(&local.civil(), &self.0?)?.end;
-        let skipped = || gap_end().map(|end| Time(end.timestamp_micros()));
-        self.when(local).or_else(skipped).unwrap_or(Time(local.0))
+        let (Shown::Once(time) | Shown::Twice(time, _) | Shown::Skipped(time)) = self.when(local);
+        time
+    }
+
+    /// The offset that letters such as `CEST` stand for around `local`. Those of the other season
+    /// count too, since some clocks are never changed.
+    pub(super) fn offset_named(self, letters: &str, local: Local) -> Option<i64> {
+        if matches!(letters, "Z" | "UTC" | "GMT") {
+            return Some(0);
+        }
+        let (tz, at) = (self.0?, timestamp(self.when_reached(local)));
+        let now = tz.to_offset_info(at);
+        if now.abbreviation() == letters {
+            return Some(micros(now.offset()));
+        }
+        let mut changes = tz.following(at).take(1).chain(tz.preceding(at).take(3));
+        let named = changes.find(|change| change.abbreviation() == letters)?;
+        Some(micros(named.offset()))
     }
 
     /// The times that are in the years 0000 to 9999, both here and in UTC.
@@ -120,6 +121,34 @@ impl Zone {
     }
 }
 
+fn when_in(tz: &TimeZone, local: Local) -> Shown {
+    let with = |offset| Time(local.0 - micros(offset));
+    let civil = Offset::UTC.to_datetime(timestamp(Time(local.0)));
+    match tz.to_ambiguous_timestamp(civil).offset() {
+        AmbiguousOffset::Unambiguous { offset } => Shown::Once(with(offset)),
+        AmbiguousOffset::Fold { before, after } => Shown::Twice(with(before), with(after)),
+        AmbiguousOffset::Gap { before, after } => {
+            let jump = tz.following(timestamp(with(after))).next();
+            Shown::Skipped(jump.map_or(with(before), |it| Time(it.timestamp().as_microsecond())))
+        }
+    }
+}
+
+/// The second that holds `time`. Beyond `jiff`'s range, which ends a day before ours, the clocks
+/// count as never changing.
+fn timestamp(time: Time) -> Timestamp {
+    let limit = if time.0 < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    };
+    Timestamp::from_second(time.0.div_euclid(SECOND)).unwrap_or(limit)
+}
+
+fn micros(offset: Offset) -> i64 {
+    i64::from(offset.seconds()) * SECOND
+}
+
 /// A time that has been written out, without a trip to the heap.
 #[derive(Clone, Copy, Debug)]
 pub struct TimeText {
@@ -147,30 +176,18 @@ impl FromStr for Zone {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match TZ_VARIANTS
-            .into_iter()
-            .find(|tz| tz.name().eq_ignore_ascii_case(name))
+        if ["UTC", "Etc/UTC"]
+            .iter()
+            .any(|utc| utc.eq_ignore_ascii_case(name))
         {
-            Some(Tz::UTC | Tz::Etc__UTC) => Ok(Zone(None)),
-            Some(tz) => Ok(Zone(Some(tz))),
-            None => {
-                let place = format!("/{}", name.rsplit('/').next().unwrap_or(name))
-                    .to_lowercase()
-                    .replace(' ', "_");
-                let meant = TZ_VARIANTS
-                    .into_iter()
-                    .find(|tz| tz.name().to_lowercase().ends_with(&place));
-                Err(anyhow!(
-                    "not an IANA time zone, such as {}",
-                    meant.unwrap_or(Tz::Europe__Berlin)
-                ))
-            }
+            return Ok(Zone(None));
         }
+        rules::of(name).map(Some).map(Zone)
     }
 }
 
 impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.map_or("UTC", Tz::name))
+        f.write_str(self.0.and_then(TimeZone::iana_name).unwrap_or("UTC"))
     }
 }

@@ -50,7 +50,7 @@ fn check_case(case: &Value) {
     assert_eq!(outcome.stat("rejected"), 0, "{name}");
 }
 
-fn strings(array: &Value) -> Vec<&str> {
+pub fn strings(array: &Value) -> Vec<&str> {
     let items = array.as_array().unwrap();
     items.iter().map(|item| item.as_str().unwrap()).collect()
 }

@@ -44,6 +44,12 @@ fn common_spellings_are_read_and_written_with_the_digits_needed() {
         Mon, 15 Jan 2024 10:00:00 GMT        | 2024-01-15T10:00:00Z
         5 Jan 2024 10:00 -0500               | 2024-01-05T15:00:00Z
         17/May/2015:10:05:03 +0200           | 2015-05-17T08:05:03Z
+        7/may/2015:10:05:03 +0200            | 2015-05-07T08:05:03Z
+        31/Dec/2015:10:05:03.25 -0130        | 2015-12-31T11:35:03.250Z
+        06.05.2024 10:00                     | 2024-05-06T10:00:00Z
+        2024-12-31T24:00:00+01:00            | 2024-12-31T23:00:00Z
+        2024-05-06T10:00Z[UTC]               | 2024-05-06T10:00:00Z
+        2024-05-06 10:00:00 +0300 +03 m=+0.1 | 2024-05-06T07:00:00Z
         0000-01-01T00:00:00Z                 | 0000-01-01T00:00:00Z
         9999-12-31T23:59:59.999998Z          | 9999-12-31T23:59:59.999998Z
         \\u0032024-01-15T10:00:00\\u002b01:00 | 2024-01-15T09:00:00Z
@@ -57,7 +63,7 @@ fn common_spellings_are_read_and_written_with_the_digits_needed() {
 fn what_is_not_certainly_a_time_is_rejected() {
     let texts = "
         03/04/2024 13/04/2024 yesterday 10:00:00 1700000040x 2023-02-29 2024-13-01
-        2024-04-31T10:00:00Z 2024-01-15T24:00:00Z 2024-01-15T10:60:00Z
+        2024-04-31T10:00:00Z 2024-01-15T24:00:01Z 2024-01-15T24:00:00.5Z 31/Apr/2015:10:05:03Z 2024-01-15T10:60:00Z
         1998-12-31T23:58:60Z 1998-12-31T23:59:61Z 1998-12-31T23:59:60+01:00
         2024-01-15T10:00:00+24:00 2024-01-15T10:00:00+01:60
         2024-01-15T10:00:00Zx 2024-01-15T10:00:00.Z 2024-01-1৪T10:00:00Z
@@ -135,6 +141,11 @@ fn time_format_replaces_every_guess() {
         %m/%d/%Y %I:%M %p       | "03/04/2024 01:05 PM"           | 2024-03-04T13:05:00Z
         %d.%m.%Y %H:%M:%S%.f %z | "03.04.2024 10:00:00.25 +0200"  | 2024-04-03T08:00:00.250Z
         %Y%m%d%H%M%S            | 20240403100000                  | 2024-04-03T10:00:00Z
+        %F %T,%f%z              | "2024-04-03 10:00:00,5Z"        | 2024-04-03T10:00:00.500Z
+        %F %T %f                | "2024-04-03 10:00:00 1234567891" | 2024-04-03T10:00:00.123456Z
+        %m/%d/%Y %R             | "03/04/2024 24:00"              | 2024-03-05T00:00:00Z
+        %m/%d/%Y %R             | "03/04/2024 24:01"              | rejected
+        %F %R %Z                | "2024-04-03 10:00 CET"          | rejected
         %d/%m/%Y                | "2024-04-03"                    | rejected
         "#,
     ) {
@@ -159,6 +170,11 @@ fn times_are_read_and_written_in_the_zone_given() {
         Australia/Lord_Howe | 2026-04-05 01:45:00  | 2026-04-05T01:45:00+11:00
         Australia/Lord_Howe | 2026-10-04 02:15:00  | rejected
         America/St_Johns    | 2024-01-15T10:00:00Z | 2024-01-15T06:30:00-03:30
+        Europe/Berlin       | 2024-07-01 10:00 CET | 2024-07-01T11:00:00+02:00
+        Europe/Berlin       | 2024-07-01 10:00 EST | rejected
+        Europe/Berlin       | Mon, 15 Jan 2024 10:00:00 CET | 2024-01-15T10:00:00+01:00
+        Europe/Berlin       | 2500-07-01T10:00:00Z | 2500-07-01T12:00:00+02:00
+        Europe/Berlin       | 9999-12-31 23:00:00  | 9999-12-31T23:00:00+01:00
         UTC                 | 2024-01-15 10:00:00  | 2024-01-15T10:00:00Z
         ",
     ) {
@@ -167,6 +183,20 @@ fn times_are_read_and_written_in_the_zone_given() {
             time,
             "{zone} {text}"
         );
+    }
+}
+
+#[test]
+fn a_pattern_reads_the_letters_of_the_zone() {
+    let options = [
+        "--tz",
+        "Europe/Berlin",
+        "--time-format",
+        "%a %b %e %T %Z %Y",
+    ];
+    for (letters, offset) in [("CEST", "+02:00"), ("CET", "+01:00")] {
+        let time = time_read(&options, &format!("\"Sun Oct 27 02:30:00 {letters} 2024\""));
+        assert_eq!(time, format!("2024-10-27T02:30:00{offset}"));
     }
 }
 
@@ -339,9 +369,12 @@ fn options_that_cannot_be_honoured_are_refused() {
 
 #[test]
 fn the_time_field_is_the_first_usual_name_in_the_first_event_that_has_one() {
-    let names = words("event_time timestamp @timestamp ts time __REALTIME_TIMESTAMP");
+    let names = words(
+        "event_time timestamp @timestamp ts time __REALTIME_TIMESTAMP @t Timestamp t.$date \
+        asctime eventTime timeUnixNano",
+    );
     for first in 0..names.len() {
-        let member = |n: usize| format!(r#""{}":"200{n}-01-01""#, names[n]);
+        let member = |n: usize| format!(r#""{}":"20{n:02}-01-01""#, names[n]);
         let members: Vec<String> = (first..names.len()).rev().map(member).collect();
         let outcome = window(
             "--size 1d",
@@ -350,7 +383,7 @@ fn the_time_field_is_the_first_usual_name_in_the_first_event_that_has_one() {
         assert_eq!(outcome.fates(), [1, 0, 1]);
         assert_eq!(
             outcome.rows()[0]["window_start"],
-            format!("200{first}-01-01T00:00:00Z")
+            format!("20{first:02}-01-01T00:00:00Z")
         );
     }
 }
@@ -370,7 +403,9 @@ fn without_a_time_field_the_error_lists_the_fields_seen() {
     let input = r#"{"created":1700000040,"meta":{"at":1700000100}}"#;
     let outcome = window("--size 1m", input);
     assert_eq!(outcome.fates(), [0, 0, 1]);
-    outcome.says("--time").says("created").says("meta");
+    outcome
+        .says("--time")
+        .says("hold a time: created, meta.at.");
     window("--size 1m --time craeted", input)
         .says("craeted")
         .says("created");

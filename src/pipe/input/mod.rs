@@ -75,7 +75,13 @@ impl Inputs {
         for (input, start) in starts.into_iter().enumerate() {
             names.push(start.opened.name.clone());
             let feed = start.opened.into_feed(start.place.offset, stop.clone())?;
-            let mut source = Source::new(feed, start.place, args.limits.max_line);
+            let mut source = Source::new(
+                feed,
+                start.place,
+                start.timeline,
+                stream.plan().zone,
+                args.limits.max_line,
+            );
             source.takes_last_line = flushes || source.feed.is_open();
             if let Some(name) = args.time.as_ref().or(start.time_field.as_ref()) {
                 source.set_time_field(stream.plan(), name);

@@ -14,6 +14,7 @@ use crate::io::explain;
 use crate::io::frame::{Frame, Kind, Place};
 use crate::io::framer::Framer;
 use crate::plan::Plan;
+use crate::time::{Timeline, Zone};
 
 /// How an input is read ahead.
 #[derive(Clone, Copy)]
@@ -54,6 +55,8 @@ pub struct Source {
     /// The first bytes of a pipe, and how it began in the last run.
     pipe_head: Vec<u8>,
     pub earlier_head: Option<Mark>,
+    pub timeline: Timeline,
+    zone: Zone,
     max_line: usize,
     framer: Framer,
     /// Where the last item ended, for when the framer is in the middle of something.
@@ -73,12 +76,14 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(feed: Feed, place: Place, max_line: usize) -> Self {
+    pub fn new(feed: Feed, place: Place, timeline: Timeline, zone: Zone, max_line: usize) -> Self {
         Self {
             feed,
             takes_last_line: true,
             pipe_head: Vec::new(),
             earlier_head: None,
+            timeline,
+            zone,
             max_line,
             framer: Framer::new(place, max_line),
             place,
@@ -129,7 +134,10 @@ impl Source {
     #[inline(always)]
     pub fn next_read_ahead(&mut self) -> Option<Read<'_>> {
         let [start, text_end, end] = self.line_read_ahead()?;
-        let event = self.block.events.get(self.next_event);
+        let event = self
+            .block
+            .events
+            .get(self.next_event, &mut self.timeline, self.zone);
         (self.cursor, self.next_event, self.is_in_a_run) = (end, self.next_event + 1, true);
         let line = self.framer.skip_line(end - start);
         Some(Read {
@@ -185,7 +193,7 @@ impl Source {
         }
         self.text = frame.bytes;
         Item::Event(Read {
-            event: self.framed.get(0),
+            event: self.framed.get(0, &mut self.timeline, self.zone),
             text: &self.text,
             line: frame.line,
         })

@@ -9,11 +9,13 @@ use super::mark::Mark;
 use crate::diagnostics::console::Console;
 use crate::io::frame::{Array, Place};
 use crate::plan::Plan;
+use crate::time::Timeline;
 
 pub struct Start {
     pub opened: Opened,
     pub place: Place,
     pub time_field: Option<String>,
+    pub timeline: Timeline,
     pub generator: WatermarkGenerator,
     /// How a pipe of this name began in the last run.
     pub pipe_head: Option<Mark>,
@@ -28,6 +30,7 @@ impl Start {
             opened,
             place,
             time_field: None,
+            timeline: Timeline::default(),
             generator: plan.generator(),
             pipe_head: None,
             is_dormant: false,

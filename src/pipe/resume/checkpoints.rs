@@ -125,6 +125,7 @@ impl Checkpoints {
 
         for ((log, source), generator) in files.inputs.iter_mut().zip(sources).zip(stream.inputs())
         {
+            log.timeline = source.timeline;
             (log.generator, log.time_field) =
                 (generator.clone(), source.time_field().map(String::from));
             log.pipe_head = source.pipe_head().or(log.pipe_head);

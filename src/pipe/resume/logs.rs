@@ -18,6 +18,7 @@ use crate::pipe::input::mark::Mark;
 use crate::pipe::input::start::Start;
 use crate::plan::Plan;
 use crate::text::counted;
+use crate::time::Timeline;
 
 const ABSENT_REMEMBERED: usize = 256;
 
@@ -31,6 +32,8 @@ pub(super) struct Log {
     /// Its length in the last run that was completed.
     pub completed_len: u64,
     pub time_field: Option<String>,
+    #[serde(default)]
+    pub timeline: Timeline,
     pub generator: WatermarkGenerator,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pipe_head: Option<Mark>,
@@ -265,6 +268,7 @@ impl Resume {
             fingerprint,
             place,
             time_field,
+            timeline,
             generator,
             pipe_head,
             ..
@@ -272,7 +276,7 @@ impl Resume {
         {
             start.pipe_head = pipe_head;
             (start.place, start.time_field, start.generator) = (place, time_field, generator);
-            earlier = fingerprint;
+            (start.timeline, earlier) = (timeline, fingerprint);
         }
         self.files.inputs.push(Log {
             name: start.opened.name.clone(),
@@ -284,6 +288,7 @@ impl Resume {
             place: start.place,
             completed_len,
             time_field: start.time_field.clone(),
+            timeline: start.timeline,
             generator: start.generator.clone(),
             pipe_head: start.pipe_head,
         });

@@ -7,6 +7,7 @@
 mod lifecycle;
 mod merge_cache;
 mod pane;
+mod recut;
 mod sessions;
 mod slices;
 mod state;

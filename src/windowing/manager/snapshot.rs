@@ -55,7 +55,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// If this manager's assigner [describes](WindowAssigner::describe) itself, as the built-in
     /// ones do, a snapshot of other windows is an error. A snapshot that has no description is
     /// refused only if it holds a slice that this assigner would not have cut. It is for you to see
-    /// that updates and watermarks per key are set up as before.
+    /// that updates and watermarks per key are set up as before. Under an assigner without a
+    /// description, a slice that does not fit moves whole into the one that starts nearest to it.
     pub fn restore<'de, D: Deserializer<'de>>(&mut self, snapshot: D) -> Result<(), D::Error>
     where
         T: DeserializeOwned,
@@ -82,7 +83,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.inputs = Inputs::new(saved.inputs);
         (self.results, self.late, self.pending) = (saved.results, saved.late, Pending::Nothing);
         (self.keys, self.held, self.closing) = (KeyTable::new(), 0, (0, Vec::new()));
-        for state in saved.keys {
+        for mut state in saved.keys {
+            if !state.fits(&self.rules.assigner) {
+                state.recut(&self.rules.assigner);
+            }
             let id = self.keys.or_add(&state.key, self.keys.look_up(&state.key));
             let due = state.due(&self.rules);
             self.held += state.held();
