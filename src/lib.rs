@@ -37,7 +37,7 @@ pub use windowing::assigner::{
 };
 pub use windowing::error::Error;
 pub use windowing::inputs::InputState;
-pub use windowing::manager::{Origin, WindowManager};
+pub use windowing::manager::{Origin, SavedWindows, WindowManager};
 pub use windowing::results::{Accumulator, Arrival, Placement, WindowResult};
 pub use windowing::watermark::{Watermark, WatermarkGenerator};
 

@@ -285,7 +285,7 @@ impl Node {
         options: &Options,
         max_open: usize,
         id: Option<String>,
-        snapshot: &Snapshot,
+        snapshot: Snapshot,
     ) -> Result<Self> {
         let mut node = Self {
             id,

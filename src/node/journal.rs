@@ -100,19 +100,20 @@ impl Journal {
         let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
         let max_open = node.stream().max_open();
         let restored = Options::from_settings(&saved.options).and_then(|options| {
-            Node::restore(&options, saved.max_open, saved.node_id, &saved.stream)
+            Node::restore(&options, saved.max_open, saved.node_id, saved.stream)
         });
         *node = stored.understood(restored)?;
         node.timeline = saved.timeline;
         (self.retries, self.unanswered) = (saved.retries, saved.unanswered);
 
         let (mut parser, mut unmarked) = (Parser::new(), Replies::new());
-        for entry in stored.journal() {
+        for entry in stored.journal()? {
+            let entry = entry?;
             if entry == ANSWERED {
                 unmarked.clear();
                 continue;
             }
-            stored.understood(batch::for_each_message(entry, &mut parser, |message| {
+            stored.understood(batch::for_each_message(&entry, &mut parser, |message| {
                 let reply = self.answer(message, node, |node| node.handle(message.envelope.body));
                 unmarked.extend(
                     Identity::of(message)

@@ -6,12 +6,12 @@
 //! one whole state. Only the end of the journal can be torn by a crash.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, ErrorKind, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::settings::{Settings, as_flags};
@@ -21,6 +21,7 @@ const VERSION: u32 = 1;
 pub const FILE_NAMES: [&str; 2] = ["state", "state.new"];
 /// A tab and eight hexadecimal digits.
 const CHECKSUM_LEN: usize = 9;
+const LINE_END_LEN: usize = CHECKSUM_LEN + 1;
 
 /// The longest line that may be appended without a sync.
 const MOST_UNSYNCED: usize = 32;
@@ -36,12 +37,15 @@ pub struct Store {
     journal_len: u64,
 }
 
-/// A state file whose checksums are right.
+/// A state file whose checksums are right. It is read piece by piece, because it can be larger
+/// than what it becomes in memory.
 pub struct Stored {
     path: PathBuf,
-    bytes: Vec<u8>,
-    /// The snapshot, then the journal's entries.
-    records: Vec<Range<usize>>,
+    file: File,
+    /// Where the snapshot is, without its checksum.
+    snapshot: Range<u64>,
+    /// Where the whole lines of the journal are.
+    journal: Range<u64>,
 }
 
 impl Store {
@@ -60,9 +64,17 @@ impl Store {
             Err(TryLockError::Error(error)) => return Err(error).with_context(context),
         }
         let file = path.join(FILE_NAMES[0]);
-        let stored = match fs::read(&file) {
+        let stored = match File::open(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            bytes => Some(Stored::check(file, bytes.with_context(context)?)?),
+            opened => Some(Stored::check(file, opened.with_context(context)?).map_err(
+                |error| {
+                    if error.is::<io::Error>() {
+                        error.context(context())
+                    } else {
+                        error
+                    }
+                },
+            )?),
         };
         Ok((
             Store {
@@ -159,10 +171,10 @@ struct Tagged<N, S> {
 }
 
 impl Stored {
-    fn check(path: PathBuf, bytes: Vec<u8>) -> Result<Self> {
-        let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
-        let header = lines.next().unwrap_or_default();
-        let version = str::from_utf8(header).ok().and_then(|header| {
+    fn check(path: PathBuf, file: File) -> Result<Self> {
+        let mut lines = read_range(&file, 0..u64::MAX)?;
+        let header = next_line(&mut lines)?;
+        let version = str::from_utf8(&header).ok().and_then(|header| {
             header
                 .strip_prefix(MAGIC)?
                 .strip_suffix('\n')?
@@ -179,57 +191,78 @@ impl Stored {
             _ => return Err(damaged(&path, "it has no valid header")),
         }
 
-        let (mut records, mut start, mut checksum) = (Vec::new(), header.len(), 0);
-        for line in lines {
-            let after = &bytes[start + line.len()..];
+        let fails = |line| damaged(&path, format!("line {line} fails its checksum"));
+        let start = header.len() as u64;
+        let len = lines.skip_until(b'\n')? as u64;
+        ensure!(len > 0, damaged(&path, "it ends after its header"));
+        let snapshot = start..start + len.saturating_sub(LINE_END_LEN as u64);
+        let mut sum = Summing(io::sink(), Default::default());
+        io::copy(&mut read_range(&file, snapshot.clone())?, &mut sum)?;
+        let mut checksum = sum.1.finalize();
+        let mut lines = read_range(&file, snapshot.end..u64::MAX)?;
+        ensure!(
+            next_line(&mut lines)? == line_end(checksum).as_bytes(),
+            fails(2)
+        );
+
+        let mut journal = start + len..start + len;
+        for number in 3.. {
+            let line = next_line(&mut lines)?;
+            if is_intact(&line, &mut checksum) {
+                journal.end += line.len() as u64;
+                continue;
+            }
             // A crash leaves a line without its end, or with a hole of zeros in it. A short entry
             // that was not synced can be torn together with the one after it.
-            let is_recent = after.is_empty()
-                || (line.len() <= MOST_UNSYNCED && !after[..after.len() - 1].contains(&b'\n'));
-            match payload(line, &mut checksum) {
-                Some(payload) => records.push(start..start + payload.len()),
-                None if is_recent
-                    && (!line.ends_with(b"\n") || line.contains(&0))
-                    && !records.is_empty() =>
-                {
-                    break;
-                }
-                None => {
-                    return Err(damaged(
-                        &path,
-                        format!("line {} fails its checksum", records.len() + 2),
-                    ));
-                }
+            if line.len() <= MOST_UNSYNCED {
+                lines.skip_until(b'\n')?;
             }
-            start += line.len();
+            let is_torn = !line.ends_with(b"\n") || line.contains(&0);
+            ensure!(is_torn && lines.fill_buf()?.is_empty(), fails(number));
+            break;
         }
-        ensure!(
-            !records.is_empty(),
-            damaged(&path, "it ends after its header")
-        );
         Ok(Self {
             path,
-            bytes,
-            records,
+            file,
+            snapshot,
+            journal,
         })
     }
 
     pub fn snapshot<T: DeserializeOwned>(&self, tool: &str) -> Result<T> {
-        let tagged: Tagged<String, &serde_json::value::RawValue> =
-            self.understood(serde_json::from_slice(&self.bytes[self.records[0].clone()]))?;
+        // The snapshot of another tool is not understood, but it is not damaged either.
+        let (found, snapshot) = match self.tagged() {
+            Ok(Tagged { tool, snapshot }) => (tool, Ok(snapshot)),
+            Err(error) => (self.tagged::<IgnoredAny>()?.tool, Err(error)),
+        };
         ensure!(
-            tagged.tool == tool,
-            "{} is the state of a {}, not of a {tool}; give each its own --state",
+            found == tool,
+            "{} is the state of a {found}, not of a {tool}; give each its own --state",
             self.path.display(),
-            tagged.tool
         );
-        self.understood(serde_json::from_str(tagged.snapshot.get()))
+        snapshot
     }
 
-    pub fn journal(&self) -> impl Iterator<Item = &[u8]> {
-        self.records[1..]
-            .iter()
-            .map(|record| &self.bytes[record.clone()])
+    fn tagged<T: DeserializeOwned>(&self) -> Result<Tagged<String, T>> {
+        let text = read_range(&self.file, self.snapshot.clone());
+        match serde_json::from_reader(text.with_context(|| self.cannot_read())?) {
+            Err(error) if error.is_io() => Err(error).context(self.cannot_read()),
+            parsed => self.understood(parsed),
+        }
+    }
+
+    pub fn journal(&self) -> Result<impl Iterator<Item = Result<Vec<u8>>>> {
+        let lines = read_range(&self.file, self.journal.clone());
+        let lines = lines.with_context(|| self.cannot_read())?.split(b'\n');
+        Ok(lines.map(|line| {
+            let mut entry = line.with_context(|| self.cannot_read())?;
+            entry.truncate(entry.len().saturating_sub(CHECKSUM_LEN));
+            Ok(entry)
+        }))
+    }
+
+    fn cannot_read(&self) -> String {
+        format!("cannot read {}", self.path.display())
     }
 
     /// Reports a failure to make sense of the contents as damage.
@@ -264,17 +297,31 @@ fn extend(checksum: u32, bytes: &[u8]) -> u32 {
     hasher.finalize()
 }
 
-/// What a line holds, if it ends in what the running checksum becomes with it.
-fn payload<'a>(line: &'a [u8], checksum: &mut u32) -> Option<&'a [u8]> {
-    let (payload, end) = line.split_at_checked(line.len().checked_sub(CHECKSUM_LEN + 1)?)?;
+/// Whether a line ends in what the running checksum becomes with it.
+fn is_intact(line: &[u8], checksum: &mut u32) -> bool {
+    let (payload, end) = line.split_at(line.len().saturating_sub(LINE_END_LEN));
     *checksum = extend(*checksum, payload);
-    (end == line_end(*checksum).as_bytes()).then_some(payload)
+    end == line_end(*checksum).as_bytes()
+}
+
+fn read_range(mut file: &File, range: Range<u64>) -> io::Result<BufReader<io::Take<&File>>> {
+    file.seek(SeekFrom::Start(range.start))?;
+    Ok(BufReader::with_capacity(
+        1 << 16,
+        file.take(range.end - range.start),
+    ))
+}
+
+/// The next line with its newline, if it has one. It is empty at the end of the file.
+fn next_line(lines: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    lines.read_until(b'\n', &mut line).map(|_| line)
 }
 
 /// Works out the checksum of what passes through.
-struct Summing<'a>(&'a File, crc32fast::Hasher);
+struct Summing<W>(W, crc32fast::Hasher);
 
-impl Write for Summing<'_> {
+impl<W: Write> Write for Summing<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0
             .write(bytes)

@@ -5,13 +5,14 @@ mod outcome;
 pub mod row;
 pub mod totals;
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use highwater::{
-    Accumulator, Arrival, InputState, Origin, Watermark, WatermarkGenerator, Window,
+    Accumulator, Arrival, InputState, Origin, SavedWindows, Watermark, WatermarkGenerator, Window,
     WindowAssigner, WindowManager, WindowResult,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::decode::events::Event;
 use crate::plan::Plan;
@@ -20,11 +21,14 @@ use crate::time::{Duration, Time};
 use crate::value::key::Key;
 pub use outcome::{Counters, Fate, Refusal, Verdict};
 use row::{Datum, Row};
-use totals::{TooLarge, Totals};
+use totals::{Tally, TooLarge, Totals};
+
+/// The tallies are dropped at this many windows. That costs each window one full count.
+const MOST_TALLIED: usize = 50_000;
 
 /// What a stream leaves behind for a later process.
 #[derive(Serialize, Deserialize)]
-pub struct Snapshot<E = Box<RawValue>> {
+pub struct Snapshot<E = SavedWindows<Totals, Key>> {
     counters: Counters,
     engine: E,
 }
@@ -38,6 +42,8 @@ pub struct Stream {
     key: Key,
     /// The first column in which `null` has stood in for a sum too large for a float.
     too_large: Option<String>,
+    /// The counts of distinct values in the last revision of each sliding window.
+    tallies: HashMap<(Window, Key), Vec<Tally>>,
 }
 
 /// The way in.
@@ -56,6 +62,7 @@ impl Stream {
             max_open,
             key: Key::default(),
             too_large: None,
+            tallies: HashMap::new(),
         }
     }
 
@@ -131,6 +138,8 @@ impl Stream {
             && key.texts().len() == plan.keys.len()
             && totals.fit(&plan.aggregates);
         ensure!(fits, "the line is damaged: it does not fit its own options");
+        // A tally follows single events only.
+        self.tallies.clear();
         let merged = self
             .manager
             .insert_window(key, window, |held| held.absorb(totals));
@@ -190,6 +199,12 @@ impl Stream {
             let json = serde_json::to_string(&totals).expect("totals are plain data");
             [Datum::Json(json)].into_iter().collect()
         } else {
+            if revision > 0 && totals.has_many_distinct() {
+                if self.tallies.len() == MOST_TALLIED {
+                    self.tallies.clear();
+                }
+                totals.recount(self.tallies.entry((window, key.clone())).or_default());
+            }
             let result = |aggregate| {
                 totals.result(aggregate).unwrap_or_else(|TooLarge| {
                     self.too_large.get_or_insert_with(|| aggregate.name.clone());
@@ -300,8 +315,8 @@ impl Stream {
         }
     }
 
-    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.manager.restore(&*snapshot.engine)?;
+    pub fn restore(&mut self, snapshot: Snapshot) -> Result<()> {
+        self.manager.resume::<serde_json::Error>(snapshot.engine)?;
         self.counters = snapshot.counters;
         Ok(())
     }

@@ -10,6 +10,7 @@ mod docs;
 mod framing;
 mod inputs;
 mod jobs;
+mod large_jobs;
 mod library;
 mod library_examples;
 mod library_snapshots;

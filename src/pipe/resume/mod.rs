@@ -160,7 +160,7 @@ impl Resume {
                 "the state's times are from `{old}`, not `{given}`; give that --time, or a new --state"
             );
         }
-        stored.understood(stream.restore(&saved.stream))?;
+        stored.understood(stream.restore(saved.stream))?;
 
         let mut resume = Self {
             store,

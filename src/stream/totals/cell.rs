@@ -1,17 +1,15 @@
 //! The running state of one aggregate. Any two of a kind can be merged, in either order.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::distinct::Distinct;
 use super::percentile::Percentiles;
 use super::sum::Sum;
 use crate::decode::events::{Event, Value};
 use crate::plan::aggregates::Function;
 use crate::stream::row::Datum;
-use crate::value::key::Key;
 use crate::value::number::Number;
 
 /// An event's time, its number in order of arrival, and a value of it as JSON.
@@ -26,8 +24,7 @@ pub enum Cell {
     Max(Best),
     First(Option<Box<Stamped>>),
     Last(Option<Box<Stamped>>),
-    /// Shared, so that the row of each update does not copy it.
-    Distinct(Arc<BTreeSet<Key>>),
+    Distinct(Distinct),
     /// Each value's number in order of arrival, and its JSON.
     Collect(Vec<(u64, String)>),
     Percentiles(Percentiles),
@@ -60,7 +57,7 @@ impl Cell {
             Function::Max => Cell::Max(Best(None)),
             Function::First => Cell::First(None),
             Function::Last => Cell::Last(None),
-            Function::Distinct => Cell::Distinct(Arc::default()),
+            Function::Distinct => Cell::Distinct(Distinct::default()),
             Function::Collect => Cell::Collect(Vec::new()),
             Function::Percentile(_) => Cell::Percentiles(Percentiles::Exact(Vec::new())),
         }
@@ -113,7 +110,7 @@ impl Cell {
         match self {
             Cell::First(first) => keep_if(first, Ordering::Less),
             Cell::Last(last) => keep_if(last, Ordering::Greater),
-            Cell::Distinct(seen) => drop(Arc::make_mut(seen).insert(Key::new(bytes))),
+            Cell::Distinct(seen) => seen.add(bytes, arrival),
             Cell::Collect(values) => values.push((arrival, json.into_owned())),
             _ => {}
         }
@@ -133,12 +130,18 @@ impl Cell {
                 first.clone_from(other);
             }
             (Cell::Last(last), Cell::Last(other)) if other > last => last.clone_from(other),
-            (Cell::Distinct(seen), Cell::Distinct(other)) => {
-                Arc::make_mut(seen).extend(other.iter().cloned())
-            }
+            (Cell::Distinct(seen), Cell::Distinct(other)) => seen.merge(other),
             (Cell::Collect(values), Cell::Collect(other)) => values.extend_from_slice(other),
             (Cell::Percentiles(values), Cell::Percentiles(other)) => values.merge(other),
             _ => {}
+        }
+    }
+
+    /// As [`Cell::merge`], for a cell that will go on taking events.
+    pub fn absorb(&mut self, other: &Cell) {
+        match (self, other) {
+            (Cell::Distinct(seen), Cell::Distinct(other)) => seen.absorb(other),
+            (cell, other) => cell.merge(other),
         }
     }
 
@@ -146,7 +149,7 @@ impl Cell {
     pub fn result(&mut self, function: Function) -> Result<Datum, TooLarge> {
         let number = match (self, function) {
             (Cell::Count(count), _) => Some(Number::Int((*count).into())),
-            (Cell::Distinct(seen), _) => Some(Number::Int(seen.len() as i128)),
+            (Cell::Distinct(seen), _) => Some(Number::Int(seen.count() as i128)),
             (Cell::Sum(sum), _) if sum.is_empty() => None,
             (Cell::Sum(sum), Function::Avg) => Some(sum.mean().ok_or(TooLarge)?),
             (Cell::Sum(sum), _) => Some(sum.total().ok_or(TooLarge)?),

@@ -1,11 +1,12 @@
 //! What a window keeps for one key: a count of its events, and a cell for each running aggregate.
 
 mod cell;
+mod distinct;
 mod percentile;
 mod sum;
 
 use highwater::Accumulator;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
 use super::row::Datum;
@@ -14,12 +15,22 @@ use crate::plan::aggregates::{Aggregate, Aggregates};
 use crate::value::number::Number;
 use cell::Cell;
 pub use cell::TooLarge;
+pub use distinct::Tally;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     events: u64,
     /// Empty until the first event. With many keys, a trip to the heap is a cache miss.
-    cells: SmallVec<[Cell; 2]>,
+    #[serde(deserialize_with = "without_spare_room")]
+    cells: Cells,
+}
+
+type Cells = SmallVec<[Cell; 2]>;
+
+fn without_spare_room<'de, D: Deserializer<'de>>(from: D) -> Result<Cells, D::Error> {
+    let mut cells = Cells::deserialize(from)?;
+    cells.shrink_to_fit();
+    Ok(cells)
 }
 
 impl Totals {
@@ -52,6 +63,23 @@ impl Totals {
         self.cells.iter().map(kind).eq(expected)
     }
 
+    /// Whether counting the distinct values takes long enough to be worth a [`Tally`].
+    pub fn has_many_distinct(&self) -> bool {
+        let is_large = |cell: &Cell| matches!(cell, Cell::Distinct(seen) if seen.is_large());
+        self.cells.iter().any(is_large)
+    }
+
+    /// Replaces each set of distinct values by its count. `tallies` are what the last revision of
+    /// the same window left, or empty.
+    pub fn recount(&mut self, tallies: &mut Vec<Tally>) {
+        tallies.resize(self.cells.len(), Tally::default());
+        for (cell, last) in self.cells.iter_mut().zip(tallies) {
+            if let Cell::Distinct(seen) = cell {
+                *cell = Cell::Count(seen.recount(last) as u64);
+            }
+        }
+    }
+
     #[inline]
     pub fn result(&mut self, aggregate: &Aggregate) -> Result<Datum, TooLarge> {
         match aggregate.cell {
@@ -79,6 +107,9 @@ impl Accumulator for Totals {
         if later.events > self.events {
             std::mem::swap(self, &mut later);
         }
-        self.merge(&later);
+        for (cell, other) in self.cells.iter_mut().zip(&later.cells) {
+            cell.absorb(other);
+        }
+        self.events += later.events;
     }
 }

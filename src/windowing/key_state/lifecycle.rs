@@ -35,8 +35,28 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             .is_some_and(|(found, _)| found == start)
     }
 
-    pub fn count_open<A: WindowAssigner>(&self, rules: &Rules<A>) -> usize {
-        std::iter::successors(self.next, |&window| self.window_after(rules, window)).count()
+    /// The runs of consecutive windows that are open and have events, each as the ends of its first
+    /// and its last window. A session is a run by itself.
+    pub fn open_runs<A: WindowAssigner>(
+        &self,
+        rules: &Rules<A>,
+    ) -> impl Iterator<Item = (i64, i64)> {
+        let next = self.next;
+        let panes = next
+            .into_iter()
+            .flat_map(|next| self.panes.from(next.start));
+        let mut panes = panes.peekable();
+        std::iter::from_fn(move || {
+            let (start, &Pane { mut end, .. }) = panes.next()?;
+            if rules.assigner.merges() {
+                return Some((end, end));
+            }
+            let first = rules.assigner.assign(start).oldest.end.max(next?.end);
+            while let Some((_, pane)) = panes.next_if(|(start, _)| *start < end) {
+                end = pane.end;
+            }
+            Some((first.min(end), end))
+        })
     }
 
     /// Gives out the open windows that end by `until`, and drops what has expired by then. Only a
@@ -96,11 +116,7 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             && rules.is_expired(end, watermark)
         {
             self.panes.remove(start);
-            while let Some(oldest) = self.revisions.first_entry()
-                && oldest.key().end <= end
-            {
-                oldest.remove();
-            }
+            self.revisions.forget_until(end);
             if let Some(cache) = &mut self.cache {
                 cache.forget_until(start);
             }

@@ -8,6 +8,7 @@ mod lifecycle;
 mod merge_cache;
 mod pane;
 mod recut;
+mod revisions;
 mod sessions;
 mod slices;
 mod state;

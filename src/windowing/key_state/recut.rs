@@ -18,7 +18,7 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         {
             let windows = nearest_slice(assigner, start);
             if let Some(pane) = self.panes.get_mut(windows.slice_start) {
-                pane.value.merge(&value);
+                pane.value.absorb(value);
             } else {
                 let end = windows.newest.end;
                 self.panes.insert(windows.slice_start, Pane { end, value });
@@ -30,7 +30,7 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             let (first, _) = self.panes.from(next.start).next()?;
             Some(next.max(assigner.assign(first).oldest))
         });
-        let revisions = take(&mut self.revisions).into_iter();
+        let revisions = self.revisions.iter();
         self.revisions = revisions
             .map(|(window, last)| (moved(window), last))
             .collect();

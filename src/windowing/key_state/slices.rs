@@ -26,6 +26,12 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         if rules.is_expired(newest.end, watermark) {
             return Placement::late(newest, watermark);
         }
+        // This comes first, because the slice would have to copy what it shares with the cache.
+        if let Some(cache) = &mut self.cache
+            && watermark.closes(oldest.end)
+        {
+            cache.forget_around(slice_start);
+        }
         if let Some(slice) = self.panes.get_mut(slice_start) {
             update(&mut slice.value);
         } else {
@@ -74,9 +80,6 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         watermark: Watermark,
         results: &mut Results<T, K>,
     ) {
-        if let Some(cache) = &mut self.cache {
-            cache.forget_around(windows.slice_start);
-        }
         let expired_until = watermark.behind_by(rules.update_for);
         let mut window = first_not_closed(&rules.assigner, windows.oldest, expired_until);
         while watermark.closes(window.end) {

@@ -1,11 +1,12 @@
 //! What is held for one key.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 use super::merge_cache::MergeCache;
 use super::pane::Pane;
+use super::revisions::Revisions;
 use crate::windowing::assigner::{Window, WindowAssigner};
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::time_map::TimeMap;
@@ -41,9 +42,7 @@ pub struct KeyState<T, K> {
     pub(super) panes: TimeMap<Pane<T>>,
     /// The open window that closes first.
     pub(super) next: Option<Window>,
-    /// The latest revision of each window that has been given out and may yet be updated.
-    #[serde(with = "pairs")]
-    pub(super) revisions: BTreeMap<Window, u64>,
+    pub(super) revisions: Revisions,
     /// The key's own watermark, if keys have them.
     pub generator: Option<Box<WatermarkGenerator>>,
     #[serde(skip)]
@@ -59,7 +58,7 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             key,
             panes: TimeMap::default(),
             next: None,
-            revisions: BTreeMap::new(),
+            revisions: Revisions::default(),
             generator: None,
             cache: None,
             timer: None,
@@ -94,7 +93,12 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
     #[inline]
     pub fn touch(&self) {
         let pane = self.panes.first().map(|(start, pane)| (start, pane.end));
-        std::hint::black_box((pane, self.next_close(), self.timer, self.revisions.len()));
+        std::hint::black_box((
+            pane,
+            self.next_close(),
+            self.timer,
+            self.revisions.is_empty(),
+        ));
     }
 
     /// When the oldest pane is dropped.
@@ -147,13 +151,9 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         let (mut revision, mut replaces) = (0, Vec::new());
         if rules.update_for > 0 {
             if rules.assigner.merges() {
-                replaces = self.supersede(window);
+                replaces = self.revisions.supersede(window);
             }
-            revision = *self
-                .revisions
-                .entry(window)
-                .and_modify(|last| *last += 1)
-                .or_default();
+            revision = self.revisions.count(window);
         }
         WindowResult {
             window,
@@ -162,37 +162,5 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             revision,
             replaces,
         }
-    }
-
-    /// Removes and returns the sessions given out earlier that are now part of `session`.
-    fn supersede(&mut self, session: Window) -> Vec<Window> {
-        let at = |time| Window {
-            start: time,
-            end: time,
-        };
-        let inside = self.revisions.range(at(session.start)..at(session.end));
-        let replaced: Vec<_> = inside
-            .map(|(old, _)| *old)
-            .filter(|old| *old != session)
-            .collect();
-        for old in &replaced {
-            self.revisions.remove(old);
-        }
-        replaced
-    }
-}
-
-/// Stores a map as a list of pairs, since many formats allow only text as a map's key.
-mod pairs {
-    use super::{BTreeMap, Deserialize, Window};
-
-    type Map = BTreeMap<Window, u64>;
-
-    pub fn serialize<S: serde::Serializer>(map: &Map, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(map)
-    }
-
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Map, D::Error> {
-        Vec::deserialize(from).map(Map::from_iter)
     }
 }

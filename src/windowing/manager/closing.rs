@@ -1,6 +1,7 @@
 //! The way out. Windows are closed when they are asked for, one end time after the other, so a
 //! flush of millions of sliding windows never has them all in memory.
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use super::key_table::{KeyId, KeyTable};
@@ -75,18 +76,31 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.pending = Pending::Flush;
     }
 
-    /// The number of windows, counted for each key, that have events and are not closed. Sliding
-    /// windows, and those with updates, cost a step each to count.
+    /// The number of windows, counted for each key, that have events and are not closed. With
+    /// sliding windows or updates it costs a step for each slice, and one for each open window
+    /// however many keys have it.
     pub fn count_open(&mut self) -> usize {
         self.settle();
         if !self.may_overlap && self.rules.update_for == 0 {
             return self.held;
         }
-        self.keys
-            .all
-            .iter()
-            .map(|state| state.count_open(&self.rules))
-            .sum()
+        // How many runs of open windows begin, and how many stop, with the window of each end.
+        let mut bounds = BTreeMap::<i64, (usize, usize)>::new();
+        for state in &self.keys.all {
+            for (first, last) in state.open_runs(&self.rules) {
+                bounds.entry(first).or_default().0 += 1;
+                bounds.entry(last).or_default().1 += 1;
+            }
+        }
+        let (mut open, mut runs, mut end) = (0, 0, i64::MIN);
+        for (bound, (begin, stop)) in bounds {
+            while runs > 0 && end < bound {
+                end = self.rules.assigner.assign(end).oldest.end.max(end + 1);
+                open += runs;
+            }
+            (open, runs, end) = (open + begin, runs + begin - stop, bound);
+        }
+        open
     }
 
     /// A copy of every window that has not been drained: the closed ones, then the open ones as

@@ -56,6 +56,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         }
     }
 
+    /// A table of these states, which stay where they are in memory. No timer is set yet.
+    pub fn of(all: Vec<KeyState<T, K>>) -> Self {
+        let mut table = Self { all, ..Self::new() };
+        for id in 0..table.all.len() {
+            table.index(table.hasher.hash_one(&table.all[id].key) as u32, id);
+        }
+        table
+    }
+
     #[inline]
     pub fn in_use(&self) -> usize {
         self.by_key.len()
@@ -91,6 +100,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
             Some(state) => state.key.clone_from(key),
             None => self.all.push(KeyState::new(key.clone())),
         }
+        self.index(hash, id);
+        id
+    }
+
+    #[inline]
+    fn index(&mut self, hash: u32, id: KeyId) {
         let entry = (
             hash,
             id.try_into()
@@ -98,7 +113,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         );
         self.by_key
             .insert_unique(widen(hash), entry, |&(hash, _)| widen(hash));
-        id
     }
 
     /// Sets the key's timer to `due` unless it fires sooner. Removes a key that holds nothing.

@@ -11,4 +11,5 @@ mod snapshot_format;
 mod state;
 mod watermarks;
 
+pub use snapshot_format::SavedWindows;
 pub use state::{Origin, WindowManager};

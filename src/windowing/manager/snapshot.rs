@@ -3,10 +3,10 @@
 use std::hash::Hash;
 
 use serde::de::{DeserializeOwned, Error};
-use serde::{Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::key_table::KeyTable;
-use super::snapshot_format::{self, Snapshot};
+use super::snapshot_format::{self, Fields, SavedWindows};
 use super::state::{Pending, WindowManager};
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::inputs::Inputs;
@@ -35,7 +35,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.settle();
         let states = self.keys.all.iter();
         let windows = self.rules.assigner.describe();
-        Snapshot {
+        Fields {
             version: snapshot_format::version(windows.is_some()),
             watermark: self.watermark,
             max_delay: self.pattern.max_delay,
@@ -62,7 +62,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         T: DeserializeOwned,
         K: DeserializeOwned,
     {
-        let saved = snapshot_format::read::<T, K, D>(snapshot)?;
+        self.resume(SavedWindows::deserialize(snapshot)?)
+    }
+
+    /// As [`restore`](Self::restore), for a snapshot that has been read as a field of something
+    /// larger. The error is that of a `serde` format of your choice.
+    pub fn resume<E: Error>(&mut self, saved: SavedWindows<T, K>) -> Result<(), E> {
+        let SavedWindows(saved) = saved;
         let assigner = &self.rules.assigner;
         if let Some(ours) = assigner.describe() {
             let same = match &saved.windows {
@@ -73,7 +79,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 let theirs = saved
                     .windows
                     .map_or(String::new(), |text| format!(" ({text})"));
-                return Err(D::Error::custom(format_args!(
+                return Err(E::custom(format_args!(
                     "the snapshot has other windows{theirs} than this manager ({ours})"
                 )));
             }
@@ -82,16 +88,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.pattern.max_delay = saved.max_delay;
         self.inputs = Inputs::new(saved.inputs);
         (self.results, self.late, self.pending) = (saved.results, saved.late, Pending::Nothing);
-        (self.keys, self.held, self.closing) = (KeyTable::new(), 0, (0, Vec::new()));
-        for mut state in saved.keys {
+        (self.keys, self.held, self.closing) = (KeyTable::of(saved.keys), 0, (0, Vec::new()));
+        for id in 0..self.keys.all.len() {
+            let state = &mut self.keys.all[id];
             if !state.fits(&self.rules.assigner) {
                 state.recut(&self.rules.assigner);
             }
-            let id = self.keys.or_add(&state.key, self.keys.look_up(&state.key));
             let due = state.due(&self.rules);
             self.held += state.held();
             self.may_overlap |= state.has_overlaps(&self.rules);
-            self.keys.all[id] = state;
             self.keys.schedule(id, due);
         }
         Ok(())

@@ -13,8 +13,9 @@ use crate::windowing::results::Accumulator;
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
 /// It is generic over its parts so that it can be written from borrowed ones.
-#[derive(Serialize, Deserialize)]
-pub struct Snapshot<S, R, T> {
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename = "Snapshot")]
+pub struct Fields<S, R, T> {
     pub version: u32,
     pub watermark: Watermark,
     pub max_delay: Option<u64>,
@@ -43,21 +44,25 @@ const FIELDS: &[&str] = &[
     "windows",
 ];
 
-type Owned<T, K> = Snapshot<KeyState<T, K>, Results<T, K>, T>;
+type Owned<T, K> = Fields<KeyState<T, K>, Results<T, K>, T>;
 
 /// The version of a snapshot that has, or lacks, the field `windows`.
 pub fn version(has_windows: bool) -> u32 {
     if has_windows { 2 } else { 1 }
 }
 
-/// Reads a snapshot of any version.
-pub fn read<'de, T, K, D>(from: D) -> Result<Owned<T, K>, D::Error>
-where
-    T: Accumulator + DeserializeOwned,
-    K: DeserializeOwned,
-    D: Deserializer<'de>,
+/// A [snapshot](crate::WindowManager::snapshot) of any version that has been read, and that a
+/// manager can [resume](crate::WindowManager::resume) from.
+#[derive(Debug)]
+pub struct SavedWindows<T, K = ()>(pub(super) Owned<T, K>);
+
+impl<'de, T: Accumulator + DeserializeOwned, K: DeserializeOwned> Deserialize<'de>
+    for SavedWindows<T, K>
 {
-    from.deserialize_struct("Snapshot", FIELDS, AnyVersion(PhantomData))
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_struct("Snapshot", FIELDS, AnyVersion(PhantomData))
+            .map(Self)
+    }
 }
 
 /// A format without field names cannot tell that a field is absent, so there the version has to
@@ -74,14 +79,14 @@ impl<'de, T: Accumulator + DeserializeOwned, K: DeserializeOwned> Visitor<'de>
     }
 
     fn visit_map<M: MapAccess<'de>>(self, fields: M) -> Result<Self::Value, M::Error> {
-        let saved = Snapshot::deserialize(MapAccessDeserializer::new(fields))?;
+        let saved = Fields::deserialize(MapAccessDeserializer::new(fields))?;
         known(saved.version).map(|_| saved)
     }
 
     fn visit_seq<S: SeqAccess<'de>>(self, mut fields: S) -> Result<Self::Value, S::Error> {
         let fields = &mut fields;
         let version = known(next(fields)?)?;
-        Ok(Snapshot {
+        Ok(Fields {
             version,
             watermark: next(fields)?,
             max_delay: next(fields)?,

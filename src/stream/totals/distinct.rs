@@ -1,0 +1,131 @@
+//! Exact counts of distinct values.
+//!
+//! A sliding window is given out again for each event that updates it, and to join the sets of its
+//! slices each time would cost as much as all its events. So a merge only lists its parts, and they
+//! are joined when the values are asked for. A revision does not ask: it has at most one value more
+//! than the revision before it.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::value::key::Key;
+
+/// Shared, so that neither a row nor a merge copies the values.
+#[derive(Clone, Debug, Default)]
+pub struct Distinct(Arc<Set>);
+
+/// Either values of its own, or the union of `parts`.
+#[derive(Clone, Debug, Default)]
+struct Set {
+    /// For a union, filled when first needed.
+    values: OnceLock<BTreeSet<Key>>,
+    parts: Vec<Distinct>,
+    /// The number of values, counting each once for every slice that has it.
+    entries: usize,
+    /// The entry that was made last, and its event's number in order of arrival.
+    newest: Option<(u64, Key)>,
+}
+
+/// What a count leaves behind for the next count of the same window.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    entries: usize,
+    count: usize,
+}
+
+impl Distinct {
+    pub fn add(&mut self, value: &[u8], arrival: u64) {
+        let mut is_new = false;
+        let set = self.change(|values| is_new = values.insert(Key::new(value)));
+        if is_new {
+            set.newest = Some((arrival, Key::new(value)));
+        }
+    }
+
+    /// Copies the values of `other`, for a set that will go on taking events.
+    pub fn absorb(&mut self, other: &Self) {
+        self.change(|values| values.extend(other.values().iter().cloned()));
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut BTreeSet<Key>)) -> &mut Set {
+        self.values();
+        let set = Arc::make_mut(&mut self.0);
+        set.parts.clear();
+        if let Some(values) = set.values.get_mut() {
+            change(values);
+            set.entries = values.len();
+        }
+        set
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        if self.0.values.get().is_some() || Arc::strong_count(&self.0) > 1 {
+            let first = std::mem::take(self);
+            self.push(first);
+        }
+        self.push(other.clone());
+    }
+
+    fn push(&mut self, part: Self) {
+        let union = Arc::make_mut(&mut self.0);
+        union.entries += part.0.entries;
+        if part.0.newest > union.newest {
+            union.newest.clone_from(&part.0.newest);
+        }
+        union.parts.push(part);
+    }
+
+    fn values(&self) -> &BTreeSet<Key> {
+        self.0.values.get_or_init(|| {
+            let mut parts = self.0.parts.iter().map(Self::values);
+            let mut all = parts.next().cloned().unwrap_or_default();
+            all.extend(parts.flatten().cloned());
+            all
+        })
+    }
+
+    /// Whether this is a union with more than a few entries.
+    pub fn is_large(&self) -> bool {
+        !self.0.parts.is_empty() && self.0.entries > 32
+    }
+
+    pub fn count(&self) -> usize {
+        self.values().len()
+    }
+
+    /// The count of a window that had `last` before, and has since changed by [`Self::add`] alone.
+    pub fn recount(&self, last: &mut Tally) -> usize {
+        let entries = self.0.entries;
+        let count = match (entries.checked_sub(last.entries), &self.0.newest) {
+            (Some(0), _) => last.count,
+            (Some(1), Some((_, value))) => last.count + usize::from(self.slices_with(value) == 1),
+            _ => self.count(),
+        };
+        *last = Tally { entries, count };
+        count
+    }
+
+    fn slices_with(&self, value: &Key) -> usize {
+        match self.0.values.get() {
+            Some(values) if !values.contains(value) => 0,
+            Some(_) if self.0.parts.is_empty() => 1,
+            _ => self.0.parts.iter().map(|it| it.slices_with(value)).sum(),
+        }
+    }
+}
+
+impl Serialize for Distinct {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.values().serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Distinct {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (stored, mut distinct) = (BTreeSet::deserialize(from)?, Self::default());
+        distinct.change(|values| *values = stored);
+        Ok(distinct)
+    }
+}
