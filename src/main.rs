@@ -37,7 +37,11 @@ fn main() -> ExitCode {
         if error.is::<io::output::ReaderGone>() {
             return ExitCode::SUCCESS;
         }
+        if let Some(usage::Usage(mistake)) = error.downcast_ref() {
+            diagnostics::console::say_lines(&format!("error: {mistake}"));
+            return ExitCode::from(2);
+        }
         diagnostics::console::say(format_args!("error: {error:#}"));
-        ExitCode::from(if error.is::<usage::Usage>() { 2 } else { 1 })
+        ExitCode::FAILURE
     })
 }

@@ -1,13 +1,14 @@
 //! The decoder of one input: from its lines to events.
 
 use super::events::Events;
-use super::extract::{Extractor, Record};
+use super::extract::Extractor;
 use super::json::Objects;
 use crate::io::frame::{self, Line};
 use crate::json::Fault;
 use crate::plan::Plan;
 use crate::text::excerpt;
 use crate::time::TimeReader;
+use crate::value::record::Record;
 
 pub const TIME_FIELDS: [&str; 12] = [
     "event_time",

@@ -1,5 +1,7 @@
 //! Events cut down to what the engine needs: a time, a key and the aggregates' values.
 
+use std::num::NonZeroU8;
+
 use crate::time::{Doubt, Reading, Time, Timeline, Zone};
 use crate::value::key::Head;
 use crate::value::number::Number;
@@ -30,6 +32,8 @@ pub enum Value {
     Present,
     Int(i64),
     Float(f64),
+    /// A duration with units, where a number is needed.
+    Seconds(f64),
     /// The digits of an integer beyond 64 bits.
     Wide(At),
     /// Compact JSON, or an encoded key.
@@ -75,10 +79,41 @@ impl<'a> Event<'a> {
         self.header.doubt
     }
 
-    /// How many of its values are [`Value::Bad`].
+    /// Whether it fails `--where`. It then has no values.
     #[inline]
-    pub fn bad_values(&self) -> u32 {
-        self.header.bad_values.into()
+    pub fn is_left_out(&self) -> bool {
+        self.header.is_left_out
+    }
+
+    /// The values of the fields of `--dedup`, as an encoded key. Only a plan with that option may ask.
+    pub fn id(&self) -> Option<&'a [u8]> {
+        match self.values.last()? {
+            Value::Bytes(at) => Some(self.bytes(*at)),
+            _ => None,
+        }
+    }
+
+    /// Whether any of its values is [`Value::Bad`] or [`Value::Seconds`].
+    #[inline]
+    pub fn has_odd_values(&self) -> bool {
+        self.header.has_odd_values
+    }
+
+    /// The inputs that are not the numbers they should be, with their JSON.
+    pub fn bad_values(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
+        let values = self.values.iter().enumerate();
+        values.filter_map(|(input, value)| match value {
+            Value::Bad(at) => Some((input, self.bytes(*at))),
+            _ => None,
+        })
+    }
+
+    /// A field that has failed a test for comparing a duration with a bare number.
+    #[inline]
+    pub fn mismatch(&self) -> Option<usize> {
+        self.header
+            .mismatch
+            .map(|field| usize::from(field.get()) - 1)
     }
 
     /// A bit for each of the first 64 of the plan's fields that the event has.
@@ -94,7 +129,10 @@ pub(super) struct Header {
     pub head: Head,
     pub tail: At,
     pub present: u64,
-    pub bad_values: u16,
+    pub is_left_out: bool,
+    pub has_odd_values: bool,
+    /// One more than the number of the field.
+    pub mismatch: Option<NonZeroU8>,
     pub doubt: Option<Doubt>,
 }
 

@@ -1,38 +1,64 @@
 //! From the fields of a record, in any format, to an event.
 
+use std::num::NonZeroU8;
+
 use super::events::{At, Events, Header, Value, presence_bit};
 use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::{Input, Need};
+use crate::plan::condition::Condition;
 use crate::time::Reading;
 use crate::value::key::{self, Head};
 use crate::value::number::Number;
-
-/// One line or row of input, whose values are given as JSON.
-pub trait Record {
-    /// The value of this one of the plan's fields.
-    fn get(&self, field: usize) -> Option<Raw<'_>>;
-}
+use crate::value::record::Record;
+use crate::value::seconds;
 
 #[derive(Clone, Debug)]
 pub struct Extractor {
     keys: Vec<usize>,
     inputs: Vec<Input>,
+    ids: Vec<usize>,
+    filter: Option<Condition>,
+    /// Those of the aggregates.
+    conditions: Vec<Condition>,
+    /// The fields of all conditions and of `--dedup`.
+    other_fields: Vec<usize>,
+    all_fields: usize,
+    /// An event that is left out still moves the watermark of its key.
+    always_needs_key: bool,
 }
 
 impl Extractor {
     pub fn new(plan: &Plan) -> Self {
+        let inputs = plan.aggregates.inputs.to_vec();
+        let conditional = inputs
+            .iter()
+            .filter_map(|input| input.condition.and(input.field));
         Self {
             keys: plan.keys.clone(),
-            inputs: plan.aggregates.inputs.to_vec(),
+            ids: plan.ids.clone(),
+            filter: plan.filter.condition.clone(),
+            conditions: plan.aggregates.conditions.clone(),
+            other_fields: conditional
+                .chain([&plan.fields.tested, &plan.ids[..]].concat())
+                .collect(),
+            all_fields: plan.fields.len(),
+            always_needs_key: plan.options.per_key,
+            inputs,
         }
     }
 
     /// Adds a record to the end of `events`.
     #[inline(always)]
     pub fn extract(&self, record: &impl Record, reading: Reading, events: &mut Events) {
-        let (mut present, mut bad_values) = (0, 0);
-        let (head, tail) = if let [only] = self.keys[..]
+        let (mut present, mut has_odd_values, mut mismatch) = (0, false, None);
+        let is_left_out = self
+            .filter
+            .as_ref()
+            .is_some_and(|it| !it.holds(record, &mut mismatch));
+        let (head, tail) = if is_left_out && !self.always_needs_key {
+            Default::default()
+        } else if let [only] = self.keys[..]
             && let Some(head) = record.get(only).and_then(key::short)
         {
             present = presence_bit(only);
@@ -40,31 +66,71 @@ impl Extractor {
         } else {
             self.extract_key(record, &mut present, &mut events.bytes)
         };
-        for &Input { field, need } in &self.inputs {
-            let Some(value) = record.get(field) else {
-                events.values.push(Value::Absent);
-                continue;
-            };
-            present |= presence_bit(field);
-            if need == Need::Number
-                && let Some(number) = Number::parse_short(value.bytes).and_then(Value::narrow)
+
+        events.values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
+        if is_left_out {
+            present = fields_present(record, 0..self.all_fields);
+            events
+                .values
+                .resize(events.values.len() + events.values_each, Value::Absent);
+        } else {
+            for &Input {
+                field,
+                need,
+                condition,
+            } in &self.inputs
             {
-                events.values.push(number);
-            } else {
-                let value = convert(value, need, &mut events.bytes);
-                bad_values = u16::from(matches!(value, Value::Bad(_))).saturating_add(bad_values);
+                let value = match field {
+                    _ if condition
+                        .is_some_and(|it| !self.conditions[it].holds(record, &mut mismatch)) =>
+                    {
+                        Value::Absent
+                    }
+                    None => Value::Present,
+                    Some(field) => record.get(field).map_or(Value::Absent, |value| {
+                        present |= presence_bit(field);
+                        convert(value, need, &mut events.bytes, &mut has_odd_values)
+                    }),
+                };
                 events.values.push(value);
             }
+            if !self.other_fields.is_empty() {
+                present |= fields_present(record, self.other_fields.iter().copied());
+                self.extract_id(record, events);
+            }
         }
-        events.values_each = self.inputs.len();
+
+        let mismatch = mismatch.and_then(|field| NonZeroU8::new(u8::try_from(field + 1).ok()?));
         let Reading { time, doubt } = reading;
         events.headers.push(Header {
             time,
             head,
             tail,
             present,
-            bad_values,
+            is_left_out,
+            has_odd_values,
+            mismatch,
             doubt,
+        });
+    }
+
+    /// An event that lacks one of the fields has no id.
+    fn extract_id(&self, record: &impl Record, events: &mut Events) {
+        if self.ids.is_empty() {
+            return;
+        }
+        let start = events.bytes.len();
+        let has_all = self.ids.iter().all(|field| {
+            let value = record.get(*field).filter(|value| !is_absent(*value));
+            value
+                .map(|value| key::encode(&mut events.bytes, value))
+                .is_some()
+        });
+        let id = At::end_of(&events.bytes, events.bytes.len() - start);
+        events.values.push(if has_all {
+            Value::Bytes(id)
+        } else {
+            Value::Absent
         });
     }
 
@@ -87,22 +153,46 @@ impl Extractor {
     }
 }
 
+fn fields_present(record: &impl Record, fields: impl Iterator<Item = usize>) -> u64 {
+    let present = fields.filter(|field| record.get(*field).is_some());
+    present.fold(0, |bits, field| bits | presence_bit(field))
+}
+
+fn is_absent(value: Raw) -> bool {
+    matches!(value.bytes, [b'n', ..] | b"\"\"")
+}
+
+#[inline(always)]
+fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>, is_odd: &mut bool) -> Value {
+    if need == Need::Number
+        && let Some(number) = Number::parse_short(value.bytes).and_then(Value::narrow)
+    {
+        return number;
+    }
+    let value = convert_any(value, need, bytes);
+    *is_odd |= matches!(value, Value::Bad(_) | Value::Seconds(_));
+    value
+}
+
 #[inline(never)]
-fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
+fn convert_any(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
     let mut written = |write: fn(&mut Vec<u8>, Raw)| {
         let start = bytes.len();
         write(bytes, value);
         At::end_of(bytes, bytes.len() - start)
     };
     match need {
-        _ if matches!(value.bytes, [b'n', ..] | b"\"\"") => Value::Absent,
+        _ if is_absent(value) => Value::Absent,
         Need::Number => match Number::parse(&value.unquoted()) {
             Some(number) => Value::narrow(number).unwrap_or_else(|| {
                 Value::Wide(written(|out, value| {
                     out.extend_from_slice(&value.unquoted())
                 }))
             }),
-            None => Value::Bad(written(|out, value| out.extend_from_slice(value.bytes))),
+            None => match seconds::of_value(&value.unquoted()) {
+                Some(seconds) => Value::Seconds(seconds),
+                None => Value::Bad(written(|out, value| out.extend_from_slice(value.bytes))),
+            },
         },
         Need::Presence => Value::Present,
         Need::Json => Value::Bytes(written(json::write_compact)),

@@ -1,7 +1,7 @@
 //! JSON objects as records.
 
-use super::extract::Record;
 use crate::json::{Failure, Field, Found, Raw, Scanner, Selector};
+use crate::value::record::Record;
 
 /// Finds some fields in objects.
 #[derive(Clone, Debug)]

@@ -56,6 +56,12 @@ pub fn say(message: impl Display) {
     io::stderr().write_all(line.as_bytes()).ok();
 }
 
+/// As [`say`], for a message that is laid out on several lines.
+pub fn say_lines(message: &str) {
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    writeln!(io::stderr(), "highwater: {}", lines.join("\n")).ok();
+}
+
 pub fn may_use_colour() -> bool {
     let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     !no_colour && std::env::var_os("TERM").is_none_or(|term| term != "dumb")

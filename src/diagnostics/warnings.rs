@@ -6,7 +6,7 @@ use super::field_names::FieldNames;
 use crate::decode::events::{Event, Value, presence_bit};
 use crate::json::Raw;
 use crate::plan::Plan;
-use crate::stream::Stream;
+use crate::stream::{Fate, MOST_EMPTY_WINDOWS, Remarks, Stream};
 use crate::text::excerpt;
 use crate::time::{Doubt, Time};
 
@@ -18,7 +18,9 @@ pub struct Warnings {
     names: FieldNames,
     told_doubts: Vec<Doubt>,
     bad_inputs: Vec<bool>,
-    told_overflow: bool,
+    told_of_units: Vec<bool>,
+    told_of_mismatch: bool,
+    told_of_rows: Remarks,
 }
 
 impl Warnings {
@@ -32,18 +34,23 @@ impl Warnings {
             names: FieldNames::default(),
             told_doubts: Vec::new(),
             bad_inputs: vec![false; plan.aggregates.inputs.len()],
-            told_overflow: false,
+            told_of_units: vec![false; plan.fields.len()],
+            told_of_mismatch: false,
+            told_of_rows: Remarks::default(),
         }
     }
 
     /// Whether [`Warnings::check`] has anything to do for this event.
     #[inline]
     pub fn concern(&self, event: &Event) -> bool {
-        self.unseen != 0 || event.bad_values() > 0 || event.doubt().is_some()
+        self.unseen != 0
+            || event.has_odd_values()
+            || event.mismatch().is_some()
+            || event.doubt().is_some()
     }
 
     /// The warnings about an event, which go after its place.
-    pub fn check(&mut self, plan: &Plan, event: &Event, json: &[u8]) -> Vec<String> {
+    pub fn check(&mut self, plan: &Plan, event: &Event, fate: Fate, json: &[u8]) -> Vec<String> {
         self.unseen &= !event.fields_present();
         self.events += 1;
         if self.unseen != 0 && (self.events <= Self::SAMPLE || self.events.is_power_of_two()) {
@@ -53,7 +60,25 @@ impl Warnings {
         if let Some(doubt) = event.doubt() {
             warnings.extend(self.doubtful_time(plan, event.time, doubt));
         }
-        for (input, text) in bad_values(event) {
+        if let Some(field) = event.mismatch()
+            && !replace(&mut self.told_of_mismatch, true)
+        {
+            warnings.push(mismatch(&plan.fields[field]));
+        }
+        if fate != Fate::Accepted {
+            return warnings;
+        }
+        for (input, value) in plan.aggregates.inputs.iter().zip(event.values) {
+            if let (Some(field), Value::Seconds(_)) = (input.field, value)
+                && !replace(&mut self.told_of_units[field], true)
+            {
+                warnings.push(format!(
+                    "`{}` has durations with units, which are taken as seconds",
+                    plan.fields[field]
+                ));
+            }
+        }
+        for (input, text) in event.bad_values() {
             if !replace(&mut self.bad_inputs[input], true) {
                 let what = describe_bad_value(plan, input, text);
                 warnings.push(format!("{what}; such values are passed over and counted"));
@@ -100,8 +125,13 @@ impl Warnings {
             let nearest = self.names.nearest(field);
             let hint =
                 nearest.map(|name| format!("; the nearest is `{name}`, of: {}", self.names.list()));
+            let condition = if field.contains(" if ") {
+                "; after a field, a condition needs a comparison, like `if error = true`"
+            } else {
+                ""
+            };
             format!(
-                "no event had the field `{field}`{}",
+                "no event had the field `{field}`{condition}{}",
                 hint.unwrap_or_default()
             )
         };
@@ -112,29 +142,53 @@ impl Warnings {
         self.events >= Self::SAMPLE
     }
 
-    pub fn about_rows(&mut self, stream: &Stream) -> Option<String> {
-        let column = stream.column_too_large()?;
-        (!replace(&mut self.told_overflow, true))
-            .then(|| format!("a sum for `{column}` is beyond 1.8e308 and is written as null"))
+    pub fn about_rows(&mut self, stream: &Stream) -> Vec<String> {
+        let (plan, now) = (stream.plan(), stream.remarks());
+        let told = replace(&mut self.told_of_rows, now);
+        let name = |aggregate: usize| &plan.aggregates.columns[aggregate].name;
+        let mut warnings = Vec::new();
+        if let (None, Some(aggregate)) = (told.too_large, now.too_large) {
+            warnings.push(format!(
+                "a sum for `{}` is beyond 1.8e308 and is written as null",
+                name(aggregate)
+            ));
+        }
+        if let (None, Some((aggregate, time))) = (told.reset, now.reset) {
+            warnings.push(format!(
+                "the counter of `{}` fell by more than a tenth at {}; such a fall is taken as a reset to 0",
+                name(aggregate),
+                plan.zone.show(time)
+            ));
+        }
+        if let (None, Some(column)) = (told.mismatch, now.mismatch) {
+            let named = plan.columns().into_iter().filter(|(_, it)| *it == column);
+            warnings.extend(named.map(|(name, _)| format!("--having: {}", mismatch(name))));
+        }
+        if now.stopped_filling && !told.stopped_filling {
+            warnings.push(format!(
+                "a key had no events in {MOST_EMPTY_WINDOWS} windows, and is filled no further; a time may be wrong, and --fill-for sets another limit"
+            ));
+        }
+        warnings
     }
 }
 
-/// The inputs of `event` that are not the numbers they should be, with their JSON.
-pub fn bad_values<'a>(event: &Event<'a>) -> impl Iterator<Item = (usize, &'a [u8])> {
-    event
-        .values
-        .iter()
-        .enumerate()
-        .filter_map(|(input, value)| match value {
-            Value::Bad(at) => Some((input, event.bytes(*at))),
-            _ => None,
-        })
+fn mismatch(name: &str) -> String {
+    format!(
+        "a test of `{name}` fails because it compares a duration with a bare number; give both a unit, or neither"
+    )
 }
 
 pub fn describe_bad_value(plan: &Plan, input: usize, json: &[u8]) -> String {
-    let field = &plan.fields[plan.aggregates.inputs[input].field];
     format!(
-        "`{field}` is {}, which is not a finite number",
+        "`{}` is {}, which is not a finite number",
+        field_of(plan, input),
         excerpt(json)
     )
+}
+
+fn field_of(plan: &Plan, input: usize) -> &str {
+    plan.aggregates.inputs[input]
+        .field
+        .map_or("", |field| &plan.fields[field])
 }

@@ -2,7 +2,7 @@
 
 use std::mem::{replace, take};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use highwater::{Origin, Watermark};
 use serde::Serialize;
 
@@ -104,7 +104,9 @@ impl Node {
         self.timeline = timeline;
 
         if verdict.fate != Fate::Late && self.warnings.concern(&event) {
-            let warnings = self.warnings.check(stream.plan(), &event, json.bytes);
+            let warnings = self
+                .warnings
+                .check(stream.plan(), &event, verdict.fate, json.bytes);
             self.notices
                 .extend(warnings.into_iter().map(Notice::AboutRequest));
         }
@@ -120,6 +122,8 @@ impl Node {
             handled: match verdict.fate {
                 Fate::Accepted => "accepted",
                 Fate::Late | Fate::Rejected => "dropped",
+                Fate::Filtered => "filtered",
+                Fate::Duplicate => "duplicate",
             },
             watermark: request
                 .watermark
@@ -232,13 +236,13 @@ impl Node {
             array.push(if array.is_empty() { b'[' } else { b',' });
             self.renderer.object(&row, &mut array);
         }
+        let warnings = self.warnings.about_rows(&self.stream);
+        self.notices
+            .extend(warnings.into_iter().map(Notice::AboutStream));
         if array.is_empty() {
             return None;
         }
         array.push(b']');
-        let warnings = self.warnings.about_rows(&self.stream);
-        self.notices
-            .extend(warnings.into_iter().map(Notice::AboutStream));
         if self.warnings.has_full_sample() {
             self.notice_missing_fields();
         }
@@ -265,6 +269,10 @@ impl Node {
 /// Starting, saving and ending.
 impl Node {
     pub fn new(options: &Options, max_open: usize) -> Result<Self> {
+        ensure!(
+            options.rows.by.is_none() || options.rows.top.is_some(),
+            "--by needs --top"
+        );
         let plan = Plan::new(options.clone().or_max_delay(Delay::NONE))?;
         Ok(Self {
             id: None,

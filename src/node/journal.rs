@@ -186,10 +186,10 @@ impl Journal {
         if let Some(reply) = self.take_unanswered(message) {
             return reply;
         }
-        let accepted = node.stream().counters().accepted;
+        let accepted = node.stream().counters().taken();
         let reply = self.retries.once(message, node, handle);
         // The client has moved on, and a `flush` that it repeats from now on is a new one.
-        if node.stream().counters().accepted != accepted {
+        if node.stream().counters().taken() != accepted {
             self.unanswered.clear();
         }
         reply

@@ -40,7 +40,9 @@ pub fn as_members(message: &str) -> String {
         Some(flag) => flag.replace('-', "_"),
         None => word.into(),
     };
-    message.split(' ').map(word).collect::<Vec<_>>().join(" ")
+    // Further lines quote a condition.
+    let (first, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+    first.split(' ').map(word).collect::<Vec<_>>().join(" ") + rest
 }
 
 impl From<Refusal> for Failure {

@@ -85,7 +85,7 @@ impl Retries {
                 Request::Process(_) | Request::Watermark { .. } | Request::Flush
             );
         let identity = can_be_retried.then(|| Identity::of(message)).flatten();
-        let accepted = node.stream().counters().accepted;
+        let accepted = node.stream().counters().taken();
         if let Some(first) = identity.and_then(|identity| self.find(identity, accepted)) {
             let forgotten =
                 || Reply::Error(Code::ReplyForgotten.because(FORGOTTEN)).to_body(message.msg_id);

@@ -12,13 +12,13 @@ use highwater::Origin;
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
-use super::report::Miss;
+
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::diagnostics::jumps::Jumps;
 use crate::plan::Plan;
-use crate::plan::options::Options;
-use crate::stream::{Fate, Refusal, Stream};
+use crate::plan::options::{Options, RowOptions};
+use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::text::{counted, printable};
 use crate::time::{Delay, Duration, Time};
 use crate::usage::OrUsage;
@@ -28,8 +28,7 @@ const LINES_NAMED: usize = 3;
 
 /// The options of `window` are all taken, so that one word turns its command into this one.
 #[derive(Args, Debug)]
-#[command(mut_arg("max_delay", |arg| arg.hide(true)), mut_arg("agg", |arg| arg.hide(true)))]
-#[command(mut_arg("gap", |arg| arg.hide(true)), mut_arg("idle", |arg| arg.hide(true)))]
+#[command(mut_args = hide_if_unused)]
 #[command(about = None, long_about = None)]
 pub struct AdviseArgs {
     #[command(flatten)]
@@ -47,6 +46,23 @@ pub struct AdviseArgs {
     quiet: bool,
 }
 
+fn hide_if_unused(arg: clap::Arg) -> clap::Arg {
+    let is_unused = [
+        "max_delay",
+        "agg",
+        "gap",
+        "idle",
+        "dedup",
+        "fill",
+        "fill_for",
+        "having",
+        "top",
+        "by",
+    ]
+    .contains(&arg.get_id().as_str());
+    if is_unused { arg.hide(true) } else { arg }
+}
+
 impl AdviseArgs {
     fn plan(&self) -> Result<Plan> {
         ensure!(
@@ -60,6 +76,8 @@ impl AdviseArgs {
         );
         let mut options = Options {
             agg: Vec::new(),
+            dedup: Vec::new(),
+            rows: RowOptions::default(),
             ..self.options.clone()
         };
         options.time.max_delay = Some(Delay::NONE);
@@ -132,12 +150,17 @@ struct Adviser {
 impl Tool for Adviser {
     const WAITS_FOR_WATERMARK: bool = false;
 
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
         let (time, input, line) = (arrived.event.time.0, arrived.input, arrived.line);
         let input_newest = stream.inputs()[input].max_timestamp_seen();
         let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
         let watermark = verdict.watermark.time();
-        stream.count(Fate::Accepted);
+        // Whether an event is late depends on the delay, which is yet to be chosen.
+        let fate = stream.count(if verdict.fate == Fate::Filtered {
+            Fate::Filtered
+        } else {
+            Fate::Accepted
+        });
 
         let plan = stream.plan();
         let newest = if plan.options.per_key {
@@ -149,14 +172,10 @@ impl Tool for Adviser {
         if let Some(newest) = newest {
             self.leads.offer(Duration(time - newest), input, line);
         }
-        if let Some(watermark) = watermark.filter(|watermark| time < *watermark) {
+        if let Some(watermark) = watermark.filter(|_| verdict.fate == Fate::Late) {
             self.out_of_order += 1;
             self.lags.offer(Duration(watermark - time), input, line);
-            let deadline = if plan.windows.is_global() {
-                time + 1
-            } else {
-                verdict.window.end + plan.update_for.0
-            };
+            let deadline = plan.deadline(Time(time), verdict.window).0;
             if deadline <= watermark {
                 self.jumps.late(input, line, Time(time), Time(deadline));
             }
@@ -166,7 +185,7 @@ impl Tool for Adviser {
         } else {
             self.jumps.accepted(input, line, Time(time));
         }
-        Ok(None)
+        Ok(Verdict { fate, ..verdict })
     }
 
     fn write(&mut self, _: &mut Stream, _: &mut Outputs) -> Result<()> {

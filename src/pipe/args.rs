@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::lists;
 use crate::plan::options::{Limits, up_to};
 use crate::time::Duration;
 
@@ -19,7 +20,7 @@ pub struct InputArgs {
     /// The field with the event's time [default: the first found of event_time, timestamp,
     /// @timestamp, ts, time, __REALTIME_TIMESTAMP, @t, Timestamp, t.$date, asctime, eventTime,
     /// timeUnixNano]
-    #[arg(long, value_name = "FIELD")]
+    #[arg(long, value_name = "FIELD", value_parser = |name: &str| Ok::<_, String>(lists::unquoted(name).to_owned()))]
     pub time: Option<String>,
 
     /// Stop waiting for a pipe that is silent for this long; when all are, follow the wall clock

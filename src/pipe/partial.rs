@@ -14,16 +14,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
-use super::report::Miss;
+
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::io::output::Output;
 use crate::plan::Plan;
-use crate::plan::options::Options;
-use crate::plan::windows::Windows;
+use crate::usage::OrUsage;
+
 use crate::stream::row::Row;
 use crate::stream::totals::Totals;
-use crate::stream::{Refusal, Stream};
+use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::value::key::Key;
 
 const VERSION: u32 = 1;
@@ -63,15 +63,6 @@ impl Partial {
         let preamble = format!("{{\"partial\":{VERSION},\"options\":{options}");
         let routes_by_window = settings.contains_key("size") && !settings.contains_key("slide");
 
-        let mut gathering = Plan::new(Options {
-            update_for: None,
-            per_key: false,
-            ..plan.options
-        })?;
-        gathering.is_partial = true;
-        if !routes_by_window {
-            gathering.windows = Windows::SlicesOf(gathering.windows.into());
-        }
         let partial = Self {
             preamble,
             routes_by_window,
@@ -79,10 +70,14 @@ impl Partial {
             full: None,
             key_json: Vec::new(),
         };
-        Ok((partial, gathering))
+        Ok((partial, plan.for_partials().or_usage()?))
     }
 
-    fn add_to_overflow(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<(), Refusal> {
+    fn add_to_overflow(
+        &mut self,
+        stream: &mut Stream,
+        arrived: &Arrived,
+    ) -> Result<Verdict, Refusal> {
         let new = || Stream::new(stream.plan().clone(), stream.max_open());
         let (event, origin) = (&arrived.event, Origin::Caller(Watermark::NegativeInfinity));
         match self.overflow.get_or_insert_with(new).add_numbered(
@@ -94,7 +89,7 @@ impl Partial {
                 self.full = self.overflow.take();
                 self.add_to_overflow(stream, arrived)
             }
-            added => added.map(|_| _ = stream.count_accepted(event)),
+            added => added.inspect(|_| _ = stream.count_accepted(event)),
         }
     }
 
@@ -141,7 +136,7 @@ impl Tool for Partial {
     const WAITS_FOR_WATERMARK: bool = false;
 
     #[inline]
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
         let (watermark, time) = (stream.watermark(), arrived.event.time.0);
 
         let is_closed =
@@ -149,11 +144,15 @@ impl Tool for Partial {
         if !is_closed {
             match stream.add(&arrived.event, Origin::Input(arrived.input)) {
                 Err(Refusal::Full { .. }) => {}
-                added => return added.map(|_| None),
+                added => return added,
             }
         }
-        stream.observe(&arrived.event, Origin::Input(arrived.input))?;
-        self.add_to_overflow(stream, arrived).map(|()| None)
+        let verdict = stream.observe(&arrived.event, Origin::Input(arrived.input))?;
+        if verdict.fate == Fate::Filtered {
+            stream.count(Fate::Filtered);
+            return Ok(verdict);
+        }
+        self.add_to_overflow(stream, arrived)
     }
 
     #[inline]

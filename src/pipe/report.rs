@@ -25,14 +25,6 @@ const REJECTIONS_SHOWN: u64 = 5;
 const REJECTIONS_STUDIED: u64 = 100;
 const COUNT_EVERY: std::time::Duration = std::time::Duration::from_secs(10);
 
-/// How an event came to be late.
-#[derive(Clone, Copy)]
-pub struct Miss {
-    pub watermark: Time,
-    /// The least watermark at which it is late.
-    pub deadline: Time,
-}
-
 pub struct Report {
     pub console: Console,
     pub warnings: Warnings,
@@ -80,17 +72,21 @@ impl Report {
     }
 
     /// The event has been counted.
-    pub fn late(&mut self, stream: &Stream, place: impl Display, time: Time, miss: Miss) {
+    pub fn late(
+        &mut self,
+        stream: &Stream,
+        place: impl Display,
+        time: Time,
+        watermark: Time,
+        deadline: Time,
+    ) {
         if stream.counters().late == self.start.late + 1 {
-            let [time, watermark] =
-                [time, miss.watermark].map(|time| stream.plan().zone.show(time));
+            let [time, watermark] = [time, watermark].map(|time| stream.plan().zone.show(time));
             self.console.warn(format_args!(
                 "{place}: late: its time is {time}, and the watermark is at {watermark}"
             ));
         }
-        self.shortfall = self
-            .shortfall
-            .max(Duration(miss.watermark.0 - miss.deadline.0 + 1));
+        self.shortfall = self.shortfall.max(Duration(watermark.0 - deadline.0 + 1));
     }
 
     /// The frame has been counted. Fails under `--strict`.
@@ -161,7 +157,9 @@ impl Report {
         }
     }
 
-    pub fn now_and_then(&mut self, counters: &Counters, now: Instant) {
+    pub fn now_and_then(&mut self, stream: &Stream, now: Instant) {
+        self.console.warn_all(self.warnings.about_rows(stream));
+        let counters = stream.counters();
         let (told, when) = self.told;
         if now - when >= COUNT_EVERY
             && (told.late, told.rejected) != (counters.late, counters.rejected)
@@ -174,12 +172,19 @@ impl Report {
 
     fn tally(&self, counters: &Counters) -> String {
         let since = |count: fn(&Counters) -> u64| count(counters) - count(&self.start);
+        let optional = |name, count: fn(&Counters) -> Option<u64>| {
+            count(counters).map_or(String::new(), |now| {
+                format!(", {} {name}", now - count(&self.start).unwrap_or(0))
+            })
+        };
         format!(
-            "{} read: {} accepted, {} late, {} rejected",
+            "{} read: {} accepted, {} late, {} rejected{}{}",
             counted(since(|c| c.read), "event"),
             since(|c| c.accepted),
             since(|c| c.late),
-            since(|c| c.rejected)
+            since(|c| c.rejected),
+            optional("filtered", |c| c.filtered),
+            optional("duplicates", |c| c.duplicates)
         )
     }
 

@@ -20,7 +20,8 @@ use crate::render::{Format, Target};
 use super::tool::{Sinks, Tool};
 use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
-use crate::plan::{self, Plan};
+use crate::plan::Plan;
+use crate::plan::fields::check_path;
 use crate::stream::Stream;
 use crate::usage::OrUsage;
 
@@ -58,7 +59,7 @@ impl Run {
         format: Format,
         state: &StateArgs,
     ) -> Result<Self> {
-        plan::check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
+        check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
         let console = Console::new(output.quiet);
         let opened = state.open_inputs(&input.files, &console)?;
         output.refuse_same_file(&opened, &state.files())?;
@@ -230,7 +231,7 @@ Refill::Ready => {}
         self.inputs.wake(&mut self.stream)?;
 
         let (now, report) = (Instant::now(), &mut self.report);
-        report.now_and_then(self.stream.counters(), now);
+        report.now_and_then(&self.stream, now);
         if self.inputs.any_live() {
             self.outputs.flush()?;
             if now - self.started >= LIVE_AFTER && self.inputs.any_open() {

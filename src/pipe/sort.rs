@@ -10,17 +10,20 @@ use highwater::{Origin, Watermark};
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
-use super::report::Miss;
+
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::plan::Plan;
-use crate::plan::options::{Options, TimeOptions};
-use crate::stream::{Fate, Refusal, Stream};
+use crate::plan::options::{FilterOptions, Options, TimeOptions};
+use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::time::Time;
 use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]
 pub struct SortArgs {
+    #[command(flatten)]
+    filter: FilterOptions,
+
     #[command(flatten)]
     time: TimeOptions,
 
@@ -33,6 +36,7 @@ pub struct SortArgs {
 
 pub fn run(args: SortArgs) -> Result<ExitCode> {
     let plan = Plan::new(Options {
+        filter: args.filter,
         time: args.time,
         ..Options::default()
     })
@@ -57,7 +61,7 @@ impl Sorter {
 }
 
 impl Tool for Sorter {
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
         let (event, time) = (&arrived.event, arrived.event.time);
         let verdict = stream.observe(event, Origin::Input(arrived.input))?;
         if verdict.fate == Fate::Accepted {
@@ -71,14 +75,7 @@ impl Tool for Sorter {
                 .push(Reverse((time, stream.counters().read, arrived.text.into())));
         }
         stream.count(verdict.fate);
-        let late_for = verdict
-            .watermark
-            .time()
-            .filter(|_| verdict.fate == Fate::Late);
-        Ok(late_for.map(|watermark| Miss {
-            watermark: Time(watermark),
-            deadline: Time(time.0 + 1),
-        }))
+        Ok(verdict)
     }
 
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {

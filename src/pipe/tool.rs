@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 
 use super::input::source::Read;
 use super::outputs::Outputs;
-use super::report::{Miss, Report};
+use super::report::Report;
 use crate::decode::decoder::Rejection;
 use crate::decode::events::Event;
 use crate::diagnostics::warnings;
 use crate::io::frame::Frame;
-use crate::stream::{Fate, Refusal, Stream};
+use crate::stream::{Fate, Refusal, Stream, Verdict};
+use crate::time::Time;
 
 /// An event with where it is from.
 pub struct Arrived<'a> {
@@ -24,8 +25,8 @@ pub trait Tool {
     /// Whether the watermark decides when there is output.
     const WAITS_FOR_WATERMARK: bool = true;
 
-    /// Takes an event and counts it, unless it is refused. Says how it was late, if it was.
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal>;
+    /// Takes an event and counts it, unless it is refused.
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal>;
 
     /// Writes what has become ready.
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()>;
@@ -54,9 +55,13 @@ impl Sinks<'_> {
             line,
         };
         match tool.take(self.stream, &arrived) {
-            Ok(None) if self.report.warnings.concern(&event) => self.doubt(&arrived)?,
-            Ok(None) => self.report.jumps.accepted(self.input, line, event.time),
-            Ok(Some(miss)) => self.late(&arrived, miss)?,
+            Ok(verdict) if verdict.fate == Fate::Late => self.late(&arrived, verdict)?,
+            Ok(verdict) => {
+                if self.report.warnings.concern(&event) {
+                    self.doubt(&arrived, verdict.fate)?;
+                }
+                self.report.jumps.accepted(self.input, line, event.time);
+            }
             Err(refusal) => self.refuse(&arrived, refusal)?,
         }
         tool.write(self.stream, self.outputs)
@@ -69,43 +74,48 @@ impl Sinks<'_> {
             .rejected_frame(self.stream.counters(), self.name, frame, why)
     }
 
-    /// The event was accepted, but there may be something to say about it.
+    /// The event was not late, but there may be something to say about it.
     #[inline(never)]
     fn doubt(
         &mut self,
         Arrived {
             event, text, line, ..
         }: &Arrived,
+        fate: Fate,
     ) -> Result<()> {
         let (place, plan, report) = (
             format_args!("{}:{line}", self.name),
             self.stream.plan(),
             &mut *self.report,
         );
-        if let Some((input, json)) = warnings::bad_values(event)
+        if let Some((input, json)) = event
+            .bad_values()
             .next()
-            .filter(|_| report.is_strict())
+            .filter(|_| report.is_strict() && fate == Fate::Accepted)
         {
             bail!(
                 "{place}: {} (stopped by --strict)",
                 warnings::describe_bad_value(plan, input, json)
             );
         }
-        report.jumps.accepted(self.input, *line, event.time);
-        for warning in report.warnings.check(plan, event, text) {
+
+        for warning in report.warnings.check(plan, event, fate, text) {
             report.console.warn(format_args!("{place}: {warning}"));
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn late(&mut self, arrived: &Arrived, miss: Miss) -> Result<()> {
+    fn late(&mut self, arrived: &Arrived, verdict: Verdict) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
         let time = arrived.event.time;
-        self.report.late(self.stream, place, time, miss);
+        let deadline = self.stream.plan().deadline(time, verdict.window);
+        let watermark = Time(verdict.watermark.time().unwrap_or(deadline.0));
+        self.report
+            .late(self.stream, place, time, watermark, deadline);
         self.report
             .jumps
-            .late(self.input, arrived.line, time, miss.deadline);
+            .late(self.input, arrived.line, time, deadline);
         self.outputs.write_late(arrived.text)
     }
 

@@ -9,15 +9,15 @@ use highwater::Origin;
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::partial;
-use super::report::Miss;
+
 use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;
-use crate::stream::{Fate, Refusal, Stream};
-use crate::time::Time;
+use crate::stream::{Refusal, Stream, Verdict};
+
 use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]
@@ -74,16 +74,8 @@ struct Rows;
 
 impl Tool for Rows {
     #[inline(always)]
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Option<Miss>, Refusal> {
-        let verdict = stream.add(&arrived.event, Origin::Input(arrived.input))?;
-        let watermark = verdict
-            .watermark
-            .time()
-            .filter(|_| verdict.fate == Fate::Late);
-        Ok(watermark.map(|watermark| Miss {
-            watermark: Time(watermark),
-            deadline: Time(verdict.window.end + stream.plan().update_for.0),
-        }))
+    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
+        stream.add(&arrived.event, Origin::Input(arrived.input))
     }
 
     #[inline(always)]

@@ -1,8 +1,11 @@
 //! What `--agg` asks for: the columns, the cells that a window keeps for them, and the fields that
 //! feed those. Columns share cells where they can, as `p50:x` and `p99:x` do.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::condition::Condition;
+use super::fields::Fields;
+use super::lists;
 use super::numbered::Numbered;
 use crate::json::Decimal;
 
@@ -18,6 +21,11 @@ pub enum Function {
     Distinct,
     Collect,
     Percentile(Rank),
+    Median,
+    Share,
+    Duration,
+    Sequence,
+    Increase,
 }
 
 /// The form in which a cell needs a field's value.
@@ -32,9 +40,11 @@ pub enum Need {
 /// A value that is taken from each event.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Input {
-    /// Its number among the plan's fields.
-    pub field: usize,
+    /// Its number among the plan's fields; `None` stands for the event itself.
+    pub field: Option<usize>,
     pub need: Need,
+    /// The number of the condition that the event must meet.
+    pub condition: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +61,8 @@ pub struct Aggregates {
     /// For each cell, the function that it is made for and the input that feeds it.
     pub cells: Numbered<(Function, usize)>,
     pub columns: Vec<Aggregate>,
+    pub conditions: Vec<Condition>,
+    condition_texts: Numbered<String>,
 }
 
 impl Function {
@@ -65,9 +77,14 @@ impl Function {
             "last" => Self::Last,
             "distinct" => Self::Distinct,
             "collect" => Self::Collect,
+"median" => Self::Median,
+"share" => Self::Share,
+"duration" => Self::Duration,
+"sequence" => Self::Sequence,
+"increase" => Self::Increase,
             _ => Self::Percentile(name.strip_prefix('p').and_then(Rank::parse).context(
-                "the functions are count, sum, min, max, avg, first, last, distinct, collect and \
-                 percentiles from p0 to p100, like p99.9",
+                "the functions are count, sum, min, max, avg, median, first, last, distinct, collect, \
+                 sequence, increase, share, duration and percentiles from p0 to p100, like p99.9",
             )?),
         })
     }
@@ -75,21 +92,19 @@ impl Function {
     /// The function whose cell this one reads, and what that cell needs.
     fn source(self) -> (Self, Need) {
         match self {
-            Self::Count => (self, Need::Presence),
-            Self::Sum | Self::Min | Self::Max => (self, Need::Number),
+            Self::Count | Self::Duration => (self, Need::Presence),
+            Self::Share => (Self::Count, Need::Presence),
+            Self::Sum | Self::Min | Self::Max | Self::Increase => (self, Need::Number),
             Self::Avg => (Self::Sum, Need::Number),
-            Self::Percentile(_) => (Self::Percentile(Rank::default()), Need::Number),
-            Self::First | Self::Last | Self::Collect => (self, Need::Json),
+            Self::Percentile(_) | Self::Median => (Self::Percentile(Rank::default()), Need::Number),
+            Self::First | Self::Last | Self::Collect | Self::Sequence => (self, Need::Json),
             Self::Distinct => (self, Need::Key),
         }
     }
 }
 
 impl Aggregates {
-    pub fn new<'a>(
-        items: impl Iterator<Item = &'a str>,
-        fields: &mut Numbered<String>,
-    ) -> Result<Self> {
+    pub fn new<'a>(items: impl Iterator<Item = &'a str>, fields: &mut Fields) -> Result<Self> {
         let mut aggregates = Self::default();
         for item in items {
             aggregates
@@ -102,23 +117,39 @@ impl Aggregates {
         Ok(aggregates)
     }
 
-    fn push(&mut self, item: &str, fields: &mut Numbered<String>) -> Result<()> {
-        let (head, field) = item
-            .split_once(':')
-            .map_or((item, None), |(a, b)| (a, Some(b)));
-        let (name, call) = head
-            .split_once('=')
-            .map_or((None, head), |(a, b)| (Some(a), b));
-        let function = Function::parse(call)?;
-        let cell = match field {
-            None if function == Function::Count => None,
-            None | Some("") => bail!("name a field, like {call}:bytes"),
-            Some(field) => {
-                let ((source, need), field) = (function.source(), fields.number(field.into()));
-                let input = self.inputs.number(Input { field, need });
-                Some(self.cells.number((source, input)))
-            }
+    fn push(&mut self, item: &str, fields: &mut Fields) -> Result<()> {
+        let (head, condition) = lists::split_condition(item);
+        let (head, field) =
+            lists::split_once(head, ":").map_or((head, None), |(a, b)| (a, Some(b)));
+        let (name, call) = lists::split_once(head, "=").map_or((None, head), |(a, b)| (Some(a), b));
+        let function = Function::parse(call.trim())?;
+        match (function, field) {
+            (Function::Share, _) => ensure!(
+                field.is_none() && condition.is_some(),
+                "share takes a condition and no field, like: share if status >= 500"
+            ),
+            (Function::Duration, _) => ensure!(field.is_none(), "duration takes no field"),
+            (Function::Count, None) => {}
+            (_, None | Some("")) => bail!("name a field, like {call}:bytes"),
+            _ => {}
+        }
+
+        let (source, need) = function.source();
+        let field = field.map(str::trim_end);
+        let input = Input {
+            field: field.map(|field| fields.number(field)).transpose()?,
+            condition: condition
+                .map(|text| self.condition(text, fields))
+                .transpose()?,
+            need,
         };
+        let counts_events = function == Function::Count && field.is_none() && condition.is_none();
+        let cell = (!counts_events).then(|| self.cells.number((source, self.inputs.number(input))));
+        let (name, call, field) = (
+            name.map(lists::unquoted),
+            call.trim(),
+            field.map(lists::unquoted),
+        );
         let name = match (name, field) {
             (Some(""), _) => bail!("the name before = is empty"),
             (Some(name), _) => name.into(),
@@ -132,6 +163,14 @@ impl Aggregates {
         });
         Ok(())
     }
+
+    fn condition(&mut self, text: &str, fields: &mut Fields) -> Result<usize> {
+        let number = self.condition_texts.number(text.into());
+        if number == self.conditions.len() {
+            self.conditions.push(fields.condition(text)?);
+        }
+        Ok(number)
+    }
 }
 
 /// A percentage, in billionths of a percent.
@@ -140,6 +179,7 @@ pub struct Rank(u64);
 
 impl Rank {
     const ALL: u64 = 100_000_000_000;
+    pub const MIDDLE: Rank = Rank(Self::ALL / 2);
 
     fn parse(text: &str) -> Option<Self> {
         let plain = text

@@ -1,22 +1,29 @@
 //! Options, checked once and turned into what the engine needs.
 
 pub mod aggregates;
+pub mod columns;
+pub mod condition;
+mod conflicts;
+pub mod fields;
+pub mod filter;
+pub mod lists;
 mod numbered;
 pub mod options;
 pub mod settings;
 pub mod windows;
 
-use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use anyhow::{Result, ensure};
-use highwater::WatermarkGenerator;
+use anyhow::{Context, Result};
+use highwater::{WatermarkGenerator, Window};
 
-use crate::json::Selector;
 use crate::time::{Delay, Duration, Time, TimeReader, Zone};
 use aggregates::Aggregates;
-use numbered::Numbered;
-use options::{Options, items};
+pub use columns::Column;
+use columns::{Columns, RowCondition};
+use fields::Fields;
+use filter::Filter;
+use options::Options;
 use windows::Windows;
 
 #[derive(Clone, Debug)]
@@ -27,96 +34,93 @@ pub struct Plan {
     pub is_partial: bool,
     pub update_for: Duration,
     pub zone: Zone,
-    /// Every field that is read from an event, other than its time.
-    pub fields: Numbered<String>,
-    /// Numbers of `fields`.
+    pub fields: Fields,
+    pub filter: Filter,
+    /// The numbers of the fields of `--key`, and of `--dedup`.
     pub keys: Vec<usize>,
+    pub ids: Vec<usize>,
     pub aggregates: Aggregates,
+    columns: Columns,
+    pub having: Option<RowCondition>,
+    /// The column that `--top` ranks and a chart draws.
+    pub by: Column,
     /// The times that can be read and written.
     pub range: RangeInclusive<Time>,
     /// Times whose windows are surely in the years 0000 to 9999.
     well_inside: RangeInclusive<Time>,
 }
 
-/// What a column of a row holds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Column {
-    Start,
-    End,
-    Key(usize),
-    Aggregate(usize),
-    Revision,
-    Replaces,
-}
-
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
         let zone = options.time.tz.unwrap_or_default();
         let windows = Windows::new(&options, zone)?;
-        let update_for = options.update_for.unwrap_or_default();
-        ensure!(
-            !windows.is_global() || update_for.0 == 0,
-            "--update-for needs --size or --gap"
-        );
-        let mut fields = Numbered::default();
-        let keys: Vec<_> = items(&options.key)
-            .map(|key| fields.number(key.into()))
-            .collect();
-        ensure!(
-            !options.per_key || !keys.is_empty(),
-            "--per-key needs --key"
-        );
-        ensure!(
-            !fields.contains(&String::new()),
-            "--key has an empty field name"
-        );
+        let mut fields = Fields::default();
+        let keys = fields.list(&options.key).context("--key")?;
+        let aggregates = Aggregates::new(lists::aggregates(&options.agg), &mut fields)?;
+        conflicts::check(&options, &aggregates, false)?;
 
-        let aggregates = Aggregates::new(items(&options.agg), &mut fields)?;
+        let columns = Columns::new(&options, keys.iter().map(|key| &*fields[*key]), &aggregates)?;
+        let having = Some(&options.rows.having).filter(|texts| !texts.is_empty());
+        let having = having.map(|texts| columns.condition(texts, &aggregates));
+        let by = options
+            .rows
+            .by
+            .as_ref()
+            .map(|name| columns.named(lists::unquoted(name)));
+
         // A change of clocks can make a window longer than its size, but never by this much.
         let margin = 2 * options.window_length().0 + 48 * 60 * Duration::MINUTE.0;
         let range = zone.range();
-        let well_inside = Time(range.start().0 + margin)..=Time(range.end().0 - margin);
-        let plan = Self {
-            options,
+        Ok(Self {
             windows,
             is_partial: false,
-            fields,
-            update_for,
+            update_for: options.update_for.unwrap_or_default(),
             zone,
+            filter: Filter::new(&options.filter, zone, &mut fields)?,
             keys,
+            ids: fields.list(&options.dedup).context("--dedup")?,
+            fields,
             aggregates,
+            columns,
+            having: having.transpose().context("--having")?,
+            by: by
+                .transpose()
+                .context("--by")?
+                .unwrap_or(Column::Aggregate(0)),
+            well_inside: Time(range.start().0 + margin)..=Time(range.end().0 - margin),
             range,
-            well_inside,
-        };
-        plan.fields.iter().try_for_each(|field| check_path(field))?;
-        plan.check_columns()?;
-        Ok(plan)
+            options,
+        })
     }
 
-    fn check_columns(&self) -> Result<()> {
-        let mut taken = HashSet::new();
-        for (name, _) in self.columns() {
-            ensure!(
-                taken.insert(name),
-                "two columns would be named `{name}`; leave one out of --key or --agg, or name \
-                 an aggregate with NAME=FN:FIELD"
-            );
-        }
-        Ok(())
+    /// The plan that gathers partials for this one: a row for each tumbling window, slice or
+    /// session, under one watermark and without updates.
+    pub fn for_partials(self) -> Result<Self> {
+        conflicts::check(&self.options, &self.aggregates, true)?;
+        let plan = Self::new(Options {
+            update_for: None,
+            per_key: false,
+            ..self.options
+        })?;
+        let is_tumbling = plan.options.gap.is_none() && !plan.options.is_sliding();
+        let windows = if is_tumbling {
+            plan.windows
+        } else {
+            Windows::SlicesOf(plan.windows.into())
+        };
+        Ok(Self {
+            is_partial: true,
+            windows,
+            ..plan
+        })
     }
 
     /// The columns of a row, with their names.
     pub fn columns(&self) -> Vec<(&str, Column)> {
-        let mut columns = vec![("window_start", Column::Start), ("window_end", Column::End)];
-        let keys = self.keys.iter().map(|field| self.fields[*field].as_str());
-        columns.extend(keys.zip((0..).map(Column::Key)));
-        let aggregates = self.aggregates.columns.iter().map(|it| it.name.as_str());
-        columns.extend(aggregates.zip((0..).map(Column::Aggregate)));
-        if self.update_for.0 > 0 {
-            columns.push(("revision", Column::Revision));
-            columns.extend(self.options.gap.map(|_| ("replaces", Column::Replaces)));
-        }
-        columns
+        self.columns
+            .iter()
+            .map(|(name, column)| (name.as_str(), *column))
+            .collect()
     }
 
     pub fn time_reader(&self) -> TimeReader {
@@ -141,18 +145,18 @@ impl Plan {
         }
     }
 
+    /// The least watermark at which an event is late, given its newest window.
+    pub fn deadline(&self, time: Time, window: Window) -> Time {
+        Time(if self.windows.is_global() {
+            time.0 + 1
+        } else {
+            window.end + self.update_for.0
+        })
+    }
+
     /// Whether every window of `time` is in the years 0000 to 9999.
     #[inline(always)]
     pub fn windows_fit(&self, time: Time) -> bool {
         self.well_inside.contains(&time) || self.windows.fit(time, &self.range)
     }
-}
-
-pub fn check_path(path: &str) -> Result<()> {
-    let most = Selector::MAX_DOTS;
-    ensure!(
-        path.matches('.').count() <= most,
-        "the field `{path}` has more than {most} dots"
-    );
-    Ok(())
 }

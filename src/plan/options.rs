@@ -6,6 +6,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use serde::{Serialize, Serializer};
 
+use super::lists;
 use crate::time::{Delay, Duration, Size, TimeFormat, Zone};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
@@ -36,14 +37,28 @@ pub struct Options {
 
     /// Group by these fields; a.b looks inside a
     #[arg(long, value_name = "FIELD", help_heading = "Columns")]
-    #[serde(serialize_with = "as_items")]
+    #[serde(serialize_with = "as_fields")]
     pub key: Vec<String>,
 
-    /// A list of FN:FIELD or NAME=FN:FIELD, where FN is count, sum, min, max, avg, first, last,
-    /// distinct, collect or a percentile like p99 [default: count]
+    /// A list of [NAME=]FN[:FIELD] [if COND], where FN is count, sum, min, max, avg, median, a
+    /// percentile like p99, first, last, distinct, collect, sequence, increase, share or duration
+    /// [default: count]
     #[arg(long, value_name = "LIST", help_heading = "Columns")]
-    #[serde(serialize_with = "as_items")]
+    #[serde(serialize_with = "as_aggregates")]
     pub agg: Vec<String>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub filter: FilterOptions,
+
+    /// Drop an event if its key's window already has one with the same values in these fields
+    #[arg(long, value_name = "FIELD", help_heading = "Choosing events")]
+    #[serde(serialize_with = "as_fields")]
+    pub dedup: Vec<String>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rows: RowOptions,
 
     #[command(flatten)]
     #[serde(flatten)]
@@ -52,6 +67,51 @@ pub struct Options {
     /// Give each key its own watermark
     #[arg(long, help_heading = "Time and watermark")]
     pub per_key: bool,
+}
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
+#[command(next_help_heading = "Choosing events")]
+#[command(arg = signpost("filter", "give --where to choose events, or --having to choose rows"))]
+#[group(skip)]
+pub struct FilterOptions {
+    /// Count only the events that meet this, like "status >= 500 and not path ~ '^/health'"
+    #[arg(id = "where", long, value_name = "COND")]
+    #[serde(rename = "where")]
+    pub conditions: Vec<String>,
+
+    /// Count only the events at or after this time
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+
+    /// Count only the events before this time
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+}
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
+#[command(next_help_heading = "Choosing rows")]
+#[command(arg = signpost("limit", "give --top N for the greatest rows of each window"))]
+#[group(skip)]
+pub struct RowOptions {
+    /// Give a window without events a row too
+    #[arg(long)]
+    pub fill: bool,
+
+    /// As --fill, and forget a key that has been silent for this long
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub fill_for: Option<Duration>,
+
+    /// Keep only the rows whose columns meet this, like 'count > 100'
+    #[arg(long, value_name = "COND")]
+    pub having: Vec<String>,
+
+    /// Keep only the N greatest rows of each window
+    #[arg(long, value_name = "N", value_parser = up_to(u32::MAX.into()))]
+    pub top: Option<usize>,
+
+    /// The column that --top ranks and a chart draws [default: the first aggregate]
+    #[arg(long, value_name = "COLUMN")]
+    pub by: Option<String>,
 }
 
 /// The options that mean something without windows too.
@@ -108,15 +168,22 @@ pub fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
 }
 
-/// The items of an option that may be repeated or separated by commas.
-pub fn items(lists: &[String]) -> impl Iterator<Item = &str> {
-    lists.iter().flat_map(|list| list.split(',')).map(str::trim)
-}
-
 impl Options {
     pub fn or_max_delay(mut self, default: Delay) -> Self {
         self.time.max_delay.get_or_insert(default);
         self
+    }
+
+    pub fn has_updates(&self) -> bool {
+        self.update_for.is_some_and(|length| length.0 > 0)
+    }
+
+    pub fn is_sliding(&self) -> bool {
+        self.slide.is_some_and(|slide| Some(slide) != self.size)
+    }
+
+    pub fn fills(&self) -> bool {
+        self.rows.fill || self.rows.fill_for.is_some()
     }
 
     /// The size or the gap, or zero without windows.
@@ -125,8 +192,12 @@ impl Options {
     }
 }
 
-fn as_items<S: Serializer>(lists: &[String], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(items(lists))
+fn as_fields<S: Serializer>(lists: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(lists::fields(lists))
+}
+
+fn as_aggregates<S: Serializer>(lists: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(lists::aggregates(lists))
 }
 
 /// Values are stored as they would be typed.

@@ -35,6 +35,7 @@ impl Options {
             (_, Value::Array(items)) => !items.is_empty(),
             ("offset" | "update_for", _) => value != "0s",
             ("slide", _) => self.slide != self.size,
+            ("fill", _) => self.rows.fill_for.is_none(),
             ("tz", _) => value != "UTC",
             _ => true,
         });
@@ -76,7 +77,12 @@ pub fn as_flags(settings: &Settings) -> String {
         let words = value
             .as_array()
             .map_or(std::slice::from_ref(value), Vec::as_slice);
-        let words: Vec<_> = words.iter().filter_map(Value::as_str).collect();
+        let word = |value: &Value| match value {
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.to_string(),
+            _ => String::new(),
+        };
+        let words: Vec<_> = words.iter().map(word).collect();
         format!("--{} {}", name.replace('_', "-"), words.join(","))
             .trim_end()
             .to_owned()

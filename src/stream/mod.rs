@@ -1,11 +1,16 @@
 //! Events in, rows out, and a count of what became of each event. No I/O happens here: the node
 //! and every pipe tool drive this one [`Stream`].
 
+mod dedup;
+mod fill;
+mod finish;
+mod having;
+mod increase;
 mod outcome;
 pub mod row;
+mod stages;
+mod top;
 pub mod totals;
-
-use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use highwater::{
@@ -16,21 +21,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::decode::events::Event;
 use crate::plan::Plan;
+use crate::plan::options::FilterOptions;
 use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
-pub use outcome::{Counters, Fate, Refusal, Verdict};
-use row::{Datum, Row};
-use totals::{Tally, TooLarge, Totals};
-
-/// The tallies are dropped at this many windows. That costs each window one full count.
-const MOST_TALLIED: usize = 50_000;
+use fill::Fill;
+pub use fill::MOST_EMPTY_WINDOWS;
+use increase::LastValues;
+pub use outcome::{Counters, Fate, Refusal, Remarks, Verdict};
+use row::Row;
+use stages::Stages;
+use totals::Totals;
 
 /// What a stream leaves behind for a later process.
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot<E = SavedWindows<Totals, Key>> {
     counters: Counters,
     engine: E,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fill: Option<Fill>,
+    #[serde(default, skip_serializing_if = "LastValues::is_empty")]
+    last_values: LastValues,
 }
 
 pub struct Stream {
@@ -40,10 +51,9 @@ pub struct Stream {
     max_open: usize,
     /// The key of the last event.
     key: Key,
-    /// The first column in which `null` has stood in for a sum too large for a float.
-    too_large: Option<String>,
-    /// The counts of distinct values in the last revision of each sliding window.
-    tallies: HashMap<(Window, Key), Vec<Tally>>,
+    /// Whether events may be filtered or be duplicates, or `--fill` follows them.
+    is_choosy: bool,
+    stages: Stages,
 }
 
 /// The way in.
@@ -56,13 +66,15 @@ impl Stream {
         }
         manager.set_max_open(max_open);
         Self {
+            counters: Counters::new(&plan.options),
+            stages: Stages::new(&plan),
+            is_choosy: plan.options.filter != FilterOptions::default()
+                || !plan.ids.is_empty()
+                || plan.options.fills(),
             plan,
             manager,
-            counters: Counters::default(),
             max_open,
             key: Key::default(),
-            too_large: None,
-            tallies: HashMap::new(),
         }
     }
 
@@ -81,13 +93,23 @@ impl Stream {
         arrival: u64,
     ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
+        let mut id = None;
+        if self.is_choosy {
+            id = self.id_of(event);
+            if let Some(verdict) = self.turn_away(event, id.as_ref(), origin)? {
+                return Ok(verdict);
+            }
+        }
         let aggregates = &self.plan.aggregates;
         let placed = self.manager.insert(
             &self.key,
             event.time.0,
             origin,
             #[inline(always)]
-            |totals| totals.add(aggregates, event, arrival),
+            |totals| {
+                totals.add(aggregates, event, arrival);
+                id.into_iter().for_each(|id| totals.add_id(id));
+            },
         );
         let placed = placed.map_err(|error| self.full(error))?;
         let fate = match placed.arrival {
@@ -116,7 +138,9 @@ impl Stream {
             Origin::Caller(given) => given,
             _ => self.watermark(),
         };
-        let fate = if watermark.is_ahead_of(event.time.0) {
+        let fate = if self.is_filtered(event) {
+            Fate::Filtered
+        } else if watermark.is_ahead_of(event.time.0) {
             Fate::Late
         } else {
             Fate::Accepted
@@ -126,6 +150,60 @@ impl Stream {
             watermark,
             window: self.plan.windows.assign(event.time.0).newest,
         })
+    }
+
+    fn is_filtered(&self, event: &Event) -> bool {
+        event.is_left_out() || !self.plan.filter.times.contains(&event.time)
+    }
+
+    fn id_of(&self, event: &Event) -> Option<Key> {
+        (!self.plan.ids.is_empty())
+            .then(|| event.id().map(Key::new))
+            .flatten()
+    }
+
+    /// Counts an event that is filtered or a duplicate. It still moves the watermark.
+    #[inline(never)]
+    fn turn_away(
+        &mut self,
+        event: &Event,
+        id: Option<&Key>,
+        origin: Origin,
+    ) -> Result<Option<Verdict>, Refusal> {
+        let time = event.time.0;
+        if let Some(fill) = &mut self.stages.fill {
+            fill.newest = fill.newest.max(Some(time));
+        }
+        let fate = match id {
+            _ if self.is_filtered(event) => Fate::Filtered,
+            Some(id) if dedup::is_duplicate(&mut self.manager, &self.key, time, id, origin) => {
+                Fate::Duplicate
+            }
+            _ => return Ok(None),
+        };
+        let keeps_filling = self.stages.fill.is_some()
+            && self.plan.keys.is_empty()
+            && self.plan.filter.times.contains(&event.time);
+        let verdict = if fate == Fate::Filtered && keeps_filling {
+            // Its window gets a row like any other, only without this event in it.
+            let placed = self.manager.insert(&self.key, time, origin, |_| ());
+            let placed = placed.map_err(|error| self.full(error))?;
+            Verdict {
+                fate,
+                watermark: placed.watermark,
+                window: placed.window,
+            }
+        } else {
+            if let Origin::Caller(watermark) = origin {
+                self.advance_watermark(watermark);
+            }
+            Verdict {
+                fate,
+                ..self.observe(event, origin)?
+            }
+        };
+        self.count(fate);
+        Ok(Some(verdict))
     }
 
     /// Adds totals that have been gathered elsewhere.
@@ -139,7 +217,7 @@ impl Stream {
             && totals.fit(&plan.aggregates);
         ensure!(fits, "the line is damaged: it does not fit its own options");
         // A tally follows single events only.
-        self.tallies.clear();
+        self.stages.finisher.tallies.clear();
         let merged = self
             .manager
             .insert_window(key, window, |held| held.absorb(totals));
@@ -173,57 +251,51 @@ impl Stream {
 
 /// The way out.
 impl Stream {
-    /// The next window that has been closed or updated.
+    /// The next row that is ready.
     #[inline(always)]
     pub fn next_row(&mut self) -> Option<Row> {
+        if self.stages.may_have_rows() {
+            return self.run_stages(None);
+        }
         let closed = self.manager.drain_closed().next()?;
-        self.counters.rows_written += 1;
-        Some(self.finish(closed))
+        self.run_stages(Some(closed))
     }
 
-    /// Closes every window.
+    #[inline(never)]
+    fn run_stages(&mut self, first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
+        let watermark = self.watermark();
+        let closed = first.into_iter().chain(self.manager.drain_closed());
+        let row = self.stages.next(closed, watermark, &self.plan);
+        self.counters.rows_written += u64::from(row.is_some());
+        self.set_max_open(self.max_open);
+        row
+    }
+
+    /// Closes every window. With `--fill`, that includes the empty ones up to the newest event.
     pub fn flush(&mut self) {
-        self.manager.flush();
-    }
-
-    fn finish(&mut self, closed: WindowResult<Totals, Key>) -> Row {
-        let WindowResult {
-            window,
-            key,
-            value: mut totals,
-            revision,
-            replaces,
-            ..
-        } = closed;
-        let results = if self.plan.is_partial {
-            let json = serde_json::to_string(&totals).expect("totals are plain data");
-            [Datum::Json(json)].into_iter().collect()
-        } else {
-            if revision > 0 && totals.has_many_distinct() {
-                if self.tallies.len() == MOST_TALLIED {
-                    self.tallies.clear();
-                }
-                totals.recount(self.tallies.entry((window, key.clone())).or_default());
-            }
-            let result = |aggregate| {
-                totals.result(aggregate).unwrap_or_else(|TooLarge| {
-                    self.too_large.get_or_insert_with(|| aggregate.name.clone());
-                    Datum::Null
-                })
-            };
-            self.plan.aggregates.columns.iter().map(result).collect()
+        let Some(fill) = &self.stages.fill else {
+            return self.manager.flush();
         };
-        Row {
-            window,
-            key,
-            results,
-            revision,
-            replaces,
+        let is_guarded = self.plan.options.time.max_jump.is_some();
+        let trusted = self
+            .inputs()
+            .iter()
+            .filter_map(|it| it.max_timestamp_seen())
+            .max();
+        let newest = if is_guarded {
+            fill.newest.min(trusted)
+        } else {
+            fill.newest
+        };
+        let end = newest.map(|time| self.plan.windows.assign(time).newest.end);
+        self.advance_watermark(end.into());
+        if is_guarded {
+            self.manager.flush();
         }
     }
 
-    pub fn column_too_large(&self) -> Option<&str> {
-        self.too_large.as_deref()
+    pub fn remarks(&self) -> Remarks {
+        self.stages.remarks
     }
 }
 
@@ -286,7 +358,9 @@ impl Stream {
     /// Counts an event whose values have gone into a window.
     #[inline]
     pub fn count_accepted(&mut self, event: &Event) -> Fate {
-        self.counters.bad_values += u64::from(event.bad_values());
+        if event.has_odd_values() {
+            self.counters.bad_values += event.bad_values().count() as u64;
+        }
         self.count(Fate::Accepted)
     }
 
@@ -305,19 +379,28 @@ impl Stream {
 
     pub fn set_max_open(&mut self, limit: usize) {
         self.max_open = limit;
-        self.manager.set_max_open(limit);
+        self.manager
+            .set_max_open(limit.saturating_sub(self.stages.held()));
     }
 
     pub fn snapshot(&mut self) -> Snapshot<impl Serialize> {
         Snapshot {
             counters: self.counters,
             engine: self.manager.snapshot(),
+            fill: self.stages.fill.clone(),
+            last_values: self.stages.finisher.last_values.clone(),
         }
     }
 
     pub fn restore(&mut self, snapshot: Snapshot) -> Result<()> {
         self.manager.resume::<serde_json::Error>(snapshot.engine)?;
         self.counters = snapshot.counters;
+        self.stages.fill = snapshot
+            .fill
+            .filter(|_| self.plan.options.fills())
+            .or(self.stages.fill.take());
+        self.stages.finisher.last_values = snapshot.last_values;
+        self.set_max_open(self.max_open);
         Ok(())
     }
 }

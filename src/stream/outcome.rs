@@ -5,11 +5,18 @@ use std::fmt;
 use highwater::{Watermark, Window};
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Column;
+use crate::plan::options::{FilterOptions, Options};
+use crate::time::Time;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
     Accepted,
     Late,
     Rejected,
+    /// Left out by `--where`, `--since` or `--until`.
+    Filtered,
+    Duplicate,
 }
 
 /// How a stream has judged an event.
@@ -50,12 +57,30 @@ pub struct Counters {
     pub accepted: u64,
     pub late: u64,
     pub rejected: u64,
+    /// These two are `None` in a stream without their options.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filtered: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duplicates: Option<u64>,
     pub partly_late: u64,
     pub bad_values: u64,
     pub rows_written: u64,
 }
 
 impl Counters {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            filtered: (options.filter != FilterOptions::default()).then_some(0),
+            duplicates: (!options.dedup.is_empty()).then_some(0),
+            ..Self::default()
+        }
+    }
+
+    /// The events that may have given a flush something to write.
+    pub fn taken(&self) -> u64 {
+        self.accepted + self.filtered.unwrap_or(0)
+    }
+
     #[inline]
     pub fn count(&mut self, fate: Fate) {
         self.read += 1;
@@ -63,10 +88,24 @@ impl Counters {
             Fate::Accepted => self.accepted += 1,
             Fate::Late => self.late += 1,
             Fate::Rejected => self.rejected += 1,
+            Fate::Filtered => *self.filtered.get_or_insert(0) += 1,
+            Fate::Duplicate => *self.duplicates.get_or_insert(0) += 1,
         }
     }
 
     pub fn are_all_rejected(&self) -> bool {
         self.read > 0 && self.rejected == self.read
     }
+}
+
+/// The first of each thing about rows that deserves a warning. Aggregates go by their numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Remarks {
+    /// `null` has stood in for a sum too large for a float.
+    pub too_large: Option<usize>,
+    /// A counter has started over.
+    pub reset: Option<(usize, Time)>,
+    /// `--having` has compared a duration with a bare number.
+    pub mismatch: Option<Column>,
+    pub stopped_filling: bool,
 }

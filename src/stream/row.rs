@@ -13,11 +13,13 @@ pub struct Row {
     pub window: Window,
     pub key: Key,
     /// One for each aggregate.
-    pub results: SmallVec<[Datum; 3]>,
+    pub results: Results,
     pub revision: u64,
     /// The sessions, written earlier, that have become part of this one.
     pub replaces: Vec<Window>,
 }
+
+pub type Results = SmallVec<[Datum; 3]>;
 
 /// What a row has in one column.
 #[derive(Clone, Debug)]
@@ -29,6 +31,16 @@ pub enum Datum {
 }
 
 impl Row {
+    pub fn new(window: Window, key: Key, results: Results) -> Self {
+        Self {
+            window,
+            key,
+            results,
+            revision: 0,
+            replaces: Vec::new(),
+        }
+    }
+
     pub fn get(&self, column: Column, zone: Zone) -> Datum {
         let time = |time| format!("\"{}\"", zone.format(Time(time)).as_str());
         let bounds = |old: &Window| {

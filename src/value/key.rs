@@ -154,7 +154,7 @@ fn encode_text(out: &mut Vec<u8>, text: &[u8]) {
     out.push(0);
 }
 
-fn encode_number(out: &mut Vec<u8>, number: Decimal) {
+pub fn encode_number(out: &mut Vec<u8>, number: Decimal) {
     if number.is_zero() {
         return out.push(ZERO);
     }

@@ -2,6 +2,8 @@
 
 pub mod key;
 pub mod number;
+pub mod record;
+pub mod seconds;
 
 #[cfg(test)]
 mod tests;

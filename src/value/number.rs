@@ -75,6 +75,20 @@ impl Number {
         }
     }
 
+    /// As [`Number::compare`], but equal values are equal.
+    pub fn compare_values(&self, other: &Self) -> Ordering {
+        match (*self, *other) {
+            (Number::Int(a), Number::Int(b)) => a.cmp(&b),
+            (Number::Float(a), Number::Float(b)) if a == b => Ordering::Equal,
+            (Number::Int(int), Number::Float(float)) | (Number::Float(float), Number::Int(int))
+                if int as f64 == float && int == float as i128 =>
+            {
+                Ordering::Equal
+            }
+            _ => self.compare(other),
+        }
+    }
+
     #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
         match self {

@@ -16,7 +16,7 @@ pub fn check_jobs(topic: &str) -> usize {
 }
 
 /// As [`check_jobs`], for the jobs on files of the public data. For `#[ignore]`d tests.
-#[allow(dead_code)]
+
 pub fn check_jobs_on_files(topic: &str) -> usize {
     let is_wanted = |job: &Value| job["topic"] == topic && job["file"].is_string();
     check_all(&public_data("cases/jobs.jsonl"), is_wanted)
@@ -82,4 +82,15 @@ fn agrees(found: &Value, expected: &Value) -> bool {
 #[test]
 fn jobs_about_times() {
     assert_eq!(check_jobs("times"), 8);
+}
+
+#[test]
+fn jobs_about_rows() {
+    assert_eq!(check_jobs("rows"), 11);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_about_rows_on_real_files() {
+    assert_eq!(check_jobs_on_files("rows"), 2);
 }

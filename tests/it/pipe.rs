@@ -137,7 +137,9 @@ impl Scratch {
             rejects: bytes(".rejects"),
             stats,
         };
-        let sum: u64 = outcome.fates().iter().sum();
+        let left_out =
+            ["filtered", "duplicates"].map(|name| outcome.stats[name].as_u64().unwrap_or(0));
+        let sum: u64 = outcome.fates().iter().chain(&left_out).sum();
         assert_eq!(outcome.stat("read"), sum, "{}", outcome.stats);
         outcome
     }

@@ -14,6 +14,8 @@ use crate::value::number::Number;
 
 /// An event's time, its number in order of arrival, and a value of it as JSON.
 type Stamped = (i64, u64, String);
+/// The same with the value of a counter.
+pub type Sample = (i64, u64, Number);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +30,10 @@ pub enum Cell {
     /// Each value's number in order of arrival, and its JSON.
     Collect(Vec<(u64, String)>),
     Percentiles(Percentiles),
+    /// The times of the first event and the last.
+    Duration(Option<(i64, i64)>),
+    Sequence(Vec<Stamped>),
+    Increase(Vec<Sample>),
 }
 
 /// A sum is beyond the range of a float.
@@ -51,7 +57,7 @@ impl Cell {
     #[inline]
     pub(super) fn new(function: Function) -> Self {
         match function {
-            Function::Count => Cell::Count(0),
+            Function::Count | Function::Share => Cell::Count(0),
             Function::Sum | Function::Avg => Cell::Sum(Sum::default()),
             Function::Min => Cell::Min(Best(None)),
             Function::Max => Cell::Max(Best(None)),
@@ -59,38 +65,50 @@ impl Cell {
             Function::Last => Cell::Last(None),
             Function::Distinct => Cell::Distinct(Distinct::default()),
             Function::Collect => Cell::Collect(Vec::new()),
-            Function::Percentile(_) => Cell::Percentiles(Percentiles::Exact(Vec::new())),
+            Function::Percentile(_) | Function::Median => {
+                Cell::Percentiles(Percentiles::Exact(Vec::new()))
+            }
+            Function::Duration => Cell::Duration(None),
+            Function::Sequence => Cell::Sequence(Vec::new()),
+            Function::Increase => Cell::Increase(Vec::new()),
         }
     }
 
     #[inline(always)]
     pub fn add(&mut self, value: &Value, event: &Event, arrival: u64) {
+        let stamp = (event.time.0, arrival);
         match *value {
-            Value::Int(value) => self.add_number(Number::Int(value.into())),
-            Value::Float(value) => self.add_number(Number::Float(value)),
-            _ => self.add_other(value, event, arrival),
+            Value::Int(value) => self.add_number(Number::Int(value.into()), stamp),
+            Value::Float(value) => self.add_number(Number::Float(value), stamp),
+            Value::Absent => {}
+            _ => self.add_other(value, event, stamp),
         }
     }
 
     #[inline(always)]
-    fn add_number(&mut self, number: Number) {
+    fn add_number(&mut self, number: Number, (time, arrival): (i64, u64)) {
         match self {
             Cell::Sum(sum) => sum.add(number),
             Cell::Min(least) => least.offer(number, Ordering::Less),
             Cell::Max(most) => most.offer(number, Ordering::Greater),
             Cell::Percentiles(values) => values.add(number),
+            Cell::Increase(samples) => samples.push((time, arrival, number)),
             _ => {}
         }
     }
 
     #[inline(never)]
-    fn add_other(&mut self, value: &Value, event: &Event, arrival: u64) {
+    fn add_other(&mut self, value: &Value, event: &Event, stamp: (i64, u64)) {
         match (self, *value) {
+            (cell @ Cell::Duration(_), Value::Present) => {
+                cell.merge(&Cell::Duration(Some((stamp.0, stamp.0))))
+            }
+            (cell, Value::Seconds(seconds)) => cell.add_number(Number::Float(seconds), stamp),
             (Cell::Count(count), Value::Present) => *count += 1,
             (cell, Value::Wide(at)) => Number::parse(event.bytes(at))
                 .into_iter()
-                .for_each(|number| cell.add_number(number)),
-            (cell, Value::Bytes(at)) => cell.add_bytes(event.bytes(at), (event.time.0, arrival)),
+                .for_each(|number| cell.add_number(number, stamp)),
+            (cell, Value::Bytes(at)) => cell.add_bytes(event.bytes(at), stamp),
             _ => {}
         }
     }
@@ -112,6 +130,7 @@ impl Cell {
             Cell::Last(last) => keep_if(last, Ordering::Greater),
             Cell::Distinct(seen) => seen.add(bytes, arrival),
             Cell::Collect(values) => values.push((arrival, json.into_owned())),
+            Cell::Sequence(values) => values.push((time, arrival, json.into_owned())),
             _ => {}
         }
     }
@@ -121,9 +140,16 @@ impl Cell {
         match (self, other) {
             (Cell::Count(count), Cell::Count(other)) => *count += other,
             (Cell::Sum(sum), Cell::Sum(other)) => sum.merge(other),
-            (cell, &(Cell::Min(Best(Some(other))) | Cell::Max(Best(Some(other))))) => {
-                cell.add_number(other)
+            (Cell::Min(least), &Cell::Min(Best(Some(other)))) => least.offer(other, Ordering::Less),
+            (Cell::Max(most), &Cell::Max(Best(Some(other)))) => {
+                most.offer(other, Ordering::Greater)
             }
+            (Cell::Duration(span), &Cell::Duration(Some((from, to)))) => {
+                *span =
+                    Some(span.map_or((from, to), |(first, last)| (first.min(from), last.max(to))));
+            }
+            (Cell::Sequence(values), Cell::Sequence(other)) => values.extend_from_slice(other),
+            (Cell::Increase(samples), Cell::Increase(other)) => samples.extend_from_slice(other),
             (Cell::First(first), Cell::First(other @ Some(_)))
                 if first.is_none() || other < first =>
             {
@@ -145,9 +171,16 @@ impl Cell {
         }
     }
 
+    /// The result for a window of so many `events`. That of `increase` depends on earlier windows, and
+    /// is not worked out here.
     #[inline]
-    pub fn result(&mut self, function: Function) -> Result<Datum, TooLarge> {
+    pub fn result(&mut self, function: Function, events: u64) -> Result<Datum, TooLarge> {
         let number = match (self, function) {
+            (Cell::Count(count), Function::Share) => Number::finite(*count as f64 / events as f64),
+            (Cell::Duration(span), _) => {
+                span.map(|(first, last)| Number::Float((last - first) as f64 / 1e6))
+            }
+            (Cell::Percentiles(values), Function::Median) => values.median(),
             (Cell::Count(count), _) => Some(Number::Int((*count).into())),
             (Cell::Distinct(seen), _) => Some(Number::Int(seen.count() as i128)),
             (Cell::Sum(sum), _) if sum.is_empty() => None,
@@ -160,11 +193,19 @@ impl Cell {
             }
             (Cell::Collect(values), _) => {
                 values.sort();
-                let texts: Vec<&str> = values.iter().map(|(_, json)| json.as_str()).collect();
-                return Ok(Datum::Json(format!("[{}]", texts.join(","))));
+                return Ok(list(values.iter().map(|(_, json)| json)));
+            }
+            (Cell::Sequence(values), _) => {
+                values.sort();
+                return Ok(list(values.iter().map(|(.., json)| json)));
             }
             _ => None,
         };
         Ok(number.map_or(Datum::Null, Datum::Number))
     }
+}
+
+fn list<'a>(items: impl Iterator<Item = &'a String>) -> Datum {
+    let items: Vec<&str> = items.map(String::as_str).collect();
+    Datum::Json(format!("[{}]", items.join(",")))
 }

@@ -5,6 +5,9 @@ mod distinct;
 mod percentile;
 mod sum;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use highwater::Accumulator;
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
@@ -12,9 +15,10 @@ use smallvec::SmallVec;
 use super::row::Datum;
 use crate::decode::events::Event;
 use crate::plan::aggregates::{Aggregate, Aggregates};
+use crate::value::key::Key;
 use crate::value::number::Number;
 use cell::Cell;
-pub use cell::TooLarge;
+pub use cell::{Sample, TooLarge};
 pub use distinct::Tally;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +27,9 @@ pub struct Totals {
     /// Empty until the first event. With many keys, a trip to the heap is a cache miss.
     #[serde(deserialize_with = "without_spare_room")]
     cells: Cells,
+    /// The ids of `--dedup`. They are shared, so that the row of each update does not copy them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ids: Option<Arc<BTreeSet<Key>>>,
 }
 
 type Cells = SmallVec<[Cell; 2]>;
@@ -44,6 +51,14 @@ impl Totals {
         for (cell, (_, input)) in self.cells.iter_mut().zip(&*aggregates.cells) {
             cell.add(&event.values[*input], event, arrival);
         }
+    }
+
+    pub fn has_id(&self, id: &Key) -> bool {
+        self.ids.as_ref().is_some_and(|ids| ids.contains(id))
+    }
+
+    pub fn add_id(&mut self, id: Key) {
+        Arc::make_mut(self.ids.get_or_insert_default()).insert(id);
     }
 
     fn make_cells(&mut self, aggregates: &Aggregates) {
@@ -80,10 +95,21 @@ impl Totals {
         }
     }
 
+    /// The values that an `increase` has taken.
+    pub fn samples(&mut self, aggregate: &Aggregate) -> &mut [Sample] {
+        match aggregate.cell.and_then(|cell| self.cells.get_mut(cell)) {
+            Some(Cell::Increase(samples)) => samples,
+            _ => &mut [],
+        }
+    }
+
     #[inline]
     pub fn result(&mut self, aggregate: &Aggregate) -> Result<Datum, TooLarge> {
         match aggregate.cell {
-            Some(cell) => self.cells[cell].result(aggregate.function),
+            Some(_) if self.events == 0 => {
+                Cell::new(aggregate.function).result(aggregate.function, 0)
+            }
+            Some(cell) => self.cells[cell].result(aggregate.function, self.events),
             None => Ok(Datum::Number(Number::Int(self.events.into()))),
         }
     }
@@ -109,6 +135,9 @@ impl Accumulator for Totals {
         }
         for (cell, other) in self.cells.iter_mut().zip(&later.cells) {
             cell.absorb(other);
+        }
+        for id in later.ids.into_iter().flat_map(Arc::unwrap_or_clone) {
+            self.add_id(id);
         }
         self.events += later.events;
     }

@@ -49,6 +49,24 @@ impl Percentiles {
         }
     }
 
+    pub fn median(&mut self) -> Option<Number> {
+        let lower = self.at(Rank::MIDDLE)?;
+        let upper = match self {
+            Self::Exact(values) if values.len().is_multiple_of(2) => {
+                // Finding the lower one has put the greater half after it.
+                values[values.len() / 2..]
+                    .iter()
+                    .copied()
+                    .min_by(Number::compare)?
+            }
+            _ => lower,
+        };
+        Some(match (lower, upper) {
+            (Number::Int(a), Number::Int(b)) if (a ^ b) & 1 == 0 => Number::Int(a.midpoint(b)),
+            _ => Number::Float(lower.to_f64().midpoint(upper.to_f64())),
+        })
+    }
+
     pub fn at(&mut self, rank: Rank) -> Option<Number> {
         match self {
             Self::Exact(values) if values.is_empty() => None,

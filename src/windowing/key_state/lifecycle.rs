@@ -24,15 +24,27 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         }
     }
 
-    /// Whether an event with these windows would go into a pane that is already held.
-    pub fn has_pane_for<A: WindowAssigner>(&self, rules: &Rules<A>, windows: Assignment) -> bool {
-        if rules.assigner.merges() {
-            return self.last_session_touching(windows.newest).is_some();
-        }
-        let start = windows.slice_start;
-        self.panes
-            .last_until(start)
-            .is_some_and(|(found, _)| found == start)
+    /// The panes that an event with these windows would join, the latest first.
+    pub fn panes_for<A: WindowAssigner>(
+        &self,
+        rules: &Rules<A>,
+        windows: Assignment,
+    ) -> impl Iterator<Item = &T> {
+        let (merges, own) = (rules.assigner.merges(), windows.newest);
+        let latest = self
+            .panes
+            .last_until(if merges { own.end } else { windows.slice_start });
+        std::iter::successors(latest, |(start, _)| {
+            self.panes.last_until(start.checked_sub(1)?)
+        })
+        .take_while(move |(start, pane)| {
+            if merges {
+                pane.end >= own.start
+            } else {
+                *start == windows.slice_start
+            }
+        })
+        .map(|(_, pane)| &pane.value)
     }
 
     /// The runs of consecutive windows that are open and have events, each as the ends of its first

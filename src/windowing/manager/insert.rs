@@ -91,6 +91,28 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.place(key, lookup, window.start, windows, origin, update)
     }
 
+    /// The accumulators that an event of `key` at `time` would join: that of its tumbling window or
+    /// slice, or those of the sessions that it touches.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::new(SessionWindowAssigner::new(5)?, WatermarkGenerator::unbounded());
+    /// manager.add_event(0, 'a');
+    /// manager.add_event(10, 'b');
+    /// assert!(manager.peek(&(), 4).eq([&['a']]));
+    /// assert_eq!(manager.peek(&(), 5).count(), 2);
+    /// assert_eq!(manager.peek(&(), 16).count(), 0);
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn peek(&mut self, key: &K, time: i64) -> impl Iterator<Item = &T> {
+        self.settle();
+        let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
+        let (state, rules) = (self.keys.get(key), &self.rules);
+        state
+            .into_iter()
+            .flat_map(move |state| state.panes_for(rules, windows))
+    }
+
     /// Lets an event move the watermark without putting it into a window. Returns the watermark
     /// from before the event. Fails and panics as [`insert`](Self::insert) does.
     pub fn observe(&mut self, key: &K, time: i64, input: usize) -> Result<Watermark, Error> {

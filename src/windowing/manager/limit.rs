@@ -66,7 +66,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             before = before.max(given);
         }
         if self.rules.is_expired(windows.newest.end, before)
-            || state.is_some_and(|state| state.has_pane_for(&self.rules, windows))
+            || state.is_some_and(|state| state.panes_for(&self.rules, windows).next().is_some())
         {
             return false;
         }

@@ -1,0 +1,118 @@
+//! A condition, and whether a record meets it.
+
+use std::cmp::Ordering;
+
+use regex::bytes::Regex;
+
+use crate::json::{self, Decimal, Raw};
+use crate::value::key;
+use crate::value::number::Number;
+use crate::value::record::Record;
+use crate::value::seconds;
+
+#[derive(Clone, Debug)]
+pub enum Condition {
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+    Not(Box<Condition>),
+    /// A test of the field with this number.
+    Field(usize, Test),
+}
+
+#[derive(Clone, Debug)]
+pub enum Test {
+    /// It is not `null`, `false` or `""`.
+    IsSet,
+    /// It is this value, which is given as canonical JSON, or else this duration.
+    Equals(Vec<u8>, Option<Amount>),
+    /// It is in this order to the amount, or equal to it if that is allowed.
+    Compares {
+        to: Amount,
+        order: Ordering,
+        or_equal: bool,
+    },
+    Matches(Regex),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Amount {
+    Number(Number),
+    Seconds(f64),
+}
+
+/// One side of a comparison is a duration, and the other a number without a unit.
+struct Mismatch;
+
+impl Condition {
+    /// A field that fails for comparing a duration with a bare number is put into `mismatch`.
+    pub fn holds(&self, record: &impl Record, mismatch: &mut Option<usize>) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().all(|part| part.holds(record, mismatch)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(record, mismatch)),
+            Self::Not(inner) => !inner.holds(record, mismatch),
+            Self::Field(field, test) => {
+                let value = record.get(*field).unwrap_or(Raw::NULL);
+                test.passes(value).unwrap_or_else(|Mismatch| {
+                    *mismatch = Some(*field);
+                    false
+                })
+            }
+        }
+    }
+}
+
+impl Test {
+    fn passes(&self, value: Raw) -> Result<bool, Mismatch> {
+        Ok(match self {
+            Test::IsSet => !matches!(value.bytes, b"null" | b"false" | b"\"\""),
+            Test::Equals(json, _) if is_equal(value, json) => true,
+            Test::Equals(_, None) => false,
+            Test::Equals(_, Some(duration)) => compare(value, *duration)? == Some(Ordering::Equal),
+            Test::Compares {
+                to,
+                order,
+                or_equal,
+            } => compare(value, *to)?
+                .is_some_and(|found| found == *order || (*or_equal && found.is_eq())),
+            Test::Matches(pattern) => {
+                matches!(value.bytes, [b'"' | b'-' | b'0'..=b'9', ..])
+                    && pattern.is_match(&value.unquoted())
+            }
+        })
+    }
+}
+
+/// As keys compare, except that a number equals the same number in quotes.
+fn is_equal(value: Raw, canonical: &[u8]) -> bool {
+    let wanted = Raw::new(canonical);
+    let is_same_kind = value.is_string() == wanted.is_string();
+    if is_same_kind && json::is_canonical(value) {
+        return value.bytes == canonical;
+    }
+    let as_key = |side: Raw| {
+        let (mut encoded, text) = (Vec::new(), side.unquoted());
+        match Decimal::parse(&text).filter(|_| !is_same_kind) {
+            Some(number) => key::encode_number(&mut encoded, number),
+            None => key::encode(&mut encoded, side),
+        }
+        encoded
+    };
+    as_key(value) == as_key(wanted)
+}
+
+/// `None` if the value is neither a number nor a duration.
+fn compare(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
+    let text = value.unquoted();
+    let amount = Number::parse(&text).map(Amount::Number);
+    Ok(
+        match (
+            amount.or_else(|| seconds::of_value(&text).map(Amount::Seconds)),
+            to,
+        ) {
+            (None, _) => None,
+            (Some(Amount::Number(value)), Amount::Number(to)) => Some(value.compare_values(&to)),
+            (Some(Amount::Seconds(value)), Amount::Seconds(to)) => value.partial_cmp(&to),
+            _ => return Err(Mismatch),
+        },
+    )
+}

@@ -1,0 +1,10 @@
+//! The conditions of `--where`, `--having` and `if`.
+
+mod check;
+mod parse;
+
+pub use check::Condition;
+pub use parse::{Subject, parse};
+
+#[cfg(test)]
+mod tests;

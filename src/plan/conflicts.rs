@@ -1,0 +1,73 @@
+//! Options that make no sense together.
+
+use anyhow::{Result, bail};
+
+use super::aggregates::{Aggregates, Function};
+use super::options::Options;
+
+/// An option's name, and whether it is given.
+type Given = (&'static str, bool);
+
+/// `--partial` is not among the stream's options, so the caller says whether it is given.
+pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Result<()> {
+    let has_increase = aggregates
+        .columns
+        .iter()
+        .any(|it| it.function == Function::Increase);
+
+    let dedup = ("--dedup", !options.dedup.is_empty());
+    let fill = ("--fill", options.fills());
+    let having = ("--having", !options.rows.having.is_empty());
+    let top = ("--top", options.rows.top.is_some());
+    let increase = ("increase", has_increase);
+    let updates = ("--update-for", options.has_updates());
+    let partial = ("--partial", is_partial);
+    let gap = ("--gap", options.gap.is_some());
+    let per_key = ("--per-key", options.per_key);
+
+    if let Some(name) = first_given(&[updates, dedup, fill, having, top])
+        && options.size.is_none()
+        && options.gap.is_none()
+    {
+        bail!("{name} needs --size or --gap");
+    }
+    if options.per_key && options.key.is_empty() {
+        bail!("--per-key needs --key");
+    }
+    let conflicts: [(&[Given], &[Given], &str); 5] = [
+        (
+            &[fill, having, top, increase],
+            &[updates],
+            "a row that has been written could change",
+        ),
+        (
+            &[dedup, fill, having, top, increase],
+            &[partial],
+            "a shard sees only some of the events",
+        ),
+        (&[fill, top], &[gap], "each key has windows of its own"),
+        (
+            &[fill, top],
+            &[per_key],
+            "a window closes at another time for each key",
+        ),
+        (
+            &[increase],
+            &[gap, ("--slide", options.is_sliding())],
+            "its windows must follow each other back to back",
+        ),
+    ];
+    for (these, those, reason) in conflicts {
+        if let (Some(this), Some(that)) = (first_given(these), first_given(those)) {
+            bail!("{this} does not go with {that}, because {reason}");
+        }
+    }
+    Ok(())
+}
+
+fn first_given(options: &[Given]) -> Option<&'static str> {
+    options
+        .iter()
+        .find(|(_, is_given)| *is_given)
+        .map(|(name, _)| *name)
+}

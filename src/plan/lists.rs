@@ -1,0 +1,83 @@
+//! The lists that `--key`, `--dedup` and `--agg` take. Commas separate their items, except within
+//! backticks, which quote a name, and within the quotes of a condition.
+
+/// The fields of an option that may be repeated, as they were typed.
+pub fn fields(lists: &[String]) -> impl Iterator<Item = &str> {
+    split(lists, |rest| find(rest, "`", ",").unwrap_or(rest.len()))
+}
+
+/// The items of `--agg`.
+pub fn aggregates(lists: &[String]) -> impl Iterator<Item = &str> {
+    split(lists, |rest| {
+        let end = find(rest, "`", ",").unwrap_or(rest.len());
+        match split_condition(&rest[..end]) {
+            (_, None) => end,
+            (call, Some(_)) => find(&rest[call.len()..], "`'\"", ",")
+                .map_or(rest.len(), |comma| call.len() + comma),
+        }
+    })
+}
+
+/// A name without the backticks that it may have around it.
+pub fn unquoted(name: &str) -> &str {
+    let inside = name
+        .strip_prefix('`')
+        .and_then(|rest| rest.strip_suffix('`'));
+    inside.unwrap_or(name)
+}
+
+/// Splits `NAME=FN:FIELD if CONDITION` at its `if`. A bare field may itself have ` if ` in its
+/// name, so after one only a condition with a comparison counts.
+pub fn split_condition(item: &str) -> (&str, Option<&str>) {
+    let padded = format!("{item} ");
+    let ifs: Vec<_> = places(&padded, "`")
+        .filter(|at| padded[*at..].starts_with(" if "))
+        .collect();
+    let has_bare_field =
+        |at: usize| find(&item[..at], "`", ":").is_some() && !item[..at].trim_end().ends_with('`');
+    let at = match ifs.first() {
+        Some(&first) if has_bare_field(first) => {
+            let operator = find(&item[first..], "`", "=<>~").map(|at| first + at);
+            ifs.into_iter().rfind(|at| Some(*at) < operator)
+        }
+        first => first.copied(),
+    };
+    at.map_or((item, None), |at| {
+        (&item[..at], Some(item[at + " if".len()..].trim_start()))
+    })
+}
+
+/// Splits at the first `separator` that is not within backticks.
+pub fn split_once<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    find(text, "`", separator).map(|at| (&text[..at], &text[at + 1..]))
+}
+
+fn split(lists: &[String], end_of_item: fn(&str) -> usize) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(move |list| {
+        let mut rest = Some(list.as_str());
+        std::iter::from_fn(move || {
+            let (item, after) = rest?.split_at(end_of_item(rest?));
+            rest = after.strip_prefix(',');
+            Some(item.trim())
+        })
+    })
+}
+
+/// The first of the characters of `wanted` that is not within a pair of `quotes`.
+fn find(text: &str, quotes: &str, wanted: &str) -> Option<usize> {
+    places(text, quotes).find(|at| text[*at..].starts_with(|c| wanted.contains(c)))
+}
+
+/// Where each character is that is not within a pair of `quotes`.
+fn places(text: &str, quotes: &str) -> impl Iterator<Item = usize> {
+    let mut quoted_until = 0;
+    text.char_indices().filter_map(move |(at, c)| {
+        if at >= quoted_until
+            && quotes.contains(c)
+            && let Some(len) = text[at + 1..].find(c)
+        {
+            quoted_until = at + len + 2;
+        }
+        (at >= quoted_until).then_some(at)
+    })
+}

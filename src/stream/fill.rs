@@ -1,0 +1,116 @@
+//! `--fill`: a row for each window in which a key that has been seen had no events.
+//!
+//! Rows come in order of window and then of key, and the remembered keys are in that order too. So
+//! each window is one walk along both, which makes the list of keys for the next window.
+
+use std::collections::VecDeque;
+
+use highwater::{Watermark, Window, WindowAssigner};
+use serde::{Deserialize, Serialize};
+
+use super::row::{Results, Row};
+use crate::plan::Plan;
+use crate::time::Time;
+use crate::value::key::Key;
+
+/// Without `--fill-for`, a key is forgotten after so many empty windows in a row.
+pub const MOST_EMPTY_WINDOWS: u32 = 100_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Remembered {
+    key: Key,
+    /// The end of its last window with events, and the windows since.
+    last_end: i64,
+    empty_windows: u32,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Fill {
+    /// The window whose rows come next, unless no key is remembered.
+    window: Option<Window>,
+    /// The keys that are still to get their row for it, and those that have.
+    waiting: VecDeque<Remembered>,
+    done: VecDeque<Remembered>,
+    /// The time of the newest event that has been read.
+    pub newest: Option<i64>,
+    /// A row with events that waits for its turn. There is none once all rows have been taken.
+    #[serde(skip)]
+    held: Option<Row>,
+    /// Whether a key has reached [`MOST_EMPTY_WINDOWS`].
+    #[serde(skip)]
+    pub has_given_up: bool,
+}
+
+impl Fill {
+    pub fn keys(&self) -> usize {
+        self.waiting.len() + self.done.len()
+    }
+
+    /// The next of `rows`, or an `empty` one that comes before it.
+    pub fn next(
+        &mut self,
+        rows: &mut impl Iterator<Item = Row>,
+        watermark: Watermark,
+        plan: &Plan,
+        empty: &Results,
+    ) -> Option<Row> {
+        loop {
+            if self.held.is_none() {
+                self.held = rows.next();
+            }
+            let held = self.held.as_ref().map(|row| row.window);
+            let window = if self.keys() == 0 { held } else { self.window };
+            // A flush also writes windows that `--max-jump` does not trust, ahead of the watermark.
+            // Nothing is filled up to those.
+            let Some(window) = window.filter(|window| watermark.closes(window.end)) else {
+                return self.held.take();
+            };
+            self.window = Some(window);
+
+            let next_key = self.waiting.front().map(|waiting| &waiting.key);
+            let is_due = |row: &mut Row| {
+                row.window.end < window.end
+                    || (row.window.end == window.end && next_key.is_none_or(|key| row.key <= *key))
+            };
+            if let Some(row) = self.held.take_if(is_due) {
+                if row.window.end == window.end {
+                    self.remember(&row);
+                }
+                return Some(row);
+            }
+            let Some(mut silent) = self.waiting.pop_front() else {
+                std::mem::swap(&mut self.waiting, &mut self.done);
+                self.window = Some(plan.windows.assign(window.end).oldest);
+                continue;
+            };
+            if self.still_fills(&silent, window, plan) {
+                let row = Row::new(window, silent.key.clone(), empty.clone());
+                silent.empty_windows = silent.empty_windows.saturating_add(1);
+                self.done.push_back(silent);
+                return Some(row);
+            }
+        }
+    }
+
+    fn remember(&mut self, row: &Row) {
+        let is_known = self.waiting.front().is_some_and(|it| it.key == row.key);
+        let known = is_known.then(|| self.waiting.pop_front()).flatten();
+        let key = known.map_or_else(|| row.key.clone(), |known| known.key);
+        self.done.push_back(Remembered {
+            key,
+            last_end: row.window.end,
+            empty_windows: 0,
+        });
+    }
+
+    fn still_fills(&mut self, silent: &Remembered, window: Window, plan: &Plan) -> bool {
+        if Time(window.start) >= plan.filter.times.end || Time(window.end) > *plan.range.end() {
+            return false;
+        }
+        if let Some(limit) = plan.options.rows.fill_for {
+            return window.end - silent.last_end <= limit.0;
+        }
+        self.has_given_up |= silent.empty_windows >= MOST_EMPTY_WINDOWS;
+        silent.empty_windows < MOST_EMPTY_WINDOWS
+    }
+}
