@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::screen;
 use crate::text::printable;
 
 #[derive(Default)]
@@ -53,6 +54,7 @@ impl Console {
 /// Writes a line to standard error. If nobody reads that, the work still goes on.
 pub fn say(message: impl Display) {
     let line = format!("highwater: {}\n", printable(&message.to_string()));
+    screen::clear();
     io::stderr().write_all(line.as_bytes()).ok();
 }
 
@@ -64,5 +66,5 @@ pub fn say_lines(message: &str) {
 
 pub fn may_use_colour() -> bool {
     let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    !no_colour && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    !no_colour && screen::obeys_escapes()
 }

@@ -3,4 +3,5 @@
 pub mod console;
 pub mod field_names;
 pub mod jumps;
+pub mod screen;
 pub mod warnings;

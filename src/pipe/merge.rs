@@ -30,7 +30,7 @@ pub struct MergeArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// A JSON object a line, or aligned columns for reading
+    /// A JSON object a line, aligned columns, CSV, or a chart of one column over time
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 

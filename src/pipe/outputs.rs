@@ -4,12 +4,14 @@ use std::fs::File;
 use std::io::IsTerminal;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::args::{OutputArgs, Role};
 use super::input::feed::is_standard;
 use crate::diagnostics::console::may_use_colour;
+use crate::diagnostics::screen;
 use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::render::{Format, Renderer, Target};
@@ -19,12 +21,15 @@ use crate::stream::row::Row;
 /// After so many rows at once, more are likely enough to be worth a thread.
 const LONG_BURST: usize = 1024;
 const ROWS_PER_HANDOVER: usize = 256;
+const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
 pub struct Outputs {
     pub rows: Output,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
     renderer: Box<dyn Renderer>,
+    /// `None` unless the rows go to a terminal that can be redrawn.
+    next_preview: Option<Instant>,
     pub may_use_a_thread: bool,
     late: Option<Output>,
     rejects: Option<Output>,
@@ -58,15 +63,18 @@ impl Outputs {
         let [rows, late, rejects, stats] =
             Role::ALL.map(|role| args.path(role).map(open).transpose());
         let rows = rows?.context("there is always an output")?;
+        let (is_terminal, is_resumed) = (rows.file.is_terminal(), target.is_resumed);
         let target = Target {
-            may_use_colour: rows.file.is_terminal() && may_use_colour(),
+            is_terminal,
+            may_use_colour: is_terminal && may_use_colour(),
             ..target
         };
         let mut outputs = Self {
-            rows_may_be_watched: rows.file.is_terminal()
-                || rows.file.metadata()?.file_type().is_fifo(),
+            rows_may_be_watched: is_terminal || rows.file.metadata()?.file_type().is_fifo(),
             rows,
             renderer: format.renderer(plan, target),
+            next_preview: (is_terminal && screen::can_redraw())
+                .then(|| Instant::now() + PREVIEW_EVERY),
             may_use_a_thread: false,
             late: late?,
             rejects: rejects?,
@@ -77,6 +85,10 @@ impl Outputs {
             if let Some(output) = outputs.get(role) {
                 output.cut_to(keep(role))?;
             }
+        }
+        let file = outputs.rows.file.metadata()?;
+        if !(is_resumed && file.is_file() && file.len() > 0) {
+            outputs.renderer.begin(&mut outputs.rows.buffer);
         }
         Ok(outputs)
     }
@@ -121,6 +133,17 @@ impl Outputs {
         }
         renderer.pause(&mut out.buffer);
         Ok(())
+    }
+
+    /// Redraws a chart on the terminal, if it is time to.
+    pub fn preview(&mut self, now: Instant, status: impl FnOnce() -> String) {
+        if self.next_preview.is_some_and(|next| now >= next) {
+            let lines = self.renderer.preview(&status());
+            self.next_preview = lines.map(|lines| {
+                screen::show(&lines);
+                Instant::now() + PREVIEW_EVERY
+            });
+        }
     }
 
     pub fn table_widths(&self) -> Vec<usize> {
@@ -173,6 +196,7 @@ impl Outputs {
 
     /// Writes what is left, and the counters.
     pub fn close(&mut self, stream: &Stream, sync: bool) -> Result<()> {
+        screen::clear();
         self.renderer.finish(&mut self.rows.buffer);
         let flushed = self.flush();
         if let Some(stats) = &mut self.stats {

@@ -170,6 +170,19 @@ impl Report {
         }
     }
 
+    /// The line under a live chart.
+    pub fn status(&self, stream: &Stream) -> String {
+        let show = |time| stream.plan().zone.show(Time(time));
+        let watermark = stream.watermark().time().map_or("none".into(), show);
+        let Counters {
+            read,
+            late,
+            rejected,
+            ..
+        } = stream.counters();
+        format!("watermark {watermark}; {read} read, {late} late, {rejected} rejected")
+    }
+
     fn tally(&self, counters: &Counters) -> String {
         let since = |count: fn(&Counters) -> u64| count(counters) - count(&self.start);
         let optional = |name, count: fn(&Counters) -> Option<u64>| {

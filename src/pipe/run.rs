@@ -73,6 +73,7 @@ impl Run {
         let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
         let target = Target {
             is_live: resume.is_some() || starts.iter().any(|start| start.opened.is_live()),
+            is_resumed: resume.is_some(),
             widths: resume
                 .as_ref()
                 .map_or(Vec::new(), |resume| resume.table_widths(output)),
@@ -234,6 +235,7 @@ Refill::Ready => {}
         report.now_and_then(&self.stream, now);
         if self.inputs.any_live() {
             self.outputs.flush()?;
+            self.outputs.preview(now, || report.status(&self.stream));
             if now - self.started >= LIVE_AFTER && self.inputs.any_open() {
                 if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
                     report.console.warn(

@@ -7,6 +7,7 @@ use clap::Args;
 use highwater::Origin;
 
 use super::args::{InputArgs, OutputArgs};
+use super::input::feed::is_standard;
 use super::outputs::Outputs;
 use super::partial;
 
@@ -31,7 +32,7 @@ pub struct WindowArgs {
     #[command(flatten)]
     output: OutputArgs,
 
-    /// A JSON object a line, or aligned columns for reading
+    /// A JSON object a line, aligned columns, CSV, or a chart of one column over time
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     format: Format,
 
@@ -57,6 +58,16 @@ impl WindowArgs {
         ensure!(
             !self.partial || self.format == Format::Jsonl,
             "--partial writes no rows; give --format to merge"
+        );
+        let adds_to_a_file = self.state.dir.is_some()
+            && self
+                .output
+                .output
+                .as_deref()
+                .is_some_and(|path| !is_standard(path));
+        ensure!(
+            !(adds_to_a_file && self.format == Format::Chart),
+            "--state adds to --output, and a chart cannot be added to; leave one of them out, or give another --format"
         );
         Ok(plan)
     }

@@ -131,7 +131,7 @@ fn is_numeric(column: Column) -> bool {
 }
 
 /// A string keeps its quotes if it would look like something else without them.
-fn cell(datum: &Datum, column: Column) -> String {
+pub fn cell(datum: &Datum, column: Column) -> String {
     let json = datum.to_json();
     let looks_like_json = |text: &str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
     match (Raw::new(json.as_bytes()).text(), json.parse::<f64>()) {

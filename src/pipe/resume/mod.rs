@@ -92,6 +92,20 @@ struct Files {
     absent: Vec<Log>,
     outputs: BTreeMap<Role, Written>,
     table_widths: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    format: Option<Format>,
+}
+
+impl Files {
+    /// The format of the rows in the output. A state that does not name it is from a release with
+    /// only these two.
+    fn format(&self) -> Format {
+        match self.format {
+            Some(format) => format,
+            None if self.table_widths.is_empty() => Format::Jsonl,
+            None => Format::Table,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -140,7 +154,10 @@ impl Resume {
         let Some(stored) = stored else {
             return Ok(Self {
                 store,
-                files: Files::default(),
+                files: Files {
+                    format: writes_rows_to_a_file(outputs).then_some(format),
+                    ..Files::default()
+                },
             });
         };
         let saved: Saved<Snapshot, Files> = stored.snapshot(TOOL)?;
@@ -169,13 +186,15 @@ impl Resume {
         for (role, path) in regular_outputs(outputs) {
             resume.check_output(role, path, console)?;
         }
-        let is_a_table = !resume.files.table_widths.is_empty();
         if resume.length_of(Role::Output) == 0 {
             resume.files.table_widths.clear();
-        } else if outputs.output.is_some() && is_a_table != (format == Format::Table) {
+        } else if writes_rows_to_a_file(outputs) && resume.files.format() != format {
             bail!(
                 "the output has rows in another --format; give that again, or --output a new file"
             );
+        }
+        if writes_rows_to_a_file(outputs) {
+            resume.files.format = Some(format);
         }
         Ok(resume)
     }
@@ -229,7 +248,7 @@ impl Resume {
 
     /// The widths of the table that the output has so far.
     pub fn table_widths(&self, outputs: &OutputArgs) -> Vec<usize> {
-        if regular_outputs(outputs).any(|(role, _)| role == Role::Output) {
+        if writes_rows_to_a_file(outputs) {
             self.files.table_widths.clone()
         } else {
             Vec::new()
@@ -252,6 +271,10 @@ fn regular_outputs(outputs: &OutputArgs) -> impl Iterator<Item = (Role, &Path)> 
         let is_regular = fs::metadata(path).map_or(true, |metadata| metadata.is_file());
         is_regular.then_some((role, path))
     })
+}
+
+fn writes_rows_to_a_file(outputs: &OutputArgs) -> bool {
+    regular_outputs(outputs).any(|(role, _)| role == Role::Output)
 }
 
 fn mark_of(path: &Path, offset: u64) -> std::io::Result<Mark> {

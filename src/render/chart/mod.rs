@@ -1,0 +1,223 @@
+//! One column of the rows, drawn over time, with the words that a reader needs to understand it.
+
+mod axis;
+mod history;
+mod plot;
+
+use terminal_size::{Height, Width, terminal_size};
+
+use super::renderer::{Renderer, Target};
+use super::table::cell;
+use crate::json::Raw;
+use crate::plan::{Column, Plan};
+use crate::stream::row::{Datum, Row};
+use crate::text::{counted, printable};
+use crate::value::key::Key;
+use crate::value::number::Number;
+use axis::{moment, number};
+use history::{History, Series};
+use plot::{Canvas, Plot, clip};
+
+/// The most lines that the title, the axes, the notes, a status and the cursor take.
+const LINES_AROUND: usize = 11;
+
+pub struct Chart {
+    plan: Plan,
+    target: Target,
+    /// `None` until the first row.
+    history: Option<History>,
+}
+
+impl Renderer for Chart {
+    fn row(&mut self, row: &Row, _: &mut Vec<u8>) {
+        let value = value_of(row.get(Column::Aggregate(0), self.plan.zone));
+        let new = || History::new(&self.plan, row.window);
+        self.history.get_or_insert_with(new).add(row, value);
+    }
+
+    fn preview(&self, status: &str) -> Option<Vec<String>> {
+        let (width, height) = self.size();
+        let mut lines = self.draw(width, height);
+        lines.truncate(height.saturating_sub(2));
+        lines.push(clip(status, width));
+        Some(lines)
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) {
+        let (width, height) = self.size();
+        for line in self.draw(width, height) {
+            out.extend((line + "\n").bytes());
+        }
+    }
+}
+
+impl Chart {
+    pub fn new(plan: &Plan, target: Target) -> Self {
+        Self {
+            plan: plan.clone(),
+            target,
+            history: None,
+        }
+    }
+
+    /// Columns and lines. They are asked for each time, since a terminal can be resized.
+    fn size(&self) -> (usize, usize) {
+        let variable = |name| {
+            std::env::var(name)
+                .ok()?
+                .parse::<u16>()
+                .ok()
+                .filter(|it| *it > 0)
+        };
+        let (width, height) = match terminal_size().filter(|_| self.target.is_terminal) {
+            Some((Width(width), Height(height))) => (width, height),
+            None => (
+                variable("COLUMNS").unwrap_or(80),
+                variable("LINES").unwrap_or(24),
+            ),
+        };
+        (width.into(), height.into())
+    }
+
+    fn draw(&self, width: usize, height: usize) -> Vec<String> {
+        let lines = match &self.history {
+            Some(history) => self.lines(history, width, height.saturating_sub(LINES_AROUND).max(1)),
+            None => vec![self.title(None), "no rows".into()],
+        };
+        let mut lines: Vec<_> = lines
+            .iter()
+            .map(|line| clip(line.trim_end(), width))
+            .collect();
+        if self.target.may_use_colour {
+            lines[0] = format!("\x1b[1m{}\x1b[0m", lines[0]);
+        }
+        lines
+    }
+
+    fn lines(&self, history: &History, width: usize, height: usize) -> Vec<String> {
+        let (grid, zone, ranked) = (&history.grid, self.plan.zone, history.ranked());
+        let settle = |(key, series): &(&Key, &Series)| (name_of(key), series.settled(grid));
+        let shown: Vec<_> = ranked.iter().take(height).map(settle).collect();
+        let (first_name, first) = &shown[0];
+        let is_alone = ranked.len() == 1;
+        let [from, to] = [grid.span.start, grid.span.end].map(|time| moment(time, zone));
+        let mut lines = vec![
+            self.title(is_alone.then_some(first_name)),
+            format!("{from} to {to}, {zone}"),
+        ];
+        let Some((peak, peak_at)) = first.peak else {
+            lines.push("no row has a number in this column; --by chooses another".into());
+            return lines;
+        };
+
+        let canvas = Canvas {
+            grid,
+            zone,
+            width,
+            height,
+        };
+        let mut plot = if is_alone {
+            canvas.bars(first)
+        } else {
+            canvas.strips(&self.key_names(), &shown)
+        };
+        lines.append(&mut plot.lines);
+        if is_alone {
+            let last = first
+                .last
+                .and_then(|(_, value)| value)
+                .map_or("-".into(), number);
+            lines.push(format!(
+                "peak {} at {}, last {last}",
+                number(peak),
+                moment(peak_at, zone)
+            ));
+        } else {
+            let more = ranked.len() - shown.len();
+            let rest = match history.forgot_at {
+                Some(_) => format!("over {more} more series not shown; "),
+                None if more > 0 => format!("{more} more series not shown; "),
+                None => String::new(),
+            };
+            lines.push(format!("{rest}each line has its own scale"));
+        }
+        lines.extend(legend(history, &plot));
+        lines
+    }
+
+    fn key_names(&self) -> String {
+        let columns = self.plan.columns().into_iter();
+        let keys = columns.filter(|(_, column)| matches!(column, Column::Key(_)));
+        printable(&keys.map(|(name, _)| name).collect::<Vec<_>>().join(", "))
+    }
+
+    fn title(&self, only_key: Option<&String>) -> String {
+        let mut columns = self.plan.columns().into_iter();
+        let drawn = columns.find(|(_, column)| *column == Column::Aggregate(0));
+        let drawn = printable(drawn.map_or("", |(name, _)| name));
+        let keys = match only_key {
+            _ if self.plan.keys.is_empty() => String::new(),
+            Some(key) => format!(" for {} {key}", self.key_names()),
+            None => format!(" by {}", self.key_names()),
+        };
+        let options = &self.plan.options;
+        let windows = match (options.size, options.slide, options.gap) {
+            (Some(size), Some(slide), _) if slide != size => {
+                format!(", in {size} windows that start every {slide}")
+            }
+            (Some(size), ..) => format!(", in {size} windows"),
+            (.., Some(gap)) => format!(", in sessions with a gap of {gap}"),
+            _ => String::new(),
+        };
+        format!("{drawn}{keys}{windows}")
+    }
+}
+
+/// Explains those marks that the plot has, in at most two lines.
+fn legend(history: &History, plot: &Plot) -> impl Iterator<Item = String> {
+    let grid = &history.grid;
+    let windows =
+        (grid.bucket_count() as u64).div_ceil(plot.width as u64) * grid.slots_per_bucket as u64;
+    let merged = match windows {
+        _ if grid.has_sessions => {
+            Some("a column shows the peak of the sessions that it touches".into())
+        }
+        1 => None,
+        _ => Some(format!(
+            "a column shows the peak of up to {}",
+            counted(windows, "window")
+        )),
+    };
+    let marks = [
+        (plot.has_zero, "a dot is zero"),
+        (plot.has_gap, "a blank has no row, or no number"),
+        (history.forgot_at.is_some(), "? was not kept"),
+    ];
+    let marks: Vec<_> = marks
+        .iter()
+        .filter(|mark| mark.0)
+        .map(|mark| mark.1)
+        .collect();
+    merged
+        .into_iter()
+        .chain((!marks.is_empty()).then(|| marks.join("; ")))
+}
+
+fn name_of(key: &Key) -> String {
+    let texts = key.texts().into_iter().enumerate();
+    let cells = texts.map(|(index, json)| cell(&Datum::Json(json), Column::Key(index)));
+    cells.collect::<Vec<_>>().join(", ")
+}
+
+/// As for aggregates, a number in quotes will do.
+fn value_of(datum: Datum) -> Option<f64> {
+    let number = match datum {
+        Datum::Null => None,
+        Datum::Number(number) => Some(number),
+        Datum::Json(json) => {
+            let text = Raw::new(json.as_bytes()).text();
+            Number::parse(text.as_deref().unwrap_or(&json).as_bytes())
+        }
+    };
+    number.map(Number::to_f64)
+}

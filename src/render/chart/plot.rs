@@ -1,0 +1,178 @@
+//! Series as lines of text: bars for one, and a line of blocks each for several.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::axis::{number, time_axis, value_per_line};
+use super::history::{Grid, Series};
+use crate::time::Zone;
+
+const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// Few blocks hang from the top of a line, so bars below zero are coarser.
+const HANGING: [char; 9] = [' ', '▔', '▔', '▀', '▀', '▀', '█', '█', '█'];
+const ZERO: char = '.';
+const UNKNOWN: char = '?';
+const MOST_BAR_LINES: usize = 10;
+
+/// The place for a plot. It takes two lines more for its time axis, and one for a heading or zero.
+pub struct Canvas<'a> {
+    pub grid: &'a Grid,
+    pub zone: Zone,
+    pub width: usize,
+    pub height: usize,
+}
+
+pub struct Plot {
+    pub lines: Vec<String>,
+    /// The columns that time is spread over.
+    pub width: usize,
+    pub has_zero: bool,
+    pub has_gap: bool,
+}
+
+impl Plot {
+    fn new(width: usize) -> Self {
+        Self {
+            lines: Vec::new(),
+            width,
+            has_zero: false,
+            has_gap: false,
+        }
+    }
+}
+
+impl Canvas<'_> {
+    pub fn bars(&self, series: &Series) -> Plot {
+        let (low, high) = range(series);
+        let unit = match value_per_line(low, high, self.height.clamp(2, MOST_BAR_LINES)) {
+            _ if low == high => 1.0,
+            unit => unit,
+        };
+        let above = ((high / unit).ceil() as i32).max(i32::from(low == 0.0));
+        let below = (-low / unit).ceil() as i32;
+        let label = |line: i32| number((f64::from(line) * unit).clamp(f64::MIN, f64::MAX));
+        let margin = (-below..=above)
+            .map(|line| label(line).len())
+            .max()
+            .unwrap_or(0);
+        let mut plot = Plot::new(self.width.saturating_sub(margin + 2).max(1));
+        let columns = series.columns(self.grid, plot.width);
+        plot.has_zero = columns.contains(&Some(0.0));
+        plot.has_gap = columns.contains(&None);
+
+        let zero_line = if below > 0 { 0 } else { 1 };
+        for line in (-below..=above)
+            .rev()
+            .filter(|line| *line != 0 || below > 0)
+        {
+            let filled = |value: f64| eighths(value.abs() / unit - f64::from(line.abs() - 1));
+            let cells = columns.iter().map(|column| match *column {
+                Some(0.0) if line == zero_line => ZERO,
+                _ if line == 0 => '─',
+                Some(value) if value > 0.0 && line > 0 => BLOCKS[filled(value)],
+                Some(value) if value < 0.0 && line < 0 => HANGING[filled(value)],
+                _ => ' ',
+            });
+            let edge = if line == 0 { '┼' } else { '┤' };
+            plot.lines.push(format!(
+                "{:>margin$} {edge}{}",
+                label(line),
+                String::from_iter(cells)
+            ));
+        }
+        let [rule, labels] = time_axis(self.grid, self.zone, plot.width);
+        let floor = if below > 0 { "" } else { "0" };
+        plot.lines.push(format!("{floor:>margin$} └{rule}"));
+        plot.lines.push(format!("{:margin$}  {labels}", ""));
+        plot
+    }
+
+    /// `heading` goes above the names.
+    pub fn strips(&self, heading: &str, all: &[(String, Series)]) -> Plot {
+        let figures = |name: &str, of: fn(&Series) -> Option<f64>| {
+            let cells = all
+                .iter()
+                .map(|(_, series)| of(series).map_or("-".into(), number));
+            let cells: Vec<String> = std::iter::once(name.into()).chain(cells).collect();
+            let width = cells.iter().map(String::len).max().unwrap_or(0) + 2;
+            cells
+                .iter()
+                .map(|cell| format!("{cell:>width$}"))
+                .collect::<Vec<_>>()
+        };
+        let has_negatives = all.iter().any(|(_, series)| range(series).0 < 0.0);
+        let mut table = Vec::from_iter(has_negatives.then(|| figures("low", |series| series.low)));
+        table.push(figures("peak", |series| Some(series.peak?.0)));
+        table.push(figures("last", |series| series.last?.1));
+        let figures =
+            |line: usize| String::from_iter(table.iter().map(|cells| cells[line].as_str()));
+
+        let names = all.iter().map(|(name, _)| name.width());
+        let margin = names.fold(heading.width(), usize::max).min(self.width / 3);
+        let name = |name: &str| {
+            let name = clip(name, margin);
+            format!("{name}{} ", " ".repeat(margin.saturating_sub(name.width())))
+        };
+        let width = self
+            .width
+            .saturating_sub(margin + 2 + figures(0).len())
+            .max(1);
+        let mut plot = Plot::new(width);
+        plot.lines
+            .push(format!("{} {:width$}{}", name(heading), "", figures(0)));
+        for ((key, series), line) in all.iter().zip(1..) {
+            let strip = self.strip(series, width);
+            plot.has_zero |= strip.contains(ZERO);
+            plot.has_gap |= strip.contains(' ');
+            plot.lines
+                .push(format!("{}│{strip}{}", name(key), figures(line)));
+        }
+        let [rule, labels] = time_axis(self.grid, self.zone, width);
+        plot.lines.push(format!("{}└{rule}", name("")));
+        plot.lines.push(format!("{} {labels}", name("")));
+        plot
+    }
+
+    fn strip(&self, series: &Series, width: usize) -> String {
+        let (low, high) = range(series);
+        let share = |time| self.grid.position(time) / self.grid.bucket_count() as f64;
+        let unknown = series
+            .unknown_until
+            .map_or(0, |time| (share(time) * width as f64) as usize);
+        let cell = |(column, value)| match value {
+            None if column < unknown => UNKNOWN,
+            None => ' ',
+            Some(0.0) if low == 0.0 => ZERO,
+            // Halves keep the difference of two huge values finite.
+            Some(value) => {
+                BLOCKS[eighths((value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0)).max(1)]
+            }
+        };
+        series
+            .columns(self.grid, width)
+            .into_iter()
+            .enumerate()
+            .map(cell)
+            .collect()
+    }
+}
+
+/// The lowest and highest value, with zero among them.
+fn range(series: &Series) -> (f64, f64) {
+    let high = series.peak.map_or(0.0, |(peak, _)| peak);
+    (series.low.unwrap_or(0.0).min(0.0), high.max(0.0))
+}
+
+/// How many eighths of a line a share of it fills. Any share shows.
+fn eighths(share: f64) -> usize {
+    ((share * 8.0).round() as usize).clamp(usize::from(share > 0.0), 8)
+}
+
+/// Cuts text to so many columns, and marks the cut.
+pub fn clip(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let starts = text.char_indices().map(|(end, _)| &text[..end]);
+    let kept = starts.take_while(|start| start.width() < width).last();
+    format!("{}…", kept.unwrap_or_default())
+}

@@ -1,0 +1,80 @@
+//! Rows for a spreadsheet, as RFC 4180 has them.
+
+use csv::{Terminator, WriterBuilder};
+
+use super::renderer::{Renderer, Target};
+use crate::json::Raw;
+use crate::plan::{Column, Plan};
+use crate::stream::row::{Datum, Row};
+use crate::text::printable;
+use crate::time::Zone;
+use crate::value::number::Number;
+
+pub struct Csv {
+    zone: Zone,
+    header: Vec<String>,
+    columns: Vec<Column>,
+    is_terminal: bool,
+}
+
+impl Csv {
+    pub fn new(plan: &Plan, target: Target) -> Self {
+        let columns = plan.columns().into_iter();
+        let (header, columns) = columns.map(|(name, column)| (inert(name), column)).unzip();
+        Self {
+            zone: plan.zone,
+            header,
+            columns,
+            is_terminal: target.is_terminal,
+        }
+    }
+
+    fn write(&self, cells: impl Iterator<Item = String>, out: &mut Vec<u8>) {
+        let shown = |cell: String| {
+            if self.is_terminal {
+                printable(&cell)
+            } else {
+                cell
+            }
+        };
+        // The writer flushes when it is dropped.
+        WriterBuilder::new()
+            .terminator(Terminator::CRLF)
+            .buffer_capacity(256)
+            .from_writer(out)
+            .write_record(cells.map(shown))
+            .expect("writing to memory does not fail");
+    }
+}
+
+impl Renderer for Csv {
+    fn begin(&mut self, out: &mut Vec<u8>) {
+        self.write(self.header.iter().cloned(), out);
+    }
+
+    fn row(&mut self, row: &Row, out: &mut Vec<u8>) {
+        let columns = self.columns.iter();
+        self.write(columns.map(|column| cell(row.get(*column, self.zone))), out);
+    }
+}
+
+fn cell(datum: Datum) -> String {
+    let json = datum.to_json();
+    match Raw::new(json.as_bytes()).text() {
+        Some(text) => inert(&text),
+        None if json == "null" => String::new(),
+        None => json,
+    }
+}
+
+/// Puts a `'` before text that a spreadsheet would run as a formula.
+fn inert(text: &str) -> String {
+    let may_run =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_negative_number = text.starts_with('-') && Number::parse(text.as_bytes()).is_some();
+    if may_run && !is_negative_number {
+        format!("'{text}")
+    } else {
+        text.into()
+    }
+}
