@@ -58,6 +58,8 @@ fn every_example_prints_what_the_page_shows() {
             ]);
             bash.current_dir(&dir)
                 .env("PATH", &path)
+                .env_remove("COLUMNS")
+                .env_remove("LINES")
                 .env_remove("HIGHWATER_BARE");
             bash.stdin(Stdio::piped()).stdout(Stdio::piped());
             let run = Run::of(bash, "");

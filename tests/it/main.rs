@@ -7,6 +7,7 @@ mod cases;
 mod client;
 mod diagnosis;
 mod docs;
+mod formats;
 mod framing;
 mod inputs;
 mod jobs;

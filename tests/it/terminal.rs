@@ -48,7 +48,7 @@ pub fn run_on_terminal(mut command: Command, columns: u16, input: impl AsRef<[u8
 }
 
 /// The side from which the test reads, and the side to which the program writes.
-fn open_terminal(columns: u16) -> (File, File) {
+pub fn open_terminal(columns: u16) -> (File, File) {
     let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     fcntl_setfd(&screen, FdFlags::CLOEXEC).unwrap();
     grantpt(&screen).unwrap();

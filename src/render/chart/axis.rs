@@ -1,5 +1,7 @@
 //! Round times and numbers to label a chart with.
 
+use std::ops::Range;
+
 use highwater::WindowAssigner;
 
 use super::history::Grid;
@@ -8,7 +10,7 @@ use crate::plan::windows::Windows;
 use crate::time::{Size, Time, Zone};
 
 /// Distances between ticks, with the part of an RFC 3339 time that labels them.
-const TICKS: [(&str, std::ops::Range<usize>); 6] = [
+const TICKS: [(&str, Range<usize>); 6] = [
     ("1ms 2ms 5ms 10ms 20ms 50ms 100ms 200ms 500ms", 11..23),
     ("1s 2s 5s 10s 15s 30s", 11..19),
     ("1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h", 11..16),
@@ -53,23 +55,9 @@ fn ticks(grid: &Grid, zone: Zone, width: usize) -> Option<Vec<(usize, String)>> 
     let first = windows.assign(grid.span.start).newest.start;
     let times = std::iter::successors(Some(first), |time| Some(windows.assign(*time).newest.end));
     let tick = |time| {
-        let shown = zone.show(Time(time));
-        let text = format!("{}.000", &shown[..19]);
-        let label = match &shown[10..20] {
-            midnight
-                if part.start > 10
-                    && midnight.starts_with("T00:00:00")
-                    && !midnight.ends_with('.') =>
-            {
-                &text[5..10]
-            }
-            clock if clock.ends_with('.') => &shown[part.clone()],
-            _ => &text[part.clone()],
-        };
-        (
-            (grid.position(time) * columns_per_bucket + 1e-9) as usize,
-            label.into(),
-        )
+        let column = grid.position(time) * columns_per_bucket;
+        // A rounding error must not move a tick into the column before.
+        ((column + 1e-9) as usize, label(time, zone, part.clone()))
     };
     let within = times.take_while(|time| *time < grid.span.end);
     Some(
@@ -78,6 +66,16 @@ fn ticks(grid: &Grid, zone: Zone, width: usize) -> Option<Vec<(usize, String)>> 
             .map(tick)
             .collect(),
     )
+}
+
+/// That part of the time, except that midnight is labelled with its date.
+fn label(time: i64, zone: Zone, part: Range<usize>) -> String {
+    let mut text = zone.show(Time(time));
+    if !text.contains('.') {
+        text.insert_str(19, ".000");
+    }
+    let is_midnight = part.start >= 11 && text.contains("T00:00:00.000");
+    text[if is_midnight { 5..10 } else { part }].into()
 }
 
 /// A time as people write it, without its offset.

@@ -4,7 +4,7 @@
 //! their peak. Whenever there would be too many buckets, neighbours are merged.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use highwater::Window;
 
@@ -92,7 +92,7 @@ impl Grid {
     }
 
     /// Which of `width` columns show this bucket: at least one.
-    fn columns(&self, bucket: i64, width: usize) -> std::ops::Range<usize> {
+    fn columns(&self, bucket: i64, width: usize) -> Range<usize> {
         let index = (bucket - self.all_buckets().start()) as usize;
         let [from, to] = [index, index + 1].map(|at| at * width / self.bucket_count() as usize);
         from..to.max(from + 1)
@@ -109,6 +109,7 @@ pub struct Series {
     /// The greatest value, and the start of the first window that had it.
     pub peak: Option<(f64, i64)>,
     pub low: Option<f64>,
+    pub has_fractions: bool,
     /// The end and the value of the latest window.
     pub last: Option<(i64, Option<f64>)>,
     /// Earlier rows of this key, up to this time, may have been forgotten.
@@ -132,6 +133,7 @@ impl Series {
             if self.peak.is_none_or(|(peak, _)| value > peak) {
                 self.peak = Some((value, start));
             }
+            self.has_fractions |= value.fract() != 0.0;
             self.low = Some(self.low.map_or(value, |low| low.min(value)));
             for bucket in grid.buckets(grid.slots(Window { start, end })) {
                 self.put(bucket, value);

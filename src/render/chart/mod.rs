@@ -135,7 +135,7 @@ impl Chart {
         } else {
             let more = ranked.len() - shown.len();
             let rest = match history.forgot_at {
-                Some(_) => format!("over {more} more series not shown; "),
+                Some(_) => format!("at least {more} more series not shown; "),
                 None if more > 0 => format!("{more} more series not shown; "),
                 None => String::new(),
             };

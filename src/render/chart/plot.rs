@@ -44,8 +44,8 @@ impl Canvas<'_> {
     pub fn bars(&self, series: &Series) -> Plot {
         let (low, high) = range(series);
         let unit = match value_per_line(low, high, self.height.clamp(2, MOST_BAR_LINES)) {
-            _ if low == high => 1.0,
-            unit => unit,
+            unit if series.has_fractions => unit,
+            unit => unit.max(1.0),
         };
         let above = ((high / unit).ceil() as i32).max(i32::from(low == 0.0));
         let below = (-low / unit).ceil() as i32;
@@ -173,6 +173,10 @@ pub fn clip(text: &str, width: usize) -> String {
         return text.into();
     }
     let starts = text.char_indices().map(|(end, _)| &text[..end]);
-    let kept = starts.take_while(|start| start.width() < width).last();
+    // Without a bound, a long run of characters without width would take quadratic time.
+    let kept = starts
+        .take(8 * width)
+        .take_while(|start| start.width() < width)
+        .last();
     format!("{}…", kept.unwrap_or_default())
 }
