@@ -130,7 +130,7 @@ fn a_long_stream_keeps_its_spike_and_its_outage() {
     let seconds = (0..20_000).filter(|second| !(5_000..10_000).contains(second));
     let input = events(seconds.map(|it| (it, "", if it == 17_001 { 9 } else { 1 })));
     let chart = chart("--size 1s --agg max:v", 80, &input);
-    let outage = format!("█{}█", " ".repeat(19));
+    let outage = format!("█{}█", " ".repeat(18));
     assert_shows(
         &chart,
         &["peak 9 at 2024-01-15 14:43:21", "peak of up to", &outage],

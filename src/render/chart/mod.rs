@@ -30,7 +30,7 @@ pub struct Chart {
 
 impl Renderer for Chart {
     fn row(&mut self, row: &Row, _: &mut Vec<u8>) {
-        let value = value_of(row.get(Column::Aggregate(0), self.plan.zone));
+        let value = value_of(row.get(self.plan.by, self.plan.zone));
         let new = || History::new(&self.plan, row.window);
         self.history.get_or_insert_with(new).add(row, value);
     }
@@ -153,7 +153,7 @@ impl Chart {
 
     fn title(&self, only_key: Option<&String>) -> String {
         let mut columns = self.plan.columns().into_iter();
-        let drawn = columns.find(|(_, column)| *column == Column::Aggregate(0));
+        let drawn = columns.find(|(_, column)| *column == self.plan.by);
         let drawn = printable(drawn.map_or("", |(name, _)| name));
         let keys = match only_key {
             _ if self.plan.keys.is_empty() => String::new(),
