@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use highwater::Window;
 
@@ -19,6 +19,7 @@ use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::{Settings, as_flags};
 use crate::stream::Stream;
+use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]
 pub struct MergeArgs {
@@ -34,12 +35,19 @@ pub struct MergeArgs {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
+    /// The column that a chart draws [default: the first aggregate]
+    #[arg(long, value_name = "COLUMN")]
+    by: Option<String>,
+
     /// Say nothing but errors
     #[arg(short, long)]
     quiet: bool,
 }
 
 pub fn run(args: MergeArgs) -> Result<()> {
+    if args.by.is_some() && args.format != Format::Chart {
+        return Err(anyhow!("--by needs --format chart")).or_usage();
+    }
     let inputs = feed::open_all(&args.files)?;
     let output = OutputArgs {
         output: args.output,
@@ -56,7 +64,8 @@ pub fn run(args: MergeArgs) -> Result<()> {
         for (line, number) in reader.split(b'\n').zip(1u64..) {
             let line = line.with_context(unreadable)?;
             if !line.trim_ascii().is_empty() {
-                add(&mut merger, &line).with_context(|| format!("{name}:{number}"))?;
+                add(&mut merger, &line, args.by.as_deref())
+                    .with_context(|| format!("{name}:{number}"))?;
             }
         }
     }
@@ -84,7 +93,7 @@ struct Merger {
     options: String,
 }
 
-fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
+fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()> {
     let Line {
         options,
         window: (start, end),
@@ -98,7 +107,9 @@ fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
     } = match merger {
         Some(merger) => merger,
         None => {
-            let plan = Plan::new(Options::from_settings(&settings()?)?)?;
+            let mut job = Options::from_settings(&settings()?)?;
+            job.rows.by = by.map(String::from);
+            let plan = Plan::new(job)?;
             merger.insert(Merger {
                 stream: Stream::new(plan, usize::MAX),
                 options: options.get().into(),
@@ -109,7 +120,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8]) -> Result<()> {
         options.get() == first,
         "this partial was made with the options `{}`, and those before it with `{}`; merge each job's apart",
         as_flags(&settings()?),
-        as_flags(&stream.plan().options.to_settings())
+        as_flags(&serde_json::from_str(first)?)
     );
     let Plan { windows, zone, .. } = stream.plan();
     let slice = windows.recut(Window { start, end }, *zone);

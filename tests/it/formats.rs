@@ -76,15 +76,21 @@ fn csv_has_one_header_across_restarts_and_a_state_keeps_to_its_format() {
 #[test]
 fn merge_writes_what_one_run_would() {
     let input = events([(0, "a", 1), (70, "b", 2), (200, "a", 3)]);
-    let partials = run("window --size 1m --key k --partial", &input).stdout;
-    for format in ["csv", "chart"] {
+    let partials = run(
+        "window --size 1m --key k --agg count,max:v --partial",
+        &input,
+    )
+    .stdout;
+    for format in ["csv", "chart", "chart --by max_v"] {
         let whole = run(
-            &format!("window --size 1m --key k --format {format}"),
+            &format!("window --size 1m --key k --agg count,max:v --format {format}"),
             &input,
         );
         let merged = run(&format!("merge --format {format}"), &partials);
         assert_eq!(merged.exits(0).stdout, whole.exits(0).stdout);
     }
+    let drawn = run("merge --format chart --by max_v", &partials).stdout;
+    assert_shows(&drawn, &["max_v by k", "   3     3\n"]);
 }
 
 #[test]
