@@ -39,7 +39,7 @@ impl Grid {
     fn new(plan: &Plan, first: Window) -> Self {
         let options = &plan.options;
         let step = match options.slide.or(options.size) {
-            Some(Size::Months(months)) => i64::from(months) * MONTH,
+            Some(Size::Months(months)) => months * MONTH,
             Some(size) => size.length().0,
             None => (options.window_length().0 / SLOTS_PER_GAP).max(1),
         };
