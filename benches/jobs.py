@@ -1,5 +1,6 @@
 """What the benchmark runs, against what, and with which goal."""
 
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -55,7 +56,7 @@ class Commands:
     def tool(self, args: str, query: str, source: Input, pipe: bool = False) -> Command:
         """`highwater ARGS`, which must give the rows of DuckDB's `query`."""
         path = "-" if pipe else str(source.path)
-        argv = (str(self.binary), *args.split(), "--output", ROWS, path)
+        argv = (str(self.binary), *shlex.split(args), "--output", ROWS, path)
         same_as = self.peer("DuckDB", query, source)
         return Command(
             "highwater", argv, source, "pipe" if pipe else "file", "rows", same_as

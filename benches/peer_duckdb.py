@@ -62,6 +62,24 @@ SESSIONS = f"""SELECT min(ts) AS lo, max(ts) + INTERVAL 1 MINUTE AS hi, "user", 
 SORT = """SELECT json FROM read_ndjson_objects($input) WITH ORDINALITY
     ORDER BY (json ->> 'ts')::TIMESTAMP, ordinality"""
 
+PAGES = read(
+    "ts: TIMESTAMP, page: VARCHAR, status: INTEGER, bytes: BIGINT, latency_ms: DOUBLE"
+)
+RATES = (
+    f"{TOTALS}, count(*) FILTER (status >= 500) AS errors, errors / count(*) AS rate"
+)
+
+VISITS = read("ts: TIMESTAMP, user: VARCHAR, page: VARCHAR, status: INTEGER")
+
+SILENCE = f"""WITH heard AS ({minutes(VISITS, '"user", page', "count(*)")})
+    SELECT * FROM (SELECT hi AS lo, hi + INTERVAL 1 MINUTE AS hi, "user", page, 0 AS count
+        FROM heard WHERE heard.hi <= (SELECT max(lo) FROM heard))
+    ANTI JOIN heard USING (lo, "user", page)"""
+
+RANKING = 'count DESC, "user"'
+TOP = f"""FROM ({minutes(events('"user"'), '"user"')})
+    QUALIFY row_number() OVER (PARTITION BY lo ORDER BY {RANKING}) <= 5"""
+
 QUERIES = {
     "pages": tumbling(events("page"), "page"),
     "users": tumbling(events('"user"'), '"user"'),
@@ -71,6 +89,11 @@ QUERIES = {
     "sliding": rows(SLIDING, "page"),
     "sessions": rows(SESSIONS, '"user"', seconds="%S.%g"),
     "sort": SORT,
+    "failures": tumbling(f"(FROM {PAGES} WHERE status >= 500)", "page"),
+    "rates": tumbling(PAGES, "page", RATES),
+    "dedup": tumbling(VISITS, "status", 'count(DISTINCT ("user", page)) AS count'),
+    "silence": rows(SILENCE, '"user", page'),
+    "top": rows(TOP, RANKING),
 }
 
 

@@ -18,6 +18,7 @@ import verify
 from growth import growth_jobs
 from jobs import HERE, Commands, Job, node_jobs, pipe_jobs
 from measure import ROWS, Command, Input, Sample, run
+from questions import question_jobs
 
 ROOT = HERE.parent
 VENV = ROOT / "target/venv"
@@ -76,7 +77,12 @@ class Bench:
 
 
 def all_jobs(commands: Commands) -> dict[str, Job]:
-    return pipe_jobs(commands) | growth_jobs(commands) | node_jobs(commands)
+    return (
+        pipe_jobs(commands)
+        | question_jobs(commands)
+        | growth_jobs(commands)
+        | node_jobs(commands)
+    )
 
 
 def arguments() -> argparse.Namespace:
