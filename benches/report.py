@@ -17,7 +17,8 @@ TABLE = """\
 
 
 def heading(commands: Commands, runs: int) -> str:
-    ours = subprocess.check_output([commands.binary, "--version"], text=True).strip()
+    version = subprocess.check_output([commands.binary, "--version"], text=True)
+    ours = version.splitlines()[0]
     python = subprocess.check_output([commands.python, "--version"], text=True).strip()
     peers = (HERE / "requirements.txt").read_text().split()
     versions = ", ".join([ours, *peers, python]).replace("==", " ")
