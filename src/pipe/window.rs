@@ -59,6 +59,11 @@ impl WindowArgs {
             !self.partial || self.format == Format::Jsonl,
             "--partial writes no rows; give --format to merge"
         );
+        let rows = &plan.options.rows;
+        ensure!(
+            rows.by.is_none() || rows.top.is_some() || self.format == Format::Chart || self.partial,
+            "--by needs --top or --format chart"
+        );
         let adds_to_a_file = self.state.dir.is_some()
             && self
                 .output

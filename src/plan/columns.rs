@@ -78,7 +78,10 @@ impl Columns {
         let mut columns = Numbered::default();
         let mut look_up = |name: &str| {
             let column = self.named(name)?;
-            let is_in_seconds = matches!(column, Column::Aggregate(index) if aggregates.columns[index].function == Function::Duration);
+            let is_in_seconds = match column {
+                Column::Aggregate(at) => aggregates.columns[at].function == Function::Duration,
+                _ => false,
+            };
             Ok(Subject {
                 field: columns.number(column),
                 is_in_seconds,

@@ -16,7 +16,11 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
         .any(|it| it.function == Function::Increase);
 
     let dedup = ("--dedup", !options.dedup.is_empty());
-    let fill = ("--fill", options.fills());
+    let fill = match options.rows.fill_for {
+        Some(_) => ("--fill-for", true),
+        None => ("--fill", options.rows.fill),
+    };
+    let by = ("--by", options.rows.by.is_some());
     let having = ("--having", !options.rows.having.is_empty());
     let top = ("--top", options.rows.top.is_some());
     let increase = ("increase", has_increase);
@@ -34,7 +38,7 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
     if options.per_key && options.key.is_empty() {
         bail!("--per-key needs --key");
     }
-    let conflicts: [(&[Given], &[Given], &str); 5] = [
+    let conflicts: [(&[Given], &[Given], &str); 6] = [
         (
             &[fill, having, top, increase],
             &[updates],
@@ -45,6 +49,7 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
             &[partial],
             "a shard sees only some of the events",
         ),
+        (&[by], &[partial], "partials are neither ranked nor drawn"),
         (&[fill, top], &[gap], "each key has windows of its own"),
         (
             &[fill, top],

@@ -1,6 +1,8 @@
 //! The lists that `--key`, `--dedup` and `--agg` take. Commas separate their items, except within
 //! backticks, which quote a name, and within the quotes of a condition.
 
+use super::function::Function;
+
 /// The fields of an option that may be repeated, as they were typed.
 pub fn fields(lists: &[String]) -> impl Iterator<Item = &str> {
     split(lists, |rest| find(rest, "`", ",").unwrap_or(rest.len()))
@@ -26,12 +28,13 @@ pub fn unquoted(name: &str) -> &str {
     inside.unwrap_or(name)
 }
 
-/// Splits `NAME=FN:FIELD if CONDITION` at its `if`. A bare field may itself have ` if ` in its
-/// name, so after one only a condition with a comparison counts.
+/// Splits `NAME=FN:FIELD if CONDITION` at its `if`. A name or a bare field may itself have ` if ` in
+/// it, so after such a field only a condition with a comparison counts.
 pub fn split_condition(item: &str) -> (&str, Option<&str>) {
     let padded = format!("{item} ");
+    let name_len = name_of(item).map_or(0, str::len);
     let ifs: Vec<_> = places(&padded, "`")
-        .filter(|at| padded[*at..].starts_with(" if "))
+        .filter(|at| *at >= name_len && padded[*at..].starts_with(" if "))
         .collect();
     let has_bare_field =
         |at: usize| find(&item[..at], "`", ":").is_some() && !item[..at].trim_end().ends_with('`');
@@ -45,6 +48,16 @@ pub fn split_condition(item: &str) -> (&str, Option<&str>) {
     at.map_or((item, None), |at| {
         (&item[..at], Some(item[at + " if".len()..].trim_start()))
     })
+}
+
+/// What comes before the first `=`, if a whole call comes straight after it.
+fn name_of(item: &str) -> Option<&str> {
+    let (name, call) = split_once(item, "=")?;
+    let is_call = match split_once(call, ":") {
+        Some((function, _)) => Function::parse(function).is_ok(),
+        None => call == "count",
+    };
+    (is_call && !name.contains(':')).then_some(name)
 }
 
 /// Splits at the first `separator` that is not within backticks.
@@ -68,12 +81,14 @@ fn find(text: &str, quotes: &str, wanted: &str) -> Option<usize> {
     places(text, quotes).find(|at| text[*at..].starts_with(|c| wanted.contains(c)))
 }
 
-/// Where each character is that is not within a pair of `quotes`.
+/// Where each character is that is not within a pair of `quotes`. A backtick inside a word is a
+/// letter like any other.
 fn places(text: &str, quotes: &str) -> impl Iterator<Item = usize> {
     let mut quoted_until = 0;
     text.char_indices().filter_map(move |(at, c)| {
         if at >= quoted_until
             && quotes.contains(c)
+            && !(c == '`' && text[..at].ends_with(char::is_alphanumeric))
             && let Some(len) = text[at + 1..].find(c)
         {
             quoted_until = at + len + 2;

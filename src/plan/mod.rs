@@ -6,6 +6,7 @@ pub mod condition;
 mod conflicts;
 pub mod fields;
 pub mod filter;
+mod function;
 pub mod lists;
 mod numbered;
 pub mod options;

@@ -1,13 +1,13 @@
 //! Events in, rows out, and a count of what became of each event. No I/O happens here: the node
 //! and every pipe tool drive this one [`Stream`].
 
-mod dedup;
 mod fill;
 mod finish;
 mod having;
 mod increase;
 mod outcome;
 pub mod row;
+mod sieve;
 mod stages;
 mod top;
 pub mod totals;
@@ -21,8 +21,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::decode::events::Event;
 use crate::plan::Plan;
-use crate::plan::options::FilterOptions;
-use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 use fill::Fill;
@@ -30,6 +28,7 @@ pub use fill::MOST_EMPTY_WINDOWS;
 use increase::LastValues;
 pub use outcome::{Counters, Fate, Refusal, Remarks, Verdict};
 use row::Row;
+use sieve::Manager;
 use stages::Stages;
 use totals::Totals;
 
@@ -46,13 +45,12 @@ pub struct Snapshot<E = SavedWindows<Totals, Key>> {
 
 pub struct Stream {
     plan: Plan,
-    manager: WindowManager<Totals, Key, Windows>,
+    manager: Manager,
     counters: Counters,
     max_open: usize,
     /// The key of the last event.
     key: Key,
-    /// Whether events may be filtered or be duplicates, or `--fill` follows them.
-    is_choosy: bool,
+    has_sieve: bool,
     stages: Stages,
 }
 
@@ -68,9 +66,7 @@ impl Stream {
         Self {
             counters: Counters::new(&plan.options),
             stages: Stages::new(&plan),
-            is_choosy: plan.options.filter != FilterOptions::default()
-                || !plan.ids.is_empty()
-                || plan.options.fills(),
+            has_sieve: sieve::is_needed(&plan),
             plan,
             manager,
             max_open,
@@ -94,8 +90,8 @@ impl Stream {
     ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
         let mut id = None;
-        if self.is_choosy {
-            id = self.id_of(event);
+        if self.has_sieve {
+            id = sieve::id_of(&self.plan, event);
             if let Some(verdict) = self.turn_away(event, id.as_ref(), origin)? {
                 return Ok(verdict);
             }
@@ -112,6 +108,7 @@ impl Stream {
             },
         );
         let placed = placed.map_err(|error| self.full(error))?;
+        self.stages.note_event(event.time);
         let fate = match placed.arrival {
             Arrival::OnTime => {
                 self.counters.partly_late += u64::from(placed.partly_late);
@@ -119,11 +116,7 @@ impl Stream {
             }
             Arrival::Late => self.count(Fate::Late),
         };
-        Ok(Verdict {
-            fate,
-            watermark: placed.watermark,
-            window: placed.window,
-        })
+        Ok(Verdict::of(fate, placed))
     }
 
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
@@ -138,7 +131,7 @@ impl Stream {
             Origin::Caller(given) => given,
             _ => self.watermark(),
         };
-        let fate = if self.is_filtered(event) {
+        let fate = if sieve::is_filtered(&self.plan, event) {
             Fate::Filtered
         } else if watermark.is_ahead_of(event.time.0) {
             Fate::Late
@@ -152,16 +145,6 @@ impl Stream {
         })
     }
 
-    fn is_filtered(&self, event: &Event) -> bool {
-        event.is_left_out() || !self.plan.filter.times.contains(&event.time)
-    }
-
-    fn id_of(&self, event: &Event) -> Option<Key> {
-        (!self.plan.ids.is_empty())
-            .then(|| event.id().map(Key::new))
-            .flatten()
-    }
-
     /// Counts an event that is filtered or a duplicate. It still moves the watermark.
     #[inline(never)]
     fn turn_away(
@@ -171,37 +154,24 @@ impl Stream {
         origin: Origin,
     ) -> Result<Option<Verdict>, Refusal> {
         let time = event.time.0;
-        if let Some(fill) = &mut self.stages.fill {
-            fill.newest = fill.newest.max(Some(time));
-        }
         let fate = match id {
-            _ if self.is_filtered(event) => Fate::Filtered,
-            Some(id) if dedup::is_duplicate(&mut self.manager, &self.key, time, id, origin) => {
+            _ if sieve::is_filtered(&self.plan, event) => Fate::Filtered,
+            Some(id) if sieve::is_duplicate(&mut self.manager, &self.key, time, id, origin) => {
                 Fate::Duplicate
             }
             _ => return Ok(None),
         };
-        let keeps_filling = self.stages.fill.is_some()
-            && self.plan.keys.is_empty()
-            && self.plan.filter.times.contains(&event.time);
-        let verdict = if fate == Fate::Filtered && keeps_filling {
-            // Its window gets a row like any other, only without this event in it.
+        let verdict = if fate == Fate::Filtered && sieve::keeps_filling(&self.plan, event) {
             let placed = self.manager.insert(&self.key, time, origin, |_| ());
-            let placed = placed.map_err(|error| self.full(error))?;
-            Verdict {
-                fate,
-                watermark: placed.watermark,
-                window: placed.window,
-            }
+            Verdict::of(fate, placed.map_err(|error| self.full(error))?)
         } else {
             if let Origin::Caller(watermark) = origin {
                 self.advance_watermark(watermark);
             }
-            Verdict {
-                fate,
-                ..self.observe(event, origin)?
-            }
+            let seen = self.observe(event, origin)?;
+            Verdict { fate, ..seen }
         };
+        self.stages.note_event(event.time);
         self.count(fate);
         Ok(Some(verdict))
     }
@@ -240,6 +210,7 @@ impl Stream {
     fn full(&self, error: highwater::Error) -> Refusal {
         let what = match error {
             highwater::Error::TooManyKeys => "keys with their own watermark",
+            _ if self.stages.held() > 0 => "windows × keys held and keys remembered",
             _ => "windows × keys held",
         };
         Refusal::Full {
@@ -273,25 +244,28 @@ impl Stream {
 
     /// Closes every window. With `--fill`, that includes the empty ones up to the newest event.
     pub fn flush(&mut self) {
-        let Some(fill) = &self.stages.fill else {
+        let Some(mut newest) = self.stages.fill.as_ref().and_then(|fill| fill.newest) else {
             return self.manager.flush();
         };
         let is_guarded = self.plan.options.time.max_jump.is_some();
-        let trusted = self
-            .inputs()
-            .iter()
-            .filter_map(|it| it.max_timestamp_seen())
-            .max();
-        let newest = if is_guarded {
-            fill.newest.min(trusted)
-        } else {
-            fill.newest
-        };
-        let end = newest.map(|time| self.plan.windows.assign(time).newest.end);
-        self.advance_watermark(end.into());
         if is_guarded {
+            if self.newest_trusted().is_none() {
+                // There were too few events for the guard to trust any. This makes it decide.
+                self.manager.flush();
+            }
+            newest = self.newest_trusted().map_or(newest, |it| it.min(newest));
+        }
+        let end = self.plan.windows.assign(newest).newest.end;
+        self.advance_watermark(Some(end).into());
+        if is_guarded {
+            // Windows that the guard does not trust are still open.
             self.manager.flush();
         }
+    }
+
+    fn newest_trusted(&self) -> Option<i64> {
+        let times = self.inputs().iter().map(|it| it.max_timestamp_seen());
+        times.max().flatten()
     }
 
     pub fn remarks(&self) -> Remarks {
@@ -395,11 +369,7 @@ impl Stream {
     pub fn restore(&mut self, snapshot: Snapshot) -> Result<()> {
         self.manager.resume::<serde_json::Error>(snapshot.engine)?;
         self.counters = snapshot.counters;
-        self.stages.fill = snapshot
-            .fill
-            .filter(|_| self.plan.options.fills())
-            .or(self.stages.fill.take());
-        self.stages.finisher.last_values = snapshot.last_values;
+        self.stages.restore(snapshot.fill, snapshot.last_values);
         self.set_max_open(self.max_open);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use highwater::{Watermark, Window};
+use highwater::{Placement, Watermark, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Column;
@@ -27,6 +27,17 @@ pub struct Verdict {
     pub watermark: Watermark,
     /// Its newest window.
     pub window: Window,
+}
+
+impl Verdict {
+    #[inline(always)]
+    pub(super) fn of(fate: Fate, placed: Placement) -> Self {
+        Self {
+            fate,
+            watermark: placed.watermark,
+            window: placed.window,
+        }
+    }
 }
 
 /// Why a readable event was not taken. Nothing has changed, and it is not counted yet.

@@ -7,11 +7,13 @@ use highwater::{Watermark, WindowResult};
 use super::fill::Fill;
 use super::finish::Finisher;
 use super::having;
+use super::increase::LastValues;
 use super::outcome::Remarks;
 use super::row::{Results, Row};
 use super::top::Top;
 use super::totals::Totals;
 use crate::plan::Plan;
+use crate::time::Time;
 use crate::value::key::Key;
 
 pub struct Stages {
@@ -32,6 +34,21 @@ impl Stages {
             fill: plan.options.fills().then(Fill::default),
             top: Top::default(),
             remarks,
+        }
+    }
+
+    pub fn restore(&mut self, fill: Option<Fill>, last_values: LastValues) {
+        if let (Some(own), Some(saved)) = (&mut self.fill, fill) {
+            *own = saved;
+        }
+        self.finisher.last_values = last_values;
+    }
+
+    /// A flush fills up to the newest event, whatever became of it.
+    #[inline(always)]
+    pub fn note_event(&mut self, time: Time) {
+        if let Some(fill) = &mut self.fill {
+            fill.newest = fill.newest.max(Some(time.0));
         }
     }
 

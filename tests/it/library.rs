@@ -194,6 +194,7 @@ fn the_manager_does_what_the_naive_model_does() {
         let rng = &mut Rng::with_seed(seed);
         let rules = random_rules(rng);
         rows += match rules.shape {
+            Shape::Days(_) => unreachable!("the library knows no zones"),
             Shape::Session { gap } => {
                 compare(seed, rng, rules, SessionWindowAssigner::new(gap).unwrap())
             }

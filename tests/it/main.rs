@@ -4,6 +4,8 @@ mod accounting;
 mod advise;
 mod aggregates;
 mod cases;
+mod choosing;
+mod choosing_model;
 mod client;
 mod diagnosis;
 mod docs;

@@ -3,10 +3,21 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeZone;
+use chrono_tz::Tz;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Shape {
-    Fixed { size: i64, slide: i64, offset: i64 },
-    Session { gap: i64 },
+    Fixed {
+        size: i64,
+        slide: i64,
+        offset: i64,
+    },
+    Session {
+        gap: i64,
+    },
+    /// The days of a zone, for times that are hours since 1970.
+    Days(Tz),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -118,8 +129,13 @@ impl Model {
     }
 
     /// In the order of their ends.
-    fn windows_of(&self, time: i64) -> Vec<Bounds> {
+    pub fn windows_of(&self, time: i64) -> Vec<Bounds> {
         match self.rules.shape {
+            Shape::Days(zone) => {
+                let date = |hour: i64| zone.timestamp_opt(hour * 3600, 0).unwrap().date_naive();
+                let mut hours = (time - 25..time + 25).filter(|hour| date(*hour) == date(time));
+                vec![(hours.next().unwrap(), hours.next_back().unwrap() + 1)]
+            }
             Shape::Session { gap } => vec![(time, time + gap)],
             Shape::Fixed {
                 size,
@@ -132,12 +148,26 @@ impl Model {
         }
     }
 
+    /// The events of the windows that an event would join.
+    pub fn company(&self, key: u8, time: i64) -> Vec<usize> {
+        let joins = |held: &&Held| match self.rules.shape {
+            Shape::Session { gap } => held.bounds.0 <= time + gap && time <= held.bounds.1,
+            _ => (held.bounds.0..held.bounds.1).contains(&time),
+        };
+        let joined = self
+            .held
+            .iter()
+            .filter(|held| held.key == key)
+            .filter(joins);
+        joined.flat_map(|held| held.events.clone()).collect()
+    }
+
     /// Returns how many of its windows took the event, and how many did not.
     pub fn add(&mut self, key: u8, time: i64, event: usize) -> (usize, usize) {
         let (watermark, mut taken, mut missed) = (self.watermark(key), 0, 0);
         for bounds in self.windows_of(time) {
             let joins = |held: &mut Held| match self.rules.shape {
-                Shape::Fixed { .. } => held.bounds == bounds,
+                Shape::Fixed { .. } | Shape::Days(_) => held.bounds == bounds,
                 Shape::Session { .. } => held.bounds.0 <= bounds.1 && bounds.0 <= held.bounds.1,
             };
             let mut window = Held {

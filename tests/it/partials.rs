@@ -37,6 +37,7 @@ fn shards_windowed_apart_routed_and_merged_give_the_rows_of_one_run() {
     let variants = [
         ("", "--max-delay 0s"),
         ("--key k", ""),
+        ("--key k --where n>300 --until 2024-11-03T06:01:00Z", ""),
         ("--key k,tag", "--max-open 5"),
     ];
     let jobs = WINDOW_KINDS

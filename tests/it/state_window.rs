@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::client::{at, row};
 use crate::scratch::{OUTPUTS, Scratch};
 use crate::support::{Live, Run, command, json_lines, run_in, wait_until, words};
-use crate::workload::{jobs, log};
+use crate::workload::{jobs, log, remembering_jobs};
 
 const MINUTES: &str = "--size 1m --max-delay 0s --agg count,collect:id";
 
@@ -89,8 +89,7 @@ fn runs_on_a_growing_log_add_up_to_one_run() {
 
 /// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed
 /// and a tenth as many have left a save unfinished.
-fn survive_kills(wanted: usize, events: usize) {
-    let jobs = jobs();
+fn survive_kills(jobs: &[String], wanted: usize, events: usize) {
     // Updates that write a whole day's `collect` again and again would take all the time.
     let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
     let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
@@ -133,13 +132,20 @@ fn survive_kills(wanted: usize, events: usize) {
 
 #[test]
 fn kills_change_nothing() {
-    survive_kills(12, 5_000);
+    survive_kills(&jobs(), 12, 5_000);
+}
+
+#[test]
+fn kills_lose_no_id_filled_key_or_last_value() {
+    for job in remembering_jobs() {
+        survive_kills(&[job], 3, 5_000);
+    }
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn a_thousand_kills_change_nothing() {
-    survive_kills(1_000, 50_000);
+    survive_kills(&jobs(), 1_000, 50_000);
 }
 
 #[test]

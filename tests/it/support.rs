@@ -32,9 +32,18 @@ pub fn command(args: &[&str]) -> Command {
     command
 }
 
-/// Splits a command line that has no quoting.
+/// Splits a command line at its spaces. A whole word may be in single quotes.
 pub fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
+    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    while !rest.is_empty() {
+        let (word, after) = match rest.strip_prefix('\'') {
+            Some(quoted) => quoted.split_once('\'').expect(line),
+            None => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
+        };
+        words.push(word);
+        rest = after.trim_start();
+    }
+    words
 }
 
 /// A finished run.

@@ -15,9 +15,10 @@ pub const WINDOW_KINDS: [&str; 5] = [
     "--size 1d --tz America/Mexico_City",
 ];
 
-/// Every function. Only `collect_tag` depends on the order of arrival.
+/// Every function but `increase`. Only `collect_tag` depends on the order of arrival.
 pub const AGGREGATES: &str = "--agg count,count:n,sum:n,avg:n,min:x,max:x,first:ts,last:ts \
-                              --agg distinct:tag,collect:tag,p50:n,p99.9:x";
+    --agg distinct:tag,collect:tag,p50:n,p99.9:x,median:n,duration,sequence:ts \
+    --agg 'high=share if n > 500, low=max:n if n < 500'";
 
 /// Each window kind under each watermark policy, with aggregates that show any change of order.
 pub fn jobs() -> Vec<String> {
@@ -28,11 +29,25 @@ pub fn jobs() -> Vec<String> {
         "--max-jump 1m",
         "--per-key --max-jump 1m --update-for 8s",
     ];
-    let common = format!("--max-delay 2s --key k {AGGREGATES},sum:x,first:id,last:id");
+    let common = format!("--max-delay 2s --key k {AGGREGATES} --agg sum:x,first:id,last:id");
     WINDOW_KINDS
         .iter()
         .flat_map(|kind| policies.map(|policy| format!("{kind} {policy} {common}")))
+        .chain(remembering_jobs())
         .collect()
+}
+
+/// Jobs that remember ids, silent keys and the last values of counters.
+pub fn remembering_jobs() -> Vec<String> {
+    let jobs = [
+        "--size 10s --key k --dedup tag --fill --where n>200 --agg count,increase:n",
+        "--size 10s --slide 4s --key k --dedup tag --fill-for 30s --top 2",
+        "--gap 2s --key k --dedup tag --update-for 8s --where n>200",
+        "--size 2s --fill --max-jump 1m --where n>900 --agg count --having count<2",
+        "--size 10s --key k --per-key --dedup k,tag --since 2024-11-03T05:59:10Z --agg increase:x",
+    ];
+    jobs.map(|job| format!("{job} --max-delay 2s --agg sequence:id"))
+        .into()
 }
 
 /// Events with ties, stragglers, bad values and silences, fit to be windowed with `options`.

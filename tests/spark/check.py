@@ -100,10 +100,13 @@ class SparkBackfill(unittest.TestCase):
             "--key",
             "origin",
             "--agg",
-            f"sum:{ODD_FIELD}",
+            f"sum:{ODD_FIELD},late=share if dep_delay > 15",
+            "--where",
+            "not distance < 500",
         ]
         with submit(BINARY, inputs, options, self.folder) as job:
             self.assert_as_one_run(job, lines, options)
+            self.assertRegex(job.log(), r'"filtered": ?[1-9]')
             self.assertTrue(any("東京".encode() in row for row in job.rows()))
             executors = {
                 task["Task Info"]["Executor ID"] for task in job.events("TaskEnd")

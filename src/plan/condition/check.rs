@@ -66,6 +66,9 @@ impl Test {
         Ok(match self {
             Test::IsSet => !matches!(value.bytes, b"null" | b"false" | b"\"\""),
             Test::Equals(json, _) if is_equal(value, json) => true,
+            Test::Equals(json, None) if is_duration_and_number(value, json) => {
+                return Err(Mismatch);
+            }
             Test::Equals(_, None) => false,
             Test::Equals(_, Some(duration)) => compare(value, *duration)? == Some(Ordering::Equal),
             Test::Compares {
@@ -80,6 +83,12 @@ impl Test {
             }
         })
     }
+}
+
+fn is_duration_and_number(value: Raw, json: &[u8]) -> bool {
+    matches!(json, [b'-' | b'0'..=b'9', ..])
+        && value.bytes.ends_with(b"s\"")
+        && seconds::of_value(&value.unquoted()).is_some()
 }
 
 /// As keys compare, except that a number equals the same number in quotes.

@@ -77,6 +77,7 @@ fn not_binds_tighter_than_and_and_and_than_or() {
 #[test]
 fn a_duration_and_a_bare_number_do_not_compare() {
     assert_eq!(check("b > 1s", ["1", "5"]).unwrap(), (false, Some(1)));
+    assert_eq!(check("a = 5", ["\"5s\"", "1"]).unwrap(), (false, Some(0)));
     assert_eq!(check("a > 1", ["\"5s\"", "1"]).unwrap(), (false, Some(0)));
 }
 
