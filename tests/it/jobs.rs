@@ -16,7 +16,6 @@ pub fn check_jobs(topic: &str) -> usize {
 }
 
 /// As [`check_jobs`], for the jobs on files of the public data. For `#[ignore]`d tests.
-
 pub fn check_jobs_on_files(topic: &str) -> usize {
     let is_wanted = |job: &Value| job["topic"] == topic && job["file"].is_string();
     check_all(&public_data("cases/jobs.jsonl"), is_wanted)
