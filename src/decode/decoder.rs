@@ -1,111 +1,147 @@
 //! The decoder of one input: from its lines to events.
 
+use super::cells::Cells;
 use super::events::Events;
 use super::extract::Extractor;
+use super::formats::Splitter;
 use super::json::Objects;
-use crate::io::frame::{self, Line};
-use crate::json::Fault;
-use crate::plan::Plan;
+use super::layout::{Layout, TimeField};
+use super::options::Context;
+use super::rejection::Rejection;
+use crate::io::frame::{self, Frame, Line};
+use crate::json::Raw;
 use crate::text::excerpt;
-use crate::time::TimeReader;
+use crate::time::{Reading, TimeReader};
 use crate::value::record::Record;
-
-pub const TIME_FIELDS: [&str; 12] = [
-    "event_time",
-    "timestamp",
-    "@timestamp",
-    "ts",
-    "time",
-    "__REALTIME_TIMESTAMP",
-    "@t",
-    "Timestamp",
-    "t.$date",
-    "asctime",
-    "eventTime",
-    "timeUnixNano",
-];
-
-/// Why some input is not an event.
-#[derive(Debug)]
-pub enum Rejection {
-    NotJson((Fault, usize)),
-    TooLong,
-    /// It lacks this field; `None` while it could be any of [`TIME_FIELDS`].
-    NoTime(Option<String>),
-    BadTime(String),
-}
 
 #[derive(Clone, Debug)]
 pub struct Decoder {
-    objects: Objects,
-    pub time_name: String,
+    pub layout: Layout,
+    records: Records,
+    time: TimeField,
     /// The number of the time field, which comes after the plan's.
-    time: usize,
+    time_number: usize,
     times: TimeReader,
     extractor: Extractor,
     max_line: usize,
 }
 
-/// The first of [`TIME_FIELDS`] that an event has.
-pub fn find_time_field(json: &[u8]) -> Result<&'static str, Rejection> {
-    let mut objects = Objects::new(TIME_FIELDS.into_iter());
-    let object = objects.whole(json).map_err(Rejection::NotJson)?;
-    let has = |field: &usize| object.get(*field).is_some_and(|value| !value.is_null());
-    let found = (0..TIME_FIELDS.len()).find(has);
-    Ok(TIME_FIELDS[found.ok_or(Rejection::NoTime(None))?])
+#[derive(Clone, Debug)]
+enum Records {
+    Objects(Objects),
+    Cells(Cells),
 }
 
+/// Where in a block a line starts, where its text ends, and where the next line starts.
+pub type Bounds = [u32; 3];
+
 impl Decoder {
-    pub fn new(plan: &Plan, time_name: &str, max_line: usize) -> Self {
-        Self {
-            objects: Objects::new(plan.fields.iter().map(String::as_str).chain([time_name])),
-            time_name: time_name.into(),
-            time: plan.fields.len(),
-            times: plan.time_reader(),
+    /// `None` while the layout has no time field.
+    pub fn new(layout: &Layout, context: Context) -> Option<Self> {
+        let (plan, time) = (context.plan, layout.time.as_ref()?);
+        let records = match Splitter::new(layout, context) {
+            Some(splitter) => Records::Cells(Cells::new(splitter, layout, time, context)),
+            None => Records::Objects(Objects::new(
+                plan.fields.iter().chain([&time.name]).map(String::as_str),
+            )),
+        };
+        Some(Self {
+            layout: layout.clone(),
+            records,
+            time: time.clone(),
+            time_number: plan.fields.len(),
+            times: context.options.time_reader(plan),
             extractor: Extractor::new(plan),
-            max_line,
-        }
+            max_line: context.max_line,
+        })
+    }
+
+    pub fn misses_a_garbled_column(&self) -> bool {
+        matches!(&self.records, Records::Cells(cells) if cells.misses_a_garbled_column())
     }
 
     /// Adds one event to `events`.
-    pub fn read(&mut self, json: &[u8], events: &mut Events) -> Result<(), Rejection> {
-        let object = self.objects.whole(json).map_err(Rejection::NotJson)?;
-        let name = &self.time_name;
-        let time = object
-            .get(self.time)
-            .ok_or_else(|| Rejection::NoTime(Some(name.clone())))?;
-        let reading = self
-            .times
-            .read(time)
-            .map_err(|why| Rejection::BadTime(format!("`{name}` {} {why}", excerpt(time.bytes))))?;
-        self.extractor.extract(&object, reading, events);
+    pub fn read(&mut self, frame: &Frame, events: &mut Events) -> Result<(), Rejection> {
+        match &mut self.records {
+            Records::Objects(objects) => {
+                let object = objects.whole(frame.json()).map_err(Rejection::NotJson)?;
+                let reading = read_time(object.get(self.time_number), &self.time, &mut self.times)?;
+                self.extractor.extract(&object, reading, events);
+            }
+            Records::Cells(cells) => {
+                let spellings = cells.read(&frame.bytes)?;
+                let reading = read_time(cells.time(), &self.time, &mut self.times)?;
+                self.extractor.extract(cells, reading, events);
+                events.spellings.add(spellings);
+            }
+        }
         Ok(())
     }
 
     /// Reads each line of a block that is one good event. Any other line is left for the framer,
     /// so the result is the same wherever the block starts and ends.
-    pub fn read_lines(&mut self, bytes: &[u8], lines: &mut Vec<[u32; 3]>, events: &mut Events) {
+    pub fn read_lines(&mut self, bytes: &[u8], lines: &mut Vec<Bounds>, events: &mut Events) {
+        let mut note = |start: usize, line: Line| {
+            lines.push([start, start + line.text_len, start + line.len].map(|at| at as u32));
+        };
         let mut start = 0;
-        while start < bytes.len() {
-            let rest = &bytes[start..];
-            let indent = if rest[0] == b'{' {
-                0
-            } else {
-                frame::spaces(rest)
-            };
-            if let Some(object) = self.objects.on_one_line(&rest[indent..])
-                && let Some(line) =
-                    Line::around(rest, indent..indent + object.bytes().len(), self.max_line)
-                && let Some(time) = object.get(self.time)
-                && let Ok(reading) = self.times.read(time)
-            {
-                self.extractor.extract(&object, reading, events);
-                let ends = [start, start + line.text_len, start + line.len];
-                lines.push(ends.map(|at| at as u32));
-                start += line.len;
-            } else {
-                start += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
+        match &mut self.records {
+            Records::Objects(objects) => {
+                while let rest @ [first, ..] = &bytes[start..] {
+                    let indent = if *first == b'{' {
+                        0
+                    } else {
+                        frame::spaces(rest)
+                    };
+                    if let Some(object) = objects.on_one_line(&rest[indent..])
+                        && let Some(line) =
+                            Line::around(rest, indent..indent + object.bytes().len(), self.max_line)
+                        && let Some(time) = object.get(self.time_number)
+                        && let Ok(reading) = self.times.read(time)
+                    {
+                        self.extractor.extract(&object, reading, events);
+                        let len = line.len;
+                        note(start, line);
+                        start += len;
+                    } else {
+                        start +=
+                            memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
+                    }
+                }
+            }
+            Records::Cells(cells) => {
+                for end in memchr::memchr_iter(self.layout.newline, bytes) {
+                    let text = &bytes[start..end];
+                    if text.len() <= self.max_line
+                        && let Ok(spellings) = cells.read(text)
+                        && let Some(time) = cells.time()
+                        && let Ok(reading) = self.times.read(time)
+                    {
+                        self.extractor.extract(cells, reading, events);
+                        events.spellings.add(spellings);
+                        note(
+                            start,
+                            Line {
+                                text_len: text.len(),
+                                len: text.len() + 1,
+                            },
+                        );
+                    }
+                    start = end + 1;
+                }
             }
         }
     }
+}
+
+fn read_time(
+    value: Option<Raw>,
+    field: &TimeField,
+    times: &mut TimeReader,
+) -> Result<Reading, Rejection> {
+    let name = &field.name;
+    let value = value.ok_or_else(|| Rejection::NoTime(Some(field.to_string())))?;
+    times
+        .read(value)
+        .map_err(|why| Rejection::BadTime(format!("`{name}` {} {why}", excerpt(value.bytes))))
 }

@@ -143,6 +143,28 @@ pub struct Events {
     pub(super) values: Vec<Value>,
     pub(super) values_each: usize,
     pub(super) bytes: Vec<u8>,
+    pub spellings: Spellings,
+}
+
+/// The numeric fields that have had a number like `0,25`, and those that have had one like `1.234`,
+/// as bits. A field with both is probably being misread.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spellings {
+    pub with_comma: u64,
+    pub with_dot: u64,
+}
+
+impl Spellings {
+    #[inline]
+    pub fn add(&mut self, other: Spellings) {
+        self.with_comma |= other.with_comma;
+        self.with_dot |= other.with_dot;
+    }
+
+    pub fn mixed_field(self) -> Option<usize> {
+        Some((self.with_comma & self.with_dot).trailing_zeros() as usize)
+            .filter(|field| *field < 64)
+    }
 }
 
 impl Events {
@@ -150,6 +172,7 @@ impl Events {
         self.headers.clear();
         self.values.clear();
         self.bytes.clear();
+        self.spellings = Spellings::default();
     }
 
     /// Events must be taken in the order of their input, since `timeline` settles each one's time

@@ -1,7 +1,22 @@
-//! From bytes to a batch of events. This is the work that runs on several threads, so the result
-//! for an event depends on nothing but its own bytes.
+//! From bytes to a batch of events. Nothing after this knows an input's format.
+//!
+//! `detect` tells the format, and `framing` cuts the input into what should each be an event. `json`
+//! or one of the `formats` finds the fields, and `extract` makes the event. That work runs on
+//! several threads, so the result for an event depends on nothing but its own bytes.
 
+mod cells;
 pub mod decoder;
+pub mod detect;
 pub mod events;
 pub mod extract;
+mod formats;
+pub mod framing;
+mod header;
 pub mod json;
+pub mod layout;
+mod line_framer;
+pub mod options;
+pub mod reader;
+pub mod rejection;
+pub mod time_field;
+mod typing;

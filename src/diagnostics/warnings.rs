@@ -50,11 +50,17 @@ impl Warnings {
     }
 
     /// The warnings about an event, which go after its place.
-    pub fn check(&mut self, plan: &Plan, event: &Event, fate: Fate, json: &[u8]) -> Vec<String> {
+    pub fn check(
+        &mut self,
+        plan: &Plan,
+        event: &Event,
+        fate: Fate,
+        json: impl FnOnce() -> Vec<u8>,
+    ) -> Vec<String> {
         self.unseen &= !event.fields_present();
         self.events += 1;
         if self.unseen != 0 && (self.events <= Self::SAMPLE || self.events.is_power_of_two()) {
-            self.names.add(Raw::new(json.trim_ascii()));
+            self.names.add(Raw::new(&json()));
         }
         let mut warnings = Vec::new();
         if let Some(doubt) = event.doubt() {
@@ -93,6 +99,7 @@ impl Warnings {
         }
         self.told_doubts.push(doubt);
         let why = match doubt {
+            Doubt::NoYear => return None,
             Doubt::EarlyEpoch => {
                 "which is before 1980; if that is wrong, say what it is with --time-format: s, ms, \
                  us, ns or a pattern"
@@ -180,8 +187,15 @@ fn mismatch(name: &str) -> String {
 }
 
 pub fn describe_bad_value(plan: &Plan, input: usize, json: &[u8]) -> String {
+    let has_comma =
+        json.contains(&b',') && json.iter().all(|byte| b"\"+-.,0123456789".contains(byte));
+    let advice = if has_comma {
+        " (outside JSON, --decimal-comma reads a comma as the decimal point)"
+    } else {
+        ""
+    };
     format!(
-        "`{}` is {}, which is not a finite number",
+        "`{}` is {}, which is not a finite number{advice}",
         field_of(plan, input),
         excerpt(json)
     )

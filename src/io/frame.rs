@@ -30,6 +30,15 @@ impl Place {
         self.array == Array::Open
     }
 
+    /// The start of a line, in a format that has no arrays.
+    pub fn at_line(offset: u64, line: u64) -> Self {
+        Self {
+            offset,
+            line,
+            ..Self::start(Array::Never)
+        }
+    }
+
     pub fn start(array: Array) -> Self {
         Self {
             offset: 0,

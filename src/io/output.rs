@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 const BUFFER_LEN: usize = 1 << 16;
 
@@ -27,6 +27,8 @@ pub struct Output {
     pub file: File,
     /// `None` for standard output.
     name: Option<String>,
+    /// What goes before the first line, if there is ever one.
+    heading: Vec<u8>,
 }
 
 /// A handle of our own on a standard stream, free of the standard library's line buffering.
@@ -41,6 +43,7 @@ impl Output {
             buffer: Vec::new(),
             file,
             name: None,
+            heading: Vec::new(),
         })
     }
 
@@ -49,6 +52,7 @@ impl Output {
             buffer: Vec::new(),
             file,
             name: Some(name),
+            heading: Vec::new(),
         }
     }
 
@@ -91,10 +95,37 @@ impl Output {
         if self.is_full() { self.flush() } else { Ok(()) }
     }
 
-    pub fn write_line(&mut self, line: &[u8]) -> Result<()> {
-        self.buffer.extend_from_slice(line);
-        self.buffer.push(b'\n');
+    /// Puts a header above the lines to come. A file that has lines must have that header already.
+    pub fn begin_with(&mut self, header: &[u8]) -> Result<()> {
+        let has_lines = self
+            .file
+            .metadata()
+            .is_ok_and(|now| now.is_file() && now.len() > 0);
+        let Some(name) = self.name.as_ref().filter(|_| has_lines) else {
+            self.heading = [header, b"\n"].concat();
+            return Ok(());
+        };
+        let mut first_line = Vec::new();
+        let file = File::open(name).with_context(|| format!("cannot read {name}"))?;
+        file.take(header.len() as u64 + 5)
+            .read_to_end(&mut first_line)?;
+        ensure!(
+            memchr::memmem::find(&first_line, header.trim_ascii()).is_some(),
+            "{name} has lines below another header; give it a new name"
+        );
+        Ok(())
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.buffer.append(&mut self.heading);
+        self.buffer.extend_from_slice(bytes);
         self.flush_if_full()
+    }
+
+    pub fn write_line(&mut self, line: &[u8]) -> Result<()> {
+        self.buffer.append(&mut self.heading);
+        self.buffer.extend_from_slice(line);
+        self.write(b"\n")
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -18,7 +18,7 @@ pub use embed::{Embedded, write_embedding};
 pub use fault::Fault;
 pub use scan::{Failure, MAX_DEPTH};
 pub use scanner::Scanner;
-pub use select::{Field, Found, Raw, Selector, Slot};
+pub use select::{Field, Found, Raw, Selector, Slot, Span};
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,
 };

@@ -89,13 +89,27 @@ impl Selector {
 /// Where a value is. An `end` of 0 means that it is missing.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(16))]
-pub(super) struct Span {
-    pub start: u32,
-    pub end: u32,
-    pub plain: bool,
+pub struct Span {
+    pub(super) start: u32,
+    pub(super) end: u32,
+    pub(super) plain: bool,
 }
 
 impl Span {
+    /// `plain` says that, if it is a string, it is ASCII without escapes.
+    pub fn new(range: std::ops::Range<usize>, plain: bool) -> Self {
+        Self {
+            start: range.start as u32,
+            end: range.end as u32,
+            plain,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(self, bytes: &[u8]) -> Option<Raw<'_>> {
+        (self.end != 0).then(|| self.of(bytes))
+    }
+
     #[inline(always)]
     pub fn of(self, bytes: &[u8]) -> Raw<'_> {
         Raw {
@@ -117,8 +131,7 @@ pub struct Found<'a> {
 impl<'a> Found<'a> {
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Raw<'a>> {
-        let span = self.spans.get(self.index[slot] as usize)?;
-        (span.end != 0).then(|| span.of(self.object))
+        self.spans.get(self.index[slot] as usize)?.get(self.object)
     }
 
     #[inline(always)]

@@ -106,7 +106,7 @@ impl Node {
         if verdict.fate != Fate::Late && self.warnings.concern(&event) {
             let warnings = self
                 .warnings
-                .check(stream.plan(), &event, verdict.fate, json.bytes);
+                .check(stream.plan(), &event, verdict.fate, || json.bytes.into());
             self.notices
                 .extend(warnings.into_iter().map(Notice::AboutRequest));
         }

@@ -6,22 +6,20 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::lists;
+use crate::decode::options::{Context, DecodeOptions};
+use crate::plan::Plan;
 use crate::plan::options::{Limits, up_to};
 use crate::time::Duration;
 
-#[derive(Args, Debug)]
+#[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// Files or pipes of JSON events, each with its own watermark [default: standard input]
+    /// Files or pipes of JSON, CSV, logfmt, access logs or text, each with its own watermark [default: standard input]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 
-    /// The field with the event's time [default: the first found of event_time, timestamp,
-    /// @timestamp, ts, time, __REALTIME_TIMESTAMP, @t, Timestamp, t.$date, asctime, eventTime,
-    /// timeUnixNano]
-    #[arg(long, value_name = "FIELD", value_parser = |name: &str| Ok::<_, String>(lists::unquoted(name).to_owned()))]
-    pub time: Option<String>,
+    #[command(flatten)]
+    pub decode: DecodeOptions,
 
     /// Stop waiting for a pipe that is silent for this long; when all are, follow the wall clock
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
@@ -36,6 +34,14 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    pub fn context<'a>(&'a self, plan: &'a Plan) -> Context<'a> {
+        Context {
+            plan,
+            options: &self.decode,
+            max_line: self.limits.max_line,
+        }
+    }
+
     pub fn threads(&self) -> usize {
         self.threads
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get))

@@ -6,10 +6,11 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::args::{OutputArgs, Role};
 use super::input::feed::is_standard;
+use crate::decode::layout::Layout;
 use crate::diagnostics::console::may_use_colour;
 use crate::diagnostics::screen;
 use crate::io::output::Output;
@@ -33,6 +34,8 @@ pub struct Outputs {
     pub may_use_a_thread: bool,
     late: Option<Output>,
     rejects: Option<Output>,
+    /// The first input, and its header, if lines of the inputs are written anywhere.
+    header: Option<(String, Option<Vec<u8>>)>,
     stats: Option<Output>,
     /// The bytes in `rejects` of something whose end has not been read.
     unfinished_reject: u64,
@@ -76,6 +79,7 @@ impl Outputs {
             next_preview: (is_terminal && screen::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
             may_use_a_thread: false,
+            header: None,
             late: late?,
             rejects: rejects?,
             stats: stats?,
@@ -150,6 +154,31 @@ impl Outputs {
         self.renderer.widths()
     }
 
+    /// Lines of a table are written below its header, so all inputs must have the same.
+    pub fn expect_header(&mut self, name: &str, layout: &Layout, in_rows: bool) -> Result<()> {
+        let header = layout.header.as_ref().map(|header| &header.bytes);
+        match &self.header {
+            _ if !in_rows && self.late.is_none() && self.rejects.is_none() => {}
+            Some((first, expected)) => ensure!(
+                expected.as_deref().map(<[u8]>::trim_ascii) == header.map(|it| it.trim_ascii()),
+                "{name} has another header than {first}, so their lines cannot go into one file; for sort, --late and --rejects, give each a run of its own"
+            ),
+            None => {
+                self.header = Some((name.into(), header.cloned()));
+                let rows = Some(&mut self.rows).filter(|_| in_rows);
+                for output in [rows, self.late.as_mut(), self.rejects.as_mut()]
+                    .into_iter()
+                    .flatten()
+                {
+                    header
+                        .into_iter()
+                        .try_for_each(|header| output.begin_with(header))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn write_late(&mut self, text: &[u8]) -> Result<()> {
         self.late
             .iter_mut()
@@ -168,7 +197,7 @@ impl Outputs {
             return Ok(());
         };
         self.unfinished_reject += part.len() as u64;
-        rejects.buffer.extend_from_slice(part);
+        rejects.write(part)?;
         rejects.flush()
     }
 

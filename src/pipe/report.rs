@@ -1,13 +1,15 @@
 //! Tells people about late and rejected events: the first ones at once, then a count now and then,
 //! and at the end what would have kept them.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 
 use super::args::{InputArgs, OutputArgs};
-use crate::decode::decoder::{Rejection, TIME_FIELDS};
+use crate::decode::rejection::Rejection;
+use crate::decode::time_field::USUAL_NAMES;
 use crate::diagnostics::console::{Console, say};
 use crate::diagnostics::field_names::FieldNames;
 use crate::diagnostics::jumps::Jumps;
@@ -17,7 +19,7 @@ use crate::io::frame::Frame;
 use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::stream::{Counters, Stream};
-use crate::text::counted;
+use crate::text::{counted, excerpt};
 use crate::time::{Duration, Time};
 
 const REJECTIONS_SHOWN: u64 = 5;
@@ -36,6 +38,8 @@ pub struct Report {
     start: Counters,
     told: (Counters, Instant),
     first_rejection: Option<String>,
+    /// What has been said about some input. A thousand files alike need only one notice.
+    told_of_inputs: HashSet<String>,
     /// The fields of events in which no time was found.
     timeless: FieldNames,
     /// How much more delay would have kept every late event.
@@ -59,6 +63,7 @@ impl Report {
             start: *stream.counters(),
             told: (*stream.counters(), Instant::now()),
             first_rejection: None,
+            told_of_inputs: HashSet::new(),
             timeless: FieldNames::default(),
             shortfall: Duration(0),
             jumps: Jumps::new(stream.plan(), stream.inputs().len()),
@@ -96,6 +101,7 @@ impl Report {
         name: &str,
         frame: &Frame,
         why: Rejection,
+        json: impl FnOnce() -> Vec<u8>,
     ) -> Result<()> {
         if counters.rejected - self.start.rejected > REJECTIONS_STUDIED {
             return Ok(());
@@ -103,8 +109,12 @@ impl Report {
         let cause = match why {
             Rejection::NotJson(failure) => explain::not_json(frame, failure),
             Rejection::TooLong => explain::too_long(self.max_line),
+            Rejection::Malformed(cause) => format!("{cause}: {}", excerpt(frame.json())),
+            Rejection::NotUtf8(field) => format!(
+                "`{field}` is not UTF-8; name the encoding with --encoding, like --encoding latin1"
+            ),
             Rejection::BadTime(cause) => cause,
-            Rejection::NoTime(field) => self.without_time(Raw::new(frame.json()), field),
+            Rejection::NoTime(field) => self.without_time(Raw::new(&json()), field),
         };
         self.rejected(counters, format_args!("{name}:{}", frame.line), cause)
     }
@@ -145,6 +155,19 @@ impl Report {
                 .warn(format_args!("{place}: rejected: {cause}"));
         }
         Ok(())
+    }
+
+    pub fn about_input(&mut self, name: &str, notices: impl IntoIterator<Item = String>) {
+        for notice in notices {
+            if self.told_of_inputs.insert(notice.clone()) {
+                self.console.warn(format_args!("{name}: {notice}"));
+            }
+        }
+    }
+
+    pub fn undecided(&mut self, name: &str) {
+        let notice = "its format is not clear yet, so its lines wait for more; --input names it";
+        self.about_input(name, [notice.into()]);
     }
 
     pub fn missing_fields(&mut self, plan: &Plan) {
@@ -218,7 +241,8 @@ impl Report {
             counters.rejected - start.rejected,
         );
         let warn = |message: String| self.console.warn(message);
-        if late + rejected > 0 {
+        let is_all_filtered = counters.accepted == 0 && counters.filtered > Some(0);
+        if late + rejected > 0 || is_all_filtered {
             warn(self.tally(counters));
         }
         if late > 0 {
@@ -246,7 +270,7 @@ impl Report {
                 .as_ref()
                 .map_or(String::new(), |first| format!("; the first at {first}"));
         }
-        let likely = self.timeless.nested(&TIME_FIELDS);
+        let likely = self.timeless.nested(&USUAL_NAMES);
         let times = match self.timeless.times() {
             [] => String::new(),
             fields => format!(" These hold a time: {}.", fields.join(", ")),
@@ -254,7 +278,7 @@ impl Report {
         format!(
             "; name the time field with --time{} (without it, these are tried: {}).{times} The fields seen are: {}",
             likely.map_or(String::new(), |field| format!(", perhaps `{field}`")),
-            TIME_FIELDS.join(", "),
+            USUAL_NAMES.join(", "),
             self.timeless.list()
         )
     }

@@ -21,7 +21,7 @@ use super::tool::{Sinks, Tool};
 use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
 use crate::plan::Plan;
-use crate::plan::fields::check_path;
+
 use crate::stream::Stream;
 use crate::usage::OrUsage;
 
@@ -32,6 +32,7 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 
 pub struct Run {
     pub stream: Stream,
+    args: InputArgs,
     inputs: Inputs,
     outputs: Outputs,
     checkpoints: Option<Checkpoints>,
@@ -59,7 +60,7 @@ impl Run {
         format: Format,
         state: &StateArgs,
     ) -> Result<Self> {
-        check_path(input.time.as_deref().unwrap_or_default()).or_usage()?;
+        input.decode.check().or_usage()?;
         let console = Console::new(output.quiet);
         let opened = state.open_inputs(&input.files, &console)?;
         output.refuse_same_file(&opened, &state.files())?;
@@ -93,6 +94,7 @@ impl Run {
             .as_ref()
             .is_some_and(Checkpoints::follows_a_flush);
         Ok(Self {
+            args: input.clone(),
             checkpoints,
             report,
             lacks_max_delay: stream.plan().options.time.max_delay.is_none(),
@@ -146,11 +148,12 @@ impl Run {
                 continue;
             };
             if !self.take_turn(tool, input)? {
-                match self.inputs.refill(input)? {
-                    Refill::Ready if self.inputs.sources[input].repeats_earlier_head() => self.report.console.warn(format_args!(
-"{} begins as it did in the last run, so its events may be counted again; name the \
- file instead of piping it, and only what is new is read", self.inputs.names[input])),
-Refill::Ready => {}
+                let refill = self
+                    .inputs
+                    .refill(input, self.args.context(self.stream.plan()))?;
+                self.look_at(input, refill, T::WRITES_EVENTS)?;
+                match refill {
+                    Refill::Ready => {}
                     Refill::Starved => self.wait()?,
                     Refill::Ended => self.end_input(input)?,
                     Refill::Cut => {
@@ -175,6 +178,7 @@ Refill::Ready => {}
             outputs,
             report,
             inputs,
+            args,
             ..
         } = self;
         let (source, name) = (&mut inputs.sources[input], &inputs.names[input]);
@@ -184,6 +188,7 @@ Refill::Ready => {}
             report,
             input,
             name,
+            args,
         };
         while let Some(read) = source.next_read_ahead() {
             sinks.handle(tool, read)?;
@@ -191,17 +196,31 @@ Refill::Ready => {}
                 return Ok(true);
             }
         }
-        match source.next_framed(sinks.stream.plan()) {
+        match source.next_framed(args.context(sinks.stream.plan())) {
             None => {}
             Some(Item::Exhausted) => return Ok(false),
             Some(Item::Part(bytes)) => sinks.outputs.write_part_of_reject(&bytes)?,
-            Some(Item::Rejected(frame, why)) => sinks.reject(&frame, why)?,
+            Some(Item::Rejected(frame, why, layout)) => sinks.reject(&frame, why, layout)?,
             Some(Item::Event(read)) => {
                 sinks.handle(tool, read)?;
                 inputs.order.stays_with(input, sinks.stream);
             }
         }
+        report.about_input(name, source.notices.drain(..));
         Ok(true)
+    }
+
+    /// Passes on what the last refill has shown of an input.
+    fn look_at(&mut self, input: usize, refill: Refill, writes_events: bool) -> Result<()> {
+        let (source, name) = (&mut self.inputs.sources[input], &self.inputs.names[input]);
+        self.report.about_input(name, source.notices.drain(..));
+        if refill == Refill::Ended && source.is_undecided() {
+            self.report.undecided(name);
+        }
+        match source.settled_layout() {
+            Some(layout) => self.outputs.expect_header(name, layout, writes_events),
+            None => Ok(()),
+        }
     }
 
     /// If more may be in it next time, it still holds the watermark back.
@@ -243,6 +262,9 @@ Refill::Ready => {}
                          give --max-delay to get output as it goes",
                     );
                 }
+                self.inputs
+                    .undecided()
+                    .for_each(|name| report.undecided(name));
                 if report.warnings.has_full_sample() || self.stream.counters().rows_written > 0 {
                     report.missing_fields(self.stream.plan());
                 }

@@ -61,6 +61,8 @@ impl Sorter {
 }
 
 impl Tool for Sorter {
+    const WRITES_EVENTS: bool = true;
+
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
         let (event, time) = (&arrived.event, arrived.event.time);
         let verdict = stream.observe(event, Origin::Input(arrived.input))?;

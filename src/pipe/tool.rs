@@ -2,11 +2,14 @@
 
 use anyhow::{Result, bail};
 
+use super::args::InputArgs;
 use super::input::source::Read;
 use super::outputs::Outputs;
 use super::report::Report;
-use crate::decode::decoder::Rejection;
 use crate::decode::events::Event;
+use crate::decode::layout::Layout;
+use crate::decode::reader::as_json;
+use crate::decode::rejection::Rejection;
 use crate::diagnostics::warnings;
 use crate::io::frame::Frame;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
@@ -24,6 +27,8 @@ pub struct Arrived<'a> {
 pub trait Tool {
     /// Whether the watermark decides when there is output.
     const WAITS_FOR_WATERMARK: bool = true;
+    /// Whether its output is lines of the input.
+    const WRITES_EVENTS: bool = false;
 
     /// Takes an event and counts it, unless it is refused.
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal>;
@@ -43,11 +48,21 @@ pub struct Sinks<'a> {
     pub report: &'a mut Report,
     pub input: usize,
     pub name: &'a str,
+    pub args: &'a InputArgs,
 }
 
 impl Sinks<'_> {
     #[inline(always)]
-    pub fn handle(&mut self, tool: &mut impl Tool, Read { event, text, line }: Read) -> Result<()> {
+    pub fn handle(
+        &mut self,
+        tool: &mut impl Tool,
+        Read {
+            event,
+            text,
+            line,
+            layout,
+        }: Read,
+    ) -> Result<()> {
         let arrived = Arrived {
             event,
             text,
@@ -58,7 +73,7 @@ impl Sinks<'_> {
             Ok(verdict) if verdict.fate == Fate::Late => self.late(&arrived, verdict)?,
             Ok(verdict) => {
                 if self.report.warnings.concern(&event) {
-                    self.doubt(&arrived, verdict.fate)?;
+                    self.doubt(&arrived, verdict.fate, layout)?;
                 }
                 self.report.jumps.accepted(self.input, line, event.time);
             }
@@ -67,11 +82,13 @@ impl Sinks<'_> {
         tool.write(self.stream, self.outputs)
     }
 
-    pub fn reject(&mut self, frame: &Frame, why: Rejection) -> Result<()> {
+    pub fn reject(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()> {
         self.stream.count(Fate::Rejected);
         self.outputs.write_reject(&frame.bytes)?;
         self.report
-            .rejected_frame(self.stream.counters(), self.name, frame, why)
+            .rejected_frame(self.stream.counters(), self.name, frame, why, || {
+                as_json(&frame.bytes, layout, self.args.context(self.stream.plan()))
+            })
     }
 
     /// The event was not late, but there may be something to say about it.
@@ -82,6 +99,7 @@ impl Sinks<'_> {
             event, text, line, ..
         }: &Arrived,
         fate: Fate,
+        layout: &Layout,
     ) -> Result<()> {
         let (place, plan, report) = (
             format_args!("{}:{line}", self.name),
@@ -99,7 +117,9 @@ impl Sinks<'_> {
             );
         }
 
-        for warning in report.warnings.check(plan, event, fate, text) {
+        for warning in report.warnings.check(plan, event, fate, || {
+            as_json(text, layout, self.args.context(plan))
+        }) {
             report.console.warn(format_args!("{place}: {warning}"));
         }
         Ok(())

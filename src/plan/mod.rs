@@ -19,9 +19,10 @@ use anyhow::{Context, Result};
 use highwater::{WatermarkGenerator, Window};
 
 use crate::time::{Delay, Duration, Time, TimeReader, Zone};
-use aggregates::Aggregates;
+use aggregates::{Aggregates, Need};
 pub use columns::Column;
 use columns::{Columns, RowCondition};
+use condition::Condition;
 use fields::Fields;
 use filter::Filter;
 use options::Options;
@@ -122,6 +123,23 @@ impl Plan {
             .iter()
             .map(|(name, column)| (name.as_str(), *column))
             .collect()
+    }
+
+    /// The fields that are needed as numbers.
+    pub fn numeric_fields(&self) -> impl Iterator<Item = usize> {
+        let inputs = self
+            .aggregates
+            .inputs
+            .iter()
+            .filter(|input| input.need == Need::Number);
+        let conditions = self
+            .aggregates
+            .conditions
+            .iter()
+            .chain(&self.filter.condition);
+        inputs
+            .filter_map(|input| input.field)
+            .chain(conditions.flat_map(Condition::compared_fields))
     }
 
     pub fn time_reader(&self) -> TimeReader {

@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use chrono::Datelike;
 use serde::{Deserialize, Serialize};
 
 use super::units::{Local, Time};
@@ -27,12 +28,25 @@ pub enum Doubt {
     SpellsAnHour,
     /// The clocks show it twice. Until a [`Timeline`] has settled it, it is the earlier instant.
     RepeatedHour,
+    /// It has no year. Until it is settled, it is what the clock showed, in a leap year.
+    NoYear,
 }
 
 /// Follows the times of one input, to settle each by the one before it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
     previous: Option<i64>,
+    /// What the first event goes by, if it has no year.
+    #[serde(skip)]
+    anchor: Anchor,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Anchor {
+    #[default]
+    None,
+    InYear(i32),
+    Near(i64),
 }
 
 impl Timeline {
@@ -41,10 +55,53 @@ impl Timeline {
     pub fn settle(&mut self, reading: Reading, zone: Zone) -> Time {
         let time = match reading.doubt {
             Some(Doubt::RepeatedHour) => self.nearer_pass(reading.time, zone),
+            Some(Doubt::NoYear) => self.nearest_year(Local(reading.time.0), zone),
             Some(Doubt::EarlyEpoch | Doubt::SpellsAnHour) | None => reading.time,
         };
         self.previous = Some(time.0);
         time
+    }
+
+    /// Has a first event without a year be nearest to the last event of `other`, or else in `year`.
+    pub fn begin(&mut self, year: i32, other: Option<Timeline>) {
+        self.anchor = other
+            .and_then(|other| other.previous)
+            .map_or(Anchor::InYear(year), Anchor::Near);
+    }
+
+    pub fn has_begun(self) -> bool {
+        self.previous.is_some()
+    }
+
+    #[cold]
+    fn nearest_year(self, clock: Local, zone: Zone) -> Time {
+        let in_year = |year| {
+            let local = clock
+                .civil()
+                .with_year(year)
+                .filter(|_| (1..9999).contains(&year))?
+                .into();
+            Some(match zone.when(local) {
+                Shown::Twice(earlier, _) => self.nearer_pass(earlier, zone),
+                _ => zone.when_reached(local),
+            })
+        };
+        // Only 29 February has to look further than the next year.
+        let found = match (self.previous, self.anchor) {
+            (Some(near), _) | (None, Anchor::Near(near)) => {
+                let year = Local(near).civil().year();
+                let nearest = |reach: i32| {
+                    (year - reach..=year + reach)
+                        .rev()
+                        .filter_map(in_year)
+                        .min_by_key(|time| time.0.abs_diff(near))
+                };
+                nearest(1).or_else(|| nearest(8))
+            }
+            (None, Anchor::InYear(year)) => (year - 8..=year).rev().find_map(in_year),
+            (None, Anchor::None) => None,
+        };
+        found.unwrap_or(Time(clock.0))
     }
 
     /// A tie goes to the later instant, since times mostly rise.
@@ -68,6 +125,7 @@ pub enum Unreadable {
     Unknown,
     NotThePattern,
     ShortYear,
+    NoYear,
     Skipped,
     ForeignLetters,
     FarFuture,
@@ -85,6 +143,7 @@ impl fmt::Display for Unreadable {
             Unreadable::ShortYear => {
                 "has a year of under four digits; in --time-format, %y reads two"
             }
+            Unreadable::NoYear => "has no year; give that of the first event with --year",
             Unreadable::Skipped => "does not exist in the zone of --tz: the clocks skip it",
             Unreadable::ForeignLetters => {
                 "has letters that the zone of --tz does not use; give its zone with --tz"

@@ -36,13 +36,14 @@ impl Pattern {
     }
 
     /// The spellings that are known without `--time-format`, and are too rare to read by hand.
-    pub fn built_in() -> [Self; 4] {
+    pub fn built_in() -> [Self; 5] {
         let of = |text| Self(StrftimeItems::new(text).collect());
         [
             Self(vec![Item::Fixed(Fixed::RFC2822)]),
             of("%d/%b/%Y:%H:%M:%S%.f %z"),
             of("%a, %d %b %Y %H:%M:%S %Z"),
             of("%d %b %Y %H:%M:%S %Z"),
+            of("%a %b %e %H:%M:%S%.f %Y"),
         ]
     }
 

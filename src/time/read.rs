@@ -6,16 +6,20 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use anyhow::{Error, Result};
+use chrono::NaiveDateTime;
 
 use super::doubt::{Doubt, Reading, Unreadable};
 use super::epoch;
 use super::iso::IsoParser;
 use super::pattern::Pattern;
-use super::units::{DAY, MINUTE, Time, Written};
+use super::units::{DAY, Local, MINUTE, Time, Written};
 use super::zone::{Shown, Zone};
 use crate::json::Raw;
 
-static BUILT_IN: LazyLock<[Pattern; 4]> = LazyLock::new(Pattern::built_in);
+/// Stands in for a year that is left out, and has every day that any year has.
+const LEAP_YEAR: i32 = 2000;
+
+static BUILT_IN: LazyLock<[Pattern; 5]> = LazyLock::new(Pattern::built_in);
 
 /// What `--time-format` says.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +49,13 @@ impl FromStr for TimeFormat {
     }
 }
 
+impl TimeFormat {
+    /// How many words a time in this format has.
+    pub fn words(&self) -> usize {
+        self.text.split_whitespace().count()
+    }
+}
+
 impl fmt::Display for TimeFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
@@ -57,6 +68,8 @@ pub struct TimeReader {
     zone: Zone,
     range: RangeInclusive<Time>,
     iso: IsoParser,
+    /// Whether a time may leave out its year.
+    has_year: bool,
 }
 
 impl TimeReader {
@@ -66,7 +79,24 @@ impl TimeReader {
             zone,
             range: zone.range(),
             iso: IsoParser::default(),
+            has_year: false,
         }
+    }
+
+    pub fn with_year(self, has_year: bool) -> Self {
+        Self { has_year, ..self }
+    }
+
+    pub fn has_pattern(&self) -> bool {
+        matches!(self.format, Some(Kind::Pattern(_)))
+    }
+
+    /// Whether this text is a time, even one that needs another option before it can be used.
+    pub fn is_time(&mut self, text: &[u8]) -> bool {
+        matches!(
+            self.read_other(text),
+            Ok(_) | Err(Unreadable::NoYear | Unreadable::Skipped)
+        )
     }
 
     #[inline(always)]
@@ -104,9 +134,24 @@ impl TimeReader {
         }
         let written = match self.iso.parse_apache(text).or_else(|| self.iso.parse(text)) {
             Some(written) => written,
-            None => self.rare_spelling(as_str())?,
+            None => match self.without_year(as_str()) {
+                Some(reading) => return reading,
+                None => self.rare_spelling(as_str())?,
+            },
         };
         self.in_zone(written)
+    }
+
+    /// `None` unless it is spelled as syslog does.
+    fn without_year(&self, text: &str) -> Option<Result<Reading, Unreadable>> {
+        let civil =
+            NaiveDateTime::parse_from_str(&format!("{LEAP_YEAR} {text}"), "%Y %b %e %H:%M:%S%.f")
+                .ok()?;
+        let reading = Reading {
+            time: Time(Local::from(civil).0),
+            doubt: Some(Doubt::NoYear),
+        };
+        Some(self.has_year.then_some(reading).ok_or(Unreadable::NoYear))
     }
 
     fn rare_spelling(&mut self, text: &str) -> Result<Written, Unreadable> {

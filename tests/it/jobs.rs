@@ -93,3 +93,14 @@ fn jobs_about_rows() {
 fn jobs_about_rows_on_real_files() {
     assert_eq!(check_jobs_on_files("rows"), 2);
 }
+
+#[test]
+fn jobs_about_inputs() {
+    assert_eq!(check_jobs("inputs"), 7);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_about_inputs_on_real_files() {
+    assert_eq!(check_jobs_on_files("inputs"), 9);
+}

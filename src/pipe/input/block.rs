@@ -8,7 +8,7 @@ use std::thread;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::log_file::LogFile;
-use crate::decode::decoder::Decoder;
+use crate::decode::decoder::{Bounds, Decoder};
 use crate::decode::events::Events;
 use crate::io::buffer::Buffer;
 
@@ -16,9 +16,8 @@ use crate::io::buffer::Buffer;
 #[derive(Default)]
 pub struct Block {
     pub bytes: Buffer,
-    /// For each of the events: where its line starts, where its text ends, and where the next
-    /// line starts.
-    pub lines: Vec<[u32; 3]>,
+    /// One for each of the events.
+    pub lines: Vec<Bounds>,
     pub events: Events,
     /// It is empty because the file has been cut since it was opened.
     pub file_was_cut: bool,
@@ -111,7 +110,7 @@ impl Job {
             Content::File(file, range) => file.read(range, &mut block.bytes),
         };
         if let Some(decoder) = decoder {
-            own.take_if(|own| own.time_name != decoder.time_name);
+            own.take_if(|own| own.layout != decoder.layout);
             own.get_or_insert_with(|| Decoder::clone(&decoder))
                 .read_lines(&block.bytes, &mut block.lines, &mut block.events);
         }

@@ -8,6 +8,7 @@ pub mod feed;
 pub mod log_file;
 pub mod mark;
 mod order;
+mod pipe_head;
 
 mod silence;
 pub mod source;
@@ -21,6 +22,7 @@ use anyhow::{Context, Result};
 use crossbeam_channel::Select;
 use highwater::InputState;
 
+use crate::decode::options::Context as DecodeContext;
 use crate::diagnostics::console::Console;
 use crate::pipe::args::InputArgs;
 use crate::stream::Stream;
@@ -74,20 +76,15 @@ impl Inputs {
         let (mut names, mut sources, mut order) = (Vec::new(), Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
             names.push(start.opened.name.clone());
-            let feed = start.opened.into_feed(start.place.offset, stop.clone())?;
-            let mut source = Source::new(
+            let feed = start
+                .opened
+                .into_feed(start.progress.place.offset, stop.clone())?;
+            sources.push(Source::new(
                 feed,
-                start.place,
-                start.timeline,
-                stream.plan().zone,
-                args.limits.max_line,
-            );
-            source.takes_last_line = flushes || source.feed.is_open();
-            if let Some(name) = args.time.as_ref().or(start.time_field.as_ref()) {
-                source.set_time_field(stream.plan(), name);
-            }
-            source.earlier_head = start.pipe_head;
-            sources.push(source);
+                start.progress,
+                flushes,
+                args.context(stream.plan()),
+            ));
             if start.is_dormant {
                 stream.set_input_state(input, InputState::Finished);
             } else {
@@ -138,6 +135,15 @@ impl Inputs {
             .any(|input| self.sources[*input].feed.is_open())
     }
 
+    /// The names of the live inputs whose format is not known yet.
+    pub fn undecided(&self) -> impl Iterator<Item = &str> {
+        let undecided = self
+            .live
+            .iter()
+            .filter(|input| self.sources[**input].is_undecided());
+        undecided.map(|input| self.names[*input].as_str())
+    }
+
     /// The bytes of the files that have been read, and all their bytes.
     pub fn progress(&self) -> (u64, u64) {
         self.sources
@@ -149,8 +155,20 @@ impl Inputs {
     }
 
     /// Gets the next block of the current input. One that has ended has no more turns.
-    pub fn refill(&mut self, input: usize) -> Result<Refill> {
-        let refill = self.sources[input].refill(&mut self.pool, self.pace);
+    pub fn refill(&mut self, input: usize, context: DecodeContext) -> Result<Refill> {
+        if let Some(year) = context
+            .options
+            .year
+            .filter(|_| !self.sources[input].timeline.has_begun())
+        {
+            let begun = self
+                .sources
+                .iter()
+                .map(|source| source.timeline)
+                .find(|it| it.has_begun());
+            self.sources[input].timeline.begin(year, begun);
+        }
+        let refill = self.sources[input].refill(&mut self.pool, self.pace, context);
         let refill = refill.with_context(|| format!("cannot read {}", self.names[input]))?;
         match refill {
             Refill::Ready => self.heard(input),

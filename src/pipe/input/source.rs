@@ -1,19 +1,22 @@
 //! One input, as a sequence of events and rejections in the order of their bytes.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::block::{Block, Pool, Ticket};
 use super::feed::Feed;
-use super::mark::{HEAD_LEN, Mark};
-use crate::decode::decoder::{self, Decoder, Rejection};
-use crate::decode::events::{Event, Events};
+use super::mark::Mark;
+use super::pipe_head::PipeHead;
+use crate::decode::detect::{self, More, SAMPLE_LINES};
+use crate::decode::events::{Event, Events, Spellings};
+use crate::decode::framing::Framing;
+use crate::decode::layout::Layout;
+use crate::decode::options::{Context, Format};
+use crate::decode::reader::FrameReader;
+use crate::decode::rejection::Rejection;
 use crate::io::explain;
 use crate::io::frame::{Frame, Kind, Place};
-use crate::io::framer::Framer;
-use crate::plan::Plan;
 use crate::time::{Timeline, Zone};
 
 /// How an input is read ahead.
@@ -28,11 +31,12 @@ pub struct Read<'a> {
     /// As it was read.
     pub text: &'a [u8],
     pub line: u64,
+    pub layout: &'a Layout,
 }
 
 pub enum Item<'a> {
     Event(Read<'a>),
-    Rejected(Frame, Rejection),
+    Rejected(Frame, Rejection, &'a Layout),
     /// Some bytes of something that is going to be rejected as too long.
     Part(Vec<u8>),
     /// Call [`Source::refill`].
@@ -52,17 +56,18 @@ pub struct Source {
     pub feed: Feed,
     /// Whether a last line without its newline is taken as it is, or left for another run.
     pub takes_last_line: bool,
-    /// The first bytes of a pipe, and how it began in the last run.
-    pipe_head: Vec<u8>,
-    pub earlier_head: Option<Mark>,
+    pipe_head: PipeHead,
+    /// What there is to say about the input, for the caller to take.
+    pub notices: Vec<String>,
+    spellings: Spellings,
     pub timeline: Timeline,
     zone: Zone,
-    max_line: usize,
-    framer: Framer,
+    /// What has been read while the format is not known. `framer` and `reader` wait for that.
+    sample: Option<Sample>,
+    framer: Framing,
     /// Where the last item ended, for when the framer is in the middle of something.
     place: Place,
-    /// For this thread, and for the pool's threads to copy. `None` until the time field is known.
-    decoder: Option<(Decoder, Arc<Decoder>)>,
+    reader: FrameReader,
     ahead: VecDeque<Ticket>,
     block: Block,
     /// How far into the block's bytes and events we are.
@@ -75,19 +80,52 @@ pub struct Source {
     text: Vec<u8>,
 }
 
+struct Sample {
+    bytes: Vec<u8>,
+    /// What an earlier run took the input for, if that is worth a second look.
+    earlier: Option<Layout>,
+}
+
+/// What earlier runs have left of an input.
+pub struct Progress {
+    pub place: Place,
+    pub layout: Option<Layout>,
+    pub timeline: Timeline,
+    /// How a pipe of this name began in the last run.
+    pub pipe_head: Option<Mark>,
+}
+
 impl Source {
-    pub fn new(feed: Feed, place: Place, timeline: Timeline, zone: Zone, max_line: usize) -> Self {
-        Self {
-            feed,
-            takes_last_line: true,
-            pipe_head: Vec::new(),
-            earlier_head: None,
-            timeline,
-            zone,
-            max_line,
-            framer: Framer::new(place, max_line),
+    pub fn new(feed: Feed, progress: Progress, takes_last_line: bool, context: Context) -> Self {
+        let Progress {
             place,
-            decoder: None,
+            layout,
+            timeline,
+            pipe_head,
+        } = progress;
+        // A pipe may bring a new header, and what looked like text may have been a banner above JSON.
+        let is_settled = layout.as_ref().is_some_and(|layout| match layout.format {
+            Format::Csv => !feed.is_live(),
+            Format::Text => feed.is_live() || place.line > SAMPLE_LINES as u64,
+            Format::Json => layout.time.is_some() || context.options.time.is_none(),
+            _ => true,
+        });
+        let known = layout.clone().unwrap_or(Layout::json(None));
+        Self {
+            takes_last_line: takes_last_line || feed.is_live(),
+            feed,
+            pipe_head: PipeHead::new(pipe_head),
+            notices: Vec::new(),
+            spellings: Spellings::default(),
+            timeline,
+            zone: context.plan.zone,
+            sample: (!is_settled).then_some(Sample {
+                bytes: Vec::new(),
+                earlier: layout,
+            }),
+            framer: Framing::new(&known, place, context.max_line),
+            place,
+            reader: FrameReader::new(known, context),
             ahead: VecDeque::new(),
             block: Block::default(),
             cursor: 0,
@@ -99,30 +137,29 @@ impl Source {
     }
 
     pub fn pipe_head(&self) -> Option<Mark> {
-        (!self.pipe_head.is_empty()).then(|| Mark::of_head(&self.pipe_head))
-    }
-
-    /// True once, as soon as a pipe turns out to begin as it did in the last run.
-    pub fn repeats_earlier_head(&mut self) -> bool {
-        let earlier = self
-            .earlier_head
-            .take_if(|mark| mark.offset <= self.pipe_head.len() as u64);
-        earlier.is_some_and(|mark| mark == Mark::of_head(&self.pipe_head[..mark.offset as usize]))
+        self.pipe_head.mark()
     }
 
     pub fn was_cut(&self) -> bool {
         self.block.file_was_cut
     }
 
-    pub fn time_field(&self) -> Option<&str> {
-        self.decoder
-            .as_ref()
-            .map(|(decoder, _)| decoder.time_name.as_str())
+    pub fn settled_layout(&self) -> Option<&Layout> {
+        self.sample.is_none().then(|| self.reader.layout())
     }
 
-    pub fn set_time_field(&mut self, plan: &Plan, name: &str) {
-        let decoder = Decoder::new(plan, name, self.max_line);
-        self.decoder = Some((decoder.clone(), decoder.into()));
+    /// What a later run should know, if anything.
+    pub fn layout(&self) -> Option<&Layout> {
+        self.sample
+            .as_ref()
+            .map_or(Some(self.reader.layout()), |sample| sample.earlier.as_ref())
+    }
+
+    /// Whether lines are held back because the format is not known.
+    pub fn is_undecided(&self) -> bool {
+        self.sample
+            .as_ref()
+            .is_some_and(|sample| sample.bytes.contains(&b'\n'))
     }
 
     /// Where to go on after the items handed out so far.
@@ -144,6 +181,7 @@ impl Source {
             event,
             text: &self.block.bytes[start..text_end],
             line,
+            layout: self.reader.layout(),
         })
     }
 
@@ -155,11 +193,15 @@ impl Source {
 
     /// What comes next by way of the framer, or `None` if that is for
     /// [`Source::next_read_ahead`] again.
-    pub fn next_framed(&mut self, plan: &Plan) -> Option<Item<'_>> {
+    pub fn next_framed(&mut self, context: Context) -> Option<Item<'_>> {
         self.is_in_a_run = false;
         while self.line_read_ahead().is_none() {
             if let Some(frame) = self.framer.pop() {
-                return Some(self.read_frame(frame, plan));
+                if frame.kind == Kind::Whole && self.reader.layout().passes_over(&frame.bytes) {
+                    self.place = frame.after;
+                    continue;
+                }
+                return Some(self.read_frame(frame, context));
             }
             if self.cursor == self.block.bytes.len() {
                 return Some(Item::Exhausted);
@@ -181,51 +223,58 @@ impl Source {
         self.next_event += usize::from(passed);
     }
 
-    fn read_frame(&mut self, frame: Frame, plan: &Plan) -> Item<'_> {
+    fn read_frame(&mut self, frame: Frame, context: Context) -> Item<'_> {
+        self.framed.clear();
         let read = match frame.kind {
             Kind::Part => return Item::Part(frame.bytes),
             Kind::TooLong => Err(Rejection::TooLong),
-            Kind::Whole => self.read_json(frame.json(), plan),
+            Kind::Whole => self
+                .reader
+                .read(&frame, context, &mut self.framed, &mut self.notices),
         };
         self.place = frame.after;
+        self.note_spellings(self.framed.spellings, context);
+        let layout = self.reader.layout();
         if let Err(rejection) = read {
-            return Item::Rejected(frame, rejection);
+            return Item::Rejected(frame, rejection, layout);
         }
         self.text = frame.bytes;
+        let event = self.framed.get(0, &mut self.timeline, self.zone);
         Item::Event(Read {
-            event: self.framed.get(0, &mut self.timeline, self.zone),
+            event,
             text: &self.text,
             line: frame.line,
+            layout,
         })
     }
 
-    fn read_json(&mut self, json: &[u8], plan: &Plan) -> Result<(), Rejection> {
-        let Some((decoder, _)) = &mut self.decoder else {
-            self.set_time_field(plan, decoder::find_time_field(json)?);
-            return self.read_json(json, plan);
-        };
-        self.framed.clear();
-        decoder.read(json, &mut self.framed)
+    fn note_spellings(&mut self, more: Spellings, context: Context) {
+        let was_mixed = self.spellings.mixed_field().is_some();
+        self.spellings.add(more);
+        if let Some(field) = self.spellings.mixed_field().filter(|_| !was_mixed) {
+            self.notices.push(format!(
+                "`{}` has numbers like 0,25 and like 1.234, whose dot is taken as a decimal point; \
+                 with --decimal-comma it groups thousands",
+                context.plan.fields[field]
+            ));
+        }
     }
 
     /// Moves on to the next block, without waiting for a pipe.
-    pub fn refill(&mut self, pool: &mut Pool, pace: Pace) -> Result<Refill> {
+    pub fn refill(&mut self, pool: &mut Pool, pace: Pace, context: Context) -> Result<Refill> {
         if !self.block.bytes.is_empty() {
             pool.recycle(std::mem::take(&mut self.block));
         }
         (self.cursor, self.next_event) = (0, 0);
 
-        let shared = self.decoder.as_ref().map(|(_, shared)| shared);
-        // Blocks cannot be parsed ahead until the time field is known.
-        let wanted = if shared.is_some() {
-            pace.blocks_ahead
-        } else {
-            1
-        };
-        let block_len = if shared.is_some() {
-            pace.block_len
-        } else {
-            pace.block_len / 8
+        // Blocks cannot be decoded ahead until the format and the time field are known.
+        let shared = self
+            .reader
+            .shared_decoder()
+            .filter(|_| self.sample.is_none());
+        let (wanted, block_len) = match shared {
+            Some(_) => (pace.blocks_ahead, pace.block_len),
+            None => (1, pace.block_len / 8),
         };
         while self.ahead.len() < wanted
             && let Some(content) = self.feed.next(block_len)?
@@ -239,16 +288,27 @@ impl Source {
                 return Ok(Refill::Cut);
             }
             if self.feed.is_live() {
-                let room = HEAD_LEN as usize - self.pipe_head.len();
-                self.pipe_head.extend(self.block.bytes.iter().take(room));
+                self.notices
+                    .extend(self.pipe_head.extend(&self.block.bytes));
             }
             let at_start = self.framer.settled().is_some_and(|place| place.offset == 0);
             if let Some(format) = explain::foreign_format(&self.block.bytes).filter(|_| at_start) {
                 bail!(format);
             }
+            self.note_spellings(self.block.events.spellings, context);
+            self.detect(More::Coming, context);
             Ok(Refill::Ready)
         } else if self.feed.is_open() {
             Ok(Refill::Starved)
+        } else if self.detect(
+            if self.takes_last_line {
+                More::Never
+            } else {
+                More::Later
+            },
+            context,
+        ) {
+            Ok(Refill::Ready)
         } else if std::mem::take(&mut self.takes_last_line) {
             self.place = self.place();
             self.framer.finish();
@@ -256,5 +316,28 @@ impl Source {
         } else {
             Ok(Refill::Ended)
         }
+    }
+
+    /// While the format is not known, moves the block into the sample. Returns true if that settles
+    /// it, and the sample has become the block.
+    fn detect(&mut self, more: More, context: Context) -> bool {
+        let Some(sample) = &mut self.sample else {
+            return false;
+        };
+        sample
+            .bytes
+            .extend_from_slice(&std::mem::take(&mut self.block).bytes);
+        let Some(detected) = detect::detect(&sample.bytes, more, sample.earlier.as_ref(), context)
+        else {
+            return false;
+        };
+        self.block.bytes = std::mem::take(&mut sample.bytes).into();
+        if let Some(body) = detected.body {
+            (self.place, self.cursor) = (body, body.offset as usize);
+        }
+        self.notices.extend(detected.notice);
+        self.framer = Framing::new(&detected.layout, self.place, context.max_line);
+        (self.reader, self.sample) = (FrameReader::new(detected.layout, context), None);
+        true
     }
 }

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use highwater::WatermarkGenerator;
 
 use super::feed::Opened;
-use super::mark::Mark;
+use super::source::Progress;
+
 use crate::diagnostics::console::Console;
 use crate::io::frame::{Array, Place};
 use crate::plan::Plan;
@@ -13,26 +14,24 @@ use crate::time::Timeline;
 
 pub struct Start {
     pub opened: Opened,
-    pub place: Place,
-    pub time_field: Option<String>,
-    pub timeline: Timeline,
+    pub progress: Progress,
     pub generator: WatermarkGenerator,
-    /// How a pipe of this name began in the last run.
-    pub pipe_head: Option<Mark>,
+
     /// It has not grown while another has, so it does not hold the watermark back.
     pub is_dormant: bool,
 }
 
 impl Start {
     pub fn fresh(opened: Opened, plan: &Plan) -> Self {
-        let place = Place::start(Array::Possible);
         Self {
             opened,
-            place,
-            time_field: None,
-            timeline: Timeline::default(),
+            progress: Progress {
+                place: Place::start(Array::Possible),
+                layout: None,
+                timeline: Timeline::default(),
+                pipe_head: None,
+            },
             generator: plan.generator(),
-            pipe_head: None,
             is_dormant: false,
         }
     }

@@ -126,8 +126,7 @@ impl Checkpoints {
         for ((log, source), generator) in files.inputs.iter_mut().zip(sources).zip(stream.inputs())
         {
             log.timeline = source.timeline;
-            (log.generator, log.time_field) =
-                (generator.clone(), source.time_field().map(String::from));
+            (log.generator, log.layout) = (generator.clone(), source.layout().cloned());
             log.pipe_head = source.pipe_head().or(log.pipe_head);
             let (Feed::File { file, .. }, Some(fingerprint)) = (&source.feed, &mut log.fingerprint)
             else {

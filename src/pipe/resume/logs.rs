@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Resume;
 use super::fingerprint::Fingerprint;
+use crate::decode::layout::Layout;
 use crate::diagnostics::console::Console;
 use crate::io::frame::Place;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::LogFile;
 use crate::pipe::input::mark::Mark;
+use crate::pipe::input::source::Progress;
 use crate::pipe::input::start::Start;
 use crate::plan::Plan;
 use crate::text::counted;
@@ -31,7 +33,11 @@ pub(super) struct Log {
     pub place: Place,
     /// Its length in the last run that was completed.
     pub completed_len: u64,
-    pub time_field: Option<String>,
+    #[serde(default)]
+    pub layout: Option<Layout>,
+    /// Version 1 knew only JSON, and had this in place of `layout`.
+    #[serde(default, skip_serializing)]
+    time_field: Option<String>,
     #[serde(default)]
     pub timeline: Timeline,
     pub generator: WatermarkGenerator,
@@ -40,6 +46,13 @@ pub(super) struct Log {
 }
 
 impl Log {
+    pub fn layout(&self) -> Option<Layout> {
+        let is_old = self.time_field.is_some() || self.place.offset > 0;
+        self.layout
+            .clone()
+            .or_else(|| is_old.then(|| Layout::json(self.time_field.clone())))
+    }
+
     /// How much of it a file must have to be the same: what has been read, or else its head.
     fn known_len(&self) -> u64 {
         match &self.fingerprint {
@@ -264,19 +277,14 @@ impl Resume {
     fn take_up(&mut self, input: Candidate, plan: &Plan, may_rest: bool) -> Start {
         let (is_dormant, completed_len) = (may_rest && !input.has_grown(), input.completed_len());
         let (mut start, mut earlier) = (Start::fresh(input.opened, plan), None);
-        if let Some(Log {
-            fingerprint,
-            place,
-            time_field,
-            timeline,
-            generator,
-            pipe_head,
-            ..
-        }) = input.known
-        {
-            start.pipe_head = pipe_head;
-            (start.place, start.time_field, start.generator) = (place, time_field, generator);
-            (start.timeline, earlier) = (timeline, fingerprint);
+        if let Some(log) = input.known {
+            start.progress = Progress {
+                place: log.place,
+                layout: log.layout(),
+                timeline: log.timeline,
+                pipe_head: log.pipe_head,
+            };
+            (start.generator, earlier) = (log.generator, log.fingerprint);
         }
         self.files.inputs.push(Log {
             name: start.opened.name.clone(),
@@ -285,12 +293,13 @@ impl Resume {
                 .file
                 .as_ref()
                 .map(|file| Fingerprint::of(file, earlier)),
-            place: start.place,
+            place: start.progress.place,
             completed_len,
-            time_field: start.time_field.clone(),
-            timeline: start.timeline,
+            layout: start.progress.layout.clone(),
+            time_field: None,
+            timeline: start.progress.timeline,
             generator: start.generator.clone(),
-            pipe_head: start.pipe_head,
+            pipe_head: start.progress.pipe_head,
         });
         Start {
             is_dormant,

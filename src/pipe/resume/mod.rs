@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::{self, Opened, is_standard};
 use super::input::mark::Mark;
+use crate::decode::layout::Layout;
+use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
 use crate::plan::settings::Settings;
 use crate::render::Format;
@@ -165,17 +167,8 @@ impl Resume {
         if saved.options != given {
             return Err(stored.other_options(&saved.options, &given));
         }
-        let mut time_fields = saved
-            .files
-            .inputs
-            .iter()
-            .filter_map(|log| log.time_field.as_ref());
-        if let Some(given) = &input.time
-            && let Some(old) = time_fields.find(|old| *old != given)
-        {
-            bail!(
-                "the state's times are from `{old}`, not `{given}`; give that --time, or a new --state"
-            );
+        for layout in saved.files.inputs.iter().filter_map(Log::layout) {
+            check_layout(&layout, &input.decode)?;
         }
         stored.understood(stream.restore(saved.stream))?;
 
@@ -262,6 +255,23 @@ impl Resume {
             .get(&role)
             .map_or(0, |written| written.end.offset)
     }
+}
+
+fn check_layout(stored: &Layout, given: &DecodeOptions) -> Result<()> {
+    if let Some(format) = given.format().filter(|format| *format != stored.format) {
+        bail!(
+            "the state has read an input as {}, not {format}; give that --input, or a new --state",
+            stored.format
+        );
+    }
+    if let (Some(given), Some(old)) = (&given.time, &stored.time)
+        && !stored.has_time_field(given)
+    {
+        bail!(
+            "the state's times are from `{old}`, not `{given}`; give that --time, or a new --state"
+        );
+    }
+    Ok(())
 }
 
 /// The growing outputs that can be cut back: they are files, or will be.

@@ -44,6 +44,18 @@ pub enum Amount {
 struct Mismatch;
 
 impl Condition {
+    /// The fields that are compared by size.
+    pub fn compared_fields(&self) -> Vec<usize> {
+        match self {
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().flat_map(Self::compared_fields).collect()
+            }
+            Self::Not(inner) => inner.compared_fields(),
+            Self::Field(field, Test::Compares { .. }) => vec![*field],
+            Self::Field(..) => Vec::new(),
+        }
+    }
+
     /// A field that fails for comparing a duration with a bare number is put into `mismatch`.
     pub fn holds(&self, record: &impl Record, mismatch: &mut Option<usize>) -> bool {
         match self {

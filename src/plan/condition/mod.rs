@@ -4,7 +4,7 @@ mod check;
 mod parse;
 
 pub use check::Condition;
-pub use parse::{Subject, parse};
+pub use parse::{Subject, parse, pattern};
 
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,100 @@
+//! The common and combined logs of Apache and nginx:
+//! `client - user [time] "method path?query protocol" status bytes "referer" "agent"`.
+
+use super::cell::{Malformed, Name};
+use super::quoted::until_quote;
+
+pub const COLUMNS: [&str; 11] = [
+    "client", "user", "time", "method", "path", "query", "protocol", "status", "bytes", "referer",
+    "agent",
+];
+
+const NOT_ACCESS: Malformed = "it is not a line of an access log";
+
+#[inline]
+pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
+    let (who, rest) = split_once(line, b'[').ok_or(NOT_ACCESS)?;
+    let (client, user) = client_and_user(who).ok_or(NOT_ACCESS)?;
+    let (time, rest) = split_once(rest, b']').ok_or(NOT_ACCESS)?;
+    let (request, rest) = until_quote(rest.strip_prefix(b" \"").ok_or(NOT_ACCESS)?)?;
+    let [method, path, query, protocol] = parts_of(&request).unwrap_or_default();
+    let (status, rest) = count(rest).ok_or(NOT_ACCESS)?;
+    let (bytes, mut rest) = count(rest).ok_or(NOT_ACCESS)?;
+
+    let mut put = |name: Name, cell: &[u8]| visit(name, if cell == b"-" { b"" } else { cell });
+    let common = [
+        client, user, time, method, path, query, protocol, status, bytes,
+    ];
+    for (column, cell) in common.iter().enumerate() {
+        put(Name::Column(column), cell);
+    }
+    for column in common.len()..COLUMNS.len() {
+        if let Some(inside) = rest.strip_prefix(b" \"") {
+            let cell;
+            (cell, rest) = until_quote(inside)?;
+            put(Name::Column(column), &cell);
+        }
+    }
+    further_fields(rest, put)
+}
+
+/// Of whatever else a site logs, only `key=value` has a name.
+fn further_fields(mut rest: &[u8], mut put: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
+    while let text @ [_, ..] = rest.trim_ascii_start() {
+        let (word, after) = split_once(text, b' ').unwrap_or((text, b""));
+        let named = split_once(word, b'=').filter(|(key, _)| !key.contains(&b'"'));
+        let (key, start) = named.map_or((None, 0), |(key, _)| (Some(key), key.len() + 1));
+        let value;
+        (value, rest) = match text[start..].strip_prefix(b"\"") {
+            Some(inside) => until_quote(inside)?,
+            None => (word[start..].into(), after),
+        };
+        key.into_iter().for_each(|key| put(Name::Key(key), &value));
+    }
+    Ok(())
+}
+
+/// Apache may put the virtual host before them, and a user's name may have spaces.
+#[inline]
+fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (first, rest) = split_once(who.strip_suffix(b" ")?, b' ')?;
+    let (second, rest) = split_once(rest, b' ')?;
+    match rest.strip_prefix(b"- ") {
+        _ if second == b"-" || !rest.contains(&b' ') => Some((first, rest)),
+        user => Some((second, user?)),
+    }
+}
+
+/// What a port scanner sends has no such parts, and is an event all the same.
+#[inline]
+fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
+    let (method, target) = split_once(request, b' ')?;
+    let (target, protocol) = match target.iter().rposition(|&byte| byte == b' ') {
+        Some(space) if target[space + 1..].starts_with(b"HTTP/") => {
+            (&target[..space], &target[space + 1..])
+        }
+        _ => (target, &[][..]),
+    };
+    let (path, query) = split_once(target, b'?').unwrap_or((target, b""));
+    method
+        .iter()
+        .all(u8::is_ascii_graphic)
+        .then_some([method, path, query, protocol])
+}
+
+/// A space, and then digits or a dash.
+#[inline]
+fn count(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let text = text.strip_prefix(b" ")?;
+    let len = text
+        .iter()
+        .take_while(|byte| matches!(byte, b'0'..=b'9' | b'-'))
+        .count();
+    (len > 0).then(|| text.split_at(len))
+}
+
+#[inline]
+fn split_once(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let at = text.iter().position(|&byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}

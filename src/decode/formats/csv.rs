@@ -1,0 +1,153 @@
+//! Rows of a table, as RFC 4180 has them, with any one separator.
+
+use std::collections::HashSet;
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
+
+use super::cell::{Malformed, UNCLOSED_QUOTE};
+use crate::decode::layout::Header;
+
+const TEXT_AFTER_QUOTE: Malformed =
+    "a quoted cell has text after its closing quote, or a quote is missing";
+const TOO_WIDE: Malformed = "the row has more cells than the header";
+
+#[derive(Clone, Debug)]
+pub struct Csv {
+    pub columns: Vec<String>,
+    separator: u8,
+    reader: Reader,
+    unquoted: Vec<u8>,
+}
+
+/// How a line leaves the row that it is part of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Closed,
+    /// Within a quoted cell, which may go on in the next line.
+    Open,
+    Broken,
+}
+
+impl Csv {
+    pub fn new(separator: u8) -> Self {
+        // Lines have been cut already, so nothing is left for the reader to take as their end.
+        let reader = ReaderBuilder::new()
+            .delimiter(separator)
+            .terminator(Terminator::Any(0))
+            .build();
+        Self {
+            columns: Vec::new(),
+            separator,
+            reader,
+            unquoted: Vec::new(),
+        }
+    }
+
+    /// A name that is taken gets `_2`, `_3` and so on.
+    pub fn with_header(header: &Header) -> Self {
+        let (mut csv, mut taken) = (Self::new(header.separator), HashSet::new());
+        for cell in csv.cells(&header.bytes) {
+            let name = String::from_utf8_lossy(&cell);
+            let mut unique = name.to_string();
+            for count in 2.. {
+                if name.is_empty() || taken.insert(unique.clone()) {
+                    break;
+                }
+                unique = format!("{name}_{count}");
+            }
+            csv.columns.push(unique);
+        }
+        csv
+    }
+
+    /// As many cells as can be read.
+    pub fn cells(&mut self, row: &[u8]) -> Vec<Vec<u8>> {
+        let mut cells = Vec::new();
+        self.split(row, |_, cell| cells.push(cell.to_vec())).ok();
+        cells
+    }
+
+    /// A row below the header. Empty cells beyond the last column do no harm.
+    #[inline]
+    pub fn split_row(
+        &mut self,
+        row: &[u8],
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<(), Malformed> {
+        let (width, mut is_too_wide) = (self.columns.len(), false);
+        self.split(row, |column, cell| {
+            if column < width {
+                visit(column, cell);
+            } else {
+                is_too_wide |= !cell.is_empty();
+            }
+        })?;
+        if is_too_wide { Err(TOO_WIDE) } else { Ok(()) }
+    }
+
+    /// How a line ends, and how many separators it has outside quotes.
+    pub fn ending(&mut self, line: &[u8], starts_in_quotes: bool) -> (Ending, usize) {
+        let (line, mut cells) = ([&b"\""[..usize::from(starts_in_quotes)], line].concat(), 0);
+        match self.split(&line, |_, _| cells += 1) {
+            Ok(()) => (Ending::Closed, cells - 1),
+            Err(UNCLOSED_QUOTE) => (Ending::Open, cells),
+            Err(_) => (Ending::Broken, cells),
+        }
+    }
+
+    #[inline]
+    fn split(
+        &mut self,
+        mut row: &[u8],
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<(), Malformed> {
+        for column in 0.. {
+            while let [b' ', rest @ ..] = row {
+                row = rest;
+            }
+            let len = if row.starts_with(b"\"") {
+                let (len, cell) = self.quoted(row)?;
+                visit(column, cell);
+                len
+            } else {
+                let len = row
+                    .iter()
+                    .position(|&byte| byte == self.separator)
+                    .unwrap_or(row.len());
+                visit(column, row[..len].trim_ascii_end());
+                len
+            };
+            match row.get(len + 1..) {
+                Some(rest) => row = rest,
+                None => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// How far the quoted cell at the start of `row` reaches, and its text.
+    fn quoted(&mut self, row: &[u8]) -> Result<(usize, &[u8]), Malformed> {
+        self.unquoted.resize(self.unquoted.len().max(row.len()), 0);
+        self.reader.reset();
+        let (result, read, written) = self.reader.read_field(row, &mut self.unquoted);
+        let len = read - usize::from(matches!(result, ReadFieldResult::Field { .. }));
+        let cell = row[..len].trim_ascii_end();
+        let text = &self.unquoted[..written - (len - cell.len())];
+
+        // The reader forgives any mistake. A cell without one has two quotes around it, and two
+        // for each in its text.
+        let quotes = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'"').count();
+        match quotes(cell).checked_sub(2 * quotes(text)) {
+            Some(2) if cell.ends_with(b"\"") => Ok((len, text)),
+            Some(1) if len == row.len() && is_open(cell) => Err(UNCLOSED_QUOTE),
+            _ => Err(TEXT_AFTER_QUOTE),
+        }
+    }
+}
+
+/// Whether every quote after the first is one of a pair.
+fn is_open(cell: &[u8]) -> bool {
+    cell[1..]
+        .chunk_by(|a, b| a == b)
+        .all(|run| run[0] != b'"' || run.len() % 2 == 0)
+}

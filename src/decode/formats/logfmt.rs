@@ -1,0 +1,39 @@
+//! `key=value key="two words"`.
+
+use super::cell::{Malformed, Name};
+use super::quoted::until_quote;
+
+/// A key without a value has an empty one. A bare value may have `=` in it, as URLs do.
+pub fn split(mut line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
+    loop {
+        (_, line) = split_before(line, |byte| byte > b' ');
+        if line.is_empty() {
+            return Ok(());
+        }
+        let (key, rest) = split_before(line, |byte| matches!(byte, 0..=b' ' | b'=' | b'"'));
+        if key.is_empty() || rest.starts_with(b"\"") {
+            return Err("it is not logfmt: a key is missing, or has a quote in it");
+        }
+        if !key.is_ascii() && String::from_utf8_lossy(key).contains(char::REPLACEMENT_CHARACTER) {
+            return Err("a key is not UTF-8; name the encoding with --encoding");
+        }
+        let value;
+        (value, line) = match rest {
+            [b'=', b'"', inside @ ..] => until_quote(inside)?,
+            [b'=', bare @ ..] => match split_before(bare, |byte| matches!(byte, 0..=b' ' | b'"')) {
+                (_, [b'"', ..]) => return Err("it is not logfmt: a bare value has a quote in it"),
+                (value, rest) => (value.into(), rest),
+            },
+            _ => (Default::default(), rest),
+        };
+        visit(Name::Key(key), &value);
+    }
+}
+
+fn split_before(text: &[u8], stops: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
+    text.split_at(
+        text.iter()
+            .position(|&byte| stops(byte))
+            .unwrap_or(text.len()),
+    )
+}

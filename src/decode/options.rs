@@ -1,0 +1,87 @@
+//! The options that say how inputs are read.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::condition::pattern;
+use crate::plan::fields::check_path;
+use crate::plan::{Plan, lists};
+use crate::time::TimeReader;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Json,
+    #[value(alias = "tsv")]
+    Csv,
+    Logfmt,
+    Access,
+    Text,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().unwrap_or_default().get_name())
+    }
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[group(skip)]
+pub struct DecodeOptions {
+    /// The field with the event's time, or DATE,TIME for two columns [default: found by its name
+    /// or its value]
+    #[arg(long, value_name = "FIELD", value_parser = field)]
+    pub time: Option<String>,
+
+    /// The format of the inputs [default: told from the first 100 lines of each]
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    pub input: Option<Format>,
+
+    /// Read text, and make a field of each named group of this regular expression
+    #[arg(long, value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true)]
+    pub pattern: Option<Regex>,
+
+    /// The year of the first event, for times that have none, like syslog's
+    #[arg(long, value_parser = clap::value_parser!(i32).range(1000..=9998))]
+    pub year: Option<i32>,
+
+    /// Outside JSON, read 1.234,5 as 1234.5
+    #[arg(long)]
+    pub decimal_comma: bool,
+}
+
+fn field(typed: &str) -> Result<String> {
+    let name = lists::unquoted(typed);
+    check_path(name).map(|()| name.into())
+}
+
+impl DecodeOptions {
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            self.pattern.is_none() || self.input.is_none_or(|format| format == Format::Text),
+            "--pattern reads text, so it goes with no other --input"
+        );
+        Ok(())
+    }
+
+    /// The format, if the options settle it.
+    pub fn format(&self) -> Option<Format> {
+        self.input.or(self.pattern.as_ref().map(|_| Format::Text))
+    }
+
+    pub fn time_reader(&self, plan: &Plan) -> TimeReader {
+        plan.time_reader().with_year(self.year.is_some())
+    }
+}
+
+/// Everything that is the same for all inputs of a run.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub options: &'a DecodeOptions,
+    pub max_line: usize,
+}

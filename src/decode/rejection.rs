@@ -1,0 +1,16 @@
+//! Why some input is not an event.
+
+use crate::json::Failure;
+
+#[derive(Debug)]
+pub enum Rejection {
+    NotJson(Failure),
+    /// It breaks the rules of another format.
+    Malformed(&'static str),
+    /// This field is needed, and is not UTF-8.
+    NotUtf8(String),
+    TooLong,
+    /// It lacks this field; `None` while no time field is known.
+    NoTime(Option<String>),
+    BadTime(String),
+}

@@ -1,0 +1,125 @@
+//! Finds the field in which an input has its times, from one of its events.
+
+use super::cells::column_named;
+use super::json::Objects;
+use super::layout::TimeField;
+use super::rejection::Rejection;
+use crate::json::Decimal;
+use crate::time::TimeReader;
+use crate::value::record::Record;
+
+pub const USUAL_NAMES: [&str; 12] = [
+    "event_time",
+    "timestamp",
+    "@timestamp",
+    "ts",
+    "time",
+    "__REALTIME_TIMESTAMP",
+    "@t",
+    "Timestamp",
+    "t.$date",
+    "asctime",
+    "eventTime",
+    "timeUnixNano",
+];
+
+/// The first of [`USUAL_NAMES`] that an object has.
+pub fn in_json(json: &[u8]) -> Result<TimeField, Rejection> {
+    let mut objects = Objects::new(USUAL_NAMES.into_iter());
+    let object = objects.whole(json).map_err(Rejection::NotJson)?;
+    let has = |field: &usize| object.get(*field).is_some_and(|value| !value.is_null());
+    let found = (0..USUAL_NAMES.len())
+        .find(has)
+        .ok_or(Rejection::NoTime(None))?;
+    Ok(TimeField {
+        name: USUAL_NAMES[found].into(),
+        clock: None,
+    })
+}
+
+/// The cells of one line, with their names.
+pub struct Line<'a> {
+    pub cells: &'a [(String, Vec<u8>)],
+    pub times: &'a mut TimeReader,
+}
+
+/// A cell, and perhaps another with the time of day.
+type Columns = (usize, Option<usize>);
+
+impl Line<'_> {
+    /// The field that `--time` names; without it, one with a usual name that holds a time, or else
+    /// the first whose text is a time. A number is a time only by its name.
+    pub fn time_field(&mut self, given: Option<&str>) -> Option<TimeField> {
+        let named = self.named(given);
+        let others = (0..self.cells.len()).filter(|_| given.is_none());
+        let others = others
+            .map(|column| self.with_clock(column))
+            .filter(|(column, clock)| {
+                clock.is_some()
+                    || Decimal::parse(&self.cells[*column].1).is_none()
+                    || self.times.has_pattern()
+            });
+        let candidates: Vec<_> = named.into_iter().chain(others).collect();
+        let found = candidates.into_iter().find_map(|(date, clock)| {
+            [(date, clock), (date, None)]
+                .into_iter()
+                .find(|it| self.holds_a_time(*it))
+        });
+        found.map(|columns| self.field(columns))
+    }
+
+    /// The field that should hold the time by its name, whatever it holds.
+    pub fn named_field(&self, given: Option<&str>) -> Option<TimeField> {
+        self.named(given)
+            .first()
+            .map(|columns| self.field(*columns))
+    }
+
+    fn named(&self, given: Option<&str>) -> Vec<Columns> {
+        let column = |name: &str| {
+            column_named(
+                self.cells.iter().map(|(name, _)| name),
+                name.trim_matches('`'),
+            )
+        };
+        let alone = |name| column(name).map(|column| self.with_clock(column));
+        let Some(given) = given else {
+            return USUAL_NAMES.into_iter().filter_map(alone).collect();
+        };
+        let pair = |(date, clock)| Some((column(date)?, Some(column(clock)?)));
+        alone(given)
+            .or_else(|| given.split_once(',').and_then(pair))
+            .into_iter()
+            .collect()
+    }
+
+    /// A date alone goes with a time of day in the next cell.
+    fn with_clock(&self, column: usize) -> Columns {
+        let is_clock = |(_, cell): &(_, Vec<u8>)| {
+            matches!(
+                cell[..],
+                [b'0'..=b'9', b':', ..] | [b'0'..=b'2', b'0'..=b'9', b':', ..]
+            )
+        };
+        let joins = !self.cells[column].1.contains(&b':')
+            && self.cells.get(column + 1).is_some_and(is_clock);
+        (column, joins.then_some(column + 1))
+    }
+
+    fn holds_a_time(&mut self, (date, clock): Columns) -> bool {
+        let parts: Vec<&[u8]> = [date]
+            .into_iter()
+            .chain(clock)
+            .map(|column| &self.cells[column].1[..])
+            .collect();
+        self.times.is_time(&parts.join(&b' '))
+    }
+
+    fn field(&self, (date, clock): Columns) -> TimeField {
+        let name = |column: usize| self.cells[column].0.clone();
+        TimeField {
+            name: name(date),
+            clock: clock.map(name),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Gives a cell, which is only text, the JSON value that it stands for.
+
+use crate::json::{self, Decimal, Span};
+
+/// What a comma in a number means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Commas {
+    Nothing,
+    /// It marks the fraction, as it does where semicolons separate cells.
+    Fraction,
+    /// The same, and dots group thousands.
+    FractionWithGroups,
+}
+
+/// The ways to write a number that cannot both be right in one column.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spelling {
+    /// `0,25`
+    Comma,
+    /// `1.234`, which may be a thousand or one.
+    Dot,
+}
+
+/// Appends the JSON of a cell that is not empty. `None` if it is not UTF-8.
+#[inline]
+pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
+    let start = out.len();
+    let is_plain = cell.iter().fold(true, |all, byte| {
+        all & matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\')
+    });
+    match cell {
+        b"true" | b"True" | b"TRUE" => out.extend_from_slice(b"true"),
+        b"false" | b"False" | b"FALSE" => out.extend_from_slice(b"false"),
+        _ if cell == b"null" || is_number(cell) => out.extend_from_slice(cell),
+        _ if is_plain => {
+            out.push(b'"');
+            out.extend_from_slice(cell);
+            out.push(b'"');
+        }
+        _ => json::write_string(out, str::from_utf8(cell).ok()?),
+    }
+    Some(Span::new(start..out.len(), is_plain))
+}
+
+/// Whether it is a number that would be written back the same, so that `007` and `1.10` stay text.
+#[inline]
+fn is_number(cell: &[u8]) -> bool {
+    let (whole, rest) = split_digits(cell.strip_prefix(b"-").unwrap_or(cell));
+    let has_the_form = match (whole, rest) {
+        ([] | [b'0', _, ..], _) => false,
+        (_, []) => cell != b"-0",
+        (_, [b'.', fraction @ .., b'1'..=b'9']) => fraction.iter().all(u8::is_ascii_digit),
+        _ => false,
+    };
+    // A number with very many zeros is written with an exponent.
+    has_the_form && (cell.len() <= 20 || is_written_back(cell))
+}
+
+fn is_written_back(cell: &[u8]) -> bool {
+    let mut written = Vec::new();
+    Decimal::parse(cell)
+        .into_iter()
+        .for_each(|number| number.write(&mut written));
+    written == cell
+}
+
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+impl Commas {
+    /// How a cell spells a number, if that depends on the commas, and the number with a decimal
+    /// point. Dots without a comma, as an address has them too, are only dropped if `needs_number`.
+    pub fn respell(self, cell: &[u8], needs_number: bool) -> Option<(Spelling, Vec<u8>)> {
+        let (first, mut rest) = split_digits(
+            cell.strip_prefix(b"-")
+                .or(cell.strip_prefix(b"+"))
+                .unwrap_or(cell),
+        );
+        let mut is_grouped = false;
+        while let ([b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _], [b'.', after @ ..]) =
+            (first, rest)
+            && let ([_, _, _], after) = split_digits(after)
+        {
+            (rest, is_grouped) = (after, true);
+        }
+        let spelling = match rest {
+            [b',', fraction @ ..]
+                if !first.is_empty()
+                    && matches!(split_digits(fraction), ([_, ..], [] | [b'e' | b'E', ..])) =>
+            {
+                Spelling::Comma
+            }
+            [] if is_grouped => Spelling::Dot,
+            _ => return None,
+        };
+        let converts = match self {
+            Commas::Nothing => false,
+            Commas::Fraction => !is_grouped,
+            Commas::FractionWithGroups => spelling == Spelling::Comma || needs_number,
+        };
+        let pointed = cell
+            .iter()
+            .filter(|&&byte| byte != b'.')
+            .map(|&byte| if byte == b',' { b'.' } else { byte });
+        Some((
+            spelling,
+            if converts {
+                pointed.collect()
+            } else {
+                cell.into()
+            },
+        ))
+    }
+}
