@@ -69,7 +69,7 @@ impl Warnings {
         if let Some(field) = event.mismatch()
             && !replace(&mut self.told_of_mismatch, true)
         {
-            warnings.push(mismatch(&plan.fields[field]));
+            warnings.push(mismatch(&plan.fields[field]) + "; give both a unit, or neither");
         }
         if fate != Fate::Accepted {
             return warnings;
@@ -169,7 +169,12 @@ impl Warnings {
         }
         if let (None, Some(column)) = (told.mismatch, now.mismatch) {
             let named = plan.columns().into_iter().filter(|(_, it)| *it == column);
-            warnings.extend(named.map(|(name, _)| format!("--having: {}", mismatch(name))));
+            warnings.extend(named.map(|(name, _)| {
+                format!(
+                    "--having: {}; a column has bare numbers, in seconds if its values had units",
+                    mismatch(name)
+                )
+            }));
         }
         if now.stopped_filling && !told.stopped_filling {
             warnings.push(format!(
@@ -181,9 +186,7 @@ impl Warnings {
 }
 
 fn mismatch(name: &str) -> String {
-    format!(
-        "a test of `{name}` fails because it compares a duration with a bare number; give both a unit, or neither"
-    )
+    format!("a test of `{name}` fails because it compares a duration with a bare number")
 }
 
 pub fn describe_bad_value(plan: &Plan, input: usize, json: &[u8]) -> String {

@@ -14,6 +14,7 @@ use super::partial;
 use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
+use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;
@@ -80,6 +81,9 @@ impl WindowArgs {
 
 pub fn run(args: WindowArgs) -> Result<ExitCode> {
     let plan = args.plan().or_usage()?;
+    if plan.options.rows.top.is_some() && plan.keys.is_empty() {
+        Console::new(args.output.quiet).warn("--top ranks the keys within each window, so without --key it keeps every row; --format chart shows the peak over time");
+    }
     if args.partial {
         return partial::run(plan, &args.input, &args.output);
     }

@@ -51,7 +51,7 @@ impl Columns {
             ensure!(
                 taken.insert(name),
                 "two columns would be named `{name}`; leave one out of --key or --agg, or name \
-                 an aggregate with NAME=FN:FIELD"
+                 an aggregate, like total=sum:bytes or errors=count if status >= 500"
             );
         }
         Ok(Self(

@@ -35,6 +35,7 @@ pub fn parse(text: &str, look_up: &mut dyn FnMut(&str) -> Result<Subject>) -> Re
     let condition = parser.any()?;
     match parser.rest {
         "" => Ok(condition),
+        rest if rest.starts_with(['&', '|']) => Err(parser.mistake(rest, "write `and` or `or`")),
         rest => Err(parser.mistake(rest, EXPECTED_A_JOINT)),
     }
 }
