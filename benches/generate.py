@@ -85,6 +85,16 @@ KEYS = """SELECT concat('{"ts":1705312800,"user":"u', i, '","bytes":', bytes,
     ',"latency_ms":', latency_ms, '}') FROM drawn"""
 
 
+# The same 100,000 users, each under a name of 36 characters.
+UUIDS = f"""SELECT {EVENT} FROM (SELECT * REPLACE (md5("user")::UUID AS "user") FROM drawn)"""
+
+ACCESS = """SELECT concat('10.0.', draw(i, 10, 250), '.', draw(i, 11, 250), ' - ', "user",
+    strftime(ts::TIMESTAMP, ' [%d/%b/%Y:%H:%M:%S +0000] "GET '), page, ' HTTP/1.1" ',
+    status, ' ', bytes, ' "https://example.com/p/', draw(i, 12, 200),
+    '" "Mozilla/5.0 (X11; Linux x86_64) Firefox/', 100 + draw(i, 13, 30), '.0"')
+    FROM drawn"""
+
+
 def cut_into_files(path: Path) -> None:
     """Turn a file into a folder of files with ten lines each."""
     lines = path.read_text().splitlines(keepends=True)
@@ -105,13 +115,19 @@ def main() -> None:
         "unique-carts": carts(1_000_000),
         "files": f"SELECT {EVENT} FROM drawn",
         "keys": KEYS,
+        "csv": "SELECT * EXCLUDE (i) FROM drawn",
+        "access": ACCESS,
+        "gzip": f"SELECT {EVENT} FROM drawn",
+        "uuid": UUIDS,
     }
+    form = "HEADER true" if kind == "csv" else "HEADER false, QUOTE '', ESCAPE ''"
+    if kind == "gzip":
+        form += ", COMPRESSION gzip"
     unfinished = Path(f"{path}.unfinished")
     duckdb.execute("SET enable_progress_bar = false")
     duckdb.execute(VALUES.format(count=int(count)))
     duckdb.execute(
-        f"COPY ({queries[kind]}) TO ? (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')",
-        [str(unfinished)],
+        f"COPY ({queries[kind]}) TO ? (FORMAT csv, {form})", [str(unfinished)]
     )
     if kind == "requests":
         unfinished.write_text(INIT + unfinished.read_text() + FLUSH)

@@ -12,6 +12,7 @@ TOTALS = "--agg count,sum:bytes,max:latency_ms"
 MINUTES = "--size 1m --max-delay 30s"
 REFERENCE = f"{MINUTES} --key page {TOTALS}"
 USERS = f"{MINUTES} --key user {TOTALS}"
+SUFFIXES = {"csv": "csv", "access": "log", "gzip": "jsonl.gz"}
 ECHO = """import json, sys
 for line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)"""
 
@@ -46,7 +47,8 @@ class Commands:
 
     def input(self, kind: Kind, count: int) -> Input:
         count = round(count * self.scale)
-        return Input(kind, count, self.data / f"{kind}-{count}.jsonl")
+        name = f"{kind}-{count}.{SUFFIXES.get(kind, 'jsonl')}"
+        return Input(kind, count, self.data / name)
 
     def peer(self, name: str, query: str, source: Input, *more: str) -> Command:
         script = HERE / f"peer_{name.lower()}.py"
@@ -108,6 +110,7 @@ def against_a_tenth(
 def pipe_jobs(c: Commands) -> dict[str, Job]:
     events, fewer = c.input("events", 5_000_000), c.input("events", 2_000_000)
     logs, shuffled = c.input("logs", 2_000_000), c.input("shuffled", 2_000_000)
+    uuids = c.input("uuid", 2_000_000)
     window = f"window {REFERENCE}"
     reference = replace(c.tool(window, "pages", events), label="the reference job")
     nested = "--key http.page --agg count,sum_bytes=sum:http.bytes,max:latency_ms"
@@ -116,16 +119,23 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
     partial = c.tool(f"{window} --partial", "pages", events)
     return {
         "reference": replace(
-            against_peers(c, "The reference job", REFERENCE, "pages", events, 3),
+            against_peers(c, "The reference job", REFERENCE, "pages", events, 4),
             most_mebibytes=32,
         ),
         "logs": against_peers(
-            c, "Application logs", f"{MINUTES} {nested}", "logs", logs, 2
+            c, "Application logs", f"{MINUTES} {nested}", "logs", logs, 3
         ),
         "shuffled": against_peers(
             c, "The same, members shuffled", f"{MINUTES} {nested}", "logs", shuffled, 2
         ),
-        "users": against_peers(c, "Keyed by user", USERS, "users", fewer, 2),
+        "users": replace(
+            against_peers(c, "Keyed by user", USERS, "users", fewer, 3.5),
+            most_mebibytes=64,
+        ),
+        "uuid": replace(
+            against_peers(c, "The same, each user a UUID", USERS, "users", uuids, 3),
+            most_mebibytes=64,
+        ),
         "tenfold": Job(
             "Ten times the input",
             c.tool(window, "pages", c.input("events", 50_000_000)),
@@ -173,7 +183,7 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             f"window --gap 1m --max-delay 30s --key user {TOTALS}",
             "sessions",
             2_000_000,
-            Against(c.peer("DuckDB", "sessions", fewer)),
+            Against(c.peer("DuckDB", "sessions", fewer), least_speed=2.5),
         ),
         "percentiles": against_a_tenth(
             c,
@@ -207,6 +217,22 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             2_000_000,
             Against(c.peer("DuckDB", "sort", fewer)),
         ),
+    }
+
+
+def format_jobs(c: Commands) -> dict[str, Job]:
+    def job(title: str, kind: Kind, options: str, query: str, goal: float) -> Job:
+        source = c.input(kind, 5_000_000)
+        duckdb = Against(c.peer("DuckDB", query, source), goal)
+        return Job(
+            title, c.tool(f"window {options}", query, source), [duckdb], repeat=3
+        )
+
+    sizes = f"{MINUTES} --key path --agg count,sum:bytes,max:bytes"
+    return {
+        "csv": job("The reference job from CSV", "csv", REFERENCE, "csv", 2.5),
+        "access": job("From an access log", "access", sizes, "access", 2.5),
+        "gzip": job("From gzip", "gzip", REFERENCE, "pages", 2),
     }
 
 

@@ -14,7 +14,18 @@ ROWS = "rows"
 STDOUT = "stdout"
 
 Kind = Literal[
-    "events", "logs", "shuffled", "requests", "carts", "unique-carts", "files", "keys"
+    "events",
+    "logs",
+    "shuffled",
+    "requests",
+    "carts",
+    "unique-carts",
+    "files",
+    "keys",
+    "csv",
+    "access",
+    "gzip",
+    "uuid",
 ]
 
 

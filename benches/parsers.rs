@@ -1,14 +1,15 @@
 //! Compares highwater's JSON scanner with `jiter` and `serde_json` on a file of JSON lines:
 //!
-//!     cargo bench --bench parsers -- FILE NAME...
+//!     cargo bench --bench parsers -- FILE events|logs
 //!
-//! Each checks every line and finds the named top-level members, on one thread, from memory.
+//! Each checks every line and finds the members that the benchmark's job needs of that kind of
+//! input, on one thread, from memory.
 
-use std::collections::HashMap;
 use std::hint::black_box;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 #[allow(dead_code, unused_imports)]
@@ -18,9 +19,9 @@ mod json;
 const RUNS: usize = 7;
 
 /// Each parser returns the bytes in the wanted members, so that they can be seen to agree.
-type Parser = fn(&[u8], &[String]) -> Option<usize>;
+type Parser = fn(&[u8], &[&str]) -> Option<usize>;
 
-fn ours(mut bytes: &[u8], names: &[String]) -> Option<usize> {
+fn ours(mut bytes: &[u8], names: &[&str]) -> Option<usize> {
     let mut selector = json::Selector::default();
     let slots: Vec<_> = names
         .iter()
@@ -40,7 +41,7 @@ fn ours(mut bytes: &[u8], names: &[String]) -> Option<usize> {
 }
 
 /// It does not check the UTF-8 of what it skips, which is in its favour.
-fn jiter(bytes: &[u8], names: &[String]) -> Option<usize> {
+fn jiter(bytes: &[u8], names: &[&str]) -> Option<usize> {
     let (mut parser, mut total) = (jiter::Jiter::new(bytes), 0);
     while parser.finish().is_err() {
         let is_wanted = |name: &[u8]| names.iter().any(|wanted| wanted.as_bytes() == name);
@@ -59,24 +60,55 @@ fn jiter(bytes: &[u8], names: &[String]) -> Option<usize> {
     Some(total)
 }
 
-fn serde_json(bytes: &[u8], names: &[String]) -> Option<usize> {
-    let lines = serde_json::Deserializer::from_slice(bytes).into_iter::<HashMap<&str, &RawValue>>();
-    let wanted = |line: HashMap<&str, &RawValue>| {
-        names
+/// The members stay raw, since the other parsers do not convert them either.
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow)]
+    ts: &'a RawValue,
+    page: &'a RawValue,
+    bytes: &'a RawValue,
+    latency_ms: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Log<'a> {
+    #[serde(borrow)]
+    ts: &'a RawValue,
+    http: &'a RawValue,
+    latency_ms: &'a RawValue,
+}
+
+/// The UTF-8 is checked once, which is faster than for each member.
+fn derived<'a, T: Deserialize<'a>, const N: usize>(
+    bytes: &'a [u8],
+    members: impl Fn(T) -> [&'a RawValue; N],
+) -> Option<usize> {
+    let lines = serde_json::Deserializer::from_str(str::from_utf8(bytes).ok()?).into_iter();
+    let len = |line| {
+        members(line)
             .iter()
-            .filter_map(|name| Some(line.get(&**name)?.get().len()))
+            .map(|raw| raw.get().len())
             .sum::<usize>()
     };
-    lines.map(|line| line.ok().map(wanted)).sum()
+    lines.map(|line| line.ok().map(len)).sum()
 }
 
 fn main() -> Result<()> {
     let mut args = std::env::args().skip(1).filter(|arg| arg != "--bench");
-    let Some(path) = args.next() else {
-        eprintln!("usage: cargo bench --bench parsers -- FILE NAME...");
+    let (Some(path), Some(kind)) = (args.next(), args.next()) else {
+        eprintln!("usage: cargo bench --bench parsers -- FILE events|logs");
         return Ok(());
     };
-    let (bytes, names) = (std::fs::read(path)?, args.collect::<Vec<_>>());
+    let (names, serde_json): (&[&str], Parser) = match kind.as_str() {
+        "events" => (&["ts", "page", "bytes", "latency_ms"], |bytes, _| {
+            derived(bytes, |it: Event| [it.ts, it.page, it.bytes, it.latency_ms])
+        }),
+        "logs" => (&["ts", "http", "latency_ms"], |bytes, _| {
+            derived(bytes, |it: Log| [it.ts, it.http, it.latency_ms])
+        }),
+        _ => bail!("the kind of input is `events` or `logs`, not `{kind}`"),
+    };
+    let bytes = std::fs::read(path)?;
     let lines = memchr::memchr_iter(b'\n', &bytes).count();
     let parsers: [(&str, Parser); 3] = [
         ("highwater", ours),
@@ -84,12 +116,12 @@ fn main() -> Result<()> {
         ("serde_json", serde_json),
     ];
     let mut times = parsers.map(|_| Vec::new());
-    let expected = ours(&bytes, &names).context("a line is not a JSON object")?;
+    let expected = ours(&bytes, names).context("a line is not a JSON object")?;
     for _ in 0..RUNS {
         for ((name, parser), times) in parsers.iter().zip(&mut times) {
             let start = Instant::now();
             ensure!(
-                parser(black_box(&bytes), &names) == Some(expected),
+                parser(black_box(&bytes), names) == Some(expected),
                 "{name} disagrees"
             );
             times.push(start.elapsed());

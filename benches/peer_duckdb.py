@@ -80,8 +80,21 @@ RANKING = 'count DESC, "user"'
 TOP = f"""FROM ({minutes(events('"user"'), '"user"')})
     QUALIFY row_number() OVER (PARTITION BY lo ORDER BY {RANKING}) <= 5"""
 
+CSV = """read_csv($input, auto_detect = false, header = true, columns = {ts: TIMESTAMP,
+    user: VARCHAR, page: VARCHAR, status: INTEGER, bytes: BIGINT, latency_ms: DOUBLE})"""
+
+# Cut at spaces, the log needs no regular expression. Its offset is known to be zero.
+ACCESS = """(SELECT ts, split_part(request, ' ', 2) AS path, bytes FROM read_csv($input,
+    auto_detect = false, header = false, delim = ' ', quote = '"',
+    timestampformat = '[%d/%b/%Y:%H:%M:%S', columns = {client: VARCHAR, ident: VARCHAR,
+    user: VARCHAR, ts: TIMESTAMP, zone: VARCHAR, request: VARCHAR, status: INTEGER,
+    bytes: BIGINT, referer: VARCHAR, agent: VARCHAR}))"""
+SIZES = "count(*) AS count, sum(bytes) AS sum_bytes, max(bytes) AS max_bytes"
+
 QUERIES = {
     "pages": tumbling(events("page"), "page"),
+    "csv": tumbling(CSV, "page"),
+    "access": tumbling(ACCESS, "path", SIZES),
     "users": tumbling(events('"user"'), '"user"'),
     "logs": tumbling(LOGS, '"http.page"'),
     "requests": tumbling(REQUESTS, "page"),

@@ -1,6 +1,6 @@
 """Measure highwater against DuckDB, Polars and itself, and print a Markdown table.
 
-Needs Linux, Python 3.11 and GNU time. All the inputs take 8 GB, of which 5.5 GB are
+Needs Linux, Python 3.11 and GNU time. All the inputs take 10 GB, of which 5.5 GB are
 for `tenfold`. A wrong row is exit 1; a missed goal is only shown in the table.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 import report
 import verify
 from growth import growth_jobs
-from jobs import HERE, Commands, Job, node_jobs, pipe_jobs
+from jobs import HERE, Commands, Job, format_jobs, node_jobs, pipe_jobs
 from measure import ROWS, Command, Input, Sample, run
 from questions import question_jobs
 
@@ -79,6 +79,7 @@ class Bench:
 def all_jobs(commands: Commands) -> dict[str, Job]:
     return (
         pipe_jobs(commands)
+        | format_jobs(commands)
         | question_jobs(commands)
         | growth_jobs(commands)
         | node_jobs(commands)
