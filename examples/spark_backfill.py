@@ -2,9 +2,9 @@
 
     spark-submit spark_backfill.py INPUT... OUTPUT --size 1m [MORE WINDOW OPTIONS]
 
-The inputs hold one JSON event a line. The rows go to the new folder OUTPUT, and the
-totals to standard output. The binary is $HIGHWATER, or else the one on the PATH; it
-is shipped to the executors, so it must be able to run there.
+The rows go to the new folder OUTPUT, and the totals to standard output. The binary is
+$HIGHWATER, or else the one on the PATH; it is shipped to the executors, so it must be
+able to run there. docs/backfills.md says which files are split.
 """
 
 import argparse
@@ -17,51 +17,92 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NoReturn
 
-from pyspark import RDD
-from pyspark.errors import PySparkRuntimeError
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.functions import col, input_file_name
+from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql.functions import col, input_file_block_start, input_file_name
 
-# Counters and messages travel as lines among the partials, under routes that begin
-# with "#". An accumulator would count a shard again whenever Spark repeats its task.
-WITH_REPORTS = r"""
-stats=$(mktemp) || exit 125
-{ log=$("$@" --stats "$stats" 2>&1 >&3); code=$?; } 3>&1
-printf '#stats\t%s\n' "$(tr -d '\n' <"$stats")"
-printf '%s' "$log" | awk '{ print "#log\t" $0 }'
-rm "$stats"
-exit $code
-"""
+# A route, and a shard's number with a partial. Counters and messages travel the same
+# way, under routes that begin with "#". An accumulator would count a shard again
+# whenever Spark repeats its task.
+Routed = tuple[str, tuple[int, str]]
 
+REFUSED = {
+    "--output": "the rows go to OUTPUT",
+    "--stats": "the totals go to standard output",
+    "--late": "nothing is late in a backfill",
+    "--rejects": "it would write to the executors' disks",
+    "--state": "it would write to the executors' disks",
+    "--idle": "it would go by the executors' clocks",
+    "--follow": "the job would never end",
+    "--encoding": "Spark looks for newlines as in UTF-8, so convert the files first",
+    "--year": "a shard cannot tell in which year it begins",
+}
 
-def as_text(line: bytes) -> str:
-    """`pipe` takes only text, so bytes that are not UTF-8 become a control character.
-
-    The line stays invalid JSON and is rejected, as in a single run. With U+FFFD, which
-    Spark would put there, it would be accepted under a key that it never had.
-    """
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode(errors="replace").replace("\ufffd", "\x1a")
+# How UTF-16, gzip and zstd begin. Their bytes cannot be cut at newlines.
+NOT_LINES = (b"\xff\xfe", b"\xfe\xff", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
+BEGINS_AN_OBJECT = re.compile(rb'(^|\r)(\xef\xbb\xbf)?[ \t\[,\0]*\{\s*(["}]|$)')
 
 
-def by_route(shard: int, lines: Iterable[str]) -> Iterator[tuple[str, tuple[int, str]]]:
-    try:
-        for line in lines:
-            route, _, rest = line.partition("\t")
-            yield route, (shard, rest)
-    except PySparkRuntimeError as error:
+def objection(first_lines: list[bytes], assumes_json: bool) -> str | None:
+    """Why a file that begins so would not give the rows of a single run."""
+    if first_lines[0].startswith(NOT_LINES):
+        return (
+            "Spark cannot read UTF-16, and knows compressed files only by their names"
+        )
+    is_json = any(map(BEGINS_AN_OBJECT.search, first_lines))
+    if assumes_json and not is_json and b"".join(first_lines).strip():
+        return "this does not begin as JSON; name its format with --input"
+    return None
+
+
+def window_of_shard(
+    command: list[str], assumes_json: bool, shard: int, rows: Iterable[Row]
+) -> Iterator[Routed]:
+    """`RDD.pipe` takes only text, and would change the bytes that are not UTF-8."""
+    rows = iter(rows)
+    if not (head := list(islice(rows, 100))):
+        return
+    first_lines = [bytes(row.line) for row in head]
+    if head[0].offset == 0 and (why := objection(first_lines, assumes_json)):
+        yield from [("#log", (shard, why)), ("#failed", (shard, ""))]
+        return
+    with TemporaryDirectory() as folder:
+        partials, stats, log = (Path(folder, name) for name in ("out", "stats", "log"))
+        argv = [*command, "--output", str(partials), "--stats", str(stats)]
+        code = feed(argv, chain(first_lines, (row.line for row in rows)), log)
+        messages = log.read_text("utf-8", "replace").splitlines()
+        yield from (("#log", (shard, message)) for message in messages)
         # Exit 1 is highwater's verdict on the input, which another try cannot change.
-        if (error.getMessageParameters() or {}).get("error_code") != "1":
-            raise
-        yield "#failed", (shard, "")
+        if code == 1:
+            yield "#failed", (shard, "")
+            return
+        if code != 0:
+            raise subprocess.CalledProcessError(code, argv)
+        yield "#stats", (shard, stats.read_text())
+        with partials.open(encoding="utf-8", newline="\n") as lines:
+            for line in lines:
+                route, _, rest = line.rstrip("\n").partition("\t")
+                yield route, (shard, rest)
 
 
-def totals(reports: list[tuple[str, tuple[int, str]]], text: DataFrame) -> Counter[str]:
+def feed(argv: list[str], lines: Iterator[bytes], log: Path) -> int:
+    """No newline is added at the end, since lines may end in carriage returns."""
+    with log.open("wb") as errors:
+        child = subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=errors)
+    assert child.stdin
+    with suppress(BrokenPipeError), child.stdin:
+        child.stdin.write(next(lines))
+        child.stdin.writelines(b"\n" + line for line in lines)
+    return child.wait()
+
+
+def totals(reports: list[Routed], text: DataFrame) -> Counter[str]:
     """Add up the shards' counters, or stop the job if a shard could not be used."""
     for route, (shard, message) in reports:
         if route == "#log":
@@ -82,27 +123,33 @@ def totals(reports: list[tuple[str, tuple[int, str]]], text: DataFrame) -> Count
 
 
 def read_options(options: list[str]) -> argparse.Namespace:
-    """Refuse the options that would act on an executor's own files or clock."""
-    refused = ["--output", "--late", "--rejects", "--stats", "--state", "--idle"]
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("-q", action="store_true")
     parser.add_argument("-o", dest="output")
-    for flag in [*refused, "--time"]:
-        parser.add_argument(flag)
+    parser.add_argument("--input", type=str.lower)
+    for flag in [*REFUSED, "--time", "--tz", "--pattern"]:
+        parser.add_argument(flag, nargs="?", const="")
     given, _ = parser.parse_known_args(options)
-    for flag in refused:
+    for flag, reason in REFUSED.items():
         if getattr(given, flag[2:]) is not None:
-            refuse(f"{flag} cannot be used on Spark")
+            refuse(f"{flag} cannot be used on Spark: {reason}")
     return given
 
 
 def refuse(problem: str) -> NoReturn:
-    print(
-        f"{problem}: the inputs come first, the rows go to OUTPUT, and the totals to"
-        " standard output",
-        file=sys.stderr,
-    )
+    print(problem, file=sys.stderr)
     sys.exit(2)
+
+
+def can_split(given: argparse.Namespace) -> bool:
+    """Whether a line means the same without the lines above it."""
+    if given.input == "access":
+        return True
+    # A table needs its header, and an hour that the clocks repeat the event before it.
+    if given.input in ("csv", "tsv") or given.tz is not None:
+        return False
+    # Without --time, a file's first event says which field has its times.
+    return given.time is not None or (given.input == "text" and given.pattern is None)
 
 
 def main() -> None:
@@ -122,15 +169,19 @@ def main() -> None:
     if trial.returncode:
         sys.exit(trial.returncode)
     if trial.stdout:
-        refuse("a file is named among the options")
+        refuse("a file is named among the options: the inputs come first, then OUTPUT")
 
     spark = SparkSession.builder.appName("highwater backfill").getOrCreate()
     # No two files share a shard: each may have its own time field, or be all bad.
     spark.conf.set("spark.sql.files.openCostInBytes", "1t")
-    if given.time is None:
-        # A file's first event says which field has its times, so it must stay whole.
+    splits = can_split(given)
+    if not splits:
         spark.conf.set("spark.sql.files.maxPartitionBytes", "1t")
-        print("each file is one shard; --time lets Spark split them", file=sys.stderr)
+        print("with these options, each file is one shard", file=sys.stderr)
+    # A shard must not guess a format of its own.
+    assumes_json = splits and given.input is None and given.pattern is None
+    if assumes_json:
+        window += ["--input", "json"]
     context = spark.sparkContext
     context.addFile(binary)
     # Shipped files land in an executor's working folder; a local master has none.
@@ -138,16 +189,13 @@ def main() -> None:
     program = os.path.abspath(binary) if local else f"./{os.path.basename(binary)}"
 
     text = spark.read.text(inputs, lineSep="\n")
-    raw = text.select(col("value").cast("binary")).rdd
-    events: RDD[str] = raw.map(lambda row: as_text(row[0]))
-    routed = (
-        events.pipe(
-            shlex.join(["sh", "-c", WITH_REPORTS, "sh", program, *window]),
-            checkCode=True,
-        )
-        .mapPartitionsWithIndex(by_route)
-        .partitionBy(max(events.getNumPartitions(), 1))
-    )
+    shards = text.select(
+        col("value").cast("binary").alias("line"),
+        input_file_block_start().alias("offset"),
+    ).rdd
+    routed = shards.mapPartitionsWithIndex(
+        partial(window_of_shard, [program, *window], assumes_json)
+    ).partitionBy(max(shards.getNumPartitions(), 1))
     counters = totals(routed.filter(lambda pair: pair[0][0] == "#").collect(), text)
     (
         routed.filter(lambda pair: pair[0][0] != "#")

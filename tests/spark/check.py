@@ -4,6 +4,8 @@ The binary is $HIGHWATER, or else a debug build. The events are the flights unde
 $HIGHWATER_TEST_DATA, or else generated ones.
 """
 
+import csv
+import io
 import json
 import os
 import random
@@ -13,7 +15,7 @@ import unittest
 import venv
 from pathlib import Path
 
-from cluster import ROOT, VENV, Backfill, stalling, submit
+from cluster import ROOT, SHARD_BYTES, VENV, Backfill, stalling, submit
 
 BINARY = Path(os.environ.get("HIGHWATER", ROOT / "target/debug/highwater")).resolve()
 ODD_FIELD = """the "größe" of 'it' $HOME"""
@@ -55,12 +57,23 @@ def flights() -> list[bytes]:
     return [json.dumps(event).encode() + b"\n" for event in events]
 
 
+def shards(job: Backfill) -> set[int]:
+    tasks = (t for t in job.events("TaskEnd") if t["Task Type"] == "ShuffleMapTask")
+    return {task["Task Info"]["Index"] for task in tasks}
+
+
+def as_csv(cells: list[str]) -> bytes:
+    row = io.StringIO()
+    csv.writer(row).writerow(cells)
+    return row.getvalue().encode("latin1")
+
+
 class SparkBackfill(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def write(self, name: str, lines: list[bytes]) -> Path:
-        path = self.folder / f"{name}.jsonl"
+    def write(self, name: str, lines: list[bytes], suffix: str = "jsonl") -> Path:
+        path = self.folder / f"{name}.{suffix}"
         path.write_bytes(b"".join(lines))
         return path
 
@@ -68,12 +81,14 @@ class SparkBackfill(unittest.TestCase):
         return [self.write(f"in {n}", lines[n::files]) for n in range(files)]
 
     def assert_as_one_run(
-        self, job: Backfill, lines: list[bytes], options: list[str]
+        self, job: Backfill, lines: list[bytes], options: list[str], header: bytes = b""
     ) -> None:
         self.assertEqual(job.wait(), 0, job.log())
         stats = self.folder / "stats.json"
         window = [str(BINARY), "window", "-q", "--stats", str(stats), *options]
-        rows = subprocess.check_output(window, input=b"".join(lines)).splitlines()
+        rows = subprocess.check_output(
+            window, input=header + b"".join(lines)
+        ).splitlines()
         self.assertGreater(len(rows), 100)
         self.assertEqual(job.rows(), sorted(rows))
 
@@ -112,6 +127,23 @@ class SparkBackfill(unittest.TestCase):
                 task["Task Info"]["Executor ID"] for task in job.events("TaskEnd")
             }
             self.assertEqual(len(executors), 2)
+            self.assertGreater(len(shards(job)), len(inputs))
+
+    def test_a_table_stays_whole_and_keeps_its_bytes(self) -> None:
+        names = ["sched_dep", "origin", "carrier", "distance", "dep_delay"]
+        header = as_csv([*names, "note"])
+        # Bytes that are not UTF-8 do no harm in the note, which is not used.
+        lines = [
+            as_csv([*(str(event.get(name) or "") for name in names), "née\nhere"])
+            for event in map(json.loads, flights())
+        ]
+        time = "2013-03-08T12:00:00Z"
+        lines += map(as_csv, [["no time"], [time, "Zürich"], [time] * 7])
+        table = self.write("table", [header, *lines], "csv")
+        self.assertGreater(table.stat().st_size, SHARD_BYTES)
+        options = [*COMMON, "--input", "csv", "--size", "1h", "--key", "origin"]
+        with submit(BINARY, [table], options, self.folder) as job:
+            self.assert_as_one_run(job, lines, options, header)
 
     def test_an_executor_killed_in_each_step_changes_nothing(self) -> None:
         lines = [*BAD_LINES, *flights()]
@@ -130,19 +162,27 @@ class SparkBackfill(unittest.TestCase):
             # Finished shards ran again, and still counted once.
             self.assertGreater(ends.count(("ShuffleMapTask", "Success")), 5)
 
-    def test_a_shard_of_only_bad_lines_stops_the_job_and_is_named(self) -> None:
-        inputs = [self.write("good", flights()[:100]), self.write("bad", BAD_LINES)]
+    def test_shards_that_cannot_be_read_stop_the_job_and_are_named(self) -> None:
+        inputs = [
+            self.write("good", flights()[:100]),
+            self.write("bad", BAD_LINES),
+            self.write("table", [b"sched_dep\n2013-03-08\n"], "csv"),
+            self.write("wide", [flights()[0].decode().encode("utf-16")]),
+        ]
         with submit(BINARY, inputs, [*COMMON, "--size", "1h"], self.folder) as job:
             self.assertEqual(job.wait(), 1, job.log())
             self.assertRegex(job.log(), r"shard \d, from .*/bad.jsonl, failed")
             self.assertRegex(job.log(), r"shard \d: .*rejected")
+            self.assertRegex(job.log(), r"shard \d: .*name its format with --input")
+            self.assertRegex(job.log(), r"shard \d: Spark cannot read UTF-16")
             self.assertNotIn("good.jsonl", job.log())
             self.assertFalse((self.folder / "rows").exists())
 
     def test_options_that_cannot_be_honoured_are_refused(self) -> None:
         source = self.write("in", flights()[:10])
         script = [VENV / "bin/python", ROOT / "examples/spark_backfill.py"]
-        for more in (["-o", "x"], ["-qox"], ["--late=x"], ["--idle", "1s"], [source]):
+        flags = ["-o x", "-qox", "--late=x", "--idle 1s", "--year 2013", "--follow"]
+        for more in (*map(str.split, flags), ["--encoding=latin1"], [str(source)]):
             argv = [*script, source, "rows", *COMMON, "--size", "1h", *more]
             refusal = subprocess.run(
                 list(map(str, argv)),
@@ -152,7 +192,7 @@ class SparkBackfill(unittest.TestCase):
                 check=False,
             )
             self.assertEqual(refusal.returncode, 2, refusal.stderr)
-            self.assertIn(b"the rows go to OUTPUT", refusal.stderr)
+            self.assertRegex(refusal.stderr, b"used on Spark|the inputs come first")
         self.assertEqual(list(self.folder.iterdir()), [source])
 
 

@@ -14,7 +14,10 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 VENV = ROOT / "target/venv"
 TIMEOUT = 300
+# So small that the tests' files are split wherever the example allows it.
+SHARD_BYTES = 200_000
 SETTINGS = {
+    "spark.sql.files.maxPartitionBytes": str(SHARD_BYTES),
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
@@ -22,8 +25,6 @@ SETTINGS = {
     "spark.eventLog.enabled": "true",
     "spark.eventLog.compress": "false",
     "spark.eventLog.rolling.enabled": "false",
-    # Small enough to cut a file of the test in two.
-    "spark.sql.files.maxPartitionBytes": "256k",
     # A killed executor's output is gone: asking again for it only costs time.
     "spark.shuffle.io.maxRetries": "0",
 }
