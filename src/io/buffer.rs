@@ -45,8 +45,12 @@ impl Buffer {
 
     /// Replaces the bytes by what one read brings; none at the end of input.
     pub fn read(&mut self, source: &mut impl Read) -> io::Result<()> {
+        self.read_up_to(source, CHUNK_LEN)
+    }
+
+    pub fn read_up_to(&mut self, source: &mut impl Read, len: usize) -> io::Result<()> {
         loop {
-            match source.read(self.room(CHUNK_LEN)) {
+            match source.read(self.room(len)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 read => return read.map(|len| self.storage.truncate(self.start + len)),
             }

@@ -7,27 +7,15 @@ use crate::text::excerpt;
 /// So many bytes before a fault are quoted with it.
 const CONTEXT_LEN: usize = 30;
 
-/// The start of a file that cannot be JSON lines at all, with the command that converts it.
-pub fn foreign_format(start: &[u8]) -> Option<&'static str> {
-    Some(match start {
-        [0x1f, 0x8b, ..] => "the input is compressed with gzip; unpack it with `zcat FILE`",
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            "the input is compressed with zstd; unpack it with `zstdcat FILE`"
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-            "the input is compressed with xz; unpack it with `xzcat FILE`"
-        }
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            "the input is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8 FILE`"
-        }
-        [b'{' | b'[', 0, _, 0, ..] => {
-            "the input is UTF-16; convert it with `iconv -f UTF-16LE -t UTF-8 FILE`"
-        }
-        [0, b'{' | b'[', 0, ..] => {
-            "the input is UTF-16; convert it with `iconv -f UTF-16BE -t UTF-8 FILE`"
-        }
-        _ => return None,
-    })
+/// What to add to the rejection of a line that may be in another encoding. Zeros at its start are
+/// a hole in the file instead.
+pub fn encoding_advice(line: &[u8]) -> &'static str {
+    let has_zeros = line.contains(&0) && !line.starts_with(&[0, 0]);
+    if has_zeros || str::from_utf8(line).is_err() {
+        "; if the input is not UTF-8, give its --encoding"
+    } else {
+        ""
+    }
 }
 
 pub fn too_long(max_line: usize) -> String {
@@ -57,11 +45,8 @@ pub fn not_json(frame: &Frame, failure: (Fault, usize)) -> String {
 /// The fault is at byte `at` of the frame's JSON.
 fn describe(frame: &Frame, (fault, at): (Fault, usize)) -> String {
     let json = frame.json();
-    if let Some(format) = foreign_format(json).filter(|_| frame.line == 1) {
-        return format.into();
-    }
     match fault {
-        Fault::NotAnObject => format!("{fault}{}: {}", guess(json, frame.line), excerpt(json)),
+        Fault::NotAnObject => format!("{fault}{}: {}", guess(json), excerpt(json)),
         Fault::CutShort | Fault::TooDeep => format!("{fault}: {}", excerpt(json)),
         _ => {
             let before = &frame.bytes[..spaces(&frame.bytes) + at];
@@ -87,22 +72,12 @@ fn describe(frame: &Frame, (fault, at): (Fault, usize)) -> String {
     }
 }
 
-fn guess(text: &[u8], line: u64) -> String {
-    let count = |separator| text.iter().filter(|&&byte| byte == separator).count();
-    let table = |separator: &str| {
-        format!(" (if this is CSV, convert it with `mlr --icsv {separator}--ojsonl cat FILE`)")
-    };
+fn guess(text: &[u8]) -> &'static str {
     match text {
-        [b'`', b'`', b'`', ..] => " but a Markdown code fence".into(),
-        [0, 0, ..] => {
-            " but zeros, left by a crash or by truncating a log that is not appended to".into()
-        }
-        [b'#', ..] | [b'/', b'/' | b'*', ..] => " but a comment".into(),
-        _ if str::from_utf8(text).is_err() => ", nor valid UTF-8".into(),
-        _ if line > 1 || text.starts_with(b"[") || count(b'{') > 0 => String::new(),
-        _ if count(b'\t') > 0 => table("--ifs tab "),
-        _ if count(b';') > count(b',') => table("--ifs ';' "),
-        _ if count(b',') > 0 => table(""),
-        _ => String::new(),
+        [b'`', b'`', b'`', ..] => " but a Markdown code fence",
+        [0, 0, ..] => " but zeros, left by a crash or by truncating a log that is not appended to",
+        [b'#', ..] | [b'/', b'/' | b'*', ..] => " but a comment",
+        _ if str::from_utf8(text).is_err() => ", nor valid UTF-8",
+        _ => "",
     }
 }

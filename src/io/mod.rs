@@ -7,6 +7,7 @@ pub mod frame;
 pub mod framer;
 pub mod output;
 pub mod pipe_reader;
+pub mod unpack;
 
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, ensure};
@@ -27,6 +27,8 @@ pub struct Output {
     pub file: File,
     /// `None` for standard output.
     name: Option<String>,
+    /// Goes before the first bytes, if there ever are any.
+    preamble: &'static [u8],
     /// What goes before the first line, if there is ever one.
     heading: Vec<u8>,
 }
@@ -43,6 +45,7 @@ impl Output {
             buffer: Vec::new(),
             file,
             name: None,
+            preamble: &[],
             heading: Vec::new(),
         })
     }
@@ -52,12 +55,21 @@ impl Output {
             buffer: Vec::new(),
             file,
             name: Some(name),
+            preamble: &[],
             heading: Vec::new(),
         }
     }
 
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or("standard output")
+    }
+
+    /// Begins an empty output with a byte order mark, which overrides `--encoding` when it is read.
+    pub fn mark_as_utf8(&mut self) -> io::Result<()> {
+        if self.file.metadata()?.len() == 0 && !self.file.is_terminal() {
+            self.preamble = "\u{feff}".as_bytes();
+        }
+        Ok(())
     }
 
     /// Shortens a regular file that was opened by name. Does nothing to anything else.
@@ -129,6 +141,13 @@ impl Output {
     }
 
     pub fn flush(&mut self) -> Result<()> {
+        if !self.preamble.is_empty() && !self.buffer.is_empty() {
+            let preamble = std::mem::take(&mut self.preamble);
+            // A header may have brought its own.
+            if !self.buffer.starts_with(preamble) {
+                self.buffer.splice(..0, preamble.iter().copied());
+            }
+        }
         let written = self.file.write_all(&self.buffer);
         self.buffer.clear();
         match written {

@@ -1,7 +1,6 @@
 //! Reads a pipe on a thread of its own, so that others can ask whether more has arrived.
 
-use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -17,21 +16,22 @@ pub type Chunks = Receiver<io::Result<Vec<u8>>>;
 
 /// The channel closes at the end of input, or once `stop` is set. Opening happens on the thread
 /// too, since a named pipe does not open until it has a writer.
-pub fn spawn(
-    open: impl FnOnce() -> io::Result<File> + Send + 'static,
+pub fn spawn<R: Read>(
+    open: impl FnOnce() -> io::Result<R> + Send + 'static,
     stop: Arc<AtomicBool>,
 ) -> io::Result<Chunks> {
     let (sender, receiver) = crossbeam_channel::bounded(CHUNKS_AHEAD);
     thread::Builder::new().spawn(move || {
         let read_all = || {
             let (mut file, mut buffer) = (open()?, Buffer::default());
-            while !stop.load(Ordering::Relaxed) {
+            // Opening may have taken the first bytes, so `stop` is only heeded after a read.
+            loop {
                 buffer.read(&mut file)?;
-                if buffer.is_empty() || sender.send(Ok(buffer.to_vec())).is_err() {
-                    break;
+                let is_over = buffer.is_empty() || sender.send(Ok(buffer.to_vec())).is_err();
+                if is_over || stop.load(Ordering::Relaxed) {
+                    return Ok(());
                 }
             }
-            Ok(())
         };
         read_all().map_err(|error| sender.send(Err(error))).ok();
     })?;

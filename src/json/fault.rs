@@ -33,7 +33,7 @@ impl fmt::Display for Fault {
             Fault::BadNumber => "invalid JSON: a malformed number",
             Fault::BadEscape => "invalid JSON: an unknown escape in a string",
             Fault::ControlCharacter => "invalid JSON: a raw control character in a string",
-            Fault::NotUtf8 => "invalid UTF-8 (convert the text with iconv)",
+            Fault::NotUtf8 => "invalid UTF-8",
             Fault::TextAfter => "invalid JSON: more text after the object",
             Fault::TooDeep => {
                 return write!(

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use crate::decode::options::{Context, DecodeOptions};
@@ -21,6 +22,10 @@ pub struct InputArgs {
     #[command(flatten)]
     pub decode: DecodeOptions,
 
+    /// The encoding of inputs without a byte order mark, such as latin1 or utf-16le [default: utf-8]
+    #[arg(long, value_name = "LABEL", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+
     /// Stop waiting for a pipe that is silent for this long; when all are, follow the wall clock
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub idle: Option<Duration>,
@@ -33,7 +38,17 @@ pub struct InputArgs {
     pub limits: Limits,
 }
 
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("expected an encoding such as latin1, windows-1250, shift_jis or utf-16le")
+}
+
 impl InputArgs {
+    /// `None` for UTF-8.
+    pub fn encoding(&self) -> Option<&'static Encoding> {
+        self.encoding.filter(|encoding| *encoding != UTF_8)
+    }
+
     pub fn context<'a>(&'a self, plan: &'a Plan) -> Context<'a> {
         Context {
             plan,

@@ -48,7 +48,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
     if args.by.is_some() && args.format != Format::Chart {
         return Err(anyhow!("--by needs --format chart")).or_usage();
     }
-    let inputs = feed::open_all(&args.files)?;
+    let inputs = feed::open_all(&args.files, None)?;
     let output = OutputArgs {
         output: args.output,
         ..OutputArgs::default()
@@ -59,8 +59,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
     for input in inputs {
         let name = input.name.clone();
         let unreadable = || format!("cannot read {name}");
-        let reader =
-            BufReader::with_capacity(1 << 16, input.into_reader().with_context(unreadable)?);
+        let reader = BufReader::with_capacity(1 << 16, input.into_text().with_context(unreadable)?);
         for (line, number) in reader.split(b'\n').zip(1u64..) {
             let line = line.with_context(unreadable)?;
             if !line.trim_ascii().is_empty() {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::args::{OutputArgs, Role};
+use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::is_standard;
 use crate::decode::layout::Layout;
 use crate::diagnostics::console::may_use_colour;
@@ -103,6 +103,14 @@ impl Outputs {
             Role::Late => self.late.as_mut(),
             Role::Rejects => self.rejects.as_mut(),
             Role::Stats => self.stats.as_mut(),
+        }
+    }
+
+    /// This output gets lines of the input, in UTF-8. The same command must be able to read it.
+    pub fn takes_lines_of(&mut self, role: Role, input: &InputArgs) -> Result<()> {
+        match self.get(role) {
+            Some(output) if input.encoding().is_some() => Ok(output.mark_as_utf8()?),
+            _ => Ok(()),
         }
     }
 

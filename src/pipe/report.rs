@@ -107,7 +107,9 @@ impl Report {
             return Ok(());
         }
         let cause = match why {
-            Rejection::NotJson(failure) => explain::not_json(frame, failure),
+            Rejection::NotJson(failure) => {
+                explain::not_json(frame, failure) + explain::encoding_advice(&frame.bytes)
+            }
             Rejection::TooLong => explain::too_long(self.max_line),
             Rejection::Malformed(cause) => format!("{cause}: {}", excerpt(frame.json())),
             Rejection::NotUtf8(field) => format!(

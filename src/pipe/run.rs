@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use highwater::InputState;
 
-use super::args::{InputArgs, OutputArgs};
+use super::args::{InputArgs, OutputArgs, Role};
 use super::input::Inputs;
+use super::input::feed::Opened;
 use super::input::source::{Item, Refill};
 use super::input::start::Start;
 use super::outputs::Outputs;
@@ -34,7 +35,7 @@ pub struct Run {
     pub stream: Stream,
     args: InputArgs,
     inputs: Inputs,
-    outputs: Outputs,
+    pub outputs: Outputs,
     checkpoints: Option<Checkpoints>,
     report: Report,
     signals: Signals,
@@ -62,14 +63,17 @@ impl Run {
     ) -> Result<Self> {
         input.decode.check().or_usage()?;
         let console = Console::new(output.quiet);
-        let opened = state.open_inputs(&input.files, &console)?;
+        let opened = state.open_inputs(input, &console)?;
         output.refuse_same_file(&opened, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, input, output, format, &console);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
         let starts = match &mut resume {
             Some(resume) => resume.recognise(opened, stream.plan(), state.flush, &console)?,
-            None => Start::all_fresh(opened, stream.plan(), &console),
+            None => {
+                opened.iter().try_for_each(Opened::check_start)?;
+                Start::all_fresh(opened, stream.plan(), &console)
+            }
         };
         let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
         let target = Target {
@@ -82,6 +86,9 @@ impl Run {
         };
         let mut outputs = Outputs::open(output, stream.plan(), format, target, kept)?;
         outputs.may_use_a_thread = input.threads() > 1;
+        for role in [Role::Late, Role::Rejects] {
+            outputs.takes_lines_of(role, input)?;
+        }
 
         let signals = Signals::listen()?;
         let flushes = state.dir.is_none() || state.flush;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use highwater::{Origin, Watermark};
 
-use super::args::{InputArgs, OutputArgs};
+use super::args::{InputArgs, OutputArgs, Role};
 use super::outputs::Outputs;
 
 use super::run::Run;
@@ -41,7 +41,9 @@ pub fn run(args: SortArgs) -> Result<ExitCode> {
         ..Options::default()
     })
     .or_usage()?;
-    Run::plain(plan, &args.input, &args.output)?.drive(Sorter::default())
+    let mut run = Run::plain(plan, &args.input, &args.output)?;
+    run.outputs.takes_lines_of(Role::Output, &args.input)?;
+    run.drive(Sorter::default())
 }
 
 /// An event's time, its number in order of arrival, and its text.

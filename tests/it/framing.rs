@@ -1,7 +1,6 @@
 //! How bytes are cut into events, for files as people save or type them.
 
 use crate::pipe::{ORIGIN, Outcome, events, window};
-use crate::support::run;
 
 /// Collects the member `n` of each event. In `text`, `@` stands for a time member.
 fn read(text: impl AsRef<[u8]>) -> Outcome {
@@ -181,33 +180,5 @@ fn input_without_events_gives_no_rows_and_no_error() {
             (0, ""),
             "{text:?}"
         );
-    }
-}
-
-#[test]
-fn other_formats_are_named_with_a_command_that_converts_them() {
-    let utf16 = |bom: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
-        let text = format!("{bom}{}", events(0..3));
-        text.encode_utf16().flat_map(bytes).collect()
-    };
-    let gzip = b"\x1f\x8b\x08\0\0\0\0\0\0\x03\xab\xae\xe5\x02\0\x06\xb0\xa1\xdd\x03\0\0\0";
-    let csv = b"ts,page,status\n1700000040,/a,200\n1700000041,/b,404\n";
-    for (input, name, converters) in [
-        (
-            utf16("\u{feff}", u16::to_le_bytes),
-            "UTF-16",
-            &["iconv"][..],
-        ),
-        (utf16("\u{feff}", u16::to_be_bytes), "UTF-16", &["iconv"]),
-        (utf16("", u16::to_le_bytes), "UTF-16", &["iconv"]),
-        (gzip.to_vec(), "gzip", &["zcat", "gunzip", "gzip -"]),
-        (csv.to_vec(), "CSV", &["mlr", "duckdb", "csvjson", "python"]),
-    ] {
-        let run = run("window --size 1m", input).exits(1).says(name);
-        assert!(
-            converters.iter().any(|name| run.stderr.contains(name)),
-            "{run:?}"
-        );
-        assert_eq!(run.stdout, "");
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Read;
-use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::thread::{sleep, yield_now};
 use std::time::Instant;
@@ -11,9 +10,10 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::client::{at, row};
+use crate::packing::{PACKINGS, Packing};
 use crate::scratch::{OUTPUTS, Scratch};
 use crate::support::{Live, Run, command, json_lines, run_in, wait_until, words};
-use crate::workload::{jobs, log, remembering_jobs};
+use crate::workload::{jobs, log, remembering_jobs, ticks};
 
 const MINUTES: &str = "--size 1m --max-delay 0s --agg count,collect:id";
 
@@ -33,12 +33,6 @@ fn kill(mut child: Child) -> bool {
     let code = child.wait().unwrap().code();
     assert!(matches!(code, None | Some(0)), "exit {code:?}");
     code.is_none()
-}
-
-/// One event for each of these seconds after 10:00.
-fn ticks(seconds: Range<u64>) -> String {
-    let line = |id| format!("{{\"ts\":{},\"id\":{id}}}\n", 1_705_312_800 + id);
-    seconds.map(line).collect()
 }
 
 fn events_read(dir: &Scratch) -> usize {
@@ -89,7 +83,7 @@ fn runs_on_a_growing_log_add_up_to_one_run() {
 
 /// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed
 /// and a tenth as many have left a save unfinished.
-fn survive_kills(jobs: &[String], wanted: usize, events: usize) {
+fn survive_kills(jobs: &[String], packings: &[Packing], wanted: usize, events: usize) {
     // Updates that write a whole day's `collect` again and again would take all the time.
     let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
     let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
@@ -106,7 +100,7 @@ fn survive_kills(jobs: &[String], wanted: usize, events: usize) {
         let whole_run = started.elapsed();
 
         let dir = Scratch::new();
-        dir.write("log", &log);
+        dir.write("log", packings[seed % packings.len()](&log));
         let saving = || dir.path("state/state.new").exists();
         for attempt in 0.. {
             let mut child = spawn(&dir, &resumable(options, "--flush log"));
@@ -132,20 +126,27 @@ fn survive_kills(jobs: &[String], wanted: usize, events: usize) {
 
 #[test]
 fn kills_change_nothing() {
-    survive_kills(&jobs(), 12, 5_000);
+    survive_kills(&jobs(), &PACKINGS[..1], 12, 5_000);
+}
+
+#[test]
+fn kills_change_nothing_in_compressed_or_utf16_logs() {
+    for packing in &PACKINGS[1..] {
+        survive_kills(&jobs(), &[*packing], 3, 5_000);
+    }
 }
 
 #[test]
 fn kills_lose_no_id_filled_key_or_last_value() {
     for job in remembering_jobs() {
-        survive_kills(&[job], 3, 5_000);
+        survive_kills(&[job], &PACKINGS[..1], 3, 5_000);
     }
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn a_thousand_kills_change_nothing() {
-    survive_kills(&jobs(), 1_000, 50_000);
+    survive_kills(&jobs(), &PACKINGS, 1_000, 50_000);
 }
 
 #[test]

@@ -98,3 +98,9 @@ pub fn to_lines<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
         .map(|value| format!("{value}\n"))
         .collect()
 }
+
+/// One event for each of these seconds after 10:00.
+pub fn ticks(seconds: std::ops::Range<u64>) -> String {
+    let line = |id| format!("{{\"ts\":{},\"id\":{id}}}\n", 1_705_312_800 + id);
+    seconds.map(line).collect()
+}

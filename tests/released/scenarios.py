@@ -126,10 +126,7 @@ def damaged_input(rng: Random) -> Iterator[Scenario]:
     for tool in ["window --size 1m --max-delay 0s", "sort --max-delay 0s"]:
         job = f"{tool} {FILES}"
         steps = [Step(job, text) for text in usable]
-        steps += [
-            Step(job, text, code=1)
-            for text in [b"oops\n", good.decode().encode("utf-16")]
-        ]
+        steps.append(Step(job, b"oops\n", code=1))
         steps += [
             Step(f"{job} --max-line 62", good),
             Step(f"{job} --time absent", good, code=1),

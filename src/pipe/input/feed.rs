@@ -1,4 +1,4 @@
-//! Where an input's bytes come from.
+//! Where an input's text comes from.
 
 use std::collections::VecDeque;
 use std::fs::{self, File, Metadata};
@@ -13,9 +13,10 @@ use crossbeam_channel::TryRecvError;
 
 use super::block::Content;
 use super::log_file::LogFile;
-use crate::io::explain::foreign_format;
+use super::unpacker::Unpacker;
 use crate::io::output::unbuffered;
 use crate::io::pipe_reader::{self, Chunks};
+use crate::io::unpack::{self, Fallback, Reader};
 use crate::usage::Usage;
 
 /// Room for the standard streams, the outputs and a save in progress.
@@ -26,6 +27,7 @@ pub struct Opened {
     pub name: String,
     pub metadata: Metadata,
     path: PathBuf,
+    encoding: Fallback,
     /// `None` for a pipe, and whatever else can only be read from front to back.
     pub file: Option<LogFile>,
 }
@@ -35,7 +37,7 @@ pub fn is_standard(path: &Path) -> bool {
 }
 
 /// Opens the inputs in order of their paths, so that the order they were named in has no effect.
-pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Opened>> {
+pub fn open_all(paths: &[PathBuf], encoding: Fallback) -> Result<Vec<Opened>> {
     let mut paths = if paths.is_empty() {
         vec!["-".into()]
     } else {
@@ -60,7 +62,7 @@ pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Opened>> {
         } else {
             path.display().to_string()
         };
-        Opened::new(path, name.clone()).with_context(|| format!("cannot read {name}"))
+        Opened::new(path, name.clone(), encoding).with_context(|| format!("cannot read {name}"))
     };
     paths.into_iter().map(open).collect()
 }
@@ -74,7 +76,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 impl Opened {
-    fn new(path: PathBuf, name: String) -> Result<Self> {
+    fn new(path: PathBuf, name: String, encoding: Fallback) -> Result<Self> {
         let metadata = if is_standard(&path) {
             open(&path)?.metadata()?
         } else {
@@ -83,26 +85,19 @@ impl Opened {
         if metadata.is_dir() {
             bail!("it is a directory");
         }
-        if !metadata.is_file() {
-            return Ok(Self {
-                name,
-                metadata,
-                path,
-                file: None,
-            });
-        }
-        let mut file = open(&path)?;
-        // Another program may have read the start of our standard input.
-        let file = (file.stream_position()? == 0)
-            .then(|| LogFile::new(file))
-            .transpose()?;
-        if let Some(format) = file.as_ref().and_then(|file| foreign_format(&file.head)) {
-            bail!(format);
+        let mut file = None;
+        if metadata.is_file() {
+            let mut opened = open(&path)?;
+            // Another program may have read the start of our standard input.
+            if opened.stream_position()? == 0 {
+                file = Some(LogFile::new(opened, encoding)?);
+            }
         }
         Ok(Self {
             name,
             metadata,
             path,
+            encoding,
             file,
         })
     }
@@ -111,24 +106,42 @@ impl Opened {
         self.file.is_none()
     }
 
+    /// Fails if it is a file whose first bytes cannot be unpacked.
+    pub fn check_start(&self) -> Result<()> {
+        if let Some(file) = self.file.as_ref().filter(|file| file.is_packed()) {
+            file.text(Arc::default())
+                .with_context(|| format!("cannot read {}", self.name))?;
+        }
+        Ok(())
+    }
+
     /// The same for all names of one file.
     pub fn identity(&self) -> (u64, u64) {
         (self.metadata.dev(), self.metadata.ino())
     }
 
     /// Reads the input from front to back, whatever it is.
-    pub fn into_reader(self) -> io::Result<File> {
-        open(&self.path)
+    pub fn into_text(self) -> io::Result<Reader> {
+        unpack::text(open(&self.path)?, self.encoding)
     }
 
-    pub fn into_feed(self, offset: u64, stop: Arc<AtomicBool>) -> io::Result<Feed> {
-        Ok(match self.file {
+    /// A file is read from `offset` of its text.
+    pub fn into_feed(
+        mut self,
+        offset: u64,
+        threads: usize,
+        stop: Arc<AtomicBool>,
+    ) -> io::Result<Feed> {
+        Ok(match self.file.take() {
+            Some(file) if file.is_packed() => {
+                Feed::Packed(Unpacker::new(file, offset, threads > 1))
+            }
             Some(file) => Feed::File {
                 file: file.into(),
                 offset,
             },
             None => {
-                let chunks = Some(pipe_reader::spawn(move || open(&self.path), stop)?);
+                let chunks = Some(pipe_reader::spawn(move || self.into_text(), stop)?);
                 Feed::Pipe(Pipe {
                     chunks,
                     backlog: VecDeque::new(),
@@ -141,6 +154,7 @@ impl Opened {
 
 pub enum Feed {
     File { file: Arc<LogFile>, offset: u64 },
+    Packed(Unpacker),
     Pipe(Pipe),
 }
 
@@ -173,7 +187,7 @@ impl Pipe {
 }
 
 impl Feed {
-    /// The next bytes, if they can be had without waiting.
+    /// The next bytes of the text, if they can be had without waiting for a writer.
     pub fn next(&mut self, block_len: u64) -> io::Result<Option<Content>> {
         Ok(match self {
             Feed::File { file, offset } => {
@@ -181,6 +195,7 @@ impl Feed {
                 *offset = range.end;
                 (!range.is_empty()).then(|| Content::File(file.clone(), range))
             }
+            Feed::Packed(unpacker) => unpacker.next(block_len)?,
             Feed::Pipe(pipe) => {
                 pipe.has_news()?;
                 let chunk = pipe
@@ -190,6 +205,13 @@ impl Feed {
                 chunk.map(Content::Bytes)
             }
         })
+    }
+
+    pub fn file(&self) -> Option<&LogFile> {
+        match self {
+            Feed::File { file, .. } | Feed::Packed(Unpacker { file, .. }) => Some(file),
+            Feed::Pipe(_) => None,
+        }
     }
 
     /// Whether its bytes come as someone writes them. The others are all there, and are never waited for.

@@ -9,10 +9,12 @@ pub mod log_file;
 pub mod mark;
 mod order;
 mod pipe_head;
-
+pub mod rotation;
 mod silence;
 pub mod source;
 pub mod start;
+mod stored;
+mod unpacker;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -76,9 +78,11 @@ impl Inputs {
         let (mut names, mut sources, mut order) = (Vec::new(), Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
             names.push(start.opened.name.clone());
-            let feed = start
-                .opened
-                .into_feed(start.progress.place.offset, stop.clone())?;
+            let feed = start.opened.into_feed(
+                start.progress.place.offset,
+                args.threads(),
+                stop.clone(),
+            )?;
             sources.push(Source::new(
                 feed,
                 start.progress,
@@ -144,12 +148,15 @@ impl Inputs {
         undecided.map(|input| self.names[*input].as_str())
     }
 
-    /// The bytes of the files that have been read, and all their bytes.
+    /// The stored bytes of the files that have been read, and all their stored bytes.
     pub fn progress(&self) -> (u64, u64) {
         self.sources
             .iter()
             .fold((0, 0), |(done, total), source| match &source.feed {
                 Feed::File { file, .. } => (done + source.place().offset, total + file.len),
+                Feed::Packed(unpacker) => {
+                    (done + unpacker.progress(), total + unpacker.file.stored.len)
+                }
                 Feed::Pipe(_) => (done, total),
             })
     }
@@ -260,7 +267,7 @@ impl Inputs {
             .iter()
             .filter_map(|&input| match &self.sources[input].feed {
                 Feed::Pipe(pipe) => Some((input, pipe)),
-                Feed::File { .. } => None,
+                _ => None,
             });
         let has_room = pipes
             .clone()
@@ -309,7 +316,7 @@ impl Inputs {
             Feed::Pipe(pipe) => {
                 ask(pipe).with_context(|| format!("cannot read {}", self.names[input]))
             }
-            Feed::File { .. } => Ok(true),
+            _ => Ok(true),
         }
     }
 }

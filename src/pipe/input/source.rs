@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::block::{Block, Pool, Ticket};
 use super::feed::Feed;
@@ -15,7 +15,6 @@ use crate::decode::layout::Layout;
 use crate::decode::options::{Context, Format};
 use crate::decode::reader::FrameReader;
 use crate::decode::rejection::Rejection;
-use crate::io::explain;
 use crate::io::frame::{Frame, Kind, Place};
 use crate::time::{Timeline, Zone};
 
@@ -290,10 +289,6 @@ impl Source {
             if self.feed.is_live() {
                 self.notices
                     .extend(self.pipe_head.extend(&self.block.bytes));
-            }
-            let at_start = self.framer.settled().is_some_and(|place| place.offset == 0);
-            if let Some(format) = explain::foreign_format(&self.block.bytes).filter(|_| at_start) {
-                bail!(format);
             }
             self.note_spellings(self.block.events.spellings, context);
             self.detect(More::Coming, context);

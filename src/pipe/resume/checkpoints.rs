@@ -11,7 +11,6 @@ use highwater::Watermark;
 use super::{Resume, Saved, TOOL, Written, mark_of, regular_outputs};
 use crate::io::output::Output;
 use crate::pipe::args::{OutputArgs, Role};
-use crate::pipe::input::feed::Feed;
 use crate::pipe::input::source::Source;
 use crate::pipe::outputs::Outputs;
 use crate::state;
@@ -102,7 +101,7 @@ impl Checkpoints {
         stage: Stage,
     ) -> Result<()> {
         self.wait()?;
-        let (began, writes_rows_to_a_file) = (Instant::now(), self.writes_rows_to_a_file());
+        let writes_rows_to_a_file = self.writes_rows_to_a_file();
         let files = &mut self.state.files;
         outputs.flush()?;
         let mut unsynced = Vec::new();
@@ -128,8 +127,7 @@ impl Checkpoints {
             log.timeline = source.timeline;
             (log.generator, log.layout) = (generator.clone(), source.layout().cloned());
             log.pipe_head = source.pipe_head().or(log.pipe_head);
-            let (Feed::File { file, .. }, Some(fingerprint)) = (&source.feed, &mut log.fingerprint)
-            else {
+            let (Some(file), Some(fingerprint)) = (source.feed.file(), &mut log.fingerprint) else {
                 continue;
             };
             if log.place != source.place() {
@@ -141,6 +139,8 @@ impl Checkpoints {
             }
         }
 
+        // Sampling a packed file costs the same however seldom it is done, so it is not timed.
+        let began = Instant::now();
         self.saved = progress(stream);
         let options = stream.plan().options.to_settings();
         let draft = self.state.store.draft(

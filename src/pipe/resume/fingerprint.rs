@@ -40,9 +40,9 @@ impl Fingerprint {
             .chain([offset])
             .filter(|at| *at > done)
         {
-            marks.push(Mark::of(&log.file, offset)?);
+            marks.push(log.mark(offset)?);
         }
-        if log.is_intact()? {
+        if log.stored.is_intact()? {
             self.marks = marks;
         }
         Ok(())
@@ -70,7 +70,7 @@ impl Fingerprint {
             .take(len.min(HEAD_LEN) as usize);
         let mut fits = pairs.all(|(old, new)| old == char::from(*new));
         for mark in self.marks.iter().filter(|mark| mark.offset <= len) {
-            fits = fits && Mark::of(&log.file, mark.offset)? == *mark;
+            fits = fits && log.mark(mark.offset)? == *mark;
         }
         Ok(fits)
     }

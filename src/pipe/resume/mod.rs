@@ -4,7 +4,9 @@
 
 mod checkpoints;
 mod fingerprint;
-mod logs;
+mod log;
+mod packed;
+mod recognise;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -25,7 +27,7 @@ use crate::render::Format;
 use crate::state::{self, Store};
 use crate::stream::{Snapshot, Stream};
 pub use checkpoints::{Checkpoints, Stage};
-use logs::Log;
+use log::Log;
 
 const TOOL: &str = "window";
 
@@ -44,13 +46,14 @@ pub struct StateArgs {
 impl StateArgs {
     /// With a state, a log may be missing for a while, as it is between a rotation and the next
     /// write. Only if there is neither a state nor any input is that taken for a mistake.
-    pub fn open_inputs(&self, paths: &[PathBuf], console: &Console) -> Result<Vec<Opened>> {
+    pub fn open_inputs(&self, input: &InputArgs, console: &Console) -> Result<Vec<Opened>> {
+        let (paths, encoding) = (&input.files, input.encoding());
         let is_missing =
             |path: &PathBuf| !is_standard(path) && matches!(path.try_exists(), Ok(false));
         let (missing, present): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_missing);
         let has_state = self.files().first().is_some_and(|file| file.exists());
         if self.dir.is_none() || missing.is_empty() || (present.is_empty() && !has_state) {
-            return feed::open_all(paths);
+            return feed::open_all(paths, encoding);
         }
         for path in missing {
             console.warn(format_args!(
@@ -61,7 +64,7 @@ impl StateArgs {
         if present.is_empty() {
             Ok(Vec::new())
         } else {
-            feed::open_all(&present)
+            feed::open_all(&present, encoding)
         }
     }
 
@@ -96,6 +99,9 @@ struct Files {
     table_widths: Vec<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     format: Option<Format>,
+    /// Offsets and samples are those of the text, which another `--encoding` would change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    encoding: Option<String>,
 }
 
 impl Files {
@@ -153,11 +159,13 @@ impl Resume {
         console: &Console,
     ) -> Result<Self> {
         let (store, stored) = Store::open(dir)?;
+        let encoding = input.encoding().map(|encoding| encoding.name().to_owned());
         let Some(stored) = stored else {
             return Ok(Self {
                 store,
                 files: Files {
                     format: writes_rows_to_a_file(outputs).then_some(format),
+                    encoding,
                     ..Files::default()
                 },
             });
@@ -166,6 +174,12 @@ impl Resume {
         let given = stream.plan().options.to_settings();
         if saved.options != given {
             return Err(stored.other_options(&saved.options, &given));
+        }
+        if saved.files.encoding != encoding {
+            bail!(
+                "the state's inputs were read as {}; give that --encoding, or a new --state",
+                saved.files.encoding.as_deref().unwrap_or("UTF-8")
+            );
         }
         for layout in saved.files.inputs.iter().filter_map(Log::layout) {
             check_layout(&layout, &input.decode)?;

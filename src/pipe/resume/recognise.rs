@@ -5,82 +5,19 @@ use std::collections::HashSet;
 use std::io;
 
 use anyhow::{Context, Result};
-use highwater::WatermarkGenerator;
-use serde::{Deserialize, Serialize};
 
-use super::Resume;
 use super::fingerprint::Fingerprint;
-use crate::decode::layout::Layout;
+use super::log::Log;
+use super::{Resume, packed};
 use crate::diagnostics::console::Console;
-use crate::io::frame::Place;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::LogFile;
-use crate::pipe::input::mark::Mark;
+use crate::pipe::input::rotation::is_rotated;
 use crate::pipe::input::source::Progress;
 use crate::pipe::input::start::Start;
 use crate::plan::Plan;
-use crate::text::counted;
-use crate::time::Timeline;
 
 const ABSENT_REMEMBERED: usize = 256;
-
-/// What is known about an input.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Log {
-    name: String,
-    /// `None` for a pipe, which is known by its name.
-    pub fingerprint: Option<Fingerprint>,
-    pub place: Place,
-    /// Its length in the last run that was completed.
-    pub completed_len: u64,
-    #[serde(default)]
-    pub layout: Option<Layout>,
-    /// Version 1 knew only JSON, and had this in place of `layout`.
-    #[serde(default, skip_serializing)]
-    time_field: Option<String>,
-    #[serde(default)]
-    pub timeline: Timeline,
-    pub generator: WatermarkGenerator,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pipe_head: Option<Mark>,
-}
-
-impl Log {
-    pub fn layout(&self) -> Option<Layout> {
-        let is_old = self.time_field.is_some() || self.place.offset > 0;
-        self.layout
-            .clone()
-            .or_else(|| is_old.then(|| Layout::json(self.time_field.clone())))
-    }
-
-    /// How much of it a file must have to be the same: what has been read, or else its head.
-    fn known_len(&self) -> u64 {
-        match &self.fingerprint {
-            Some(fingerprint) if self.place.offset == 0 => fingerprint.head_len(),
-            _ => self.place.offset,
-        }
-    }
-
-    /// Whether it is a file that is the same as `file` in the samples from the first `len` bytes.
-    fn fits(&self, file: &LogFile, len: u64) -> io::Result<bool> {
-        self.fingerprint
-            .as_ref()
-            .map_or(Ok(false), |samples| samples.fits(file, len))
-    }
-
-    fn warn_of_vanishing(&self, console: &Console) {
-        let unread = match self.completed_len.saturating_sub(self.place.offset) {
-            0 if self.place.offset == 0 => return,
-            0 => String::new(),
-            len => format!("its unfinished last line of {} and ", counted(len, "byte")),
-        };
-        console.warn(format_args!(
-            "the file that was {} has vanished, with {unread}anything added to it since the last \
-             run; name the rotated files too",
-            self.name
-        ));
-    }
-}
 
 /// An input of this run.
 struct Candidate {
@@ -101,6 +38,7 @@ impl Candidate {
     /// Whether it has the bytes that have been read of `log`.
     fn continues(&self, log: &Log) -> io::Result<bool> {
         match (&self.opened.file, &log.fingerprint) {
+            (Some(file), _) if file.seal.is_some() && file.seal == log.seal => Ok(true),
             (Some(file), Some(fingerprint)) => {
                 let read = log.known_len();
                 Ok(read > 0 && file.len >= read && fingerprint.fits(file, read)?)
@@ -227,6 +165,9 @@ impl Resume {
         console: &Console,
     ) -> Result<Vec<Start>> {
         let (files, unreadable) = (&mut self.files, "cannot read an input");
+        let seals = files.inputs.iter().chain(&files.absent);
+        let opened = packed::measure(opened, seals.filter_map(|log| log.seal), flush, console)?;
+        let names: HashSet<_> = files.inputs.iter().map(|log| log.name.clone()).collect();
         let in_last_run = files.inputs.len();
         let logs = files.inputs.drain(..).chain(files.absent.drain(..));
         let mut logs: Vec<_> = logs.map(Some).collect();
@@ -238,7 +179,7 @@ impl Resume {
             .flatten()
             .filter(|log| is_file(log))
         {
-            log.warn_of_vanishing(console);
+            log.warn_of_vanishing(is_rotated(&log.name, |name| names.contains(name)), console);
         }
         if files.cut_off
             && candidates
@@ -270,11 +211,11 @@ impl Resume {
         let any_may_rest = !flush && inputs.iter().any(Candidate::has_grown);
         Ok(inputs
             .into_iter()
-            .map(|input| self.take_up(input, plan, any_may_rest))
+            .map(|input| self.take_up(input, plan, any_may_rest, flush))
             .collect())
     }
 
-    fn take_up(&mut self, input: Candidate, plan: &Plan, may_rest: bool) -> Start {
+    fn take_up(&mut self, input: Candidate, plan: &Plan, may_rest: bool, flush: bool) -> Start {
         let (is_dormant, completed_len) = (may_rest && !input.has_grown(), input.completed_len());
         let (mut start, mut earlier) = (Start::fresh(input.opened, plan), None);
         if let Some(log) = input.known {
@@ -286,21 +227,14 @@ impl Resume {
             };
             (start.generator, earlier) = (log.generator, log.fingerprint);
         }
-        self.files.inputs.push(Log {
-            name: start.opened.name.clone(),
-            fingerprint: start
-                .opened
-                .file
-                .as_ref()
-                .map(|file| Fingerprint::of(file, earlier)),
-            place: start.progress.place,
-            completed_len,
-            layout: start.progress.layout.clone(),
-            time_field: None,
-            timeline: start.progress.timeline,
-            generator: start.generator.clone(),
-            pipe_head: start.progress.pipe_head,
-        });
+        if let Some(file) = &mut start.opened.file {
+            // What a completed run has left is an unfinished line, and only a flush takes that.
+            let taken = start.progress.place.offset;
+            file.is_spent = file.len == taken || (file.len == completed_len && !flush);
+        }
+        self.files
+            .inputs
+            .push(Log::of(&start, earlier, completed_len));
         Start {
             is_dormant,
             ..start
