@@ -171,7 +171,7 @@ impl Warnings {
             let named = plan.columns().into_iter().filter(|(_, it)| *it == column);
             warnings.extend(named.map(|(name, _)| {
                 format!(
-                    "--having: {}; a column has bare numbers, in seconds if its values had units",
+                    "--having: {}; a column has no unit, and is in seconds if its values had units",
                     mismatch(name)
                 )
             }));
