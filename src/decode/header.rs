@@ -1,4 +1,7 @@
 //! Finds the separator and the header of a table, below whatever titles it has.
+//!
+//! Each row that has a time speaks for one row of words above it. Titles may have times too, as in
+//! `From;2024-01-01`, so the widest such pair wins.
 
 use std::cmp::Reverse;
 
@@ -6,144 +9,223 @@ use super::formats::csv::Csv;
 use super::layout::{Header, without_bom};
 use super::line_framer::LineFramer;
 use super::options::Context;
+use super::sample::Sample;
 use super::time_field::Line;
 use crate::io::frame::{Frame, Place};
 use crate::json::Decimal;
+use crate::time::TimeReader;
 
-const SEPARATORS: [u8; 4] = *b",;\t|";
+/// Where several do equally well, the last is taken.
+const SEPARATORS: [u8; 4] = *b"|\t;,";
 
 pub struct Table {
     pub header: Header,
-    /// The rows above the header that are not empty, and where the rows below it start.
-    pub titles: usize,
-    pub body: Place,
     pub evidence: Evidence,
-    /// The rows below it that have its width, and that width.
-    fit: (usize, usize),
+    /// For want of a row of words, the header is a row with a time.
+    pub is_headless: bool,
+    /// How many rows above the header are not empty.
+    pub titles: usize,
+    /// Where the rows below the header start, and how many of them have a time.
+    pub body: Place,
+    pub timed_rows: usize,
+    width: usize,
+    /// How many of them have as many cells as the header.
+    full_rows: usize,
 }
 
-/// Why a row is taken for the header. The later ones are stronger.
+/// Why a row is taken for the header. The later reasons are stronger.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evidence {
-    /// Nothing is wider.
+    /// No row is wider.
     Width,
+    /// It is a row of words, and most rows below it have as many cells.
+    Shape,
     /// It names a time field.
     Name,
+    /// A row below it is a label and a time, though both rows could be titles.
+    LabelledTime,
     /// A row below it has a time.
     Time,
+}
+
+impl Table {
+    pub fn has_times(&self) -> bool {
+        self.evidence >= Evidence::LabelledTime
+    }
+
+    /// Whether all that has been written so far could be titles and a header.
+    pub fn may_lack_its_rows(&self) -> bool {
+        match self.evidence {
+            Evidence::Time => false,
+            Evidence::Name => self.full_rows == 0,
+            _ => self.width > 1,
+        }
+    }
+}
+
+/// `None` if all rows are empty.
+pub fn find(sample: &Sample, context: Context) -> Option<Table> {
+    let tables = SEPARATORS.map(|separator| Grid::new(sample, separator, context).table());
+    let rank = |it: &Table| (it.evidence, it.width > 1, it.full_rows, it.width);
+    tables.into_iter().flatten().max_by_key(rank)
 }
 
 struct Row {
     frame: Frame,
     cells: Vec<Vec<u8>>,
+    /// Without the empty cells at its end, with which spreadsheets pad their titles.
+    width: usize,
+    has_number: bool,
+    /// The first cell that spells out a time.
+    date: Option<usize>,
 }
 
-pub fn find(sample: &[u8], newline: u8, context: Context) -> Option<Table> {
-    let tables = SEPARATORS
-        .into_iter()
-        .rev()
-        .filter_map(|it| with_separator(sample, newline, it, context));
-    tables.max_by_key(|table| (table.evidence, table.fit.1 > 1, table.fit))
-}
-
-fn with_separator(sample: &[u8], newline: u8, separator: u8, context: Context) -> Option<Table> {
-    let mut csv = Csv::new(separator);
-    let frames = LineFramer::new(Place::at_line(0, 1), newline, usize::MAX, Some(csv.clone()))
-        .frames_of(sample);
-    let rows = frames.into_iter().map(|frame| Row {
-        cells: csv.cells(without_bom(&frame.bytes)),
-        frame,
-    });
-    let rows: Vec<_> = rows
-        .filter(|row| row.cells.iter().any(|cell| !cell.is_empty()))
-        .collect();
-
-    let (times, given) = (
-        &mut context.options.time_reader(context.plan),
-        context.options.time.as_deref(),
-    );
-    let is_number = |cell: &Vec<u8>| Decimal::parse(cell).is_some();
-    // Each row with a time speaks for the nearest row of words above it. The widest pair wins, since
-    // titles such as `From;2024-01-01` are narrower than the table.
-    let (mut best, mut words) = (None, None);
-    for (index, row) in rows.iter().enumerate() {
-        let has_date = row
-            .cells
-            .iter()
-            .any(|cell| !is_number(cell) && times.is_time(cell));
-        if let Some(header) = words
-            && let cells = named(&rows[header], row)
-            && (Line {
-                cells: &cells,
-                times,
-            })
-            .time_field(given)
-            .is_some()
-        {
-            best = best.max(Some((cells.len(), Reverse(header))));
-        } else if !has_date && (words.is_none() || !row.cells.iter().any(is_number)) {
-            words = Some(index)
-                .filter(|_| words.is_none_or(|old: usize| is_better_header(row, &rows[old])))
-                .or(words);
-        }
+impl Row {
+    fn new(frame: Frame, csv: &mut Csv, times: &mut TimeReader) -> Option<Self> {
+        let cells = csv.cells(without_bom(&frame.bytes));
+        let is_number = |cell: &Vec<u8>| Decimal::parse(cell).is_some();
+        Some(Self {
+            width: cells.iter().rposition(|cell| !cell.is_empty())? + 1,
+            has_number: cells.iter().any(is_number),
+            date: (cells.iter()).position(|cell| !is_number(cell) && times.is_time(cell)),
+            frame,
+            cells,
+        })
     }
 
-    let by_time = best.map(|(_, Reverse(header))| (header, Evidence::Time));
-    let names_a_time = |row: &Row| {
-        Line {
-            cells: &named(row, row),
-            times,
-        }
-        .named_field(given)
-        .is_some()
-    };
-    let (index, evidence) = by_time
-        .or_else(|| Some((rows.iter().position(names_a_time)?, Evidence::Name)))
-        .or_else(|| {
-            let widest =
-                (0..rows.len()).max_by_key(|index| (rows[*index].cells.len(), Reverse(*index)));
-            Some((widest?, Evidence::Width))
-        })?;
-    // It may be a repetition of the header, with shorter rows above it.
-    let index = rows.iter().position(|row| row.cells == rows[index].cells)?;
-    let (Row { frame, cells }, below) = (&rows[index], &rows[index + 1..]);
-    Some(Table {
-        header: Header {
+    fn named_by(&self, header: &Row) -> Vec<(String, Vec<u8>)> {
+        let names = (header.cells.iter()).map(|name| String::from_utf8_lossy(name).into());
+        names.zip(self.cells.iter().cloned()).collect()
+    }
+
+    /// Broken JSON and binary data have commas too.
+    fn could_be_names(&self) -> bool {
+        let text = without_bom(&self.frame.bytes).trim_ascii();
+        let is_text = !matches!(text, [b'{' | b'[', ..]) && !text.contains(&0);
+        is_text && self.width > 1 && !self.has_number
+    }
+
+    /// Whether it is a line of a text log, cut at the comma of `10:00:00,123 INFO`.
+    fn is_cut_in_its_time(&self, separator: u8) -> bool {
+        let rest = self.cells.get(1).and_then(|cell| cell.split_at_checked(3));
+        let is_fraction = |(digits, rest): (&[u8], &[u8])| {
+            digits.iter().all(u8::is_ascii_digit) && rest.starts_with(b" ")
+        };
+        separator == b',' && self.date == Some(0) && rest.is_some_and(is_fraction)
+    }
+}
+
+/// The rows of a sample that are not empty, as one separator cuts them.
+struct Grid<'a> {
+    rows: Vec<Row>,
+    separator: u8,
+    times: TimeReader,
+    /// What `--time` says.
+    given: Option<&'a str>,
+}
+
+impl<'a> Grid<'a> {
+    fn new(sample: &Sample, separator: u8, context: Context<'a>) -> Self {
+        let (mut csv, start) = (Csv::new(separator), Place::at_line(0, 1));
+        let mut times = context.options.time_reader(context.plan);
+        let framer = LineFramer::new(start, sample.newline, usize::MAX, Some(csv.clone()));
+        let rows = (framer.frames_of(sample.bytes).into_iter())
+            .filter_map(|frame| Row::new(frame, &mut csv, &mut times))
+            .collect();
+        Self {
+            rows,
             separator,
-            bytes: without_bom(&frame.bytes).into(),
-        },
-        titles: index,
-        body: frame.after,
-        evidence,
-        fit: (
-            below
-                .iter()
-                .filter(|row| row.cells.len() == cells.len())
-                .count(),
-            cells.len(),
-        ),
-    })
-}
-
-/// A later row of words is, unless it is narrower, as a remark below the header would be.
-fn is_better_header(row: &Row, old: &Row) -> bool {
-    row.cells.len() >= old.cells.len()
-}
-
-fn named(header: &Row, row: &Row) -> Vec<(String, Vec<u8>)> {
-    let names = header
-        .cells
-        .iter()
-        .map(|name| String::from_utf8_lossy(name).into());
-    names.zip(row.cells.iter().cloned()).collect()
-}
-
-impl Table {
-    pub fn width(&self) -> usize {
-        self.fit.1
+            times,
+            given: context.options.time.as_deref(),
+        }
     }
 
-    pub fn full_rows(&self) -> usize {
-        self.fit.0
+    fn table(mut self) -> Option<Table> {
+        let (found, evidence) = (self.header_by_time())
+            .or_else(|| self.header_by_name())
+            .or_else(|| self.header_by_width())?;
+        // That may be a repetition of the header.
+        let index = (self.rows.iter()).position(|row| row.cells == self.rows[found].cells)?;
+        let below = index + 1..self.rows.len();
+        let timed_rows = below.filter(|row| self.has_time(*row, index)).count();
+        let header = &self.rows[index];
+        Some(Table {
+            header: Header {
+                separator: self.separator,
+                bytes: without_bom(&header.frame.bytes).into(),
+            },
+            evidence,
+            is_headless: header.date.is_some(),
+            titles: index,
+            body: header.frame.after,
+            timed_rows,
+            width: header.cells.len(),
+            full_rows: self.full_rows(index),
+        })
+    }
+
+    fn header_by_time(&mut self) -> Option<(usize, Evidence)> {
+        let pairs = (0..self.rows.len()).filter_map(|row| {
+            let header = self.words_above(row)?;
+            let Row {
+                cells, width, date, ..
+            } = &self.rows[row];
+            let shared_width = cells.len().min(self.rows[header].width);
+            let evidence = if (*width, *date) == (2, Some(1)) && !self.names_a_time(header) {
+                Evidence::LabelledTime
+            } else {
+                Evidence::Time
+            };
+            self.has_time(row, header)
+                .then_some((evidence, shared_width, Reverse(header)))
+        });
+        let (evidence, _, Reverse(header)) = pairs.max()?;
+        Some((header, evidence))
+    }
+
+    fn header_by_name(&mut self) -> Option<(usize, Evidence)> {
+        let header = (0..self.rows.len()).find(|row| self.names_a_time(*row))?;
+        Some((header, Evidence::Name))
+    }
+
+    fn header_by_width(&self) -> Option<(usize, Evidence)> {
+        let header = (0..self.rows.len()).min_by_key(|row| Reverse(self.rows[*row].width))?;
+        let is_regular = 2 * self.full_rows(header) >= self.rows.len();
+        if is_regular && self.rows[header].could_be_names() {
+            Some((header, Evidence::Shape))
+        } else {
+            Some((header, Evidence::Width))
+        }
+    }
+
+    /// The nearest row that has a name for each cell. A remark is too narrow for that, and a row
+    /// whose time is damaged gives itself away by its numbers.
+    fn words_above(&self, row: usize) -> Option<usize> {
+        let width = self.rows[row].width;
+        (0..row)
+            .filter(|above| self.rows[*above].date.is_none())
+            .max_by_key(|above| {
+                let above = &self.rows[*above];
+                (above.width.min(width), !above.has_number)
+            })
+    }
+
+    fn has_time(&mut self, row: usize, header: usize) -> bool {
+        let (row, header) = (&self.rows[row], &self.rows[header]);
+        // A banner above a text log is no header of one column.
+        let is_text =
+            row.is_cut_in_its_time(self.separator) || (header.width == 1 && row.width > 1);
+        let (cells, times) = (&row.named_by(header), &mut self.times);
+        !is_text && Line { cells, times }.time_field(self.given).is_some()
+    }
+
+    fn names_a_time(&mut self, row: usize) -> bool {
+        let (cells, times) = (&self.rows[row].named_by(&self.rows[row]), &mut self.times);
+        Line { cells, times }.named_field(self.given).is_some()
+    }
+
+    fn full_rows(&self, header: usize) -> usize {
+        let is_full = |row: &&Row| row.cells.len() == self.rows[header].cells.len();
+        self.rows[header + 1..].iter().filter(is_full).count()
     }
 }

@@ -23,6 +23,15 @@ pub struct Header {
     pub bytes: Vec<u8>,
 }
 
+impl Header {
+    pub fn empty() -> Self {
+        Self {
+            separator: b',',
+            bytes: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TimeField {
     pub name: String,

@@ -18,5 +18,6 @@ mod line_framer;
 pub mod options;
 pub mod reader;
 pub mod rejection;
+pub mod sample;
 pub mod time_field;
 mod typing;

@@ -46,9 +46,16 @@ impl FrameReader {
             return decoder.read(frame, events);
         }
         let time = match Splitter::new(&self.layout, context) {
-            None => time_field::in_json(frame.json())?,
-            Some(splitter) => self.time_in_cells(splitter, frame, context, notices)?,
+            None => time_field::in_json(frame.json(), context.options.time.as_deref()),
+            Some(splitter) => self.time_in_cells(splitter, frame, context, notices),
         };
+        let time = time.map_err(|why| {
+            if looks_like_utf16(&frame.bytes) {
+                Rejection::Utf16
+            } else {
+                why
+            }
+        })?;
         *self = Self::new(
             Layout {
                 time: Some(time),
@@ -82,9 +89,10 @@ impl FrameReader {
             times,
         };
         let Some(time) = line.time_field(given) else {
-            // The field that has the right name can say what is wrong with its value.
+            // The field that should have the time can say what is wrong with its value.
+            let dated = line.dated_field().filter(|_| given.is_none());
             let named = Layout {
-                time: line.named_field(given),
+                time: line.named_field(given).or(dated),
                 ..self.layout.clone()
             };
             let why = Decoder::new(&named, context)
@@ -102,6 +110,12 @@ impl FrameReader {
         }
         Ok(time)
     }
+}
+
+/// In UTF-16, every other byte of Latin text is zero.
+fn looks_like_utf16(line: &[u8]) -> bool {
+    line.windows(4)
+        .any(|it| matches!(it, [1..=255, 0, 1..=255, 0]))
 }
 
 /// A line as a JSON object, so that messages can name its fields.

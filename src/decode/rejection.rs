@@ -9,6 +9,8 @@ pub enum Rejection {
     Malformed(&'static str),
     /// This field is needed, and is not UTF-8.
     NotUtf8(String),
+    /// It seems to be UTF-16 without a byte order mark.
+    Utf16,
     TooLong,
     /// It lacks this field; `None` while no time field is known.
     NoTime(Option<String>),

@@ -23,16 +23,14 @@ pub const USUAL_NAMES: [&str; 12] = [
     "timeUnixNano",
 ];
 
-/// The first of [`USUAL_NAMES`] that an object has.
-pub fn in_json(json: &[u8]) -> Result<TimeField, Rejection> {
+/// The field that `--time` names, or else the first of [`USUAL_NAMES`] that an object has.
+pub fn in_json(json: &[u8], given: Option<&str>) -> Result<TimeField, Rejection> {
     let mut objects = Objects::new(USUAL_NAMES.into_iter());
     let object = objects.whole(json).map_err(Rejection::NotJson)?;
     let has = |field: &usize| object.get(*field).is_some_and(|value| !value.is_null());
-    let found = (0..USUAL_NAMES.len())
-        .find(has)
-        .ok_or(Rejection::NoTime(None))?;
+    let usual = (0..USUAL_NAMES.len()).find(has).map(|it| USUAL_NAMES[it]);
     Ok(TimeField {
-        name: USUAL_NAMES[found].into(),
+        name: given.or(usual).ok_or(Rejection::NoTime(None))?.into(),
         clock: None,
     })
 }
@@ -73,6 +71,20 @@ impl Line<'_> {
         self.named(given)
             .first()
             .map(|columns| self.field(*columns))
+    }
+
+    /// The first field that begins as dates do, with three numbers as in `5/14/21`.
+    pub fn dated_field(&self) -> Option<TimeField> {
+        let is_dated = |(_, cell): &(_, Vec<u8>)| {
+            let first_word = cell.split(|byte| b" T".contains(byte)).next();
+            let parts = first_word
+                .unwrap_or_default()
+                .split(|byte| b"/-.".contains(byte));
+            let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+            parts.map(is_number).eq([true; 3])
+        };
+        let column = self.cells.iter().position(is_dated)?;
+        Some(self.field(self.with_clock(column)))
     }
 
     fn named(&self, given: Option<&str>) -> Vec<Columns> {

@@ -115,6 +115,9 @@ impl Report {
             Rejection::NotUtf8(field) => format!(
                 "`{field}` is not UTF-8; name the encoding with --encoding, like --encoding latin1"
             ),
+            Rejection::Utf16 => {
+                "it looks like UTF-16; give --encoding utf-16le, or utf-16be".into()
+            }
             Rejection::BadTime(cause) => cause,
             Rejection::NoTime(field) => self.without_time(Raw::new(&json()), field),
         };

@@ -62,11 +62,22 @@ impl Timeline {
         time
     }
 
-    /// Has a first event without a year be nearest to the last event of `other`, or else in `year`.
+    /// For a new input that follows those of earlier runs, whatever year they began in.
+    pub fn after(earlier: impl Iterator<Item = Timeline>) -> Self {
+        let newest = earlier.filter_map(|timeline| timeline.previous).max();
+        Self {
+            previous: None,
+            anchor: newest.map_or(Anchor::None, Anchor::Near),
+        }
+    }
+
+    /// Has a first event without a year be nearest to the last event of `other`, or else in `year`,
+    /// unless it already has a time to go by.
     pub fn begin(&mut self, year: i32, other: Option<Timeline>) {
-        self.anchor = other
-            .and_then(|other| other.previous)
-            .map_or(Anchor::InYear(year), Anchor::Near);
+        if !matches!(self.anchor, Anchor::Near(_)) {
+            let near = other.and_then(|other| other.previous);
+            self.anchor = near.map_or(Anchor::InYear(year), Anchor::Near);
+        }
     }
 
     pub fn has_begun(self) -> bool {

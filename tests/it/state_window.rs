@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::client::{at, row};
 use crate::packing::{PACKINGS, Packing};
 use crate::scratch::{OUTPUTS, Scratch};
+use crate::spelling::{FORMATS, JOB};
 use crate::support::{Live, Run, command, json_lines, run_in, wait_until, words};
 use crate::workload::{jobs, log, remembering_jobs, ticks};
 
@@ -84,6 +85,10 @@ fn runs_on_a_growing_log_add_up_to_one_run() {
 /// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed
 /// and a tenth as many have left a save unfinished.
 fn survive_kills(jobs: &[String], packings: &[Packing], wanted: usize, events: usize) {
+    survive_kills_on(jobs, packings, wanted, |rng, options| log(rng, events, options));
+}
+
+fn survive_kills_on(jobs: &[String], packings: &[Packing], wanted: usize, log: impl Fn(&mut Rng, &str) -> String) {
     // Updates that write a whole day's `collect` again and again would take all the time.
     let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
     let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
@@ -94,7 +99,7 @@ fn survive_kills(jobs: &[String], packings: &[Packing], wanted: usize, events: u
         );
         let mut rng = Rng::with_seed(seed as u64);
         let options = jobs[seed * 7 % jobs.len()];
-        let log = log(&mut rng, events, options);
+        let log = log(&mut rng, options);
         let started = Instant::now();
         let expected = Scratch::after_one_run(options, &log);
         let whole_run = started.elapsed();
@@ -140,6 +145,14 @@ fn kills_change_nothing_in_compressed_or_utf16_logs() {
 fn kills_lose_no_id_filled_key_or_last_value() {
     for job in remembering_jobs() {
         survive_kills(&[job], &PACKINGS[..1], 3, 5_000);
+    }
+}
+
+#[test]
+fn kills_change_nothing_in_any_format() {
+    for format in FORMATS {
+        let job = format!("{JOB} {}", format.options());
+        survive_kills_on(&[job], &PACKINGS, 3, |rng, _| format.log(rng, 8_000));
     }
 }
 

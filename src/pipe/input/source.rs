@@ -8,13 +8,14 @@ use super::block::{Block, Pool, Ticket};
 use super::feed::Feed;
 use super::mark::Mark;
 use super::pipe_head::PipeHead;
-use crate::decode::detect::{self, More, SAMPLE_LINES};
+use crate::decode::detect;
 use crate::decode::events::{Event, Events, Spellings};
 use crate::decode::framing::Framing;
 use crate::decode::layout::Layout;
 use crate::decode::options::{Context, Format};
 use crate::decode::reader::FrameReader;
 use crate::decode::rejection::Rejection;
+use crate::decode::sample::{More, SAMPLE_LINES};
 use crate::io::frame::{Frame, Kind, Place};
 use crate::time::{Timeline, Zone};
 
@@ -105,9 +106,8 @@ impl Source {
         // A pipe may bring a new header, and what looked like text may have been a banner above JSON.
         let is_settled = layout.as_ref().is_some_and(|layout| match layout.format {
             Format::Csv => !feed.is_live(),
-            Format::Text => feed.is_live() || place.line > SAMPLE_LINES as u64,
-            Format::Json => layout.time.is_some() || context.options.time.is_none(),
-            _ => true,
+            Format::Json => layout.time.is_some(),
+            _ => layout.time.is_some() && (feed.is_live() || place.line > SAMPLE_LINES as u64),
         });
         let known = layout.clone().unwrap_or(Layout::json(None));
         Self {
@@ -158,7 +158,7 @@ impl Source {
     pub fn is_undecided(&self) -> bool {
         self.sample
             .as_ref()
-            .is_some_and(|sample| sample.bytes.contains(&b'\n'))
+            .is_some_and(|sample| sample.bytes.trim_ascii_start().contains(&b'\n'))
     }
 
     /// Where to go on after the items handed out so far.
@@ -328,7 +328,9 @@ impl Source {
         };
         self.block.bytes = std::mem::take(&mut sample.bytes).into();
         if let Some(body) = detected.body {
-            (self.place, self.cursor) = (body, body.offset as usize);
+            let Place { offset, line, .. } = self.place;
+            self.place = Place::at_line(offset + body.offset, line + body.line - 1);
+            self.cursor = body.offset as usize;
         }
         self.notices.extend(detected.notice);
         self.framer = Framing::new(&detected.layout, self.place, context.max_line);

@@ -1,0 +1,81 @@
+//! The first lines of an input, from which its format is told.
+
+use super::layout::without_bom;
+
+pub const SAMPLE_LINES: usize = 100;
+const MOST_SAMPLE_BYTES: usize = 4 << 20;
+
+/// Whether more can follow the bytes that there are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum More {
+    /// In a moment, or whenever a pipe's writer likes.
+    Coming,
+    /// Perhaps, for a later run. A line without its newline is unfinished.
+    Later,
+    Never,
+}
+
+pub struct Sample<'a> {
+    /// The lines that are finished.
+    pub bytes: &'a [u8],
+    /// The same, and what there is of the next.
+    begun: &'a [u8],
+    pub newline: u8,
+    /// No more input could add to it.
+    pub is_whole: bool,
+    /// This run will not add to it.
+    pub is_ready: bool,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(bytes: &'a [u8], more: More) -> Self {
+        let bytes = &bytes[..bytes.len().min(MOST_SAMPLE_BYTES)];
+        let newline = newline_of(bytes);
+        let ends = memchr::memchr_iter(newline, bytes).take(SAMPLE_LINES);
+        let (count, len) = ends.fold((0, 0), |(count, _), end| (count + 1, end + 1));
+        let is_full = count == SAMPLE_LINES;
+        let begun = if is_full { &bytes[..len] } else { bytes };
+        let is_whole = is_full || more == More::Never || bytes.len() == MOST_SAMPLE_BYTES;
+        Self {
+            bytes: if is_whole { begun } else { &bytes[..len] },
+            begun,
+            newline,
+            is_whole,
+            is_ready: is_whole || more == More::Later,
+        }
+    }
+
+    /// The finished lines that are not blank.
+    pub fn lines(&self) -> impl Iterator<Item = &'a [u8]> {
+        let lines = self.bytes.split(|byte| *byte == self.newline);
+        lines
+            .map(without_bom)
+            .filter(|line| !line.trim_ascii().is_empty())
+    }
+
+    /// Whether any line begins a JSON object. It need not be finished, as a long array may never be.
+    pub fn has_an_object(&self) -> bool {
+        let mut lines = self.begun.split_inclusive(|byte| b"\r\n".contains(byte));
+        lines.any(|line| begins_an_object(without_bom(line)))
+    }
+}
+
+/// Old Macs end lines with a carriage return alone, which only the byte after it can show.
+fn newline_of(bytes: &[u8]) -> u8 {
+    let before_last = &bytes[..bytes.len().saturating_sub(1)];
+    if before_last.contains(&b'\r') && !bytes.contains(&b'\n') {
+        b'\r'
+    } else {
+        b'\n'
+    }
+}
+
+/// Also within an array, and after the zeros that a crash leaves.
+fn begins_an_object(line: &[u8]) -> bool {
+    let start = line.iter().position(|byte| !b" \t[,\0".contains(byte));
+    let rest = line[start.unwrap_or(line.len())..].strip_prefix(b"{");
+    rest.is_some_and(|rest| match rest.trim_ascii_start() {
+        [] => rest.ends_with(b"\n") || rest.ends_with(b"\r"),
+        [next, ..] => b"\"}".contains(next),
+    })
+}

@@ -1,0 +1,128 @@
+//! Tables and logs as people have them.
+
+use serde_json::{Value, json};
+
+use crate::scratch::Scratch;
+use crate::support::{Run, json_lines, run};
+
+const SUM: &str = "window --size 1d --agg sum:v";
+
+fn column(rows: &[Value], name: &str) -> Value {
+    rows.iter().map(|row| row[name].clone()).collect()
+}
+
+#[test]
+fn the_header_is_found_below_any_titles() {
+    for titles in [
+        "",
+        "Report\n\n",
+        "Made by Smith, Jones, and Sons, Vienna\n",
+        "Meter,7\nFrom,2024-01-01\nTo,2024-02-01\n",
+        "Meter,A,,\nFrom,2024-01-01,,\n,,,\n",
+    ] {
+        for table in [
+            "Time,v\n2024-01-15 10:00,1\n2024-01-15 11:00,2\n",
+            "when,7,v\n2024-01-15 10:00,0,1\n\n,,\nwhen,7,v\n2024-01-15 11:00,0,2\n",
+            "Date,Time,v\n15.01.2024,10:00,1\n15.01.2024,11:00,2",
+            "v,ts\n1,1705312800\n2,1705312801\n",
+        ] {
+            let run = run(&format!("{SUM} --strict"), format!("{titles}{table}")).exits(0);
+            assert_eq!(column(&run.json(), "sum_v"), json!([3]), "{titles}{table}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_first_row_is_rejected_and_not_taken_for_the_header() {
+    for row in ["soon,5", "soon,5,6", "a remark", "\"2024-01-15 09:00,5"] {
+        let run = run(SUM, format!("time,v\n{row}\n2024-01-15 10:00,1\n")).exits(0);
+        assert_eq!(run.says(":2: rejected").json()[0]["sum_v"], 1, "{row}");
+    }
+}
+
+#[test]
+fn a_text_log_below_a_banner_is_no_table() {
+    for banner in ["Starting", "Starting, please wait"] {
+        for rest in [",123 INFO up", " | INFO | up", " up, at last"] {
+            let log = format!("{banner}\n2024-01-15 10:00:00{rest}\n");
+            let run = run("window --size 1d --key message", &log).exits(0);
+            let message = rest.trim_start_matches(",123").trim();
+            assert_eq!(run.json()[0]["message"], message, "{log}");
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_read_names_the_option_that_helps() {
+    let table = "Title\nn,Read at,v\n1,05/14/21 07:19,1\n2,05/14/21 07:20,2\n";
+    let utf16: Vec<u8> = table.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (input, advice) in [
+        (table.as_bytes(), "--time-format"),
+        (b"t,v\n1705312800,1\n", "name the time field with --time"),
+        (b"Jan 15 10:00:00 host up\n", "--year"),
+        (&utf16, "--encoding utf-16le"),
+    ] {
+        let Run { stderr, .. } = run(SUM, input).exits(1);
+        let last = stderr.lines().last().unwrap();
+        assert!(last.contains(advice) && !last.contains("JSON"), "{stderr}");
+    }
+    let headless = "2024-01-15 10:00,1\n2024-01-15 11:00,2\n";
+    run("window --size 1d --input csv", headless).says("column names");
+}
+
+#[test]
+fn a_path_looks_inside_a_string_that_holds_an_object() {
+    let logs = [
+        json!("{\"level\":\"warn\",\"took\":{\"ms\":2}}\n"),
+        json!({"level": "warn", "took": {"ms": 3}}),
+        json!(json!({"level": "warn", "took": "{\"ms\":4}"}).to_string()),
+        json!("plain text"),
+        json!("{\"level\":\"cut"),
+    ];
+    let lines = logs.map(|log| format!("{}\n", json!({"ts": 1_705_312_800, "log": log})));
+    let job = "window --size 1d --key log.level --agg count,sum:log.took.ms";
+    let rows = run(job, lines.concat()).exits(0).json();
+    let of = |level: Value| rows.iter().find(|row| row["log.level"] == level).unwrap();
+    assert_eq!(of(json!("warn"))["sum_log.took.ms"], 9, "{rows:?}");
+    assert_eq!(of(Value::Null)["count"], 2);
+}
+
+const DAYS: &str = "window --size 1d --max-delay 0s --year 2023";
+
+fn days(rows: &str) -> Vec<String> {
+    let day = |row: &Value| row["window_start"].as_str().unwrap()[..10].to_owned();
+    json_lines(rows).iter().map(day).collect()
+}
+
+#[test]
+fn other_inputs_begin_nearest_to_the_first_event_of_the_first() {
+    let dir = Scratch::with("old", "Dec 30 10:00:00 a\nDec 31 23:59:58 b\n");
+    dir.write("new", "Jan  1 00:00:01 c\n");
+    dir.write("empty", "");
+    for (files, expected) in [
+        ("old new", ["2023-12-30", "2023-12-31", "2024-01-01"]),
+        ("empty old new", ["2023-12-30", "2023-12-31", "2024-01-01"]),
+        ("new old", ["2022-12-30", "2022-12-31", "2023-01-01"]),
+    ] {
+        let run = dir.run(&format!("{DAYS} {files}")).exits(0);
+        assert_eq!(days(&run.stdout), expected, "{files}");
+    }
+}
+
+#[test]
+fn the_year_goes_on_across_a_restart() {
+    let (old, new) = ("Dec 31 23:59:58 a\n", "Jan  1 00:00:01 b\n");
+    let grown = format!("{old}{new}");
+    // The log has grown, has been rotated, or has been replaced.
+    for (log, rotated) in [(&grown[..], ""), (new, old), (new, "")] {
+        let dir = Scratch::with("log", old);
+        dir.write("log.1", "");
+        let job = format!("{DAYS} --state state -o out log log.1");
+        dir.run(&job).exits(0);
+        dir.write("log", log);
+        dir.write("log.1", rotated);
+        dir.run(&format!("{job} --flush")).exits(0);
+        let expected = ["2023-12-31", "2024-01-01"];
+        assert_eq!(days(&dir.read("out")), expected, "{log:?}, {rotated:?}");
+    }
+}
