@@ -69,16 +69,25 @@ impl Detector<'_> {
             return (is_ready || self.context.options.format().is_some())
                 .then(|| earlier.clone().into());
         }
-        let Some(table) = self.table() else {
-            return is_ready.then(|| earlier.clone().into());
-        };
-        if table.evidence == Evidence::Time || (is_ready && table.has_times()) {
-            return Some(self.headed(table));
+        if self.begins_with_a_row_of(earlier) {
+            return Some(earlier.clone().into());
         }
-        (is_ready || table.is_headless).then(|| earlier.clone().into())
+        match self.table().filter(Table::has_times) {
+            Some(table) => (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table)),
+            None => is_ready.then(|| earlier.clone().into()),
+        }
     }
 
-    /// Even then the sample has to show how lines end, and which row is the header.
+    fn begins_with_a_row_of(&self, table: &Layout) -> bool {
+        let first = self.sample.lines().next().unwrap_or_default();
+        let cells = Splitter::new(table, self.context).and_then(|mut it| it.list(first).ok());
+        let cells = &cells.unwrap_or_default();
+        let times = &mut self.context.options.time_reader(self.context.plan);
+        let field = table.time.as_ref().map(ToString::to_string);
+        Line { cells, times }.time_field(field.as_deref()).is_some()
+    }
+
+    /// The sample still has to show how lines end, and which row is the header.
     fn as_given(&self, format: Format) -> Option<Detected> {
         let is_whole = self.sample.is_whole;
         if format != Format::Csv {

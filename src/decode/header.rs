@@ -76,26 +76,28 @@ struct Row {
     /// Without the empty cells at its end, with which spreadsheets pad their titles.
     width: usize,
     has_number: bool,
+    /// One of its cells is the name of a time field.
+    names_a_time: bool,
     /// The first cell that spells out a time.
     date: Option<usize>,
 }
 
 impl Row {
-    fn new(frame: Frame, csv: &mut Csv, times: &mut TimeReader) -> Option<Self> {
+    fn new(frame: Frame, csv: &mut Csv, times: &mut TimeReader, given: Option<&str>) -> Option<Self> {
         let cells = csv.cells(without_bom(&frame.bytes));
         let is_number = |cell: &Vec<u8>| Decimal::parse(cell).is_some();
         Some(Self {
             width: cells.iter().rposition(|cell| !cell.is_empty())? + 1,
             has_number: cells.iter().any(is_number),
+            names_a_time: Line { cells: &named(&cells, &cells), times }.named_field(given).is_some(),
             date: (cells.iter()).position(|cell| !is_number(cell) && times.is_time(cell)),
             frame,
             cells,
         })
     }
 
-    fn named_by(&self, header: &Row) -> Vec<(String, Vec<u8>)> {
-        let names = (header.cells.iter()).map(|name| String::from_utf8_lossy(name).into());
-        names.zip(self.cells.iter().cloned()).collect()
+    fn has_cell(&self, column: usize) -> bool {
+        self.cells.get(column).is_some_and(|cell| !cell.is_empty())
     }
 
     /// Broken JSON and binary data have commas too.
@@ -115,6 +117,11 @@ impl Row {
     }
 }
 
+fn named(names: &[Vec<u8>], cells: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
+    let names = names.iter().map(|name| String::from_utf8_lossy(name).into());
+    names.zip(cells.iter().cloned()).collect()
+}
+
 /// The rows of a sample that are not empty, as one separator cuts them.
 struct Grid<'a> {
     rows: Vec<Row>,
@@ -128,15 +135,16 @@ impl<'a> Grid<'a> {
     fn new(sample: &Sample, separator: u8, context: Context<'a>) -> Self {
         let (mut csv, start) = (Csv::new(separator), Place::at_line(0, 1));
         let mut times = context.options.time_reader(context.plan);
+        let given = context.options.time.as_deref();
         let framer = LineFramer::new(start, sample.newline, usize::MAX, Some(csv.clone()));
         let rows = (framer.frames_of(sample.bytes).into_iter())
-            .filter_map(|frame| Row::new(frame, &mut csv, &mut times))
+            .filter_map(|frame| Row::new(frame, &mut csv, &mut times, given))
             .collect();
         Self {
             rows,
             separator,
             times,
-            given: context.options.time.as_deref(),
+            given,
         }
     }
 
@@ -171,7 +179,7 @@ impl<'a> Grid<'a> {
                 cells, width, date, ..
             } = &self.rows[row];
             let shared_width = cells.len().min(self.rows[header].width);
-            let evidence = if (*width, *date) == (2, Some(1)) && !self.names_a_time(header) {
+            let evidence = if (*width, *date) == (2, Some(1)) && !self.rows[header].names_a_time {
                 Evidence::LabelledTime
             } else {
                 Evidence::Time
@@ -183,8 +191,8 @@ impl<'a> Grid<'a> {
         Some((header, evidence))
     }
 
-    fn header_by_name(&mut self) -> Option<(usize, Evidence)> {
-        let header = (0..self.rows.len()).find(|row| self.names_a_time(*row))?;
+    fn header_by_name(&self) -> Option<(usize, Evidence)> {
+        let header = self.rows.iter().position(|row| row.names_a_time)?;
         Some((header, Evidence::Name))
     }
 
@@ -198,30 +206,27 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// The nearest row that has a name for each cell. A remark is too narrow for that, and a row
-    /// whose time is damaged gives itself away by its numbers.
+    /// The nearest row of words that is wide enough, which a remark is not. A row of units gives
+    /// itself away by not naming the time, and a row whose time is damaged by its numbers.
     fn words_above(&self, row: usize) -> Option<usize> {
-        let width = self.rows[row].width;
-        (0..row)
-            .filter(|above| self.rows[*above].date.is_none())
-            .max_by_key(|above| {
-                let above = &self.rows[*above];
-                (above.width.min(width), !above.has_number)
-            })
+        let Row { width, date, .. } = self.rows[row];
+        let above = self.rows[..row].iter().enumerate();
+        let words = above.filter(|(_, above)| above.date.is_none());
+        let best = words.max_by_key(|(_, above)| {
+            let heads_the_date = date.is_none_or(|date| above.has_cell(date));
+            let naming = (above.names_a_time, heads_the_date, !above.has_number);
+            (above.width.min(width), naming)
+        });
+        best.map(|(index, _)| index)
     }
 
     fn has_time(&mut self, row: usize, header: usize) -> bool {
         let (row, header) = (&self.rows[row], &self.rows[header]);
-        // A banner above a text log is no header of one column.
-        let is_text =
-            row.is_cut_in_its_time(self.separator) || (header.width == 1 && row.width > 1);
-        let (cells, times) = (&row.named_by(header), &mut self.times);
+        // Commas do not make a table of a text log, nor a header of its banner.
+        let is_text = !header.names_a_time
+            && (row.is_cut_in_its_time(self.separator) || (header.width == 1 && row.width > 1));
+        let (cells, times) = (&named(&header.cells, &row.cells), &mut self.times);
         !is_text && Line { cells, times }.time_field(self.given).is_some()
-    }
-
-    fn names_a_time(&mut self, row: usize) -> bool {
-        let (cells, times) = (&self.rows[row].named_by(&self.rows[row]), &mut self.times);
-        Line { cells, times }.named_field(self.given).is_some()
     }
 
     fn full_rows(&self, header: usize) -> usize {

@@ -112,7 +112,7 @@ impl FrameReader {
     }
 }
 
-/// In UTF-16, every other byte of Latin text is zero.
+/// In UTF-16, every other byte of Latin text is zero, so even an empty line has one.
 fn looks_like_utf16(line: &[u8]) -> bool {
     line.windows(4)
         .any(|it| matches!(it, [1..=255, 0, 1..=255, 0]))

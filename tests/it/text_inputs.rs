@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::scratch::Scratch;
-use crate::support::{Run, json_lines, run};
+use crate::support::{Run, json_lines, run, run_in};
 
 const SUM: &str = "window --size 1d --agg sum:v";
 
@@ -24,6 +24,8 @@ fn the_header_is_found_below_any_titles() {
             "Time,v\n2024-01-15 10:00,1\n2024-01-15 11:00,2\n",
             "when,7,v\n2024-01-15 10:00,0,1\n\n,,\nwhen,7,v\n2024-01-15 11:00,0,2\n",
             "Date,Time,v\n15.01.2024,10:00,1\n15.01.2024,11:00,2",
+            "\"time\",\"v\"\n\"2024-01-15 10:00\",\"3\"\n",
+            "time,at,v\n2024-01-15 10:00:00,221 Baker St,3\n",
             "v,ts\n1,1705312800\n2,1705312801\n",
         ] {
             let run = run(&format!("{SUM} --strict"), format!("{titles}{table}")).exits(0);
@@ -34,7 +36,7 @@ fn the_header_is_found_below_any_titles() {
 
 #[test]
 fn a_damaged_first_row_is_rejected_and_not_taken_for_the_header() {
-    for row in ["soon,5", "soon,5,6", "a remark", "\"2024-01-15 09:00,5"] {
+    for row in ["soon,5", "soon,5,6", "a remark", ",kWh", "UTC,kWh", "\"2024-01-15 09:00,5"] {
         let run = run(SUM, format!("time,v\n{row}\n2024-01-15 10:00,1\n")).exits(0);
         assert_eq!(run.says(":2: rejected").json()[0]["sum_v"], 1, "{row}");
     }
@@ -85,6 +87,20 @@ fn a_path_looks_inside_a_string_that_holds_an_object() {
     let of = |level: Value| rows.iter().find(|row| row["log.level"] == level).unwrap();
     assert_eq!(of(json!("warn"))["sum_log.took.ms"], 9, "{rows:?}");
     assert_eq!(of(Value::Null)["count"], 2);
+}
+
+#[test]
+fn a_pipe_goes_on_below_the_header_of_the_last_run_or_brings_its_own() {
+    let dir = Scratch::new();
+    let job = format!("{SUM} --max-delay 0s --state state");
+    for piece in [
+        "time,v\n2024-01-15 10:00,1\n",
+        "2024-01-15 11:00,2\nsome,words\n2024-01-15 12:00,4\n",
+        "v;time\n8;2024-01-15 13:00\n",
+    ] {
+        run_in(&dir, &job, piece).exits(0);
+    }
+    assert_eq!(dir.run(&format!("{job} --flush")).json()[0]["sum_v"], 15);
 }
 
 const DAYS: &str = "window --size 1d --max-delay 0s --year 2023";

@@ -11,12 +11,22 @@ const TEXT_AFTER_QUOTE: Malformed =
     "a quoted cell has text after its closing quote, or a quote is missing";
 const TOO_WIDE: Malformed = "the row has more cells than the header";
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Csv {
     pub columns: Vec<String>,
     separator: u8,
     reader: Reader,
     unquoted: Vec<u8>,
+}
+
+/// A clone of a `csv_core::Reader` lacks some of its tables and misreads, so each gets a new one.
+impl Clone for Csv {
+    fn clone(&self) -> Self {
+        Self {
+            columns: self.columns.clone(),
+            ..Self::new(self.separator)
+        }
+    }
 }
 
 /// How a line leaves the row that it is part of.
