@@ -73,7 +73,9 @@ impl Detector<'_> {
             return Some(earlier.clone().into());
         }
         match self.table().filter(Table::has_times) {
-            Some(table) => (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table)),
+            Some(table) => {
+                (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table))
+            }
             None => is_ready.then(|| earlier.clone().into()),
         }
     }
@@ -112,7 +114,7 @@ impl Detector<'_> {
             return Some(self.layout(*format).into());
         }
         let table = self.table();
-        let table = table.filter(|table| text.timed == 0 || 2 * table.timed_rows > text.timed);
+        let table = table.filter(|table| text.timed == 0 || 2 * table.timed_lines > text.timed);
         if text.timed > 0 && table.is_none() {
             return Some(self.layout(Format::Text).into());
         }

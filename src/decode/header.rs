@@ -25,11 +25,11 @@ pub struct Table {
     pub is_headless: bool,
     /// How many rows above the header are not empty.
     pub titles: usize,
-    /// Where the rows below the header start, and how many of them have a time.
+    /// Where the rows below the header start, and how many lines those with a time have.
     pub body: Place,
-    pub timed_rows: usize,
+    pub timed_lines: usize,
     width: usize,
-    /// How many of them have as many cells as the header.
+    /// How many rows below the header have as many cells as it has.
     full_rows: usize,
 }
 
@@ -83,13 +83,23 @@ struct Row {
 }
 
 impl Row {
-    fn new(frame: Frame, csv: &mut Csv, times: &mut TimeReader, given: Option<&str>) -> Option<Self> {
+    fn new(
+        frame: Frame,
+        csv: &mut Csv,
+        times: &mut TimeReader,
+        given: Option<&str>,
+    ) -> Option<Self> {
         let cells = csv.cells(without_bom(&frame.bytes));
         let is_number = |cell: &Vec<u8>| Decimal::parse(cell).is_some();
         Some(Self {
             width: cells.iter().rposition(|cell| !cell.is_empty())? + 1,
             has_number: cells.iter().any(is_number),
-            names_a_time: Line { cells: &named(&cells, &cells), times }.named_field(given).is_some(),
+            names_a_time: Line {
+                cells: &named(&cells, &cells),
+                times,
+            }
+            .named_field(given)
+            .is_some(),
             date: (cells.iter()).position(|cell| !is_number(cell) && times.is_time(cell)),
             frame,
             cells,
@@ -118,7 +128,9 @@ impl Row {
 }
 
 fn named(names: &[Vec<u8>], cells: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
-    let names = names.iter().map(|name| String::from_utf8_lossy(name).into());
+    let names = names
+        .iter()
+        .map(|name| String::from_utf8_lossy(name).into());
     names.zip(cells.iter().cloned()).collect()
 }
 
@@ -155,7 +167,9 @@ impl<'a> Grid<'a> {
         // That may be a repetition of the header.
         let index = (self.rows.iter()).position(|row| row.cells == self.rows[found].cells)?;
         let below = index + 1..self.rows.len();
-        let timed_rows = below.filter(|row| self.has_time(*row, index)).count();
+        let timed: Vec<_> = below.filter(|row| self.has_time(*row, index)).collect();
+        let frames = timed.into_iter().map(|row| &self.rows[row].frame);
+        let timed_lines = frames.map(|it| (it.after.line - it.line) as usize).sum();
         let header = &self.rows[index];
         Some(Table {
             header: Header {
@@ -166,7 +180,7 @@ impl<'a> Grid<'a> {
             is_headless: header.date.is_some(),
             titles: index,
             body: header.frame.after,
-            timed_rows,
+            timed_lines,
             width: header.cells.len(),
             full_rows: self.full_rows(index),
         })

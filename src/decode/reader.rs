@@ -114,8 +114,10 @@ impl FrameReader {
 
 /// In UTF-16, every other byte of Latin text is zero, so even an empty line has one.
 fn looks_like_utf16(line: &[u8]) -> bool {
-    line.windows(4)
-        .any(|it| matches!(it, [1..=255, 0, 1..=255, 0]))
+    matches!(line, [0] | [0, b'\r', 0])
+        || line
+            .windows(4)
+            .any(|it| matches!(it, [1..=255, 0, 1..=255, 0]))
 }
 
 /// A line as a JSON object, so that messages can name its fields.

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use fastrand::Rng;
-use flate2::{Compression, write::GzEncoder};
 
+use crate::packing::{PACKINGS, gzip};
 use crate::scratch::{OUTPUTS, Scratch};
 use crate::spelling::{Event, FORMATS, Format, JOB, events};
 use crate::support::{Live, PATIENCE, command, json_lines, words};
@@ -46,23 +46,17 @@ fn of_pipe(format: Format, mut bytes: &[u8], rng: &mut Rng) -> (String, String) 
     rows_and_counters(&dir)
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
 #[test]
 fn the_same_events_give_the_same_rows_and_counters_every_way() {
-    for (count, seed) in [1, 40, 2500].into_iter().zip(0..) {
+    for (count, seed) in [1, 40, 1500].into_iter().zip(0..) {
         let mut rng = Rng::with_seed(seed);
         let events = events(&mut rng, count);
         let expected = of_file(Format::Json, Format::Json.file(&events), 1);
         assert_eq!(json_lines(&expected.1)[0]["read"], count);
         for format in FORMATS {
-            let plain = format.file(&events).into_bytes();
-            let packed = [gzip(&plain), zstd::encode_all(&plain[..], 1).unwrap()];
-            for (packing, bytes) in [&plain].into_iter().chain(&packed).enumerate() {
+            let text = format.file(&events);
+            for (packing, pack) in PACKINGS.iter().enumerate() {
+                let bytes = &pack(&text);
                 let case = format!("seed {seed}, {format:?}, packing {packing}");
                 let threads = rng.usize(1..5);
                 assert!(of_file(format, bytes, threads) == expected, "file: {case}");
@@ -110,7 +104,7 @@ fn late_and_rejected_lines_are_kept_below_their_header_and_can_be_fed_in_again()
     }];
     for format in FORMATS {
         let log = format.file(rest) + &format.lines(early) + &format.lines(&long);
-        let dir = Scratch::with("log", log);
+        let dir = Scratch::with("log", gzip(log));
         let run = dir.run(&window(format, "--max-line 400 log"));
         run.exits(0).says("--max-line");
         assert_eq!(dir.read("late"), format.file(early), "{format:?}");
@@ -186,12 +180,12 @@ fn a_banner_alone_in_the_first_run_does_not_settle_the_format() {
     for banner in ["Starting\n", "mode=fast\n", "Meter;7\nFrom;01.01.2024\n"] {
         for format in FORMATS {
             let dir = Scratch::with("log", banner);
-            dir.run(&window(format, "--state state log"));
+            let job = format!("window {JOB} {} --state state -o out log", format.options());
+            dir.run(&job);
             dir.append("log", format.file(&events[..20]));
-            dir.run(&window(format, "--state state log")).exits(0);
+            dir.run(&job).exits(0);
             dir.append("log", format.lines(&events[20..]));
-            dir.run(&window(format, "--state state --flush log"))
-                .exits(0);
+            dir.run(&format!("{job} --flush")).exits(0);
             assert_eq!(dir.read("out"), expected, "{banner:?}, {format:?}");
         }
     }

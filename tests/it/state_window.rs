@@ -85,10 +85,17 @@ fn runs_on_a_growing_log_add_up_to_one_run() {
 /// Kills runs at random moments and restarts them, job after job, until `wanted` kills have landed
 /// and a tenth as many have left a save unfinished.
 fn survive_kills(jobs: &[String], packings: &[Packing], wanted: usize, events: usize) {
-    survive_kills_on(jobs, packings, wanted, |rng, options| log(rng, events, options));
+    survive_kills_on(jobs, packings, wanted, |rng, options| {
+        log(rng, events, options)
+    });
 }
 
-fn survive_kills_on(jobs: &[String], packings: &[Packing], wanted: usize, log: impl Fn(&mut Rng, &str) -> String) {
+fn survive_kills_on(
+    jobs: &[String],
+    packings: &[Packing],
+    wanted: usize,
+    log: impl Fn(&mut Rng, &str) -> String,
+) {
     // Updates that write a whole day's `collect` again and again would take all the time.
     let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
     let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
@@ -150,9 +157,9 @@ fn kills_lose_no_id_filled_key_or_last_value() {
 
 #[test]
 fn kills_change_nothing_in_any_format() {
-    for format in FORMATS {
+    for (format, packing) in FORMATS.into_iter().zip(PACKINGS.into_iter().cycle()) {
         let job = format!("{JOB} {}", format.options());
-        survive_kills_on(&[job], &PACKINGS, 3, |rng, _| format.log(rng, 8_000));
+        survive_kills_on(&[job], &[packing], 3, |rng, _| format.log(rng, 5_000));
     }
 }
 

@@ -22,7 +22,7 @@ fn the_header_is_found_below_any_titles() {
     ] {
         for table in [
             "Time,v\n2024-01-15 10:00,1\n2024-01-15 11:00,2\n",
-            "when,7,v\n2024-01-15 10:00,0,1\n\n,,\nwhen,7,v\n2024-01-15 11:00,0,2\n",
+            "time,7,v\n2024-01-15 10:00,0,1\n\n,,\ntime,7,v\n2024-01-15 11:00,0,2\n",
             "Date,Time,v\n15.01.2024,10:00,1\n15.01.2024,11:00,2",
             "\"time\",\"v\"\n\"2024-01-15 10:00\",\"3\"\n",
             "time,at,v\n2024-01-15 10:00:00,221 Baker St,3\n",
@@ -36,7 +36,14 @@ fn the_header_is_found_below_any_titles() {
 
 #[test]
 fn a_damaged_first_row_is_rejected_and_not_taken_for_the_header() {
-    for row in ["soon,5", "soon,5,6", "a remark", ",kWh", "UTC,kWh", "\"2024-01-15 09:00,5"] {
+    for row in [
+        "soon,5",
+        "soon,5,6",
+        "a remark",
+        ",kWh",
+        "UTC,kWh",
+        "\"2024-01-15 09:00,5",
+    ] {
         let run = run(SUM, format!("time,v\n{row}\n2024-01-15 10:00,1\n")).exits(0);
         assert_eq!(run.says(":2: rejected").json()[0]["sum_v"], 1, "{row}");
     }
@@ -111,14 +118,15 @@ fn days(rows: &str) -> Vec<String> {
 }
 
 #[test]
-fn other_inputs_begin_nearest_to_the_first_event_of_the_first() {
-    let dir = Scratch::with("old", "Dec 30 10:00:00 a\nDec 31 23:59:58 b\n");
-    dir.write("new", "Jan  1 00:00:01 c\n");
-    dir.write("empty", "");
+fn other_inputs_begin_nearest_to_the_first_event_of_the_first_by_name() {
+    let dir = Scratch::with("b", "Dec 30 10:00:00 a\nDec 31 23:59:58 b\n");
+    dir.write("a", "Jan  1 00:00:01 c\n");
+    dir.write("c", dir.read("a"));
+    dir.write("0", "");
     for (files, expected) in [
-        ("old new", ["2023-12-30", "2023-12-31", "2024-01-01"]),
-        ("empty old new", ["2023-12-30", "2023-12-31", "2024-01-01"]),
-        ("new old", ["2022-12-30", "2022-12-31", "2023-01-01"]),
+        ("b c", ["2023-12-30", "2023-12-31", "2024-01-01"]),
+        ("c b 0", ["2023-12-30", "2023-12-31", "2024-01-01"]),
+        ("a b", ["2022-12-30", "2022-12-31", "2023-01-01"]),
     ] {
         let run = dir.run(&format!("{DAYS} {files}")).exits(0);
         assert_eq!(days(&run.stdout), expected, "{files}");

@@ -16,6 +16,7 @@ use crate::pipe::input::rotation::is_rotated;
 use crate::pipe::input::source::Progress;
 use crate::pipe::input::start::Start;
 use crate::plan::Plan;
+use crate::time::Timeline;
 
 const ABSENT_REMEMBERED: usize = 256;
 
@@ -171,6 +172,7 @@ impl Resume {
         let in_last_run = files.inputs.len();
         let logs = files.inputs.drain(..).chain(files.absent.drain(..));
         let mut logs: Vec<_> = logs.map(Some).collect();
+        let timeline = Timeline::after(logs.iter().flatten().map(|log| log.timeline));
         let candidates = claim(opened, &mut logs).context(unreadable)?;
 
         let is_file = |log: &Log| log.fingerprint.is_some();
@@ -211,11 +213,19 @@ impl Resume {
         let any_may_rest = !flush && inputs.iter().any(Candidate::has_grown);
         Ok(inputs
             .into_iter()
-            .map(|input| self.take_up(input, plan, any_may_rest, flush))
+            .map(|input| self.take_up(input, plan, timeline, any_may_rest, flush))
             .collect())
     }
 
-    fn take_up(&mut self, input: Candidate, plan: &Plan, may_rest: bool, flush: bool) -> Start {
+    /// `timeline` is for an input that has had no event yet.
+    fn take_up(
+        &mut self,
+        input: Candidate,
+        plan: &Plan,
+        timeline: Timeline,
+        may_rest: bool,
+        flush: bool,
+    ) -> Start {
         let (is_dormant, completed_len) = (may_rest && !input.has_grown(), input.completed_len());
         let (mut start, mut earlier) = (Start::fresh(input.opened, plan), None);
         if let Some(log) = input.known {
@@ -226,6 +236,9 @@ impl Resume {
                 pipe_head: log.pipe_head,
             };
             (start.generator, earlier) = (log.generator, log.fingerprint);
+        }
+        if !start.progress.timeline.has_begun() {
+            start.progress.timeline = timeline;
         }
         if let Some(file) = &mut start.opened.file {
             // What a completed run has left is an unfinished line, and only a flush takes that.
