@@ -129,7 +129,18 @@ impl Detector<'_> {
             (_, Some((format, _))) => Some(self.layout(*format).into()),
             (Some(table), _) if table.evidence == Evidence::Shape => Some(self.headed(table)),
             (None, _) if !self.sample.is_whole && self.sample.bytes.is_empty() => None,
-            _ => Some(Layout::json(None).into()),
+            _ => Some(self.unknown()),
+        }
+    }
+
+    /// It may yet turn out to be JSON below a long banner.
+    fn unknown(&self) -> Detected {
+        let is_prose = !self.sample.bytes.iter().any(|byte| b"{\0".contains(byte));
+        let notice = "its first lines are in no known format; for text, --time-format spells a \
+                      leading time, and a group named `time` in --pattern finds any other";
+        Detected {
+            notice: (is_prose && self.sample.lines().count() > 1).then(|| notice.into()),
+            ..Layout::json(None).into()
         }
     }
 

@@ -69,14 +69,27 @@ fn what_cannot_be_read_names_the_option_that_helps() {
         (table.as_bytes(), "--time-format"),
         (b"t,v\n1705312800,1\n", "name the time field with --time"),
         (b"Jan 15 10:00:00 host up\n", "--year"),
+        (b"2024-01-15 10:00:00 PM up\n", "--time-format"),
+        (b"2024-01-15_10-00-00 up\n", "--time-format"),
+        (b"2024-01-15 - 10:00:00 up\n", "--time-format"),
+        (b"2024-01-15 10:00:00 CET up\n", "--tz"),
         (&utf16, "--encoding utf-16le"),
     ] {
         let Run { stderr, .. } = run(SUM, input).exits(1);
         let last = stderr.lines().last().unwrap();
         assert!(last.contains(advice) && !last.contains("JSON"), "{stderr}");
     }
+    run(SUM, "INFO 2024-01-15 10:00:00 up\n".repeat(2)).says("--pattern");
     let headless = "2024-01-15 10:00,1\n2024-01-15 11:00,2\n";
     run("window --size 1d --input csv", headless).says("column names");
+}
+
+#[test]
+fn a_text_log_may_name_its_zone() {
+    let log = "2024-01-15 10:00:00 CET up\n2024-01-15 09:00:00 UTC up\n2024-01-15 10:00:00 GET /\n";
+    let rows = run("window --size 1m --tz Europe/Vienna --key message", log).json();
+    assert_eq!(column(&rows, "message"), json!(["GET /", "up"]));
+    assert_eq!(column(&rows, "count"), json!([1, 2]));
 }
 
 #[test]

@@ -14,10 +14,16 @@ const MESSAGE: usize = 1;
 /// What syslog puts before the time: a priority, and perhaps a version.
 static PRIORITY: LazyLock<Regex> = LazyLock::new(|| regex(r"^<\d{1,3}>(\d{1,2} )?"));
 
-/// How far a time reaches. Whether it is a valid one is for the [`TimeReader`] to say.
+/// Common zones. Left in the message, their letters would let a time pass for one of `--tz`.
+const ZONES: &str = "[CE]ES?T|[ECMP][SD]T|[BIJK]ST|MSK|(AE|NZ)[SD]T";
+
+/// How far a time reaches. Whether it is a valid one is for the [`TimeReader`] to say, so this also
+/// takes in what it will refuse, such as `PM`: the part before that would be another time.
 static LEADING_TIME: LazyLock<Regex> = LazyLock::new(|| {
-    let clock = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?| [+-]\d\d:?\d\d\b)?";
-    let numeric = format!(r"(\d{{4}}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{{4}})([T ]{clock})?");
+    let after = format!(r"Z|[+-]\d\d(:?\d\d)?| ([+-]\d\d:?\d\d|[AP]M|[ap]m|{ZONES})\b");
+    let clock = format!(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?({after})?");
+    let date = r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{4}";
+    let numeric = format!(r"({date})([-T_:,;|\s]+{clock}|[T_]\d\S*)?");
     let day_first = format!(r"(\w{{3}}, )?\d\d?[ /]\w{{3}}[ /]\d{{4}}[ :]{clock}");
     let month_first = format!(r"\w{{3}} \w{{3}} +\d\d? {clock} \d{{4}}|\w{{3}} +\d\d? {clock}");
     regex(&format!(r"^({numeric}|{day_first}|{month_first})"))
