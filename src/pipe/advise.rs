@@ -52,6 +52,7 @@ fn hide_if_unused(arg: clap::Arg) -> clap::Arg {
         "agg",
         "gap",
         "idle",
+        "follow",
         "dedup",
         "fill",
         "fill_for",
@@ -73,6 +74,10 @@ impl AdviseArgs {
         ensure!(
             self.input.idle.is_none(),
             "advise takes no --idle: its counts depend on the data alone"
+        );
+        ensure!(
+            !self.input.follow,
+            "advise takes no --follow: its advice comes at the end of input"
         );
         let mut options = Options {
             agg: Vec::new(),

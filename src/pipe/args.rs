@@ -26,7 +26,11 @@ pub struct InputArgs {
     #[arg(long, value_name = "LABEL", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
 
-    /// Stop waiting for a pipe that is silent for this long; when all are, follow the wall clock
+    /// Read the files, and then wait for more, also through their rotation
+    #[arg(long)]
+    pub follow: bool,
+
+    /// Stop waiting for a live input that is silent for this long; when all are, follow the wall clock
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub idle: Option<Duration>,
 

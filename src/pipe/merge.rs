@@ -53,7 +53,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
         output: args.output,
         ..OutputArgs::default()
     };
-    output.refuse_same_file(&inputs, &[])?;
+    output.refuse_same_file(&inputs, &[], &[])?;
 
     let mut merger = None;
     for input in inputs {

@@ -3,7 +3,9 @@
 pub mod advise;
 mod args;
 
+mod follow;
 mod input;
+mod logs;
 pub mod merge;
 mod outputs;
 mod partial;

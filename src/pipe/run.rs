@@ -8,12 +8,14 @@ use anyhow::{Result, anyhow};
 use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs, Role};
+use super::follow::{self, Followers};
 use super::input::Inputs;
 use super::input::feed::Opened;
 use super::input::source::{Item, Refill};
 use super::input::start::Start;
 use super::outputs::Outputs;
 use super::report::Report;
+use super::resume::files::Files;
 use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
 use crate::render::{Format, Target};
@@ -35,6 +37,7 @@ pub struct Run {
     pub stream: Stream,
     args: InputArgs,
     inputs: Inputs,
+    followers: Followers,
     pub outputs: Outputs,
     checkpoints: Option<Checkpoints>,
     report: Report,
@@ -63,13 +66,24 @@ impl Run {
     ) -> Result<Self> {
         input.decode.check().or_usage()?;
         let console = Console::new(output.quiet);
-        let opened = state.open_inputs(input, &console)?;
-        output.refuse_same_file(&opened, &state.files())?;
+        let (followed, paths) = follow::split(input);
+        let opened = match (&followed[..], &paths[..]) {
+            ([_, ..], []) => Vec::new(),
+            _ => state.open_inputs(&paths, input.encoding(), &console)?,
+        };
+        output.refuse_same_file(&opened, &followed, &state.files())?;
         let mut stream = Stream::new(plan, input.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, input, output, format, &console);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
+        let mut without_a_state = Files::default();
+        let known = resume
+            .as_mut()
+            .map_or(&mut without_a_state, |resume| &mut resume.files);
+        let mut followers = Followers::open(&followed, known, input, stream.plan(), &console)?;
         let starts = match &mut resume {
-            Some(resume) => resume.recognise(opened, stream.plan(), state.flush, &console)?,
+            Some(resume) => resume
+                .files
+                .recognise(opened, stream.plan(), state.flush, &console)?,
             None => {
                 opened.iter().try_for_each(Opened::check_start)?;
                 Start::all_fresh(opened, stream.plan(), &console)
@@ -77,7 +91,9 @@ impl Run {
         };
         let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
         let target = Target {
-            is_live: resume.is_some() || starts.iter().any(|start| start.opened.is_live()),
+            is_live: resume.is_some()
+                || !followed.is_empty()
+                || starts.iter().any(|start| start.opened.is_live()),
             is_resumed: resume.is_some(),
             widths: resume
                 .as_ref()
@@ -92,7 +108,8 @@ impl Run {
 
         let signals = Signals::listen()?;
         let flushes = state.dir.is_none() || state.flush;
-        let inputs = Inputs::start(starts, input, flushes, &signals.stop, &mut stream)?;
+        let followed = followers.enlist(starts.len());
+        let inputs = Inputs::start(starts, followed, input, flushes, &signals.stop, &mut stream)?;
         let checkpoints = resume
             .map(|resume| resume.into_checkpoints(output))
             .transpose()?;
@@ -109,6 +126,7 @@ impl Run {
             next_progress: Instant::now() + PROGRESS_AFTER,
             stream,
             inputs,
+            followers,
             outputs,
             signals,
             flushes,
@@ -161,7 +179,12 @@ impl Run {
                 self.look_at(input, refill, T::WRITES_EVENTS)?;
                 match refill {
                     Refill::Ready => {}
-                    Refill::Starved => self.wait()?,
+                    Refill::Starved => {
+                        if self.inputs.waits_for_its_file(input) {
+                            self.outputs.take_back_unfinished_reject()?;
+                        }
+                        self.wait()?;
+                    }
                     Refill::Ended => self.end_input(input)?,
                     Refill::Cut => {
                         self.report.console.warn(format_args!(
@@ -244,7 +267,17 @@ impl Run {
         self.outputs.take_back_unfinished_reject()
     }
 
+    /// Returns whether a followed log has more.
+    fn supply(&mut self) -> Result<bool> {
+        let console = &self.report.console;
+        self.followers
+            .supply(&mut self.inputs, &self.args, &self.stream, console)
+    }
+
     fn wait(&mut self) -> Result<()> {
+        if self.supply()? {
+            return Ok(());
+        }
         self.outputs.flush()?;
         self.inputs.wait(&mut self.stream, &self.report.console)
     }
@@ -254,6 +287,9 @@ impl Run {
         tool.write(&mut self.stream, &mut self.outputs)?;
         if self.signals.received().is_some() {
             self.inputs.stop();
+        }
+        if self.inputs.any_idle() {
+            self.supply()?;
         }
         self.inputs.wake(&mut self.stream)?;
 
@@ -291,7 +327,13 @@ impl Run {
             && !self.outputs.is_within_a_reject()
         {
             let (stream, outputs) = (&mut self.stream, &mut self.outputs);
-            checkpoints.save(stream, &self.inputs.sources, outputs, Stage::Midway)?;
+            checkpoints.save(
+                stream,
+                &self.inputs.sources,
+                &mut self.followers,
+                outputs,
+                Stage::Midway,
+            )?;
         }
         Ok(())
     }
@@ -321,6 +363,7 @@ impl Run {
         checkpoints.save(
             &mut self.stream,
             &self.inputs.sources,
+            &mut self.followers,
             &mut self.outputs,
             stage,
         )?;

@@ -55,7 +55,12 @@ impl Identity {
 
 impl OutputArgs {
     /// Refuses an output that is also an input, another output, or one of `reserved`.
-    pub fn refuse_same_file(&self, inputs: &[Opened], reserved: &[PathBuf]) -> Result<()> {
+    pub fn refuse_same_file(
+        &self,
+        inputs: &[Opened],
+        followed: &[PathBuf],
+        reserved: &[PathBuf],
+    ) -> Result<()> {
         let inputs = inputs.iter().map(|input| {
             (
                 Identity::of(&input.metadata),
@@ -65,7 +70,13 @@ impl OutputArgs {
         let reserved = reserved
             .iter()
             .map(|path| (Identity::of_output(path), "part of --state".into()));
-        let mut taken: Vec<_> = inputs.chain(reserved).collect();
+        let followed = followed.iter().map(|path| {
+            (
+                Identity::of_output(path),
+                format!("the input {}", path.display()),
+            )
+        });
+        let mut taken: Vec<_> = inputs.chain(followed).chain(reserved).collect();
         for role in Role::ALL {
             let Some(path) = self.path(role) else {
                 continue;

@@ -38,7 +38,7 @@ pub struct WindowArgs {
     format: Format,
 
     /// Write partial results for `highwater merge` instead of rows
-    #[arg(long, help_heading = "Output", conflicts_with = "state")]
+    #[arg(long, help_heading = "Output", conflicts_with_all = ["state", "follow"])]
     partial: bool,
 
     #[command(flatten)]

@@ -76,6 +76,25 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 impl Opened {
+    /// A regular file, which may have lost its name since it was opened.
+    pub fn of_file(file: File, path: PathBuf, encoding: Fallback) -> io::Result<Self> {
+        let (name, metadata) = (path.display().to_string(), file.metadata()?);
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Ok(Self {
+            name,
+            metadata,
+            path,
+            encoding,
+            file: Some(LogFile::new(file, encoding)?),
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn new(path: PathBuf, name: String, encoding: Fallback) -> Result<Self> {
         let metadata = if is_standard(&path) {
             open(&path)?.metadata()?
@@ -153,9 +172,14 @@ impl Opened {
 }
 
 pub enum Feed {
-    File { file: Arc<LogFile>, offset: u64 },
+    File {
+        file: Arc<LogFile>,
+        offset: u64,
+    },
     Packed(Unpacker),
     Pipe(Pipe),
+    /// A followed log that has had no text yet.
+    Nothing,
 }
 
 pub struct Pipe {
@@ -196,6 +220,7 @@ impl Feed {
                 (!range.is_empty()).then(|| Content::File(file.clone(), range))
             }
             Feed::Packed(unpacker) => unpacker.next(block_len)?,
+            Feed::Nothing => None,
             Feed::Pipe(pipe) => {
                 pipe.has_news()?;
                 let chunk = pipe
@@ -210,7 +235,7 @@ impl Feed {
     pub fn file(&self) -> Option<&LogFile> {
         match self {
             Feed::File { file, .. } | Feed::Packed(Unpacker { file, .. }) => Some(file),
-            Feed::Pipe(_) => None,
+            Feed::Pipe(_) | Feed::Nothing => None,
         }
     }
 

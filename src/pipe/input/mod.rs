@@ -22,19 +22,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Select;
-use highwater::InputState;
+use highwater::{InputState, WatermarkGenerator};
 
 use crate::decode::options::Context as DecodeContext;
 use crate::diagnostics::console::Console;
 use crate::pipe::args::InputArgs;
+use crate::plan::Plan;
 use crate::stream::Stream;
 use crate::time;
 use block::Pool;
 use feed::{Feed, Pipe};
 use order::Order;
 use silence::Silence;
-use source::{Pace, Refill, Source};
-use start::Start;
+use source::{Pace, Progress, Refill, Source};
+use start::{Start, Stretch};
 
 /// The longest wait before signals and timers are looked at again.
 const TICK: Duration = Duration::from_millis(100);
@@ -56,6 +57,9 @@ pub struct Inputs {
     /// The inputs that are written while they are read, and those of them that are idle.
     live: Vec<usize>,
     idle: Vec<usize>,
+    /// The inputs from this one on are followed logs. Each waits when its stretch is exhausted.
+    first_followed: usize,
+    exhausted: Vec<bool>,
     silence: Option<Silence>,
     /// How long the input whose turn it is has been waited for.
     starved_for: Duration,
@@ -69,12 +73,17 @@ impl Inputs {
     /// unfinished last line is left for a later one.
     pub fn start(
         starts: Vec<Start>,
+        followed: Vec<(String, WatermarkGenerator)>,
         args: &InputArgs,
         flushes: bool,
         stop: &Arc<AtomicBool>,
         stream: &mut Stream,
     ) -> Result<Self> {
-        stream.set_inputs(starts.iter().map(|start| start.generator.clone()).collect());
+        let generators = starts
+            .iter()
+            .map(|start| &start.generator)
+            .chain(followed.iter().map(|(_, it)| it));
+        stream.set_inputs(generators.cloned().collect());
         let (mut names, mut sources, mut order) = (Vec::new(), Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
             names.push(start.opened.name.clone());
@@ -96,6 +105,18 @@ impl Inputs {
             }
         }
 
+        let first_followed = sources.len();
+        for (name, _) in followed {
+            order.enlist(sources.len(), stream);
+            names.push(name);
+            sources.push(Source::new(
+                Feed::Nothing,
+                Progress::default(),
+                false,
+                args.context(stream.plan()),
+            ));
+        }
+
         let (count, threads) = (sources.len().max(1), args.threads());
         let idle = args.idle.map(|idle| Duration::from_micros(idle.ticks()));
         let blocks_ahead = if threads == 1 {
@@ -112,8 +133,10 @@ impl Inputs {
             },
             order,
             live: (0..sources.len())
-                .filter(|input| sources[*input].feed.is_live())
+                .filter(|input| sources[*input].feed.is_live() || *input >= first_followed)
                 .collect(),
+            first_followed,
+            exhausted: vec![false; sources.len()],
             idle: Vec::new(),
             silence: idle.map(|limit| Silence::new(limit, sources.len())),
             starved_for: Duration::ZERO,
@@ -136,7 +159,7 @@ impl Inputs {
     pub fn any_open(&self) -> bool {
         self.live
             .iter()
-            .any(|input| self.sources[*input].feed.is_open())
+            .any(|input| *input >= self.first_followed || self.sources[*input].feed.is_open())
     }
 
     /// The names of the live inputs whose format is not known yet.
@@ -157,12 +180,15 @@ impl Inputs {
                 Feed::Packed(unpacker) => {
                     (done + unpacker.progress(), total + unpacker.file.stored.len)
                 }
-                Feed::Pipe(_) => (done, total),
+                Feed::Pipe(_) | Feed::Nothing => (done, total),
             })
     }
 
     /// Gets the next block of the current input. One that has ended has no more turns.
     pub fn refill(&mut self, input: usize, context: DecodeContext) -> Result<Refill> {
+        if self.exhausted[input] {
+            return Ok(Refill::Starved);
+        }
         if let Some(year) = context
             .options
             .year
@@ -179,6 +205,10 @@ impl Inputs {
         let refill = refill.with_context(|| format!("cannot read {}", self.names[input]))?;
         match refill {
             Refill::Ready => self.heard(input),
+            Refill::Ended | Refill::Cut if input >= self.first_followed => {
+                self.exhausted[input] = true;
+                return Ok(Refill::Starved);
+            }
             Refill::Ended | Refill::Cut => self.order.drop_current(),
             Refill::Starved => return Ok(refill),
         }
@@ -186,10 +216,36 @@ impl Inputs {
         Ok(refill)
     }
 
+    /// Whether a followed log has had all that it was given, and more of it would be read at once.
+    pub fn waits_for_its_file(&self, input: usize) -> bool {
+        self.exhausted[input] && (self.order.current() == Some(input) || self.idle.contains(&input))
+    }
+
+    /// Lets a followed log go on with more text.
+    pub fn go_on(
+        &mut self,
+        input: usize,
+        stretch: Stretch,
+        args: &InputArgs,
+        plan: &Plan,
+    ) -> Result<()> {
+        let Stretch {
+            opened,
+            progress,
+            takes_last_line,
+        } = stretch;
+        self.names[input].clone_from(&opened.name);
+        let feed = opened.into_feed(progress.place.offset, args.threads(), Arc::default())?;
+        self.sources[input] = Source::new(feed, progress, takes_last_line, args.context(plan));
+        self.exhausted[input] = false;
+        Ok(())
+    }
+
     /// Files stop where they are. Pipes stop once what has been taken from them is handled.
     pub fn stop(&mut self) {
         if !std::mem::replace(&mut self.stopping, true) {
             self.order.keep(|input| self.sources[input].feed.is_live());
+            self.idle.retain(|input| *input < self.first_followed);
         }
     }
 
@@ -316,7 +372,7 @@ impl Inputs {
             Feed::Pipe(pipe) => {
                 ask(pipe).with_context(|| format!("cannot read {}", self.names[input]))
             }
-            _ => Ok(true),
+            _ => Ok(!self.exhausted[input]),
         }
     }
 }

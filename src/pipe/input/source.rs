@@ -16,7 +16,7 @@ use crate::decode::options::{Context, Format};
 use crate::decode::reader::FrameReader;
 use crate::decode::rejection::Rejection;
 use crate::decode::sample::{More, SAMPLE_LINES};
-use crate::io::frame::{Frame, Kind, Place};
+use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::time::{Timeline, Zone};
 
 /// How an input is read ahead.
@@ -93,6 +93,17 @@ pub struct Progress {
     pub timeline: Timeline,
     /// How a pipe of this name began in the last run.
     pub pipe_head: Option<Mark>,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self {
+            place: Place::start(Array::Possible),
+            layout: None,
+            timeline: Timeline::default(),
+            pipe_head: None,
+        }
+    }
 }
 
 impl Source {

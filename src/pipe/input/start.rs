@@ -8,9 +8,8 @@ use super::feed::Opened;
 use super::source::Progress;
 
 use crate::diagnostics::console::Console;
-use crate::io::frame::{Array, Place};
+
 use crate::plan::Plan;
-use crate::time::Timeline;
 
 pub struct Start {
     pub opened: Opened,
@@ -21,16 +20,19 @@ pub struct Start {
     pub is_dormant: bool,
 }
 
+/// What a followed log has that is new, within one of its files.
+pub struct Stretch {
+    pub opened: Opened,
+    pub progress: Progress,
+    /// The file is not going to grow, so a last line without its newline is whole.
+    pub takes_last_line: bool,
+}
+
 impl Start {
     pub fn fresh(opened: Opened, plan: &Plan) -> Self {
         Self {
             opened,
-            progress: Progress {
-                place: Place::start(Array::Possible),
-                layout: None,
-                timeline: Timeline::default(),
-                pipe_head: None,
-            },
+            progress: Progress::default(),
             generator: plan.generator(),
             is_dormant: false,
         }

@@ -6,11 +6,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use highwater::Watermark;
 
-use super::{Resume, Saved, TOOL, Written, mark_of, regular_outputs};
+use super::files::{Saved, TOOL, Written};
+use super::{Resume, mark_of, regular_outputs};
 use crate::io::output::Output;
 use crate::pipe::args::{OutputArgs, Role};
+use crate::pipe::follow::Followers;
 use crate::pipe::input::source::Source;
 use crate::pipe::outputs::Outputs;
 use crate::state;
@@ -39,7 +40,8 @@ pub struct Checkpoints {
     paths: BTreeMap<Role, PathBuf>,
     started: Instant,
     next: Instant,
-    saved: Option<(Counters, Watermark)>,
+    /// A watermark that only follows the clock, under `--idle`, is not worth a save.
+    saved: Option<Counters>,
     /// Waits for the disk to have the last save, while the run goes on.
     syncing: Option<JoinHandle<Result<()>>>,
 }
@@ -64,10 +66,6 @@ impl Resume {
     }
 }
 
-fn progress(stream: &Stream) -> Option<(Counters, Watermark)> {
-    Some((*stream.counters(), stream.watermark()))
-}
-
 impl Checkpoints {
     fn writes_rows_to_a_file(&self) -> bool {
         self.paths.contains_key(&Role::Output)
@@ -78,7 +76,7 @@ impl Checkpoints {
         if self.syncing.as_ref().is_some_and(JoinHandle::is_finished) {
             self.wait()?;
         }
-        Ok(self.syncing.is_none() && now >= self.next && self.saved != progress(stream))
+        Ok(self.syncing.is_none() && now >= self.next && self.saved != Some(*stream.counters()))
     }
 
     /// Returns once the last save is on disk.
@@ -97,6 +95,7 @@ impl Checkpoints {
         &mut self,
         stream: &mut Stream,
         sources: &[Source],
+        followers: &mut Followers,
         outputs: &mut Outputs,
         stage: Stage,
     ) -> Result<()> {
@@ -122,26 +121,17 @@ impl Checkpoints {
         files.cut_off = stage == Stage::Midway;
         files.flushed |= stage == Stage::Flushed;
 
+        let is_at_end = matches!(stage, Stage::Complete | Stage::Flushed);
+        files.inputs.truncate(followers.first_input());
         for ((log, source), generator) in files.inputs.iter_mut().zip(sources).zip(stream.inputs())
         {
-            log.timeline = source.timeline;
-            (log.generator, log.layout) = (generator.clone(), source.layout().cloned());
-            log.pipe_head = source.pipe_head().or(log.pipe_head);
-            let (Some(file), Some(fingerprint)) = (source.feed.file(), &mut log.fingerprint) else {
-                continue;
-            };
-            if log.place != source.place() {
-                log.place = source.place();
-                fingerprint.extend(file, log.place.offset)?;
-            }
-            if matches!(stage, Stage::Complete | Stage::Flushed) && !source.was_cut() {
-                log.completed_len = file.len;
-            }
+            log.update(source, generator, is_at_end)?;
         }
+        followers.save(sources, stream, &mut files.inputs, &mut files.followed)?;
 
         // Sampling a packed file costs the same however seldom it is done, so it is not timed.
         let began = Instant::now();
-        self.saved = progress(stream);
+        self.saved = Some(*stream.counters());
         let options = stream.plan().options.to_settings();
         let draft = self.state.store.draft(
             TOOL,

@@ -3,18 +3,15 @@
 //! reads on; since the same input gives the same bytes, it writes again exactly what was cut.
 
 mod checkpoints;
-mod fingerprint;
-mod log;
-mod packed;
+pub mod files;
+
 mod recognise;
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use serde::{Deserialize, Serialize};
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::{self, Opened, is_standard};
@@ -22,14 +19,14 @@ use super::input::mark::Mark;
 use crate::decode::layout::Layout;
 use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
-use crate::plan::settings::Settings;
+
+use super::logs::log::Log;
+use crate::io::unpack::Fallback;
 use crate::render::Format;
 use crate::state::{self, Store};
 use crate::stream::{Snapshot, Stream};
 pub use checkpoints::{Checkpoints, Stage};
-use log::Log;
-
-const TOOL: &str = "window";
+use files::{Files, Saved, TOOL, Written};
 
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Restarts")]
@@ -39,15 +36,19 @@ pub struct StateArgs {
     pub dir: Option<PathBuf>,
 
     /// With --state: close every window at the end instead of saving it
-    #[arg(long, requires = "state")]
+    #[arg(long, requires = "state", conflicts_with = "follow")]
     pub flush: bool,
 }
 
 impl StateArgs {
     /// With a state, a log may be missing for a while, as it is between a rotation and the next
     /// write. Only if there is neither a state nor any input is that taken for a mistake.
-    pub fn open_inputs(&self, input: &InputArgs, console: &Console) -> Result<Vec<Opened>> {
-        let (paths, encoding) = (&input.files, input.encoding());
+    pub fn open_inputs(
+        &self,
+        paths: &[PathBuf],
+        encoding: Fallback,
+        console: &Console,
+    ) -> Result<Vec<Opened>> {
         let is_missing =
             |path: &PathBuf| !is_standard(path) && matches!(path.try_exists(), Ok(false));
         let (missing, present): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_missing);
@@ -76,56 +77,10 @@ impl StateArgs {
     }
 }
 
-/// Written with borrowed parts and read with owned ones.
-#[derive(Serialize, Deserialize)]
-struct Saved<S, F> {
-    options: Settings,
-    stream: S,
-    files: F,
-}
-
-/// What a checkpoint knows about files.
-#[derive(Default, Serialize, Deserialize)]
-struct Files {
-    /// Whether the run went on after this save, so that the outputs may have more.
-    cut_off: bool,
-    /// Whether any run has ended with a flush.
-    flushed: bool,
-    /// This run's inputs, in the order of its sources.
-    inputs: Vec<Log>,
-    /// Inputs of earlier runs, most recent first, in case they are named again.
-    absent: Vec<Log>,
-    outputs: BTreeMap<Role, Written>,
-    table_widths: Vec<usize>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    format: Option<Format>,
-    /// Offsets and samples are those of the text, which another `--encoding` would change.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    encoding: Option<String>,
-}
-
-impl Files {
-    /// The format of the rows in the output. A state that does not name it is from a release with
-    /// only these two.
-    fn format(&self) -> Format {
-        match self.format {
-            Some(format) => format,
-            None if self.table_widths.is_empty() => Format::Jsonl,
-            None => Format::Table,
-        }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Written {
-    name: String,
-    end: Mark,
-}
-
 /// A state that has been opened, before the run starts.
 pub struct Resume {
     store: Store,
-    files: Files,
+    pub files: Files,
 }
 
 impl Resume {

@@ -1,162 +1,23 @@
 //! Finds the inputs of earlier runs among those of this one, by their bytes and not their names.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::io;
 
 use anyhow::{Context, Result};
 
-use super::fingerprint::Fingerprint;
-use super::log::Log;
-use super::{Resume, packed};
+use super::files::Files;
 use crate::diagnostics::console::Console;
 use crate::pipe::input::feed::Opened;
-use crate::pipe::input::log_file::LogFile;
-use crate::pipe::input::rotation::is_rotated;
-use crate::pipe::input::source::Progress;
+use crate::pipe::input::rotation::{is_rotated, modified};
 use crate::pipe::input::start::Start;
+use crate::pipe::logs::claim::{Again, Candidate, claim, without_twins};
+use crate::pipe::logs::log::Log;
+use crate::pipe::logs::packed;
 use crate::plan::Plan;
 use crate::time::Timeline;
 
 const ABSENT_REMEMBERED: usize = 256;
 
-/// An input of this run.
-struct Candidate {
-    opened: Opened,
-    known: Option<Log>,
-}
-
-impl Candidate {
-    fn len(&self) -> u64 {
-        self.opened.file.as_ref().map_or(0, |file| file.len)
-    }
-
-    /// A pipe has none.
-    fn head(&self) -> &[u8] {
-        self.opened.file.as_ref().map_or(&[], |file| &file.head)
-    }
-
-    /// Whether it has the bytes that have been read of `log`.
-    fn continues(&self, log: &Log) -> io::Result<bool> {
-        match (&self.opened.file, &log.fingerprint) {
-            (Some(file), _) if file.seal.is_some() && file.seal == log.seal => Ok(true),
-            (Some(file), Some(fingerprint)) => {
-                let read = log.known_len();
-                Ok(read > 0 && file.len >= read && fingerprint.fits(file, read)?)
-            }
-            (None, None) => Ok(self.opened.name == log.name),
-            _ => Ok(false),
-        }
-    }
-
-    fn completed_len(&self) -> u64 {
-        self.known.as_ref().map_or(0, |log| log.completed_len)
-    }
-
-    fn has_grown(&self) -> bool {
-        self.opened.file.is_none() || self.len() != self.completed_len()
-    }
-
-    /// Of two files that are so far the same, the one with the greater rank is read.
-    fn rank(&self) -> impl Ord {
-        (self.known.is_some(), self.len(), Reverse(&self.opened.name))
-    }
-
-    /// Whether a new file has to wait, because it cannot be told from another yet.
-    fn must_wait(
-        &self,
-        all: &ByHead,
-        absent: &[Log],
-        flush: bool,
-        console: &Console,
-    ) -> io::Result<bool> {
-        let file = self.opened.file.as_ref();
-        let Some(file) = file.filter(|file| file.len > 0 && self.known.is_none()) else {
-            return Ok(false);
-        };
-        let name = &self.opened.name;
-        let Some((other, other_len)) = self.twin(file, all, absent)? else {
-            if let Some(Log { name: old, .. }) = near_miss(file, absent)? {
-                console.warn(format_args!(
-                    "{name} starts like the former {old} and then differs, so it is read from its \
-                     start; events that both have count twice"
-                ));
-            }
-            return Ok(false);
-        };
-        // There is no next time after a flush, and a few lines are likelier to be new than a copy.
-        let is_taken_as_new = flush && file.len < Fingerprint::FIRST_MARK.min(other_len);
-        let fate = if is_taken_as_new {
-            "is read for --flush; if it is a copy, its events count twice"
-        } else if flush {
-            "is not read"
-        } else {
-            "is not read until it differs"
-        };
-        console.warn(format_args!(
-            "{name} is so far the same as {other}, and {fate}"
-        ));
-        Ok(!is_taken_as_new)
-    }
-
-    /// The name and length of a file, present or former, that starts with all of this one.
-    fn twin(
-        &self,
-        file: &LogFile,
-        all: &ByHead,
-        absent: &[Log],
-    ) -> io::Result<Option<(String, u64)>> {
-        for (_, other) in all
-            .starting_with(&file.head)
-            .filter(|(_, other)| other.rank() > self.rank())
-        {
-            if let Some(other_file) = &other.opened.file
-                && file.is_start_of(other_file)?
-            {
-                return Ok(Some((other.opened.name.clone(), other.len())));
-            }
-        }
-        for log in absent.iter().filter(|log| file.len < log.place.offset) {
-            if log.fits(file, file.len)? {
-                return Ok(Some((format!("the former {}", log.name), log.place.offset)));
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// The inputs in order of their first bytes, so that thousands need not be compared pair by pair.
-struct ByHead<'a>(Vec<(usize, &'a Candidate)>);
-
-impl<'a> ByHead<'a> {
-    fn new(candidates: &'a [Candidate]) -> Self {
-        let mut sorted: Vec<_> = candidates.iter().enumerate().collect();
-        sorted.sort_by_key(|(_, input)| input.head());
-        Self(sorted)
-    }
-
-    fn starting_with(&self, bytes: &[u8]) -> impl Iterator<Item = (usize, &'a Candidate)> {
-        let first = self.0.partition_point(|(_, input)| input.head() < bytes);
-        self.0[first..]
-            .iter()
-            .copied()
-            .take_while(|(_, input)| input.head().starts_with(bytes))
-    }
-}
-
-/// A former file with which `file` shares more than its head.
-fn near_miss<'a>(file: &LogFile, absent: &'a [Log]) -> io::Result<Option<&'a Log>> {
-    for log in absent {
-        if file.len.min(log.place.offset) > Fingerprint::FIRST_MARK
-            && log.fits(file, Fingerprint::FIRST_MARK)?
-        {
-            return Ok(Some(log));
-        }
-    }
-    Ok(None)
-}
-
-impl Resume {
+impl Files {
     /// Says where each input is taken up, and leaves out those that are not read in this run.
     pub fn recognise(
         &mut self,
@@ -165,7 +26,13 @@ impl Resume {
         flush: bool,
         console: &Console,
     ) -> Result<Vec<Start>> {
-        let (files, unreadable) = (&mut self.files, "cannot read an input");
+        let (files, unreadable) = (&mut *self, "cannot read an input");
+        let is_done = |input: &Opened| {
+            files
+                .followed
+                .is_done_with(input.path(), modified(&input.metadata))
+        };
+        let opened = opened.into_iter().filter(|input| !is_done(input)).collect();
         let seals = files.inputs.iter().chain(&files.absent);
         let opened = packed::measure(opened, seals.filter_map(|log| log.seal), flush, console)?;
         let names: HashSet<_> = files.inputs.iter().map(|log| log.name.clone()).collect();
@@ -200,16 +67,9 @@ impl Resume {
                 .take(ABSENT_REMEMBERED),
         );
 
-        let by_head = ByHead::new(&candidates);
-        let waits = candidates
-            .iter()
-            .map(|input| input.must_wait(&by_head, &files.absent, flush, console));
-        let waits = waits.collect::<io::Result<Vec<_>>>().context(unreadable)?;
-        let inputs = candidates
-            .into_iter()
-            .zip(waits)
-            .filter(|(_, waits)| !waits);
-        let inputs: Vec<_> = inputs.map(|(input, _)| input).collect();
+        let again = if flush { Again::Never } else { Again::NextRun };
+        let inputs =
+            without_twins(candidates, &files.absent, again, console).context(unreadable)?;
         let any_may_rest = !flush && inputs.iter().any(Candidate::has_grown);
         Ok(inputs
             .into_iter()
@@ -226,70 +86,24 @@ impl Resume {
         may_rest: bool,
         flush: bool,
     ) -> Start {
-        let (is_dormant, completed_len) = (may_rest && !input.has_grown(), input.completed_len());
-        let (mut start, mut earlier) = (Start::fresh(input.opened, plan), None);
-        if let Some(log) = input.known {
-            start.progress = Progress {
-                place: log.place,
-                layout: log.layout(),
-                timeline: log.timeline,
-                pipe_head: log.pipe_head,
-            };
-            (start.generator, earlier) = (log.generator, log.fingerprint);
+        let is_dormant = may_rest && !input.has_grown();
+        let mut opened = input.opened;
+        let mut log = Log::of(&opened, input.known, &plan.generator());
+        if !log.timeline.has_begun() {
+            log.timeline = timeline;
         }
-        if !start.progress.timeline.has_begun() {
-            start.progress.timeline = timeline;
-        }
-        if let Some(file) = &mut start.opened.file {
+        if let Some(file) = &mut opened.file {
             // What a completed run has left is an unfinished line, and only a flush takes that.
-            let taken = start.progress.place.offset;
-            file.is_spent = file.len == taken || (file.len == completed_len && !flush);
+            file.is_spent =
+                file.len == log.place.offset || (file.len == log.completed_len && !flush);
         }
-        self.files
-            .inputs
-            .push(Log::of(&start, earlier, completed_len));
-        Start {
-            is_dormant,
-            ..start
-        }
-    }
-}
-
-/// Gives each input the log that it continues. The longest file chooses first, since a copy is
-/// never longer than its original.
-fn claim(mut opened: Vec<Opened>, logs: &mut [Option<Log>]) -> io::Result<Vec<Candidate>> {
-    let mut seen = HashSet::new();
-    opened.retain(|input| seen.insert(input.identity()));
-    let mut candidates: Vec<_> = opened
-        .into_iter()
-        .map(|opened| Candidate {
+        let start = Start {
             opened,
-            known: None,
-        })
-        .collect();
-
-    let (by_head, mut matches) = (ByHead::new(&candidates), Vec::new());
-    for (index, log) in logs.iter().enumerate() {
-        let Some(log) = log else { continue };
-        let head = log
-            .fingerprint
-            .as_ref()
-            .map(|samples| samples.head(log.known_len()));
-        if head.as_ref().is_some_and(Vec::is_empty) {
-            continue;
-        }
-        for (input, candidate) in by_head.starting_with(&head.unwrap_or_default()) {
-            if candidate.continues(log)? {
-                let fit = (log.place.offset, log.name == candidate.opened.name);
-                matches.push((Reverse(candidate.len()), input, Reverse(fit), index));
-            }
-        }
+            progress: log.progress(),
+            generator: log.generator.clone(),
+            is_dormant,
+        };
+        self.inputs.push(log);
+        start
     }
-    matches.sort();
-    for (_, input, _, index) in matches {
-        if candidates[input].known.is_none() {
-            candidates[input].known = logs[index].take();
-        }
-    }
-    Ok(candidates)
 }

@@ -9,15 +9,17 @@ use super::fingerprint::Fingerprint;
 use crate::decode::layout::Layout;
 use crate::diagnostics::console::Console;
 use crate::io::frame::Place;
+use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::{LogFile, Seal};
 use crate::pipe::input::mark::Mark;
-use crate::pipe::input::start::Start;
+use crate::pipe::input::rotation::modified;
+use crate::pipe::input::source::{Progress, Source};
 use crate::text::counted;
 use crate::time::Timeline;
 
 /// What is known about an input.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Log {
+pub struct Log {
     pub name: String,
     /// `None` for a pipe, which is known by its name.
     pub fingerprint: Option<Fingerprint>,
@@ -31,30 +33,80 @@ pub(super) struct Log {
     pub layout: Option<Layout>,
     /// Version 1 knew only JSON, and had this in place of `layout`.
     #[serde(default, skip_serializing)]
-    time_field: Option<String>,
+    pub time_field: Option<String>,
     #[serde(default)]
     pub timeline: Timeline,
     pub generator: WatermarkGenerator,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pipe_head: Option<Mark>,
+    /// When its file was last written to, in nanoseconds since 1970.
+    #[serde(default)]
+    pub modified: i64,
+    /// It has been followed to its end, and a newer file has taken over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_finished: bool,
 }
 
 impl Log {
-    /// Of an input that is taken up, with the samples that `earlier` runs have taken of it.
-    pub fn of(start: &Start, earlier: Option<Fingerprint>, completed_len: u64) -> Self {
-        let file = start.opened.file.as_ref();
-        Self {
-            name: start.opened.name.clone(),
-            fingerprint: file.map(|file| Fingerprint::of(file, earlier)),
-            seal: file.and_then(|file| file.seal),
-            place: start.progress.place,
-            completed_len,
-            layout: start.progress.layout.clone(),
+    /// Of an input that goes on from the log that is `known`, or else is new.
+    pub fn of(opened: &Opened, known: Option<Log>, generator: &WatermarkGenerator) -> Self {
+        let (
+            file,
+            Progress {
+                place, timeline, ..
+            },
+        ) = (opened.file.as_ref(), Progress::default());
+        let mut log = known.unwrap_or_else(|| Self {
+            name: String::new(),
+            fingerprint: None,
+            seal: None,
+            place,
+            completed_len: 0,
+            layout: None,
             time_field: None,
-            timeline: start.progress.timeline,
-            generator: start.generator.clone(),
-            pipe_head: start.progress.pipe_head,
+            timeline,
+            generator: generator.clone(),
+            pipe_head: None,
+            modified: 0,
+            is_finished: false,
+        });
+        (log.name, log.layout) = (opened.name.clone(), log.layout());
+        log.fingerprint = file.map(|file| Fingerprint::of(file, log.fingerprint.take()));
+        log.seal = file.and_then(|file| file.seal);
+        log.modified = modified(&opened.metadata);
+        log
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress {
+            place: self.place,
+            layout: self.layout(),
+            timeline: self.timeline,
+            pipe_head: self.pipe_head,
         }
+    }
+
+    /// Catches up with the source that reads it, which `is_at_end` if it has had all that was there.
+    pub fn update(
+        &mut self,
+        source: &Source,
+        generator: &WatermarkGenerator,
+        is_at_end: bool,
+    ) -> io::Result<()> {
+        (self.generator, self.timeline) = (generator.clone(), source.timeline);
+        self.layout = source.layout().cloned();
+        self.pipe_head = source.pipe_head().or(self.pipe_head);
+        let (Some(file), Some(fingerprint)) = (source.feed.file(), &mut self.fingerprint) else {
+            return Ok(());
+        };
+        if self.place != source.place() {
+            self.place = source.place();
+            fingerprint.extend(file, self.place.offset)?;
+        }
+        if is_at_end && !source.was_cut() {
+            self.completed_len = file.len;
+        }
+        Ok(())
     }
 
     pub fn layout(&self) -> Option<Layout> {
@@ -82,8 +134,9 @@ impl Log {
     /// Says nothing if all of it was read and it was not going to grow.
     pub fn warn_of_vanishing(&self, is_rotated: bool, console: &Console) {
         let len = self.seal.map_or(self.completed_len, |seal| seal.text_len);
-        let is_finished = (is_rotated || self.seal.is_some_and(|seal| seal.is_compressed))
-            && self.place.offset == len;
+        let is_finished =
+            (self.is_finished || is_rotated || self.seal.is_some_and(|seal| seal.is_compressed))
+                && self.place.offset == len;
         let unread = match len.saturating_sub(self.place.offset) {
             0 if self.place.offset == 0 || is_finished => return,
             0 => String::new(),

@@ -1,10 +1,11 @@
 //! Makes packed files ready to be recognised by their text, as plain ones are.
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result};
 
+use super::log::Log;
 use crate::diagnostics::console::Console;
 use crate::pipe::input::feed::Opened;
 use crate::pipe::input::log_file::Seal;
@@ -36,4 +37,13 @@ pub fn measure(
         }
     }
     Ok(whole)
+}
+
+/// Measures one input, if it is packed.
+pub fn measure_one(input: &mut Opened, known: &[Log]) -> io::Result<()> {
+    let seals = || known.iter().filter_map(|log| log.seal);
+    let packed = input.file.as_mut().filter(|file| file.is_packed());
+    packed.map_or(Ok(()), |file| {
+        file.measure(|ends| Some(seals().find(|seal| seal.ends == *ends)?.text_len))
+    })
 }

@@ -1,0 +1,136 @@
+//! `--follow`. A followed log is one input with one watermark, whose text is that of its rotated
+//! files, oldest first, and then that of the live one. So its rows do not depend on when it was
+//! rotated, or on when the follower was running.
+
+mod folder;
+mod follower;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use highwater::WatermarkGenerator;
+
+use super::args::InputArgs;
+use super::input::Inputs;
+use super::input::feed::is_standard;
+use super::input::rotation::{Followed, former_names};
+use super::input::source::Source;
+use super::logs::log::Log;
+use super::resume::files::Files;
+use crate::diagnostics::console::Console;
+use crate::plan::Plan;
+use crate::stream::Stream;
+use follower::Follower;
+
+/// They are the last of a run's inputs.
+pub struct Followers {
+    all: Vec<Follower>,
+    first_input: usize,
+}
+
+/// The paths that are followed, and those that are read as ever.
+pub fn split(args: &InputArgs) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let is_file =
+        |path: &PathBuf| !is_standard(path) && fs::metadata(path).map_or(true, |it| it.is_file());
+    args.files
+        .iter()
+        .cloned()
+        .partition(|path| args.follow && is_file(path))
+}
+
+impl Followers {
+    /// Takes what it knows of its logs out of `files`.
+    pub fn open(
+        paths: &[PathBuf],
+        files: &mut Files,
+        args: &InputArgs,
+        plan: &Plan,
+        console: &Console,
+    ) -> Result<Self> {
+        let mut all = Vec::new();
+        for (live, named) in group(paths, &files.followed) {
+            let context = || format!("cannot follow {}", live.display());
+            all.push(
+                Follower::open(&live, &named, files, args.encoding(), plan, console)
+                    .with_context(context)?,
+            );
+        }
+        Ok(Self {
+            all,
+            first_input: 0,
+        })
+    }
+
+    /// The name and watermark of each log, to be added to so many other inputs.
+    pub fn enlist(&mut self, others: usize) -> Vec<(String, WatermarkGenerator)> {
+        self.first_input = others;
+        self.all
+            .iter()
+            .map(|it| (it.name(), it.generator.clone()))
+            .collect()
+    }
+
+    pub fn first_input(&self) -> usize {
+        self.first_input
+    }
+
+    /// Gives more text to each input that waits for it, if there is any. Returns whether one got some.
+    pub fn supply(
+        &mut self,
+        inputs: &mut Inputs,
+        args: &InputArgs,
+        stream: &Stream,
+        console: &Console,
+    ) -> Result<bool> {
+        let mut any = false;
+        for (follower, input) in self.all.iter_mut().zip(self.first_input..) {
+            if inputs.waits_for_its_file(input) {
+                follower.note(&inputs.sources[input], &stream.inputs()[input], true)?;
+                let next = follower
+                    .next(console)
+                    .with_context(|| format!("cannot follow {}", follower.name()))?;
+                if let Some(stretch) = next {
+                    inputs.go_on(input, stretch, args, stream.plan())?;
+                    any = true;
+                }
+            }
+        }
+        Ok(any)
+    }
+
+    pub fn save(
+        &mut self,
+        sources: &[Source],
+        stream: &Stream,
+        logs: &mut Vec<Log>,
+        followed: &mut Followed,
+    ) -> Result<()> {
+        for (follower, input) in self.all.iter_mut().zip(self.first_input..) {
+            follower.note(&sources[input], &stream.inputs()[input], false)?;
+            follower.save(logs, followed);
+        }
+        Ok(())
+    }
+}
+
+/// Each live file, with the paths that name its rotated files.
+fn group(paths: &[PathBuf], followed: &Followed) -> BTreeMap<PathBuf, Vec<PathBuf>> {
+    let mut logs = BTreeMap::<_, Vec<_>>::new();
+    for path in paths {
+        let name = path.to_string_lossy();
+        // A shell leaves `app.log*` as it is while nothing matches.
+        let unmatched = name.strip_suffix('*').filter(|_| !path.exists());
+        // Right after a rotation, `app.log*` may match only the rotated files.
+        let is_live = |name: &&str| {
+            paths.iter().any(|it| it == Path::new(name))
+                || followed.done_until(Path::new(name)).is_some()
+        };
+        match unmatched.or_else(|| former_names(&name).find(is_live)) {
+            Some(live) => logs.entry(live.into()).or_default().push(path.clone()),
+            None => drop(logs.entry(path.clone()).or_default()),
+        }
+    }
+    logs
+}
