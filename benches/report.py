@@ -5,6 +5,7 @@ import platform
 import re
 import subprocess
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
@@ -12,8 +13,8 @@ from jobs import HERE, Commands, Job
 from measure import Command, Sample
 
 TABLE = """\
-| Work | Events | Time | Per event | MiB | Against | Its time | Its MiB | Speed | Goal |
-|---|--:|--:|--:|--:|---|--:|--:|--:|---|"""
+| Job | Events | Time | MiB | Compared with | Speed |
+|---|--:|--:|--:|---|--:|"""
 
 
 def heading(commands: Commands, runs: int) -> str:
@@ -41,42 +42,52 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e9:.0f} ns"
 
 
-def goal(text: str, met: bool) -> str:
-    return f"{text}: {'met' if met else '**missed**'}"
-
-
 def rate(command: Command, sample: Sample) -> float:
     return max(command.input.count, 1) / sample.seconds
 
 
-def table_rows(
-    job: Job, ours: list[Sample], others: list[list[Sample]]
-) -> Iterator[str]:
-    """One row for each comparison; the job's own figures are in the first."""
-    count, title = job.command.input.count, job.title
-    seconds = median(sample.seconds for sample in ours)
-    peak = median(sample.mebibytes for sample in ours)
-    if job.command.output == "partials":
-        written, read = ours[0].bytes_written, job.command.input.path.stat().st_size
-        title += f": {written / 1e6:.1f} MB, {written / read:.2%} of the input"
-    each = duration(seconds / count) if count else ""
-    own = [title, f"{count:,}", duration(seconds), each, f"{peak:.1f}"]
-    goals = []
-    if job.most_mebibytes:
-        goals.append(goal(f"≤ {job.most_mebibytes} MiB", peak <= job.most_mebibytes))
+def peak(samples: list[Sample]) -> float:
+    return median(sample.mebibytes for sample in samples)
 
-    for other, theirs in zip(job.against, others, strict=True):
-        speed = median(
-            rate(job.command, a) / rate(other.command, b)
-            for a, b in zip(ours, theirs, strict=True)
-        )
-        their_peak = median(sample.mebibytes for sample in theirs)
-        if least := other.least_speed:
-            goals.append(goal(f"speed ≥ {least:.2g}×", speed >= least))
-        if most := other.most_memory:
-            ratio = peak / their_peak
-            goals.append(goal(f"memory {ratio:.2f}× ≤ {most}×", ratio <= most))
-        their_time = duration(median(sample.seconds for sample in theirs))
-        cells = [other.command.label, their_time, f"{their_peak:.1f}", f"{speed:.2f}×"]
-        yield f"| {' | '.join([*own, *cells, '; '.join(goals)])} |"
-        own, goals = [""] * len(own), []
+
+@dataclass(frozen=True)
+class Result:
+    job: Job
+    ours: list[Sample]
+    # The samples of each command that the job is compared with.
+    others: list[list[Sample]]
+
+    def speeds(self) -> Iterator[float]:
+        for other, theirs in zip(self.job.against, self.others, strict=True):
+            yield median(
+                rate(self.job.command, a) / rate(other.command, b)
+                for a, b in zip(self.ours, theirs, strict=True)
+            )
+
+    def row(self) -> str:
+        command, title = self.job.command, self.job.title
+        if command.output == "partials":
+            share = self.ours[0].bytes_written / command.input.path.stat().st_size
+            title += f", which writes {share:.1%} of the input's size"
+        cells = [
+            title,
+            f"{command.input.count:,}",
+            duration(median(sample.seconds for sample in self.ours)),
+            f"{peak(self.ours):.0f}",
+            "; ".join(other.command.label for other in self.job.against),
+            "; ".join(f"{speed:.2f}×" for speed in self.speeds()),
+        ]
+        return f"| {' | '.join(cells)} |"
+
+    def missed_goals(self) -> Iterator[str]:
+        job, memory = self.job, peak(self.ours)
+        missed = f"Missed: {job.title}:"
+        if job.most_mebibytes and memory > job.most_mebibytes:
+            yield f"{missed} {memory:.1f} MiB; the goal is {job.most_mebibytes} MiB."
+        comparisons = zip(job.against, self.others, self.speeds(), strict=True)
+        for other, theirs, speed in comparisons:
+            beside = f"{missed} beside {other.command.label},"
+            if (least := other.least_speed) and speed < least:
+                yield f"{beside} {speed:.2f}× the speed; the goal is {least:.2g}×."
+            if (most := other.most_memory) and (ratio := memory / peak(theirs)) > most:
+                yield f"{beside} {ratio:.2f}× the memory; the goal is {most}×."

@@ -1,7 +1,7 @@
 """Measure highwater against DuckDB, Polars and itself, and print a Markdown table.
 
 Needs Linux, Python 3.11 and GNU time. All the inputs take 10 GB, of which 5.5 GB are
-for `tenfold`. A wrong row is exit 1; a missed goal is only shown in the table.
+for `tenfold`. A wrong row is exit 1; a missed goal is only a line below the table.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 import venv
 from pathlib import Path
 
+import follow
 import report
 import verify
 from growth import growth_jobs
@@ -83,6 +84,7 @@ def all_jobs(commands: Commands) -> dict[str, Job]:
         | question_jobs(commands)
         | growth_jobs(commands)
         | node_jobs(commands)
+        | {"follow": follow.backlog_job(commands)}
     )
 
 
@@ -123,9 +125,19 @@ def main() -> None:
     # Beside the inputs, because syncing costs nothing where /tmp is in memory.
     with tempfile.TemporaryDirectory(dir=commands.data) as scratch:
         bench = Bench(Path(scratch))
-        for name in args.names:
-            ours, *others = bench.measure(jobs[name], args.runs)
-            print(*report.table_rows(jobs[name], ours, others), sep="\n", flush=True)
+        notes: list[str] = []
+        for name in dict.fromkeys(args.names):
+            job = jobs[name]
+            if name == "follow":
+                generate(job.command.input)
+                result = follow.backlog(commands, job, args.runs, bench.scratch / name)
+                notes += follow.live_figures(commands, bench.scratch)
+            else:
+                ours, *others = bench.measure(job, args.runs)
+                result = report.Result(job, ours, others)
+            print(result.row(), flush=True)
+            notes += result.missed_goals()
+    print("", *(f"- {note}" for note in notes), sep="\n")
 
 
 if __name__ == "__main__":
