@@ -2,11 +2,11 @@
 
 pub mod advise;
 mod args;
-
 mod follow;
 mod input;
 mod logs;
 pub mod merge;
+mod opening;
 mod outputs;
 mod partial;
 mod report;
@@ -15,6 +15,5 @@ mod run;
 mod same_file;
 mod signals;
 pub mod sort;
-
 mod tool;
 pub mod window;

@@ -2,137 +2,47 @@
 //! furthest behind, hand it to the tool, account for it, and write what has become ready.
 
 use std::process::ExitCode;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use highwater::InputState;
 
-use super::args::{InputArgs, OutputArgs, Role};
-use super::follow::{self, Followers};
+use super::args::InputArgs;
+use super::follow::{Followers, Supply};
 use super::input::Inputs;
-use super::input::feed::Opened;
 use super::input::source::{Item, Refill};
-use super::input::start::Start;
 use super::outputs::Outputs;
 use super::report::Report;
-use super::resume::files::Files;
-use super::resume::{Checkpoints, Resume, Stage, StateArgs};
+use super::resume::{Checkpoints, Stage};
 use super::signals::Signals;
-use crate::render::{Format, Target};
-
 use super::tool::{Sinks, Tool};
-use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
-use crate::plan::Plan;
-
 use crate::stream::Stream;
-use crate::usage::OrUsage;
 
 /// A pipe that is still open after this long is taken for a live stream.
 const LIVE_AFTER: Duration = Duration::from_secs(2);
-const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
+const ROTATION_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Run {
     pub stream: Stream,
-    args: InputArgs,
-    inputs: Inputs,
-    followers: Followers,
+    pub(super) args: InputArgs,
+    pub(super) inputs: Inputs,
+    pub(super) followers: Followers,
     pub outputs: Outputs,
-    checkpoints: Option<Checkpoints>,
-    report: Report,
-    signals: Signals,
+    pub(super) checkpoints: Option<Checkpoints>,
+    pub(super) report: Report,
+    pub(super) signals: Signals,
     /// Whether the end of input closes the windows, or leaves them to a later run.
-    flushes: bool,
+    pub(super) flushes: bool,
     /// Whether the notice about a live stream without `--max-delay` is still to be given.
-    lacks_max_delay: bool,
-    started: Instant,
-    next_progress: Instant,
+    pub(super) lacks_max_delay: bool,
+    pub(super) started: Instant,
+    pub(super) next_progress: Instant,
 }
 
 impl Run {
-    /// For the tools that have neither tables nor a state.
-    pub fn plain(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<Self> {
-        Self::open(plan, input, output, Format::Jsonl, &StateArgs::default())
-    }
-
-    /// Nothing is written until every check has passed.
-    pub fn open(
-        plan: Plan,
-        input: &InputArgs,
-        output: &OutputArgs,
-        format: Format,
-        state: &StateArgs,
-    ) -> Result<Self> {
-        input.decode.check().or_usage()?;
-        let console = Console::new(output.quiet);
-        let (followed, paths) = follow::split(input);
-        let opened = match (&followed[..], &paths[..]) {
-            ([_, ..], []) => Vec::new(),
-            _ => state.open_inputs(&paths, input.encoding(), &console)?,
-        };
-        output.refuse_same_file(&opened, &followed, &state.files())?;
-        let mut stream = Stream::new(plan, input.limits.max_open);
-        let open = |dir| Resume::open(dir, &mut stream, input, output, format, &console);
-        let mut resume = state.dir.as_deref().map(open).transpose()?;
-        let mut without_a_state = Files::default();
-        let known = resume
-            .as_mut()
-            .map_or(&mut without_a_state, |resume| &mut resume.files);
-        let mut followers = Followers::open(&followed, known, input, stream.plan(), &console)?;
-        let starts = match &mut resume {
-            Some(resume) => resume
-                .files
-                .recognise(opened, stream.plan(), state.flush, &console)?,
-            None => {
-                opened.iter().try_for_each(Opened::check_start)?;
-                Start::all_fresh(opened, stream.plan(), &console)
-            }
-        };
-        let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
-        let target = Target {
-            is_live: resume.is_some()
-                || !followed.is_empty()
-                || starts.iter().any(|start| start.opened.is_live()),
-            is_resumed: resume.is_some(),
-            widths: resume
-                .as_ref()
-                .map_or(Vec::new(), |resume| resume.table_widths(output)),
-            ..Target::default()
-        };
-        let mut outputs = Outputs::open(output, stream.plan(), format, target, kept)?;
-        outputs.may_use_a_thread = input.threads() > 1;
-        for role in [Role::Late, Role::Rejects] {
-            outputs.takes_lines_of(role, input)?;
-        }
-
-        let signals = Signals::listen()?;
-        let flushes = state.dir.is_none() || state.flush;
-        let followed = followers.enlist(starts.len());
-        let inputs = Inputs::start(starts, followed, input, flushes, &signals.stop, &mut stream)?;
-        let checkpoints = resume
-            .map(|resume| resume.into_checkpoints(output))
-            .transpose()?;
-        let mut report = Report::new(console, &stream, input, output);
-        report.follows_a_flush = checkpoints
-            .as_ref()
-            .is_some_and(Checkpoints::follows_a_flush);
-        Ok(Self {
-            args: input.clone(),
-            checkpoints,
-            report,
-            lacks_max_delay: stream.plan().options.time.max_delay.is_none(),
-            started: Instant::now(),
-            next_progress: Instant::now() + PROGRESS_AFTER,
-            stream,
-            inputs,
-            followers,
-            outputs,
-            signals,
-            flushes,
-        })
-    }
-
     pub fn drive<T: Tool>(mut self, mut tool: T) -> Result<ExitCode> {
         let outcome = self.read_all(&mut tool).and_then(|()| self.end(&mut tool));
         self.report.console.hide_progress();
@@ -267,19 +177,23 @@ impl Run {
         self.outputs.take_back_unfinished_reject()
     }
 
-    /// Returns whether a followed log has more.
-    fn supply(&mut self) -> Result<bool> {
+    fn supply(&mut self) -> Result<Supply> {
         let console = &self.report.console;
         self.followers
             .supply(&mut self.inputs, &self.args, &self.stream, console)
     }
 
     fn wait(&mut self) -> Result<()> {
-        if self.supply()? {
-            return Ok(());
+        match self.supply()? {
+            Supply::Text => {}
+            // The log has more, so this wait is not silence.
+            Supply::Soon => thread::sleep(ROTATION_PAUSE),
+            Supply::Nothing => {
+                self.outputs.flush()?;
+                self.inputs.wait(&mut self.stream, &self.report.console)?;
+            }
         }
-        self.outputs.flush()?;
-        self.inputs.wait(&mut self.stream, &self.report.console)
+        Ok(())
     }
 
     /// Everything that need not be looked at for each event.

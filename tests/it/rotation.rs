@@ -1,6 +1,5 @@
 //! The cron recipe, `app.log*`, against the real logrotate.
 
-use std::fs;
 use std::process::Command;
 
 use crate::scratch::Scratch;
@@ -11,14 +10,10 @@ const ROUNDS: u64 = 6;
 const LINES_PER_ROUND: u64 = 150;
 
 fn update(dir: &Scratch, rest: &str) {
-    let names = fs::read_dir(dir).unwrap();
-    let names = names.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let logs: Vec<_> = names.filter(|name| name.starts_with("app.log")).collect();
+    let logs = dir.logs();
     let job = "window --size 1m --max-delay 0s --agg collect:id --state state -o out";
-    let run = dir
-        .run(&format!("{job} {rest} {}", logs.join(" ")))
-        .exits(0);
-    assert!(!run.stderr.contains("vanished"), "{logs:?}: {}", run.stderr);
+    let run = dir.run(&format!("{job} {rest} {logs}")).exits(0);
+    assert!(!run.stderr.contains("vanished"), "{logs}: {}", run.stderr);
 }
 
 fn rotate(dir: &Scratch, directives: &[&str], round: u64) {

@@ -91,6 +91,21 @@ fn window_goes_on_from_a_stored_state() {
     }
 }
 
+#[test]
+fn a_follower_goes_on_from_a_stored_state_after_a_rotation() {
+    let dir = with_state("sliding");
+    dir.write("out", stored("sliding.rows"));
+    dir.write("log.1", log(0..STORED + 100));
+    dir.write("log", log(STORED + 100..ALL));
+    let args = format!("window {} {COMMON}", JOBS[0].1);
+    let follower = dir.follow(&format!("{args} --state state -o out log"));
+    dir.wait_for_save(ALL as usize);
+    follower.stop();
+    dir.run(&format!("{args} --state state -o out --flush log log.1"))
+        .exits(0);
+    assert_eq!(dir.read("out"), run(&args, log(0..ALL)).stdout);
+}
+
 /// The node was configured, took the requests `FIRST..STORED`, and was killed with some in its
 /// journal. It is sent them all again, and more.
 #[test]

@@ -1,14 +1,19 @@
 //! What the file system shows of a log and its rotated files.
 
 use std::cmp::Reverse;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::pipe::input::rotation::{is_rotated, modified};
 
-#[derive(PartialEq)]
+/// The times of files move in steps that are shorter than this.
+const CLOCK_STEP: Duration = Duration::from_millis(20);
+/// A rotated file that ends in the middle of something gets so long to be finished.
+const PATIENCE: Duration = Duration::from_secs(1);
+
 pub struct Rotated {
     pub path: PathBuf,
     pub modified: i64,
@@ -48,6 +53,12 @@ pub fn have_not_moved(before: &[Rotated], after: &[Rotated]) -> bool {
     before.iter().map(place).eq(after.iter().map(place))
 }
 
+/// Whether a file of this name is the log `live` or one of its rotated files.
+pub fn belongs_to(name: &str, live: &Path) -> bool {
+    let is_live = |name: &str| Path::new(name) == live;
+    is_live(name) || is_rotated(name, is_live)
+}
+
 /// Orders the files of one log that were last written to at the same moment, the oldest first.
 /// Counted files get higher numbers as they age, and dated ones have lower dates.
 pub fn age_by_name(name: &str, live: &str) -> impl Ord + use<> {
@@ -63,24 +74,37 @@ pub fn age_by_name(name: &str, live: &str) -> impl Ord + use<> {
     (Reverse(count), suffix.to_owned())
 }
 
-/// Changes whenever there may be something new to read, and costs only a few system calls.
+/// Changes whenever one of some files does, and costs only a system call for each.
 #[derive(PartialEq)]
 pub struct Glance(Vec<Option<(u64, u64, i64, i64)>>);
 
 impl Glance {
-    pub fn at<'a>(live: &Path, held: impl Iterator<Item = &'a File>) -> Self {
-        let named = [live, folder_of(live)].into_iter().map(fs::metadata);
-        let changed = |it: Metadata| (it.ino(), it.len(), it.ctime(), it.ctime_nsec());
-        Self(
-            named
-                .chain(held.map(File::metadata))
-                .map(|it| it.ok().map(changed))
-                .collect(),
-        )
+    /// `None` if one has just changed, since a second change might then leave its time as it is.
+    pub fn at(files: impl IntoIterator<Item = io::Result<Metadata>>) -> Option<Self> {
+        let mut stamps = Vec::new();
+        for file in files.into_iter().map(Result::ok) {
+            if file
+                .as_ref()
+                .is_some_and(|it| is_newer_than(it, CLOCK_STEP))
+            {
+                return None;
+            }
+            stamps.push(file.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec())));
+        }
+        Some(Self(stamps))
     }
 }
 
-fn folder_of(file: &Path) -> &Path {
+pub fn is_being_written(file: &Metadata) -> bool {
+    is_newer_than(file, PATIENCE)
+}
+
+fn is_newer_than(file: &Metadata, limit: Duration) -> bool {
+    file.modified()
+        .is_ok_and(|time| time.elapsed().is_ok_and(|age| age < limit))
+}
+
+pub fn folder_of(file: &Path) -> &Path {
     file.parent()
         .filter(|it| !it.as_os_str().is_empty())
         .unwrap_or(Path::new("."))

@@ -4,6 +4,8 @@
 
 mod folder;
 mod follower;
+mod search;
+mod takeover;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -22,7 +24,16 @@ use super::resume::files::Files;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::stream::Stream;
-use follower::Follower;
+use follower::{Follower, Next};
+
+/// What the logs that were waited for have had.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Supply {
+    Nothing,
+    /// A rotation is under way.
+    Soon,
+    Text,
+}
 
 /// They are the last of a run's inputs.
 pub struct Followers {
@@ -49,13 +60,18 @@ impl Followers {
         plan: &Plan,
         console: &Console,
     ) -> Result<Self> {
-        let mut all = Vec::new();
-        for (live, named) in group(paths, &files.followed) {
-            let context = || format!("cannot follow {}", live.display());
-            all.push(
-                Follower::open(&live, &named, files, args.encoding(), plan, console)
-                    .with_context(context)?,
-            );
+        let (logs, mut all) = (group(paths, &files.followed), Vec::new());
+        if !logs.is_empty() {
+            // Every rotated file that is still to be read is open, and there may be thousands.
+            rlimit::increase_nofile_limit(u64::MAX)
+                .context("cannot raise the limit of open files")?;
+        }
+        for (live, named) in &logs {
+            let others: Vec<_> = logs.keys().filter(|other| *other != live).collect();
+            let (search, known) =
+                takeover::take_over(live, named, &others, files, args.encoding(), console)
+                    .with_context(|| format!("cannot follow {}", live.display()))?;
+            all.push(Follower::new(search, known, plan));
         }
         Ok(Self {
             all,
@@ -76,28 +92,32 @@ impl Followers {
         self.first_input
     }
 
-    /// Gives more text to each input that waits for it, if there is any. Returns whether one got some.
+    /// Gives more text to each input that waits for it, if there is any.
     pub fn supply(
         &mut self,
         inputs: &mut Inputs,
         args: &InputArgs,
         stream: &Stream,
         console: &Console,
-    ) -> Result<bool> {
-        let mut any = false;
+    ) -> Result<Supply> {
+        let mut supply = Supply::Nothing;
         for (follower, input) in self.all.iter_mut().zip(self.first_input..) {
             if inputs.waits_for_its_file(input) {
                 follower.note(&inputs.sources[input], &stream.inputs()[input], true)?;
                 let next = follower
                     .next(console)
                     .with_context(|| format!("cannot follow {}", follower.name()))?;
-                if let Some(stretch) = next {
-                    inputs.go_on(input, stretch, args, stream.plan())?;
-                    any = true;
-                }
+                supply = supply.max(match next {
+                    Next::Nothing => Supply::Nothing,
+                    Next::Soon => Supply::Soon,
+                    Next::Text(stretch) => {
+                        inputs.go_on(input, *stretch, args, stream.plan())?;
+                        Supply::Text
+                    }
+                });
             }
         }
-        Ok(any)
+        Ok(supply)
     }
 
     pub fn save(

@@ -1,4 +1,4 @@
-//! All the inputs of a run: which is read next, and how to wait for pipes.
+//! All the inputs of a run, and which of them is read next.
 //!
 //! Reading always goes on in the input whose newest time is furthest behind, and waits for it if
 //! need be. The order of events therefore depends on the data alone, unless `--idle` is given.
@@ -15,35 +15,26 @@ pub mod source;
 pub mod start;
 mod stored;
 mod unpacker;
+mod waiting;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use crossbeam_channel::Select;
 use highwater::{InputState, WatermarkGenerator};
 
 use crate::decode::options::Context as DecodeContext;
-use crate::diagnostics::console::Console;
 use crate::pipe::args::InputArgs;
 use crate::plan::Plan;
 use crate::stream::Stream;
-use crate::time;
 use block::Pool;
-use feed::{Feed, Pipe};
+use feed::Feed;
 use order::Order;
 use silence::Silence;
 use source::{Pace, Progress, Refill, Source};
 use start::{Start, Stretch};
 
-/// The longest wait before signals and timers are looked at again.
-const TICK: Duration = Duration::from_millis(100);
-/// After waiting this long for one pipe, the others are taken in, since one writer may be feeding
-/// them all and be stuck on a full one.
-const GRACE: Duration = Duration::from_millis(10);
-const LONG_WAIT: Duration = Duration::from_secs(2);
-const MOST_BACKLOG: usize = 64 << 20;
 /// Small enough to stay in the cache while it is parsed. Many inputs get shorter blocks.
 const BLOCK_LEN: u64 = 256 << 10;
 const LEAST_BLOCK_LEN: u64 = 16 << 10;
@@ -241,138 +232,9 @@ impl Inputs {
         Ok(())
     }
 
-    /// Files stop where they are. Pipes stop once what has been taken from them is handled.
-    pub fn stop(&mut self) {
-        if !std::mem::replace(&mut self.stopping, true) {
-            self.order.keep(|input| self.sources[input].feed.is_live());
-            self.idle.retain(|input| *input < self.first_followed);
-        }
-    }
-
-    /// Gives turns again to the idle inputs that have something to say.
-    pub fn wake(&mut self, stream: &mut Stream) -> Result<()> {
-        for input in std::mem::take(&mut self.idle) {
-            if self.stopping || self.on_pipe(input, Pipe::has_news)? {
-                stream.set_input_state(input, InputState::Active);
-                self.order.enlist(input, stream);
-            } else {
-                self.idle.push(input);
-            }
-        }
-        Ok(())
-    }
-
-    /// Waits a short while for the current input, which is starved, or else for an idle one.
-    pub fn wait(&mut self, stream: &mut Stream, console: &Console) -> Result<()> {
-        let current = self.order.current();
-        let mut timeout = if self.starved_for < GRACE {
-            GRACE
-        } else {
-            TICK
-        };
-        match (&mut self.silence, current) {
-            (Some(silence), Some(input)) if !self.stopping => {
-                timeout = timeout.min(silence.patience_with(input));
-            }
-            _ => {}
-        }
-
-        let started = Instant::now();
-        let (listened, ready) = self.select(current, timeout, console);
-        // A process that was suspended has not listened all that time.
-        let waited = started.elapsed().min(timeout + GRACE);
-        self.starved_for += waited;
-        self.silence
-            .iter_mut()
-            .for_each(|silence| silence.waited(waited));
-        if let Some(input) = ready.map(|index| listened[index])
-            && self.on_pipe(input, Pipe::receive)?
-        {
-            self.heard(input);
-            if Some(input) == current || self.idle.contains(&input) {
-                return Ok(());
-            }
-        }
-
-        match (&mut self.silence, current) {
-            (_, Some(input)) if self.stopping && self.starved_for > GRACE => {
-                self.on_pipe(input, |pipe| Ok(pipe.chunks.take().is_some()))?;
-            }
-            (Some(silence), Some(input)) if silence.patience_with(input).is_zero() => {
-                self.order.drop_current();
-                self.idle.push(input);
-                stream.set_input_state(input, InputState::Idle);
-            }
-            (Some(silence), None) => {
-                stream.pass_time(time::Duration(silence.take_shared().as_micros() as i64))
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Returns the pipes that were listened to, and which of them became ready.
-    fn select(
-        &mut self,
-        current: Option<usize>,
-        timeout: Duration,
-        console: &Console,
-    ) -> (Vec<usize>, Option<usize>) {
-        let pipes = self
-            .live
-            .iter()
-            .filter_map(|&input| match &self.sources[input].feed {
-                Feed::Pipe(pipe) => Some((input, pipe)),
-                _ => None,
-            });
-        let has_room = pipes
-            .clone()
-            .map(|(_, pipe)| pipe.backlog_len)
-            .sum::<usize>()
-            < MOST_BACKLOG;
-        if let Some(input) = current
-            && self.silence.is_none()
-            && self.order.has_others()
-            && self.starved_for > LONG_WAIT
-            && !std::mem::replace(&mut self.told_of_waiting, true)
-        {
-            console.warn(format_args!(
-                "waiting for {}, which is silent and holds the other inputs back (of pipes, up to \
-                 {} MiB are buffered); --idle lets them go on",
-                self.names[input],
-                MOST_BACKLOG >> 20
-            ));
-        }
-
-        let takes_all = has_room && self.starved_for >= GRACE;
-        let (mut select, mut listened) = (Select::new(), Vec::new());
-        for (input, pipe) in pipes {
-            if let Some(chunks) = &pipe.chunks
-                && (takes_all || Some(input) == current || self.idle.contains(&input))
-            {
-                select.recv(chunks);
-                listened.push(input);
-            }
-        }
-        (listened, select.ready_timeout(timeout).ok())
-    }
-
     fn heard(&mut self, input: usize) {
         self.silence
             .iter_mut()
             .for_each(|silence| silence.heard(input));
-    }
-
-    fn on_pipe(
-        &mut self,
-        input: usize,
-        ask: impl FnOnce(&mut Pipe) -> std::io::Result<bool>,
-    ) -> Result<bool> {
-        match &mut self.sources[input].feed {
-            Feed::Pipe(pipe) => {
-                ask(pipe).with_context(|| format!("cannot read {}", self.names[input]))
-            }
-            _ => Ok(!self.exhausted[input]),
-        }
     }
 }

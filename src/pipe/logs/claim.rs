@@ -92,7 +92,7 @@ impl Candidate {
     }
 
     /// Whether it has the bytes that have been read of `log`.
-    fn continues(&self, log: &Log) -> io::Result<bool> {
+    pub fn continues(&self, log: &Log) -> io::Result<bool> {
         match (&self.opened.file, &log.fingerprint) {
             (Some(file), _) if file.seal.is_some() && file.seal == log.seal => Ok(true),
             (Some(file), Some(fingerprint)) => {

@@ -1,49 +1,27 @@
 //! Makes packed files ready to be recognised by their text, as plain ones are.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
-
-use anyhow::{Context, Result};
+use std::io;
 
 use super::log::Log;
-use crate::diagnostics::console::Console;
 use crate::pipe::input::feed::Opened;
-use crate::pipe::input::log_file::Seal;
+use crate::pipe::input::mark::Mark;
 
-/// Measures the packed inputs, and leaves out those that a compressor is still writing. Nothing is
-/// counted from a file before its checksum has been seen to be right.
-pub fn measure(
-    opened: Vec<Opened>,
-    seals: impl Iterator<Item = Seal>,
-    flush: bool,
-    console: &Console,
-) -> Result<Vec<Opened>> {
-    let known: HashMap<_, _> = seals.map(|seal| (seal.ends, seal.text_len)).collect();
-    let mut whole = Vec::new();
-    for mut input in opened {
-        let packed = input.file.as_mut().filter(|file| file.is_packed());
-        match packed.map_or(Ok(()), |file| file.measure(|ends| known.get(ends).copied())) {
-            // There is no next run after a flush.
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof && !flush => {
-                console.warn(format_args!(
-                    "{} waits for the next run: {error}, so it may still be being written",
-                    input.name
-                ));
-            }
-            measured => {
-                measured.with_context(|| format!("cannot read {}", input.name))?;
-                whole.push(input);
-            }
-        }
+/// The length of the text of each packed file that is known, by the ends of its stored bytes.
+pub struct TextLengths(HashMap<[Mark; 2], u64>);
+
+impl TextLengths {
+    pub fn of<'a>(logs: impl IntoIterator<Item = &'a Log>) -> Self {
+        let seals = logs.into_iter().filter_map(|log| log.seal);
+        Self(seals.map(|seal| (seal.ends, seal.text_len)).collect())
     }
-    Ok(whole)
-}
 
-/// Measures one input, if it is packed.
-pub fn measure_one(input: &mut Opened, known: &[Log]) -> io::Result<()> {
-    let seals = || known.iter().filter_map(|log| log.seal);
-    let packed = input.file.as_mut().filter(|file| file.is_packed());
-    packed.map_or(Ok(()), |file| {
-        file.measure(|ends| Some(seals().find(|seal| seal.ends == *ends)?.text_len))
-    })
+    /// Measures an input if it is packed, so that nothing is counted from it before its checksum has
+    /// been seen to be right. One that a compressor is still writing gives `UnexpectedEof`.
+    pub fn measure(&self, input: &mut Opened) -> io::Result<()> {
+        let packed = input.file.as_mut().filter(|file| file.is_packed());
+        packed.map_or(Ok(()), |file| {
+            file.measure(|ends| self.0.get(ends).copied())
+        })
+    }
 }

@@ -1,6 +1,7 @@
 //! Finds the inputs of earlier runs among those of this one, by their bytes and not their names.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
@@ -11,7 +12,7 @@ use crate::pipe::input::rotation::{is_rotated, modified};
 use crate::pipe::input::start::Start;
 use crate::pipe::logs::claim::{Again, Candidate, claim, without_twins};
 use crate::pipe::logs::log::Log;
-use crate::pipe::logs::packed;
+use crate::pipe::logs::packed::TextLengths;
 use crate::plan::Plan;
 use crate::time::Timeline;
 
@@ -26,18 +27,11 @@ impl Files {
         flush: bool,
         console: &Console,
     ) -> Result<Vec<Start>> {
-        let (files, unreadable) = (&mut *self, "cannot read an input");
-        let is_done = |input: &Opened| {
-            files
-                .followed
-                .is_done_with(input.path(), modified(&input.metadata))
-        };
-        let opened = opened.into_iter().filter(|input| !is_done(input)).collect();
-        let seals = files.inputs.iter().chain(&files.absent);
-        let opened = packed::measure(opened, seals.filter_map(|log| log.seal), flush, console)?;
-        let names: HashSet<_> = files.inputs.iter().map(|log| log.name.clone()).collect();
-        let in_last_run = files.inputs.len();
-        let logs = files.inputs.drain(..).chain(files.absent.drain(..));
+        let opened = self.measure(opened, flush, console)?;
+        let unreadable = "cannot read an input";
+        let names: HashSet<_> = self.inputs.iter().map(|log| log.name.clone()).collect();
+        let in_last_run = self.inputs.len();
+        let logs = self.inputs.drain(..).chain(self.absent.drain(..));
         let mut logs: Vec<_> = logs.map(Some).collect();
         let timeline = Timeline::after(logs.iter().flatten().map(|log| log.timeline));
         let candidates = claim(opened, &mut logs).context(unreadable)?;
@@ -50,7 +44,7 @@ impl Files {
         {
             log.warn_of_vanishing(is_rotated(&log.name, |name| names.contains(name)), console);
         }
-        if files.cut_off
+        if self.cut_off
             && candidates
                 .iter()
                 .any(|input| input.opened.file.is_none() && input.known.is_some())
@@ -60,7 +54,7 @@ impl Files {
                  last save is not counted",
             );
         }
-        files.absent.extend(
+        self.absent.extend(
             logs.into_iter()
                 .flatten()
                 .filter(|log| is_file(log) && log.place.offset > 0)
@@ -68,13 +62,40 @@ impl Files {
         );
 
         let again = if flush { Again::Never } else { Again::NextRun };
-        let inputs =
-            without_twins(candidates, &files.absent, again, console).context(unreadable)?;
+        let inputs = without_twins(candidates, &self.absent, again, console).context(unreadable)?;
         let any_may_rest = !flush && inputs.iter().any(Candidate::has_grown);
         Ok(inputs
             .into_iter()
             .map(|input| self.take_up(input, plan, timeline, any_may_rest, flush))
             .collect())
+    }
+
+    /// Leaves out the files that a follower is done with, and those that are still being compressed.
+    fn measure(&self, opened: Vec<Opened>, flush: bool, console: &Console) -> Result<Vec<Opened>> {
+        let lengths = TextLengths::of(self.inputs.iter().chain(&self.absent));
+        let mut whole = Vec::new();
+        for mut input in opened {
+            if self
+                .followed
+                .is_done_with(input.path(), modified(&input.metadata))
+            {
+                continue;
+            }
+            match lengths.measure(&mut input) {
+                // There is no next run after a flush.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof && !flush => {
+                    console.warn(format_args!(
+                        "{} waits for the next run: {error}, so it may still be being written",
+                        input.name
+                    ));
+                }
+                measured => {
+                    measured.with_context(|| format!("cannot read {}", input.name))?;
+                    whole.push(input);
+                }
+            }
+        }
+        Ok(whole)
     }
 
     /// `timeline` is for an input that has had no event yet.
