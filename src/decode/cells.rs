@@ -7,16 +7,17 @@ use super::options::Context;
 use super::rejection::Rejection;
 use super::typing::{self, Commas, Spelling};
 use crate::json::{Raw, Span};
+
 use crate::value::record::Record;
 
-/// The record of the last line that was read. Its fields are the plan's, and then the time.
+/// The record of the last line that was read.
 #[derive(Clone, Debug)]
 pub struct Cells {
     splitter: Splitter,
     values: Values,
-    /// The slot of each field, and that of the time of day if it stands apart.
     slot_of_field: Vec<usize>,
-    clock: Option<usize>,
+    /// Whether the time of day stands apart from the date.
+    has_clock: bool,
 }
 
 /// A slot for each column, and then for each key that is wanted.
@@ -28,6 +29,8 @@ struct Values {
     /// Where in `json` each slot has its value.
     spans: Vec<Span>,
     json: Vec<u8>,
+    /// The text of the time, and of the time of day.
+    times: [Vec<u8>; 2],
     not_utf8: Option<usize>,
     spellings: Spellings,
 }
@@ -36,6 +39,11 @@ struct Values {
 struct Slot {
     name: String,
     is_wanted: bool,
+    /// Whether it is needed as more than a number, so that `007` and `7` must be told apart.
+    needs_typing: bool,
+    is_field: bool,
+    /// Which of the two texts of the time it is.
+    time_part: Option<usize>,
     /// The bit of a field that it serves and that is needed as a number, or 0.
     number_bit: u64,
 }
@@ -68,14 +76,21 @@ impl Cells {
             slots[slot].is_wanted = true;
             slot
         };
-        let slot_of_field: Vec<_> = context
-            .plan
-            .fields
-            .iter()
-            .chain([&time.name])
-            .map(&mut want)
+        let slot_of_field: Vec<_> = context.plan.fields.iter().map(&mut want).collect();
+        let time_slots: Vec<_> = [&time.name]
+            .into_iter()
+            .chain(&time.clock)
+            .map(want)
             .collect();
-        let clock = time.clock.as_ref().map(want);
+        for (part, slot) in time_slots.into_iter().enumerate() {
+            slots[slot].time_part = Some(part);
+        }
+        slot_of_field
+            .iter()
+            .for_each(|slot| slots[*slot].is_field = true);
+        for field in context.plan.typed_fields() {
+            slots[slot_of_field[field]].needs_typing = true;
+        }
         for field in context.plan.numeric_fields() {
             slots[slot_of_field[field]].number_bit = presence_bit(field.min(63));
         }
@@ -90,6 +105,7 @@ impl Cells {
             first_key: columns.len(),
             commas,
             json: Vec::new(),
+            times: Default::default(),
             not_utf8: None,
             spellings: Spellings::default(),
         };
@@ -97,7 +113,7 @@ impl Cells {
             splitter,
             values,
             slot_of_field,
-            clock,
+            has_clock: time.clock.is_some(),
         }
     }
 
@@ -115,38 +131,33 @@ impl Cells {
     pub fn read(&mut self, line: &[u8]) -> Result<Spellings, Rejection> {
         let values = &mut self.values;
         values.json.clear();
+        values.times.iter_mut().for_each(Vec::clear);
         values.spans.fill(Span::default());
         (values.not_utf8, values.spellings) = (None, Spellings::default());
         self.splitter
-            .split(line, |name, cell| values.take(name, cell))
+            .split(
+                line,
+                #[inline(always)]
+                |name, cell| values.take(name, cell),
+            )
             .map_err(Rejection::Malformed)?;
         if let Some(slot) = values.not_utf8 {
             return Err(Rejection::NotUtf8(values.slots[slot].name.clone()));
         }
-        if let (Some(clock), Some(&date)) = (self.clock, self.slot_of_field.last()) {
-            self.join(date, clock);
+        if self.has_clock {
+            let [date, clock] = &mut values.times;
+            if date.is_empty() || clock.is_empty() {
+                date.clear();
+            } else {
+                date.push(b' ');
+                date.append(clock);
+            }
         }
-        Ok(self.values.spellings)
+        Ok(values.spellings)
     }
 
-    /// Gives the time a slot of its own, since the date may also be a key.
-    fn join(&mut self, date: usize, clock: usize) {
-        let values = &mut self.values;
-        let text = |slot: usize| values.spans[slot].get(&values.json).map(Raw::unquoted);
-        let joined = text(date)
-            .zip(text(clock))
-            .map(|(date, clock)| [&*date, &*clock].join(&b' '));
-        let span = joined.and_then(|joined| typing::write_json(&joined, &mut values.json));
-        values.spans.truncate(values.slots.len());
-        values.spans.push(span.unwrap_or_default());
-    }
-
-    #[inline]
-    pub fn time(&self) -> Option<Raw<'_>> {
-        match self.clock {
-            Some(_) => self.values.spans.last()?.get(&self.values.json),
-            None => self.get(self.slot_of_field.len() - 1),
-        }
+    pub fn time(&self) -> Option<&[u8]> {
+        Some(&self.values.times[0][..]).filter(|time| !time.is_empty())
     }
 }
 
@@ -158,7 +169,7 @@ impl Record for Cells {
 }
 
 impl Values {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, name: Name, cell: &[u8]) {
         let slot = match name {
             Name::Column(column) => Some(column).filter(|column| self.slots[*column].is_wanted),
@@ -166,22 +177,50 @@ impl Values {
                 .find(|slot| self.slots[*slot].name.as_bytes() == key),
         };
         if let Some(slot) = slot.filter(|_| !cell.is_empty()) {
-            self.set(slot, cell);
+            match self.commas {
+                Commas::Nothing => self.store(slot, cell),
+                _ => self.store_respelled(slot, cell),
+            }
         }
     }
 
-    fn set(&mut self, slot: usize, cell: &[u8]) {
+    fn store_respelled(&mut self, slot: usize, cell: &[u8]) {
         let bit = self.slots[slot].number_bit;
-        let respelled = (self.commas != Commas::Nothing)
-            .then(|| self.commas.respell(cell, bit != 0))
-            .flatten();
+        let respelled = self.commas.respell(cell, bit != 0);
         match (self.commas, &respelled) {
             (Commas::Fraction, Some((Spelling::Comma, _))) => self.spellings.with_comma |= bit,
             (Commas::Fraction, Some((Spelling::Dot, _))) => self.spellings.with_dot |= bit,
             _ => {}
         }
-        let cell = respelled.as_ref().map_or(cell, |(_, number)| number);
-        match typing::write_json(cell, &mut self.json) {
+        self.store(slot, respelled.as_ref().map_or(cell, |(_, number)| number));
+    }
+
+    #[inline(always)]
+    fn store(&mut self, slot: usize, cell: &[u8]) {
+        let Slot {
+            is_field,
+            needs_typing,
+            time_part,
+            ..
+        } = self.slots[slot];
+        if let Some(part) = time_part {
+            self.times[part].clear();
+            self.times[part].extend_from_slice(cell);
+        }
+        if !is_field {
+            return;
+        }
+        let span =
+            if !needs_typing && cell[0].is_ascii_digit() && cell[cell.len() - 1].is_ascii_digit() {
+                self.json.extend_from_slice(cell);
+                Some(Span::new(
+                    self.json.len() - cell.len()..self.json.len(),
+                    true,
+                ))
+            } else {
+                typing::write_json(cell, &mut self.json)
+            };
+        match span {
             Some(span) => self.spans[slot] = span,
             None => self.not_utf8 = Some(slot),
         }

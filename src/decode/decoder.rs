@@ -9,9 +9,9 @@ use super::layout::{Layout, TimeField};
 use super::options::Context;
 use super::rejection::Rejection;
 use crate::io::frame::{self, Frame, Line};
-use crate::json::Raw;
+
 use crate::text::excerpt;
-use crate::time::{Reading, TimeReader};
+use crate::time::TimeReader;
 use crate::value::record::Record;
 
 #[derive(Clone, Debug)]
@@ -65,12 +65,22 @@ impl Decoder {
         match &mut self.records {
             Records::Objects(objects) => {
                 let object = objects.whole(frame.json()).map_err(Rejection::NotJson)?;
-                let reading = read_time(object.get(self.time_number), &self.time, &mut self.times)?;
+                let time = object
+                    .get(self.time_number)
+                    .ok_or_else(|| missing(&self.time))?;
+                let reading = self
+                    .times
+                    .read(time)
+                    .map_err(|why| bad(&self.time, excerpt(time.bytes), why))?;
                 self.extractor.extract(&object, reading, events);
             }
             Records::Cells(cells) => {
                 let spellings = cells.read(&frame.bytes)?;
-                let reading = read_time(cells.time(), &self.time, &mut self.times)?;
+                let time = cells.time().ok_or_else(|| missing(&self.time))?;
+                let reading = self
+                    .times
+                    .read_text(time)
+                    .map_err(|why| bad(&self.time, format!("\"{}\"", excerpt(time)), why))?;
                 self.extractor.extract(cells, reading, events);
                 events.spellings.add(spellings);
             }
@@ -115,7 +125,7 @@ impl Decoder {
                     if text.len() <= self.max_line
                         && let Ok(spellings) = cells.read(text)
                         && let Some(time) = cells.time()
-                        && let Ok(reading) = self.times.read(time)
+                        && let Ok(reading) = self.times.read_text(time)
                     {
                         self.extractor.extract(cells, reading, events);
                         events.spellings.add(spellings);
@@ -134,14 +144,10 @@ impl Decoder {
     }
 }
 
-fn read_time(
-    value: Option<Raw>,
-    field: &TimeField,
-    times: &mut TimeReader,
-) -> Result<Reading, Rejection> {
-    let name = &field.name;
-    let value = value.ok_or_else(|| Rejection::NoTime(Some(field.to_string())))?;
-    times
-        .read(value)
-        .map_err(|why| Rejection::BadTime(format!("`{name}` {} {why}", excerpt(value.bytes))))
+fn missing(field: &TimeField) -> Rejection {
+    Rejection::NoTime(Some(field.to_string()))
+}
+
+fn bad(field: &TimeField, value: String, why: impl std::fmt::Display) -> Rejection {
+    Rejection::BadTime(format!("`{}` {value} {why}", field.name))
 }

@@ -80,19 +80,31 @@ impl Extractor {
                 condition,
             } in &self.inputs
             {
-                let value = match field {
-                    _ if condition
-                        .is_some_and(|it| !self.conditions[it].holds(record, &mut mismatch)) =>
-                    {
+                let is_met =
+                    condition.is_none_or(|it| self.conditions[it].holds(record, &mut mismatch));
+                let (true, Some(field)) = (is_met, field) else {
+                    events.values.push(if is_met {
+                        Value::Present
+                    } else {
                         Value::Absent
-                    }
-                    None => Value::Present,
-                    Some(field) => record.get(field).map_or(Value::Absent, |value| {
-                        present |= presence_bit(field);
-                        convert(value, need, &mut events.bytes, &mut has_odd_values)
-                    }),
+                    });
+                    continue;
                 };
-                events.values.push(value);
+                let Some(value) = record.get(field) else {
+                    events.values.push(Value::Absent);
+                    continue;
+                };
+                present |= presence_bit(field);
+                // Each kind is pushed on its own. One value for all would be put together in memory,
+                // and reading it back at once stalls the processor.
+                match Some(value.bytes)
+                    .filter(|_| need == Need::Number)
+                    .and_then(Number::parse_short)
+                {
+                    Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
+                    Some(Number::Float(float)) => events.values.push(Value::Float(float)),
+                    None => has_odd_values |= push_converted(value, need, events),
+                }
             }
             if !self.other_fields.is_empty() {
                 present |= fields_present(record, self.other_fields.iter().copied());
@@ -162,20 +174,15 @@ fn is_absent(value: Raw) -> bool {
     matches!(value.bytes, [b'n', ..] | b"\"\"")
 }
 
-#[inline(always)]
-fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>, is_odd: &mut bool) -> Value {
-    if need == Need::Number
-        && let Some(number) = Number::parse_short(value.bytes).and_then(Value::narrow)
-    {
-        return number;
-    }
-    let value = convert_any(value, need, bytes);
-    *is_odd |= matches!(value, Value::Bad(_) | Value::Seconds(_));
-    value
+/// Returns whether the value deserves a remark.
+#[inline(never)]
+fn push_converted(value: Raw, need: Need, events: &mut Events) -> bool {
+    let value = convert(value, need, &mut events.bytes);
+    events.values.push(value);
+    matches!(value, Value::Bad(_) | Value::Seconds(_))
 }
 
-#[inline(never)]
-fn convert_any(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
+fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
     let mut written = |write: fn(&mut Vec<u8>, Raw)| {
         let start = bytes.len();
         write(bytes, value);

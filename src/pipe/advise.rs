@@ -212,7 +212,7 @@ impl Tool for Adviser {
         } else {
             self.chart(events, stream.plan(), names)?
         };
-        outputs.rows.write_line(text.as_bytes())
+        outputs.rows()?.write_line(text.as_bytes())
     }
 }
 

@@ -11,6 +11,7 @@ mod outputs;
 mod partial;
 mod report;
 mod resume;
+mod row_writer;
 mod run;
 mod same_file;
 mod signals;

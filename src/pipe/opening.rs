@@ -74,7 +74,7 @@ impl Run {
             ..Target::default()
         };
         let mut outputs = Outputs::open(output, stream.plan(), format, target, kept)?;
-        outputs.may_use_a_thread = input.threads() > 1;
+        outputs.writer.may_use_a_thread = input.threads() > 1;
         for role in [Role::Late, Role::Rejects] {
             outputs.takes_lines_of(role, input)?;
         }

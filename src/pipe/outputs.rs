@@ -10,28 +10,26 @@ use anyhow::{Context, Result, ensure};
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::is_standard;
+use super::row_writer::{RowWriter, Sink};
 use crate::decode::layout::Layout;
 use crate::diagnostics::console::may_use_colour;
 use crate::diagnostics::screen;
 use crate::io::output::Output;
 use crate::plan::Plan;
-use crate::render::{Format, Renderer, Target};
+use crate::render::{Format, Target};
 use crate::stream::Stream;
 use crate::stream::row::Row;
 
-/// After so many rows at once, more are likely enough to be worth a thread.
-const LONG_BURST: usize = 1024;
-const ROWS_PER_HANDOVER: usize = 256;
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
 pub struct Outputs {
-    pub rows: Output,
+    pub writer: RowWriter,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
-    renderer: Box<dyn Renderer>,
+
     /// `None` unless the rows go to a terminal that can be redrawn.
     next_preview: Option<Instant>,
-    pub may_use_a_thread: bool,
+
     late: Option<Output>,
     rejects: Option<Output>,
     /// The first input, and its header, if lines of the inputs are written anywhere.
@@ -74,11 +72,13 @@ impl Outputs {
         };
         let mut outputs = Self {
             rows_may_be_watched: is_terminal || rows.file.metadata()?.file_type().is_fifo(),
-            rows,
-            renderer: format.renderer(plan, target),
+            writer: RowWriter::new(Sink {
+                out: rows,
+                renderer: format.renderer(plan, target),
+            }),
             next_preview: (is_terminal && screen::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
-            may_use_a_thread: false,
+
             header: None,
             late: late?,
             rejects: rejects?,
@@ -86,29 +86,34 @@ impl Outputs {
             unfinished_reject: 0,
         };
         for role in Role::ALL {
-            if let Some(output) = outputs.get(role) {
+            if let Some(output) = outputs.get(role)? {
                 output.cut_to(keep(role))?;
             }
         }
-        let file = outputs.rows.file.metadata()?;
+        let Sink { out, renderer } = outputs.writer.sink()?;
+        let file = out.file.metadata()?;
         if !(is_resumed && file.is_file() && file.len() > 0) {
-            outputs.renderer.begin(&mut outputs.rows.buffer);
+            renderer.begin(&mut out.buffer);
         }
         Ok(outputs)
     }
 
-    pub fn get(&mut self, role: Role) -> Option<&mut Output> {
-        match role {
-            Role::Output => Some(&mut self.rows),
+    pub fn get(&mut self, role: Role) -> Result<Option<&mut Output>> {
+        Ok(match role {
+            Role::Output => Some(self.rows()?),
             Role::Late => self.late.as_mut(),
             Role::Rejects => self.rejects.as_mut(),
             Role::Stats => self.stats.as_mut(),
-        }
+        })
+    }
+
+    pub fn rows(&mut self) -> Result<&mut Output> {
+        Ok(&mut self.writer.sink()?.out)
     }
 
     /// This output gets lines of the input, in UTF-8. The same command must be able to read it.
     pub fn takes_lines_of(&mut self, role: Role, input: &InputArgs) -> Result<()> {
-        match self.get(role) {
+        match self.get(role)? {
             Some(output) if input.encoding().is_some() => Ok(output.mark_as_utf8()?),
             _ => Ok(()),
         }
@@ -125,41 +130,27 @@ impl Outputs {
 
     #[inline(never)]
     fn write_burst(&mut self, first: Row, stream: &mut Stream) -> Result<()> {
-        let (out, renderer) = (&mut self.rows, &mut self.renderer);
-        let mut write = |row: &Row| {
-            renderer.row(row, &mut out.buffer);
-            out.flush_if_full()
-        };
-        write(&first)?;
-        let mut rows = std::iter::from_fn(|| stream.next_row());
-        let on_this_thread = if self.may_use_a_thread {
-            LONG_BURST
-        } else {
-            usize::MAX
-        };
-        rows.by_ref()
-            .take(on_this_thread)
-            .try_for_each(|row| write(&row))?;
-        if let Some(next) = rows.next() {
-            on_another_thread(std::iter::once(next).chain(rows), write)?;
+        self.writer.write(first)?;
+        while let Some(row) = stream.next_row() {
+            self.writer.write(row)?;
         }
-        renderer.pause(&mut out.buffer);
-        Ok(())
+        self.writer.pause()
     }
 
     /// Redraws a chart on the terminal, if it is time to.
-    pub fn preview(&mut self, now: Instant, status: impl FnOnce() -> String) {
+    pub fn preview(&mut self, now: Instant, status: impl FnOnce() -> String) -> Result<()> {
         if self.next_preview.is_some_and(|next| now >= next) {
-            let lines = self.renderer.preview(&status());
+            let lines = self.writer.sink()?.renderer.preview(&status());
             self.next_preview = lines.map(|lines| {
                 screen::show(&lines);
                 Instant::now() + PREVIEW_EVERY
             });
         }
+        Ok(())
     }
 
-    pub fn table_widths(&self) -> Vec<usize> {
-        self.renderer.widths()
+    pub fn table_widths(&mut self) -> Result<Vec<usize>> {
+        Ok(self.writer.sink()?.renderer.widths())
     }
 
     /// Lines of a table are written below its header, so all inputs must have the same.
@@ -173,7 +164,7 @@ impl Outputs {
             ),
             None => {
                 self.header = Some((name.into(), header.cloned()));
-                let rows = Some(&mut self.rows).filter(|_| in_rows);
+                let rows = Some(&mut self.writer.sink()?.out).filter(|_| in_rows);
                 for output in [rows, self.late.as_mut(), self.rejects.as_mut()]
                     .into_iter()
                     .flatten()
@@ -226,7 +217,7 @@ impl Outputs {
 
     /// Tries every output, even if one fails.
     pub fn flush(&mut self) -> Result<()> {
-        let results = Role::GROWING.map(|role| self.get(role).map_or(Ok(()), Output::flush));
+        let results = Role::GROWING.map(|role| self.get(role)?.map_or(Ok(()), Output::flush));
         // A reader of the rows that has gone must not hide a full disk.
         results.into_iter().rev().collect()
     }
@@ -234,8 +225,11 @@ impl Outputs {
     /// Writes what is left, and the counters.
     pub fn close(&mut self, stream: &Stream, sync: bool) -> Result<()> {
         screen::clear();
-        self.renderer.finish(&mut self.rows.buffer);
-        let flushed = self.flush();
+        let finished = self
+            .writer
+            .sink()
+            .map(|Sink { out, renderer }| renderer.finish(&mut out.buffer));
+        let flushed = self.flush().and(finished);
         if let Some(stats) = &mut self.stats {
             stats.write_line(&serde_json::to_vec(stream.counters())?)?;
             stats.flush()?;
@@ -245,27 +239,4 @@ impl Outputs {
         }
         flushed
     }
-}
-
-/// Lets another thread write rows while this one closes the next windows.
-fn on_another_thread(
-    mut rows: impl Iterator<Item = Row>,
-    mut write: impl FnMut(&Row) -> Result<()> + Send,
-) -> Result<()> {
-    let (sender, batches) = crossbeam_channel::bounded::<Vec<Row>>(8);
-    std::thread::scope(|scope| {
-        let writer = std::thread::Builder::new().spawn_scoped(scope, move || {
-            batches
-                .iter()
-                .try_for_each(|batch| batch.iter().try_for_each(&mut write))
-        })?;
-        loop {
-            let mut batch = Vec::with_capacity(ROWS_PER_HANDOVER);
-            batch.extend(rows.by_ref().take(ROWS_PER_HANDOVER));
-            if batch.is_empty() || sender.send(batch).is_err() {
-                drop(sender);
-                return writer.join().expect("writing does not panic");
-            }
-        }
-    })
 }

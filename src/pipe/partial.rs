@@ -158,20 +158,20 @@ impl Tool for Partial {
     #[inline]
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
         while let Some(row) = stream.next_row() {
-            self.write_line(&row, &mut outputs.rows)?;
+            self.write_line(&row, outputs.rows()?)?;
         }
         if self.full.is_none() {
             return Ok(());
         }
         let full = self.full.take();
-        self.write_all_of(full, stream, &mut outputs.rows)
+        self.write_all_of(full, stream, outputs.rows()?)
     }
 
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
         stream.flush();
         self.write(stream, outputs)?;
         let overflow = self.overflow.take();
-        self.write_all_of(overflow, stream, &mut outputs.rows)
+        self.write_all_of(overflow, stream, outputs.rows()?)
     }
 }
 

@@ -211,7 +211,7 @@ impl Run {
         report.now_and_then(&self.stream, now);
         if self.inputs.any_live() {
             self.outputs.flush()?;
-            self.outputs.preview(now, || report.status(&self.stream));
+            self.outputs.preview(now, || report.status(&self.stream))?;
             if now - self.started >= LIVE_AFTER && self.inputs.any_open() {
                 if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
                     report.console.warn(

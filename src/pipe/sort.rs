@@ -87,7 +87,7 @@ impl Tool for Sorter {
             && let Some(Reverse((.., text))) = self.held.pop()
         {
             stream.count_written(1);
-            outputs.rows.write_line(&text)?;
+            outputs.rows()?.write_line(&text)?;
         }
         Ok(())
     }
@@ -98,6 +98,6 @@ impl Tool for Sorter {
         held.sort_unstable_by_key(|Reverse((time, arrival, _))| (*time, *arrival));
         stream.count_written(held.len() as u64);
         held.iter()
-            .try_for_each(|Reverse((.., text))| outputs.rows.write_line(text))
+            .try_for_each(|Reverse((.., text))| outputs.rows()?.write_line(text))
     }
 }

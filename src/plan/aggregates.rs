@@ -51,6 +51,12 @@ impl Aggregates {
         Ok(aggregates)
     }
 
+    pub fn has_increase(&self) -> bool {
+        self.columns
+            .iter()
+            .any(|it| it.function == Function::Increase)
+    }
+
     fn push(&mut self, item: &str, fields: &mut Fields) -> Result<()> {
         let (head, condition) = lists::split_condition(item);
         let (head, field) =

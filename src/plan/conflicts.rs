@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::aggregates::{Aggregates, Function};
+use super::aggregates::Aggregates;
 use super::options::Options;
 
 /// An option's name, and whether it is given.
@@ -10,11 +10,6 @@ type Given = (&'static str, bool);
 
 /// `--partial` is not among the stream's options, so the caller says whether it is given.
 pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Result<()> {
-    let has_increase = aggregates
-        .columns
-        .iter()
-        .any(|it| it.function == Function::Increase);
-
     let dedup = ("--dedup", !options.dedup.is_empty());
     let fill = match options.rows.fill_for {
         Some(_) => ("--fill-for", true),
@@ -23,7 +18,7 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
     let by = ("--by", options.rows.by.is_some());
     let having = ("--having", !options.rows.having.is_empty());
     let top = ("--top", options.rows.top.is_some());
-    let increase = ("increase", has_increase);
+    let increase = ("increase", aggregates.has_increase());
     let updates = ("--update-for", options.has_updates());
     let partial = ("--partial", is_partial);
     let gap = ("--gap", options.gap.is_some());

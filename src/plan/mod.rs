@@ -142,6 +142,18 @@ impl Plan {
             .chain(conditions.flat_map(Condition::compared_fields))
     }
 
+    /// The fields that are needed as more than numbers.
+    pub fn typed_fields(&self) -> impl Iterator<Item = usize> {
+        let inputs = self
+            .aggregates
+            .inputs
+            .iter()
+            .filter(|input| input.need != Need::Number);
+        inputs
+            .filter_map(|input| input.field)
+            .chain([&self.keys, &self.ids, &self.fields.tested[..]].concat())
+    }
+
     pub fn time_reader(&self) -> TimeReader {
         TimeReader::new(self.options.time.time_format.as_ref(), self.zone)
     }

@@ -133,7 +133,15 @@ impl WindowAssigner for Windows {
         }
     }
 
-    #[inline]
+    fn tumbles(&self) -> bool {
+        match self {
+            Self::Tumbling(_) => true,
+            Self::Calendar(calendar) => calendar.tumbles(),
+            Self::SlicesOf(_) => !self.merges(),
+            _ => false,
+        }
+    }
+
     fn merges(&self) -> bool {
         match self {
             Self::SlicesOf(windows) => matches!(**windows, Self::Session(_)),

@@ -234,6 +234,16 @@ impl Stream {
 
     #[inline(never)]
     fn run_stages(&mut self, first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
+        if self.stages.only_finishes()
+            && let Some(closed) = first
+        {
+            self.counters.rows_written += 1;
+            return Some(
+                self.stages
+                    .finisher
+                    .row(closed, &self.plan, &mut self.stages.remarks),
+            );
+        }
         let watermark = self.watermark();
         let closed = first.into_iter().chain(self.manager.drain_closed());
         let row = self.stages.next(closed, watermark, &self.plan);

@@ -13,6 +13,7 @@ use super::row::{Results, Row};
 use super::top::Top;
 use super::totals::Totals;
 use crate::plan::Plan;
+use crate::plan::options::RowOptions;
 use crate::time::Time;
 use crate::value::key::Key;
 
@@ -23,6 +24,7 @@ pub struct Stages {
     /// The results of a window without events.
     empty: Results,
     pub remarks: Remarks,
+    only_finishes: bool,
 }
 
 impl Stages {
@@ -33,6 +35,8 @@ impl Stages {
             finisher,
             fill: plan.options.fills().then(Fill::default),
             top: Top::default(),
+            only_finishes: plan.options.rows == RowOptions::default()
+                && !plan.aggregates.has_increase(),
             remarks,
         }
     }
@@ -73,6 +77,11 @@ impl Stages {
         self.remarks.mismatch = self.remarks.mismatch.or(mismatch);
         self.remarks.stopped_filling |= self.fill.as_ref().is_some_and(|fill| fill.has_given_up);
         row
+    }
+
+    /// Whether each closed window makes one row, and nothing is remembered of it.
+    pub fn only_finishes(&self) -> bool {
+        self.only_finishes
     }
 
     /// Whether a row may come although no window is waiting to be taken.

@@ -16,6 +16,7 @@ pub struct Calendar {
     /// Shifts the starts on the local clock.
     offset: i64,
     shape: Shape,
+    tumbles: bool,
     /// The last two slices: working one out takes several look-ups in the zone's table.
     recent: Cell<[Option<Slice>; 2]>,
 }
@@ -96,6 +97,7 @@ impl Calendar {
             zone,
             offset: offset.0,
             shape,
+            tumbles: size == slide,
             recent: Cell::default(),
         })
     }
@@ -257,5 +259,9 @@ impl Calendar {
 impl WindowAssigner for Calendar {
     fn assign(&self, time: i64) -> Assignment {
         self.slice(time).windows
+    }
+
+    fn tumbles(&self) -> bool {
+        self.tumbles
     }
 }

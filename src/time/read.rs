@@ -101,14 +101,27 @@ impl TimeReader {
 
     #[inline(always)]
     pub fn read(&mut self, value: Raw) -> Result<Reading, Unreadable> {
-        let reading = if let Some(text) = value.plain_text()
-            && !matches!(self.format, Some(Kind::Pattern(_)))
+        match value.plain_text() {
+            Some(text) => self.read_text(text),
+            None => self
+                .read_other(&value.unquoted())
+                .and_then(|it| self.in_range(it)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn read_text(&mut self, text: &[u8]) -> Result<Reading, Unreadable> {
+        let reading = if !self.has_pattern()
             && let Some(written) = self.iso.parse(text)
         {
             self.in_zone(written)?
         } else {
-            self.read_other(&value.unquoted())?
+            self.read_other(text)?
         };
+        self.in_range(reading)
+    }
+
+    fn in_range(&self, reading: Reading) -> Result<Reading, Unreadable> {
         if self.range.contains(&reading.time) {
             Ok(reading)
         } else {

@@ -8,6 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::json::{self, Decimal, Raw, Tokens};
@@ -33,13 +34,15 @@ const HEAD_LEN: usize = size_of::<Head>();
 #[derive(Debug, Default, Eq)]
 pub struct Key {
     head: Head,
-    tail: Vec<u8>,
+    /// A UUID fits without a trip to the heap.
+    tail: SmallVec<[u8; 24]>,
 }
 
 impl PartialEq for Key {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.head == other.head
+        // Word by word, as a key has just been written: a wider read of it would stall the processor.
+        (self.head[0] ^ other.head[0]) | (self.head[1] ^ other.head[1]) == 0
             && self.tail.len() == other.tail.len()
             && (self.tail.is_empty() || self.tail == other.tail)
     }
@@ -63,9 +66,15 @@ impl PartialOrd for Key {
 impl Clone for Key {
     #[inline(always)]
     fn clone(&self) -> Self {
-        let mut key = Key::default();
-        key.clone_from(self);
-        key
+        let tail = if self.tail.is_empty() {
+            SmallVec::new()
+        } else {
+            SmallVec::from_slice(&self.tail)
+        };
+        Self {
+            head: self.head,
+            tail,
+        }
     }
 
     #[inline(always)]
@@ -99,12 +108,16 @@ pub fn split(encoded: &[u8]) -> (Head, &[u8]) {
     ([(head >> 64) as u64, head as u64], tail)
 }
 
-/// The whole key for a value that is plain text and fits in a head, put together in registers.
+/// The whole key for a value that is plain text or a count and fits in a head, put together in
+/// registers.
 #[inline(always)]
 pub fn short(value: Raw) -> Option<Head> {
-    let text = value
-        .plain_text()
-        .filter(|text| text.len() <= HEAD_LEN - 2)?;
+    let Some(text) = value.plain_text() else {
+        return short_count(value.bytes);
+    };
+    if text.len() > HEAD_LEN - 2 {
+        return None;
+    }
     let shift = |bytes: usize| 8 * (HEAD_LEN - 1 - bytes);
     // Two loads that overlap in the middle cover any length between theirs and twice that.
     let body = if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
@@ -120,6 +133,20 @@ pub fn short(value: Raw) -> Option<Head> {
             .sum()
     };
     Some([u64::from(STRING) << 56 | (body >> 64) as u64, body as u64])
+}
+
+fn short_count(digits: &[u8]) -> Option<Head> {
+    if !matches!(digits, [b'1'..=b'9', ..]) || digits.len() > 10 {
+        return None;
+    }
+    let (mut body, mut significant) = (0, 0);
+    for (digit, shift) in digits.iter().zip((0..=80).rev().step_by(8)) {
+        body |= u128::from(*Some(digit).filter(|it| it.is_ascii_digit())?) << shift;
+        significant = if *digit == b'0' { significant } else { body };
+    }
+    let point = digits.len() as u32 ^ 1 << 31;
+    let head = u128::from(POSITIVE) << 120 | u128::from(point) << 88 | significant;
+    Some([(head >> 64) as u64, head as u64])
 }
 
 /// Appends one value of a key.
@@ -179,7 +206,7 @@ impl Key {
         let (head, tail) = split(encoded);
         Self {
             head,
-            tail: tail.to_vec(),
+            tail: SmallVec::from_slice(tail),
         }
     }
 
@@ -197,8 +224,9 @@ impl Key {
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>, mut before: impl FnMut(&mut Vec<u8>, usize)) {
         let head = joined(self.head).to_be_bytes();
-        let whole = (!self.tail.is_empty()).then(|| [&head[..], &self.tail].concat());
-        let mut rest = whole.as_deref().unwrap_or(&head);
+        let mut whole = SmallVec::<[u8; 64]>::from_slice(&head);
+        whole.extend_from_slice(&self.tail);
+        let mut rest = &whole[..];
         let mut index = 0;
         while let [tag @ NULL..=OTHER, body @ ..] = rest {
             before(out, index);
@@ -221,16 +249,16 @@ impl Key {
 /// Returns how many bytes of `body` belong to the value.
 #[inline]
 fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
-    let len_until =
-        |end: u8, from: usize| from + body[from..].iter().take_while(|&&byte| byte != end).count();
+    let len_until = |end: u8, from: usize| {
+        memchr::memchr(end, &body[from..]).map_or(body.len(), |at| from + at)
+    };
     match tag {
         STRING => {
             let text = &body[..len_until(0, 0)];
             let bytes = text.iter().map(|byte| byte - 1);
-            if bytes
-                .clone()
-                .any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))
-            {
+            if bytes.clone().fold(false, |any, byte| {
+                any | matches!(byte, ..b' ' | b'"' | b'\\')
+            }) {
                 json::write_string(out, &String::from_utf8_lossy(&bytes.collect::<Vec<_>>()));
             } else {
                 out.push(b'"');
@@ -241,7 +269,7 @@ fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
         }
         NEGATIVE | POSITIVE => {
             let flip = if tag == NEGATIVE { 0xff } else { 0 };
-            let bytes: Vec<u8> = body[..len_until(flip, 4)]
+            let bytes: SmallVec<[u8; 32]> = body[..len_until(flip, 4)]
                 .iter()
                 .map(|byte| byte ^ flip)
                 .collect();

@@ -80,3 +80,20 @@ fn integers_and_floats_compare_exactly() {
         }
     }
 }
+
+#[test]
+fn the_short_cut_gives_the_key_that_the_long_way_does() {
+    let mut rng = Rng::with_seed(9);
+    for _ in 0..2_000 {
+        let count = (rng.u64(1..10_000_000_000) / 10u64.pow(rng.u32(..10))).max(1) / 100 * 100
+            + rng.u64(..2);
+        for json in [count.max(1).to_string(), format!("\"{count}\"")] {
+            let value = crate::json::Tokens::of(Raw::new(json.as_bytes()))
+                .next()
+                .unwrap();
+            let mut short = Key::default();
+            short.set(key::short(value).unwrap(), &[]);
+            assert_eq!(short, key(&[&json]), "{json}");
+        }
+    }
+}

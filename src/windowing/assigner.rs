@@ -76,6 +76,12 @@ pub trait WindowAssigner {
         false
     }
 
+    /// Whether the windows lie back to back, so that each time is in exactly one. The results are
+    /// the same without saying so, but with many keys they come several times faster.
+    fn tumbles(&self) -> bool {
+        false
+    }
+
     /// A text that is equal for two assigners exactly if they cut the same windows. Snapshots store
     /// it, so it must never change, and [`restore`](crate::WindowManager::restore) refuses one with
     /// another text. With `None`, the default, `restore` does not check the windows.
@@ -94,6 +100,10 @@ macro_rules! forward_through_box {
 
             fn merges(&self) -> bool {
                 (**self).merges()
+            }
+
+            fn tumbles(&self) -> bool {
+                (**self).tumbles()
             }
 
             fn describe(&self) -> Option<String> {
@@ -177,6 +187,10 @@ impl WindowAssigner for TumblingWindowAssigner {
     #[inline]
     fn assign(&self, time: i64) -> Assignment {
         window_around(time, self.phase(time), self.size).into()
+    }
+
+    fn tumbles(&self) -> bool {
+        true
     }
 
     fn describe(&self) -> Option<String> {

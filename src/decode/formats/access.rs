@@ -3,6 +3,7 @@
 
 use super::cell::{Malformed, Name};
 use super::quoted::until_quote;
+use super::search::find;
 
 pub const COLUMNS: [&str; 11] = [
     "client", "user", "time", "method", "path", "query", "protocol", "status", "bytes", "referer",
@@ -25,7 +26,7 @@ pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malf
     let common = [
         client, user, time, method, path, query, protocol, status, bytes,
     ];
-    for (column, cell) in common.iter().enumerate() {
+    for (column, cell) in common.into_iter().enumerate() {
         put(Name::Column(column), cell);
     }
     for column in common.len()..COLUMNS.len() {
@@ -75,7 +76,11 @@ fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
         }
         _ => (target, &[][..]),
     };
-    let (path, query) = split_once(target, b'?').unwrap_or((target, b""));
+    let start = method.len() + 1;
+    let mark = find(request, start, b'?', b'?')
+        .map(|at| at - start)
+        .filter(|at| *at < target.len());
+    let (path, query) = mark.map_or((target, &[][..]), |at| (&target[..at], &target[at + 1..]));
     method
         .iter()
         .all(u8::is_ascii_graphic)
@@ -93,8 +98,8 @@ fn count(text: &[u8]) -> Option<(&[u8], &[u8])> {
     (len > 0).then(|| text.split_at(len))
 }
 
-#[inline]
+#[inline(always)]
 fn split_once(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
-    let at = text.iter().position(|&byte| byte == separator)?;
+    let at = find(text, 0, separator, separator)?;
     Some((&text[..at], &text[at + 1..]))
 }

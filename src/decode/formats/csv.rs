@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
 
 use super::cell::{Malformed, UNCLOSED_QUOTE};
+use super::search::find;
 use crate::decode::layout::Header;
 
 const TEXT_AFTER_QUOTE: Malformed =
@@ -106,31 +107,24 @@ impl Csv {
     }
 
     #[inline]
-    fn split(
-        &mut self,
-        mut row: &[u8],
-        mut visit: impl FnMut(usize, &[u8]),
-    ) -> Result<(), Malformed> {
+    fn split(&mut self, row: &[u8], mut visit: impl FnMut(usize, &[u8])) -> Result<(), Malformed> {
+        let mut start = 0;
         for column in 0.. {
-            while let [b' ', rest @ ..] = row {
-                row = rest;
+            while row.get(start) == Some(&b' ') {
+                start += 1;
             }
-            let len = if row.starts_with(b"\"") {
-                let (len, cell) = self.quoted(row)?;
-                visit(column, cell);
-                len
+            let (end, cell) = if row.get(start) == Some(&b'"') {
+                let (len, cell) = self.quoted(&row[start..])?;
+                (start + len, cell)
             } else {
-                let len = row
-                    .iter()
-                    .position(|&byte| byte == self.separator)
-                    .unwrap_or(row.len());
-                visit(column, row[..len].trim_ascii_end());
-                len
+                let end = find(row, start, self.separator, self.separator).unwrap_or(row.len());
+                (end, row[start..end].trim_ascii_end())
             };
-            match row.get(len + 1..) {
-                Some(rest) => row = rest,
-                None => break,
+            visit(column, cell);
+            if end == row.len() {
+                break;
             }
+            start = end + 1;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod cell;
 pub mod csv;
 mod logfmt;
 mod quoted;
+mod search;
 mod text;
 
 use super::layout::{Layout, without_bom};

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use super::cell::{Malformed, UNCLOSED_QUOTE};
+use super::search::find;
 
 /// Splits what follows an opening quote at the closing one, and resolves the escapes.
-#[inline]
+#[inline(always)]
 pub fn until_quote(text: &[u8]) -> Result<(Cow<'_, [u8]>, &[u8]), Malformed> {
     let (mut end, mut has_escapes) = (0, false);
     loop {
-        let rest = text.get(end..).unwrap_or_default();
-        end += memchr::memchr2(b'"', b'\\', rest).ok_or(UNCLOSED_QUOTE)?;
+        end = find(text, end, b'"', b'\\').ok_or(UNCLOSED_QUOTE)?;
         if text[end] == b'"' {
             break;
         }

@@ -105,7 +105,7 @@ impl Checkpoints {
         outputs.flush()?;
         let mut unsynced = Vec::new();
         for (&role, path) in &self.paths {
-            let output = outputs.get(role).expect("it was opened from this path");
+            let output = outputs.get(role)?.expect("it was opened from this path");
             unsynced.push(Output::new(output.file.try_clone()?, output.name().into()));
             let end = output
                 .file
@@ -116,7 +116,7 @@ impl Checkpoints {
             files.outputs.insert(role, Written { name, end });
         }
         if writes_rows_to_a_file {
-            files.table_widths = outputs.table_widths();
+            files.table_widths = outputs.table_widths()?;
         }
         files.cut_off = stage == Stage::Midway;
         files.flushed |= stage == Stage::Flushed;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use super::best::Best;
 use super::distinct::Distinct;
 use super::percentile::Percentiles;
 use super::sum::Sum;
@@ -39,28 +40,14 @@ pub enum Cell {
 /// A sum is beyond the range of a float.
 pub struct TooLarge;
 
-/// Packed like [`Sum`].
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[repr(C, packed(8))]
-pub struct Best(Option<Number>);
-
-impl Best {
-    #[inline(always)]
-    fn offer(&mut self, number: Number, wanted: Ordering) {
-        if { self.0 }.is_none_or(|best| number.compare(&best) == wanted) {
-            self.0 = Some(number);
-        }
-    }
-}
-
 impl Cell {
     #[inline]
     pub(super) fn new(function: Function) -> Self {
         match function {
             Function::Count | Function::Share => Cell::Count(0),
             Function::Sum | Function::Avg => Cell::Sum(Sum::default()),
-            Function::Min => Cell::Min(Best(None)),
-            Function::Max => Cell::Max(Best(None)),
+            Function::Min => Cell::Min(Best::Nothing),
+            Function::Max => Cell::Max(Best::Nothing),
             Function::First => Cell::First(None),
             Function::Last => Cell::Last(None),
             Function::Distinct => Cell::Distinct(Distinct::default()),
@@ -140,10 +127,8 @@ impl Cell {
         match (self, other) {
             (Cell::Count(count), Cell::Count(other)) => *count += other,
             (Cell::Sum(sum), Cell::Sum(other)) => sum.merge(other),
-            (Cell::Min(least), &Cell::Min(Best(Some(other)))) => least.offer(other, Ordering::Less),
-            (Cell::Max(most), &Cell::Max(Best(Some(other)))) => {
-                most.offer(other, Ordering::Greater)
-            }
+            (Cell::Min(least), Cell::Min(other)) => least.merge(*other, Ordering::Less),
+            (Cell::Max(most), Cell::Max(other)) => most.merge(*other, Ordering::Greater),
             (Cell::Duration(span), &Cell::Duration(Some((from, to)))) => {
                 *span =
                     Some(span.map_or((from, to), |(first, last)| (first.min(from), last.max(to))));
@@ -186,7 +171,7 @@ impl Cell {
             (Cell::Sum(sum), _) if sum.is_empty() => None,
             (Cell::Sum(sum), Function::Avg) => Some(sum.mean().ok_or(TooLarge)?),
             (Cell::Sum(sum), _) => Some(sum.total().ok_or(TooLarge)?),
-            (Cell::Min(best) | Cell::Max(best), _) => best.0,
+            (Cell::Min(best) | Cell::Max(best), _) => (*best).into(),
             (Cell::Percentiles(values), Function::Percentile(rank)) => values.at(rank),
             (Cell::First(Some(best)) | Cell::Last(Some(best)), _) => {
                 return Ok(Datum::Json(best.2.clone()));

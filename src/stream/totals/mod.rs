@@ -1,5 +1,6 @@
 //! What a window keeps for one key: a count of its events, and a cell for each running aggregate.
 
+mod best;
 mod cell;
 mod distinct;
 mod percentile;

@@ -12,5 +12,7 @@ mod revisions;
 mod sessions;
 mod slices;
 mod state;
+mod stored;
 
 pub use state::{KeyState, Results, Rules};
+pub use stored::OpenWindows;

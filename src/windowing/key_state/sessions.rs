@@ -15,6 +15,24 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         update: impl FnOnce(&mut T),
         results: &mut Results<T, K>,
     ) -> Placement {
+        // Most events only lengthen the last session, which can then stay where it is.
+        if let Some(held) = self
+            .last_session_touching(window)
+            .filter(|held| held.start <= window.start)
+            && !watermark.closes(held.end)
+            && let Some(pane) = self.panes.get_mut(held.start)
+        {
+            update(&mut pane.value);
+            pane.end = pane.end.max(window.end);
+            let grown = Window {
+                end: pane.end,
+                ..held
+            };
+            self.next = self
+                .next
+                .map(|next| if next == held { grown } else { next });
+            return Placement::on_time(grown, watermark);
+        }
         let mut merged: Option<T> = None;
         while let Some(held) = self.last_session_touching(window)
             && let Some(Pane { mut value, .. }) = self.panes.remove(held.start)

@@ -60,13 +60,8 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
 
     /// The slice for these windows, if it is held and all of them are waiting to close.
     #[inline(always)]
-    pub fn open_slice<A: WindowAssigner>(
-        &mut self,
-        rules: &Rules<A>,
-        windows: Assignment,
-    ) -> Option<&mut T> {
-        self.next
-            .filter(|next| next.end <= windows.oldest.end && !rules.assigner.merges())?;
+    pub fn open_slice(&mut self, windows: Assignment) -> Option<&mut T> {
+        self.next.filter(|next| next.end <= windows.oldest.end)?;
         self.panes
             .get_mut(windows.slice_start)
             .map(|slice| &mut slice.value)

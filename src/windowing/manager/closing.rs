@@ -6,12 +6,10 @@ use std::hash::Hash;
 
 use super::key_table::{KeyId, KeyTable};
 use super::state::{Pending, WindowManager};
+use super::window_tables::WindowTables;
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
-
-/// The number of keys whose states are prefetched together before their windows are closed.
-const BATCH: usize = 32;
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// Takes the windows that have been closed or updated. Those that close together come in order
@@ -65,12 +63,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             let mut trusted = None;
             self.inputs
                 .change_all(|generator| trusted = trusted.max(trusted_end(generator)));
-            let newest = self
-                .keys
-                .all
-                .iter()
-                .filter_map(|state| state.newest_end())
-                .max();
+            let newest = match &self.tables {
+                Some(tables) => tables.newest_end(),
+                None => self
+                    .keys
+                    .all
+                    .iter()
+                    .filter_map(|state| state.newest_end())
+                    .max(),
+            };
             self.raise(newest.min(trusted).into());
         }
         self.pending = Pending::Flush;
@@ -122,6 +123,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         {
             self.watermark = watermark;
             self.pending = Pending::Until(time);
+            self.keys.prefetch(time);
         }
     }
 
@@ -133,45 +135,55 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    /// Closes the next few windows that end at the earliest timer.
+    /// Closes the next few windows, or finds that nothing is pending any more.
     fn close_next(&mut self) {
-        let flushing = self.pending == Pending::Flush;
-        if self.closing.1.is_empty() {
-            let until = if let Pending::Until(time) = self.pending {
-                time
-            } else {
-                i64::MAX
-            };
-            let Some(timer) = self.keys.take_timer(until) else {
-                self.pending = Pending::Nothing;
-                if flushing {
-                    self.end_flush();
-                }
-                return;
-            };
-            self.closing = timer;
+        let until = if let Pending::Until(time) = self.pending {
+            time
+        } else {
+            i64::MAX
+        };
+        let has_closed = match &mut self.tables {
+            Some(tables) => {
+                let count = tables.close_some(until, &mut self.results);
+                self.held -= count;
+                count > 0
+            }
+            None => self.close_next_key(until),
+        };
+        if !has_closed && std::mem::replace(&mut self.pending, Pending::Nothing) == Pending::Flush {
+            self.end_flush();
         }
-        let (time, mut ids) = std::mem::take(&mut self.closing);
-        let batch = ids.drain(ids.len().saturating_sub(BATCH)..);
-        self.keys.prefetch(batch.as_slice());
-        for id in batch.rev() {
-            self.close_key(id, time);
-            let state = &self.keys.all[id];
-            // A flush closes windows that the watermark has not reached. Those do not expire yet,
-            // so only the next close needs a timer.
-            let due = if flushing {
-                state.next_close()
-            } else {
-                state.due(&self.rules)
-            };
-            self.keys.schedule(id, due);
-        }
-        self.closing = (time, ids);
+    }
+
+    /// Works off the timers, one key at a time. Returns false if none is due.
+    fn close_next_key(&mut self, until: i64) -> bool {
+        let (time, ids) = &mut self.closing;
+        let id = loop {
+            if let Some(id) = ids.pop() {
+                break id;
+            }
+            match self.keys.take_timer(until, ids) {
+                Some(next) => *time = next,
+                None => return false,
+            }
+        };
+        self.close_key(id, self.closing.0);
+        let state = &self.keys.all[id];
+        // A flush closes windows that the watermark has not reached. Those do not expire yet, so
+        // only the next close needs a timer.
+        let due = if self.pending == Pending::Flush {
+            state.next_close()
+        } else {
+            state.due(&self.rules)
+        };
+        self.keys.schedule(id, due);
+        true
     }
 
     /// Drops what has expired after a flush, and sets timers for the panes that can still be
     /// updated.
     fn end_flush(&mut self) {
+        self.tables = self.tables.take().map(|_| WindowTables::new());
         if self.keys.in_use() == 0 {
             // A new table frees the memory that the old one grew to at its fullest.
             self.keys = KeyTable::new();

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use super::key_table::{KeyId, Lookup};
+use super::key_table::KeyId;
 use super::state::{Origin, WindowManager};
 use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
 use crate::windowing::error::Error;
@@ -32,14 +32,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     ) -> Result<Placement, Error> {
         let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
         self.settle();
-        let lookup = self.keys.look_up(key);
-        // The usual event goes into a slice that is there already, and changes nothing else.
-        if let (Origin::Input(input), Some(id)) = (origin, lookup.id)
-            && !self.per_key
+        // The usual event is on time, finds room, and has its accumulator looked up only once.
+        if let Origin::Input(input) = origin
             && !self.watermark.closes(windows.oldest.end)
-            && let Some(slice) = self.keys.all[id].open_slice(&self.rules, windows)
+            && let Some(value) = self.usual_accumulator(key, windows)
         {
-            update(slice);
+            update(value);
             let placement = Placement::on_time(windows.newest, self.watermark);
             self.move_watermark(None, time, input);
             return Ok(placement);
@@ -51,13 +49,30 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             partly_late,
             window,
             watermark,
-        } = self.place(key, lookup, time, windows, origin, update)?;
+        } = self.place(key, time, windows, origin, update)?;
         Ok(Placement {
             arrival,
             partly_late,
             window,
             watermark,
         })
+    }
+
+    /// The accumulator of an event whose windows are open, unless more than an update is needed.
+    #[inline(always)]
+    fn usual_accumulator(&mut self, key: &K, windows: Assignment) -> Option<&mut T> {
+        match &mut self.tables {
+            Some(tables) if self.held < self.max_open => {
+                let (value, is_new) = tables.entry_if_open(windows.newest, key)?;
+                self.held += usize::from(is_new);
+                Some(value)
+            }
+            None if !self.per_key && !self.rules.assigner.merges() => {
+                let id = self.keys.id_of(key)?;
+                self.keys.all[id].open_slice(windows)
+            }
+            _ => None,
+        }
     }
 
     /// As [`insert`](Self::insert), for events that have been gathered elsewhere: those of a
@@ -87,8 +102,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             _ => return Err(Error::WindowDoesNotFit),
         };
         self.settle();
-        let (lookup, origin) = (self.keys.look_up(key), Origin::Caller(self.watermark));
-        self.place(key, lookup, window.start, windows, origin, update)
+        self.place(
+            key,
+            window.start,
+            windows,
+            Origin::Caller(self.watermark),
+            update,
+        )
     }
 
     /// The accumulators that an event of `key` at `time` would join: that of its tumbling window or
@@ -107,10 +127,22 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub fn peek(&mut self, key: &K, time: i64) -> impl Iterator<Item = &T> {
         self.settle();
         let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
-        let (state, rules) = (self.keys.get(key), &self.rules);
+        self.held_for(key, windows)
+    }
+
+    pub(super) fn held_for(
+        &self,
+        key: &K,
+        windows: Assignment,
+    ) -> impl Iterator<Item = &T> + use<'_, T, K, A> {
+        let in_table = self
+            .tables
+            .as_ref()
+            .and_then(|tables| tables.get(windows.newest, key));
+        let state = self.keys.get(key).into_iter();
         state
-            .into_iter()
-            .flat_map(move |state| state.panes_for(rules, windows))
+            .flat_map(move |state| state.panes_for(&self.rules, windows))
+            .chain(in_table)
     }
 
     /// Lets an event move the watermark without putting it into a window. Returns the watermark
@@ -118,9 +150,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub fn observe(&mut self, key: &K, time: i64, input: usize) -> Result<Watermark, Error> {
         self.settle();
         self.check_room_for_key(key)?;
-        let own = self
-            .per_key
-            .then(|| self.id_of(key, self.keys.look_up(key)));
+        let own = self.per_key.then(|| self.id_of(key));
         let before = own.map_or(self.watermark, |id| {
             self.keys.all[id].watermark(self.watermark)
         });
@@ -133,7 +163,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     fn place(
         &mut self,
         key: &K,
-        mut lookup: Lookup,
+
         time: i64,
         windows: Assignment,
         origin: Origin,
@@ -143,11 +173,24 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         if let Origin::Caller(watermark) = origin {
             self.raise(watermark);
             self.settle();
-            lookup = self.keys.look_up(key);
+        }
+        if let Some(tables) = &mut self.tables {
+            let mut placement = Placement::late(windows.newest, self.watermark);
+            if !self.watermark.closes(windows.newest.end) {
+                let (value, is_new) = tables.entry(windows.newest, key);
+                update(value);
+                self.held += usize::from(is_new);
+                placement = Placement::on_time(windows.newest, self.watermark);
+            }
+            match origin {
+                Origin::Input(input) => self.move_watermark(None, time, input),
+                Origin::Caller(_) => self.inputs.vet(time),
+            }
+            return Ok(placement);
         }
 
         self.may_overlap |= windows.oldest != windows.newest;
-        let id = self.id_of(key, lookup);
+        let id = self.id_of(key);
         let state = &mut self.keys.all[id];
         let (watermark, held) = (state.watermark(self.watermark), state.held());
         let placement = state.add(&self.rules, windows, watermark, update, &mut self.results);
@@ -167,8 +210,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Finds or adds the state of `key`, with an up-to-date generator if keys have their own.
     #[inline(always)]
-    fn id_of(&mut self, key: &K, lookup: Lookup) -> KeyId {
-        let id = self.keys.or_add(key, lookup);
+    fn id_of(&mut self, key: &K) -> KeyId {
+        let id = self.keys.or_add(key);
         if self.per_key {
             let pattern = &self.pattern;
             let own = self.keys.all[id]

@@ -1,10 +1,11 @@
 //! The state of every key, and the timers that say which keys a watermark has work for.
 //!
-//! With many keys, nearly all the time goes to processor cache misses. So free slots are reused in
-//! the order in which they lie in memory, and the hash table stores each hash, so that it can grow
-//! without reading the keys.
+//! With many keys, nearly all the time goes to processor cache misses. So the hash table stores
+//! each hash, and can grow without reading the keys.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -14,33 +15,24 @@ use crate::windowing::results::Accumulator;
 
 pub type KeyId = usize;
 
-/// The result of looking for a key. It is valid until a key is added or removed.
-#[derive(Clone, Copy)]
-pub struct Lookup {
-    hash: u32,
-    pub id: Option<KeyId>,
-}
-
 #[derive(Clone, Debug)]
 pub struct KeyTable<T, K> {
     /// Indexed by `KeyId`. The order depends on the events alone, never on the hasher, so snapshots
     /// are reproducible. A free slot holds a state without panes.
     pub all: Vec<KeyState<T, K>>,
-    /// The free slots of `all`, reused from the back. Those from `unsorted_from` on were freed
-    /// after the last reuse, and are sorted before the next.
+    /// The free slots of `all`.
     unused: Vec<u32>,
-    unsorted_from: usize,
     /// The hash and the `KeyId` of each key.
     by_key: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
     /// The keys that are due at each time. Entries are not removed when a timer moves, so one
     /// counts only while its time equals its key's `timer`.
-    timers: BTreeMap<i64, Vec<KeyId>>,
+    timers: BinaryHeap<Reverse<(i64, KeyId)>>,
 }
 
 /// Repeats a 32-bit hash in both halves, because the table uses both the high and the low bits.
 #[inline(always)]
-fn widen(hash: u32) -> u64 {
+pub fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
@@ -49,10 +41,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         Self {
             all: Vec::new(),
             unused: Vec::new(),
-            unsorted_from: 0,
+
             by_key: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
-            timers: BTreeMap::new(),
+            timers: BinaryHeap::new(),
         }
     }
 
@@ -71,31 +63,30 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     }
 
     pub fn get(&self, key: &K) -> Option<&KeyState<T, K>> {
-        self.look_up(key).id.map(|id| &self.all[id])
+        self.id_of(key).map(|id| &self.all[id])
     }
 
     #[inline(always)]
-    pub fn look_up(&self, key: &K) -> Lookup {
-        let hash = self.hasher.hash_one(key) as u32;
+    pub fn id_of(&self, key: &K) -> Option<KeyId> {
+        self.find(self.hasher.hash_one(key) as u32, key)
+    }
+
+    #[inline(always)]
+    fn find(&self, hash: u32, key: &K) -> Option<KeyId> {
         let is_it = |&(other, id): &(u32, u32)| other == hash && self.all[id as usize].key == *key;
-        Lookup {
-            hash,
-            id: self
-                .by_key
-                .find(widen(hash), is_it)
-                .map(|&(_, id)| id as usize),
-        }
+        self.by_key
+            .find(widen(hash), is_it)
+            .map(|&(_, id)| id as usize)
     }
 
-    #[inline(always)]
-    pub fn or_add(&mut self, key: &K, lookup: Lookup) -> KeyId {
-        lookup.id.unwrap_or_else(|| self.add(lookup.hash, key))
+    pub fn or_add(&mut self, key: &K) -> KeyId {
+        let hash = self.hasher.hash_one(key) as u32;
+        self.find(hash, key).unwrap_or_else(|| self.add(hash, key))
     }
 
     fn add(&mut self, hash: u32, key: &K) -> KeyId {
-        self.unused[self.unsorted_from..].sort_unstable_by(|a, b| b.cmp(a));
         let id = self.unused.pop().map_or(self.all.len(), |id| id as usize);
-        self.unsorted_from = self.unused.len();
+
         match self.all.get_mut(id) {
             Some(state) => state.key.clone_from(key),
             None => self.all.push(KeyState::new(key.clone())),
@@ -122,7 +113,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         if let Some(due) = due {
             if state.timer.is_none_or(|timer| due < timer) {
                 state.timer = Some(due);
-                self.timers.entry(due).or_default().push(id);
+                self.timers.push(Reverse((due, id)));
             }
         } else if state.held() == 0 && state.generator.is_none() {
             let entry = (self.hasher.hash_one(&state.key) as u32, id as u32);
@@ -137,40 +128,52 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         }
     }
 
-    /// Takes the earliest timer if it is due by `until`. Returns its time and its keys, in reverse
-    /// order of output so that the caller can take them from the back.
-    pub fn take_timer(&mut self, until: i64) -> Option<(i64, Vec<KeyId>)> {
-        let earliest = self
+    /// Takes the earliest timer if it is due by `until`, and returns its time. Its keys go into `ids`
+    /// in reverse order of output, so that the caller can take them from the back.
+    pub fn take_timer(&mut self, until: i64, ids: &mut Vec<KeyId>) -> Option<i64> {
+        let Reverse((time, _)) = *self
             .timers
-            .first_entry()
-            .filter(|earliest| *earliest.key() <= until)?;
-        let (time, mut ids) = earliest.remove_entry();
-        ids.retain(|&id| self.all[id].timer.take_if(|timer| *timer == time).is_some());
-        if ids.len() > 1 {
-            let rank = |&id: &KeyId| (self.all[id].next_start(), self.all[id].key.clone(), id);
-            let mut ranked: Vec<_> = ids.iter().map(rank).collect();
-            ranked.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| b.1.cmp(&a.1)));
-            ids.clear();
-            ids.extend(ranked.into_iter().map(|(.., id)| id));
+            .peek()
+            .filter(|Reverse((time, _))| *time <= until)?;
+        while let Some(timer) = self.timers.peek_mut().filter(|timer| timer.0.0 == time) {
+            let Reverse((_, id)) = PeekMut::pop(timer);
+            ids.extend(
+                self.all[id]
+                    .timer
+                    .take_if(|timer| *timer == time)
+                    .map(|_| id),
+            );
         }
-        Some((time, ids))
+        let rank = |id: KeyId| (self.all[id].next_start(), &self.all[id].key);
+        ids.sort_unstable_by(|a, b| rank(*b).cmp(&rank(*a)));
+        Some(time)
     }
 
-    /// Loads these keys' states and table entries into the processor's cache. In a tight loop the
-    /// processor waits for many loads at once; while closing windows it would wait for each in
-    /// turn.
-    pub fn prefetch(&self, ids: &[KeyId]) {
-        ids.iter().for_each(|&id| self.all[id].touch());
-        for &id in ids {
-            std::hint::black_box(self.look_up(&self.all[id].key).id);
+    /// Loads the states that are due soonest into the processor's cache. In a tight loop it waits
+    /// for many loads at once; while closing windows it would wait for each in turn.
+    pub fn prefetch(&self, until: i64) {
+        let soonest = || {
+            self.timers
+                .iter()
+                .take(256)
+                .filter(|timer| timer.0.0 <= until)
+                .map(|timer| &self.all[timer.0.1])
+        };
+        soonest().for_each(KeyState::touch);
+        for state in soonest() {
+            std::hint::black_box(self.id_of(&state.key));
         }
     }
 
     /// The keys that are due by `until`, and possibly some whose timers have moved.
     pub fn due_by(&self, until: i64) -> impl Iterator<Item = &KeyState<T, K>> {
-        self.timers
-            .range(..=until)
-            .flat_map(|(_, ids)| ids)
-            .map(|&id| &self.all[id])
+        let is_due = move |Reverse((time, _)): &&Reverse<(i64, KeyId)>| *time <= until;
+        let timers = self
+            .timers
+            .peek()
+            .filter(is_due)
+            .into_iter()
+            .flat_map(|_| &self.timers);
+        timers.filter(is_due).map(|Reverse((_, id))| &self.all[*id])
     }
 }

@@ -66,7 +66,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             before = before.max(given);
         }
         if self.rules.is_expired(windows.newest.end, before)
-            || state.is_some_and(|state| state.panes_for(&self.rules, windows).next().is_some())
+            || self.held_for(key, windows).next().is_some()
         {
             return false;
         }
@@ -102,8 +102,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 inputs.watermark()
             }
         };
-        after
-            .time()
-            .is_none_or(|until| !self.keys.due_by(until).any(|state| frees(state, after)))
+        match &self.tables {
+            Some(tables) => tables.oldest_end().is_none_or(|end| !after.closes(end)),
+            None => after
+                .time()
+                .is_none_or(|until| !self.keys.due_by(until).any(|state| frees(state, after))),
+        }
     }
 }

@@ -10,6 +10,7 @@ mod snapshot;
 mod snapshot_format;
 mod state;
 mod watermarks;
+mod window_tables;
 
 pub use snapshot_format::SavedWindows;
 pub use state::{Origin, WindowManager};

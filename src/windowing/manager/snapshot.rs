@@ -3,13 +3,16 @@
 use std::hash::Hash;
 
 use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::key_table::KeyTable;
 use super::snapshot_format::{self, Fields, SavedWindows};
 use super::state::{Pending, WindowManager};
+use super::window_tables::WindowTables;
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::inputs::Inputs;
+use crate::windowing::key_state::{KeyState, OpenWindows};
 use crate::windowing::results::Accumulator;
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
@@ -33,16 +36,14 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         K: Serialize,
     {
         self.settle();
-        let states = self.keys.all.iter();
+
         let windows = self.rules.assigner.describe();
         Fields {
             version: snapshot_format::version(windows.is_some()),
             watermark: self.watermark,
             max_delay: self.pattern.max_delay,
             inputs: self.inputs().to_vec(),
-            keys: states
-                .filter(|state| state.held() > 0 || state.generator.is_some())
-                .collect(),
+            keys: Keys(&self.keys, self.tables.as_ref()),
             results: &self.results,
             late: &self.late,
             windows,
@@ -88,17 +89,70 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.pattern.max_delay = saved.max_delay;
         self.inputs = Inputs::new(saved.inputs);
         (self.results, self.late, self.pending) = (saved.results, saved.late, Pending::Nothing);
-        (self.keys, self.held, self.closing) = (KeyTable::of(saved.keys), 0, (0, Vec::new()));
+        (self.keys, self.held, self.closing) = (KeyTable::new(), 0, (0, Vec::new()));
+        let mut states = saved.keys;
+        for state in states
+            .iter_mut()
+            .filter(|state| !state.fits(&self.rules.assigner))
+        {
+            state.recut(&self.rules.assigner);
+        }
+        if self.tables.is_some() {
+            self.resume_tables(states);
+        } else {
+            self.resume_keys(states);
+        }
+        Ok(())
+    }
+
+    fn resume_keys(&mut self, states: Vec<KeyState<T, K>>) {
+        self.keys = KeyTable::of(states);
         for id in 0..self.keys.all.len() {
-            let state = &mut self.keys.all[id];
-            if !state.fits(&self.rules.assigner) {
-                state.recut(&self.rules.assigner);
-            }
+            let state = &self.keys.all[id];
             let due = state.due(&self.rules);
             self.held += state.held();
             self.may_overlap |= state.has_overlaps(&self.rules);
             self.keys.schedule(id, due);
         }
-        Ok(())
+    }
+
+    fn resume_tables(&mut self, mut states: Vec<KeyState<T, K>>) {
+        let tables = self.tables.insert(WindowTables::new());
+        while let Some(mut state) = states.pop() {
+            while let Some((start, value)) = state.take_pane() {
+                let (held, is_new) =
+                    tables.entry(self.rules.assigner.assign(start).newest, &state.key);
+                if is_new {
+                    (*held, self.held) = (value, self.held + 1);
+                } else {
+                    held.absorb(value);
+                }
+            }
+            // The memory of the states is given back as the tables take more.
+            if states.len() < states.capacity() / 8 * 7 {
+                states.shrink_to_fit();
+            }
+        }
+    }
+}
+
+/// Serializes as a list of key states, wherever the windows are held.
+struct Keys<'a, T, K>(&'a KeyTable<T, K>, Option<&'a WindowTables<T, K>>);
+
+impl<T: Accumulator + Serialize, K: Clone + Ord + Hash + Serialize> Serialize for Keys<'_, T, K> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(tables) = self.1 else {
+            let in_use = self
+                .0
+                .all
+                .iter()
+                .filter(|state| state.held() > 0 || state.generator.is_some());
+            return serializer.collect_seq(in_use.collect::<Vec<_>>());
+        };
+        let windows = tables.by_key();
+        let keys = || windows.chunk_by(|a, b| a.0 == b.0);
+        let mut list = serializer.serialize_seq(Some(keys().count()))?;
+        keys().try_for_each(|windows| list.serialize_element(&OpenWindows::new(windows)))?;
+        list.end()
     }
 }

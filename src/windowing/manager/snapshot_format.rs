@@ -21,7 +21,7 @@ pub struct Fields<S, R, T> {
     pub max_delay: Option<u64>,
     pub inputs: Vec<WatermarkGenerator>,
     #[serde(rename = "lanes")]
-    pub keys: Vec<S>,
+    pub keys: S,
     pub results: R,
     #[serde(
         deserialize_with = "late_events",
@@ -44,7 +44,7 @@ const FIELDS: &[&str] = &[
     "windows",
 ];
 
-type Owned<T, K> = Fields<KeyState<T, K>, Results<T, K>, T>;
+type Owned<T, K> = Fields<Vec<KeyState<T, K>>, Results<T, K>, T>;
 
 /// The version of a snapshot that has, or lacks, the field `windows`.
 pub fn version(has_windows: bool) -> u32 {

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use super::key_table::{KeyId, KeyTable};
+use super::window_tables::WindowTables;
 use crate::windowing::assigner::{TumblingWindowAssigner, WindowAssigner};
 use crate::windowing::inputs::Inputs;
 use crate::windowing::key_state::{Results, Rules};
@@ -41,7 +42,10 @@ pub struct WindowManager<T, K = (), A = TumblingWindowAssigner> {
     pub(super) per_key: bool,
     /// The watermark of all keys. With `per_key`, the least that any key has.
     pub(super) watermark: Watermark,
+    /// Windows are held by key, unless they tumble and close once for all keys. Then they are held
+    /// in `tables`.
     pub(super) keys: KeyTable<T, K>,
+    pub(super) tables: Option<WindowTables<T, K>>,
     /// The number of panes, over all keys.
     pub(super) held: usize,
     /// Whether a pane may be part of several windows.
@@ -82,6 +86,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// ```
     pub fn keyed(assigner: A, generator: WatermarkGenerator) -> Self {
         Self {
+            tables: assigner.tumbles().then(WindowTables::new),
             rules: Rules {
                 assigner,
                 update_for: 0,
@@ -125,6 +130,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     pub fn with_update_for(mut self, ticks: u64) -> Self {
         assert!(self.is_new(), "updates are set up before the first event");
         self.rules.update_for = ticks;
+        self.tables =
+            (ticks == 0 && !self.per_key && self.rules.assigner.tumbles()).then(WindowTables::new);
         self
     }
 
@@ -141,11 +148,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             self.is_new(),
             "watermarks are set up before the first event"
         );
-        self.per_key = true;
+        (self.per_key, self.tables) = (true, None);
         self
     }
 
     fn is_new(&self) -> bool {
-        self.keys.in_use() == 0 && self.watermark == self.pattern.current_watermark()
+        self.keys.in_use() + self.held == 0 && self.watermark == self.pattern.current_watermark()
     }
 }

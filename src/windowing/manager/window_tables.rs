@@ -1,0 +1,186 @@
+//! Tumbling windows that close once, for all keys together. Each is a flat table of its keys, which
+//! is sorted and given out whole, so a key needs no state or timer of its own.
+
+use std::hash::{BuildHasher, Hash};
+use std::mem::take;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::key_table::widen;
+use crate::windowing::assigner::Window;
+use crate::windowing::key_state::Results;
+use crate::windowing::results::{Accumulator, WindowResult};
+use crate::windowing::time_map::TimeMap;
+
+/// Results are made so many at a time, so that the processor waits for their values together.
+const BATCH: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct WindowTables<T, K> {
+    /// By the start of their windows.
+    open: TimeMap<Table<T, K>>,
+    /// The window that is being given out, with its first key last. Once it is empty, the next new
+    /// window gets its memory.
+    closing: Table<T, K>,
+    hasher: DefaultHashBuilder,
+}
+
+#[derive(Clone, Debug)]
+struct Table<T, K> {
+    window: Window,
+    /// Each key with the place of its value. They lie apart, so that sorting moves only the keys.
+    keys: Vec<(K, u32)>,
+    values: Vec<T>,
+    /// The hash and the place of each key.
+    index: HashTable<(u32, u32)>,
+}
+
+impl<T, K> Default for Table<T, K> {
+    fn default() -> Self {
+        let window = Window { start: 0, end: 0 };
+        Self {
+            window,
+            keys: Vec::new(),
+            values: Vec::new(),
+            index: HashTable::new(),
+        }
+    }
+}
+
+impl<T, K: Eq> Table<T, K> {
+    #[inline(always)]
+    fn place_of(&self, key: &K, hash: u32) -> Option<usize> {
+        let is_it =
+            |&(other, place): &(u32, u32)| other == hash && self.keys[place as usize].0 == *key;
+        self.index
+            .find(widen(hash), is_it)
+            .map(|&(_, place)| place as usize)
+    }
+}
+
+impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
+    pub fn new() -> Self {
+        Self {
+            open: TimeMap::default(),
+            closing: Table::default(),
+            hasher: DefaultHashBuilder::default(),
+        }
+    }
+
+    pub fn get(&self, window: Window, key: &K) -> Option<&T> {
+        let (_, table) = self
+            .open
+            .last_until(window.start)
+            .filter(|(start, _)| *start == window.start)?;
+        Some(&table.values[table.place_of(key, self.hasher.hash_one(key) as u32)?])
+    }
+
+    /// The value of a key in a window, and whether it is new.
+    pub fn entry(&mut self, window: Window, key: &K) -> (&mut T, bool) {
+        if self.open.get_mut(window.start).is_none() {
+            self.add_table(window);
+        }
+        self.entry_if_open(window, key).expect("it is open by now")
+    }
+
+    /// As [`WindowTables::entry`], if the window has a table already.
+    #[inline(always)]
+    pub fn entry_if_open(&mut self, window: Window, key: &K) -> Option<(&mut T, bool)> {
+        let table = self.open.get_mut(window.start)?;
+        let hash = self.hasher.hash_one(key) as u32;
+        let found = table.place_of(key, hash);
+        let place = found.unwrap_or_else(|| table.add(key, hash));
+        Some((&mut table.values[place], found.is_none()))
+    }
+
+    #[cold]
+    fn add_table(&mut self, window: Window) {
+        let mut table = if self.closing.keys.is_empty() {
+            take(&mut self.closing)
+        } else {
+            Table::default()
+        };
+        table.window = window;
+        table.values.clear();
+        table.index.clear();
+        // A stream without keys may have millions of windows, each with one value.
+        table.keys.reserve_exact(1);
+        table.values.reserve_exact(1);
+        self.open.insert(window.start, table);
+    }
+
+    pub fn oldest_end(&self) -> Option<i64> {
+        self.open.first().map(|(_, table)| table.window.end)
+    }
+
+    pub fn newest_end(&self) -> Option<i64> {
+        self.open
+            .last_until(i64::MAX)
+            .map(|(_, table)| table.window.end)
+    }
+
+    /// Gives out the next few keys of the windows that end by `until`. Returns how many that were.
+    pub fn close_some(&mut self, until: i64, results: &mut Results<T, K>) -> usize {
+        if self.closing.keys.is_empty()
+            && let Some((start, _)) = self.open.first().filter(|(_, it)| it.window.end <= until)
+            && let Some(table) = self.open.remove(start)
+        {
+            self.closing = table;
+            self.closing.keys.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+        }
+        let Table {
+            window,
+            keys,
+            values,
+            ..
+        } = &mut self.closing;
+        let count = keys.len().min(BATCH);
+        results.extend(
+            keys.drain(keys.len() - count..)
+                .rev()
+                .map(|(key, place)| WindowResult {
+                    window: *window,
+                    key,
+                    value: take(&mut values[place as usize]),
+                    revision: 0,
+                    replaces: Vec::new(),
+                }),
+        );
+        count
+    }
+
+    /// Every open window of every key, in order of key and then of time.
+    pub fn by_key(&self) -> Vec<(&K, &Window, &T)> {
+        let mut all = Vec::new();
+        for (
+            _,
+            Table {
+                window,
+                keys,
+                values,
+                ..
+            },
+        ) in self.open.from(i64::MIN)
+        {
+            all.extend(
+                keys.iter()
+                    .zip(values)
+                    .map(|((key, _), value)| (key, window, value)),
+            );
+        }
+        all.sort_unstable_by_key(|&(key, window, _)| (key, window));
+        all
+    }
+}
+
+impl<T: Default, K: Clone> Table<T, K> {
+    #[inline(never)]
+    fn add(&mut self, key: &K, hash: u32) -> usize {
+        let place = u32::try_from(self.keys.len()).expect("memory runs out long before 2^32 keys");
+        self.index
+            .insert_unique(widen(hash), (hash, place), |&(hash, _)| widen(hash));
+        self.keys.push((key.clone(), place));
+        self.values.push(T::default());
+        place as usize
+    }
+}
