@@ -136,12 +136,27 @@ pub(super) struct Header {
     pub doubt: Option<Doubt>,
 }
 
+impl Header {
+    pub fn new(Reading { time, doubt }: Reading) -> Self {
+        Self {
+            time,
+            head: Head::default(),
+            tail: At::default(),
+            present: 0,
+            is_left_out: false,
+            has_odd_values: false,
+            mismatch: None,
+            doubt,
+        }
+    }
+}
+
 /// A batch of events. Its three buffers are used again, so an event allocates nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Events {
-    pub(super) headers: Vec<Header>,
+    headers: Vec<Header>,
     pub(super) values: Vec<Value>,
-    pub(super) values_each: usize,
+    values_each: usize,
     pub(super) bytes: Vec<u8>,
     pub spellings: Spellings,
 }
@@ -168,6 +183,13 @@ impl Spellings {
 }
 
 impl Events {
+    /// Ends an event, whose values have been pushed.
+    #[inline(always)]
+    pub(super) fn push(&mut self, header: Header, values: usize) {
+        self.values_each = values;
+        self.headers.push(header);
+    }
+
     pub fn clear(&mut self) {
         self.headers.clear();
         self.values.clear();

@@ -51,79 +51,79 @@ impl Extractor {
     /// Adds a record to the end of `events`.
     #[inline(always)]
     pub fn extract(&self, record: &impl Record, reading: Reading, events: &mut Events) {
-        let (mut present, mut has_odd_values, mut mismatch) = (0, false, None);
+        if !self.other_fields.is_empty() {
+            return self.extract_with_conditions(record, reading, events);
+        }
+        let mut header = self.header(record, reading, &mut events.bytes);
+        for input in &self.inputs {
+            push_value(record, input, &mut header, events);
+        }
+        events.push(header, self.inputs.len());
+    }
+
+    #[inline(never)]
+    fn extract_with_conditions(&self, record: &impl Record, reading: Reading, events: &mut Events) {
+        let values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
+        let mut mismatch = None;
         let is_left_out = self
             .filter
             .as_ref()
             .is_some_and(|it| !it.holds(record, &mut mismatch));
-        let (head, tail) = if is_left_out && !self.always_needs_key {
-            Default::default()
-        } else if let [only] = self.keys[..]
-            && let Some(head) = record.get(only).and_then(key::short)
-        {
-            present = presence_bit(only);
-            (head, At::default())
+        let mut header = if is_left_out && !self.always_needs_key {
+            Header::new(reading)
         } else {
-            self.extract_key(record, &mut present, &mut events.bytes)
+            self.header(record, reading, &mut events.bytes)
         };
-
-        events.values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
         if is_left_out {
-            present = fields_present(record, 0..self.all_fields);
+            header.is_left_out = true;
+            header.present = fields_present(record, 0..self.all_fields);
             events
                 .values
-                .resize(events.values.len() + events.values_each, Value::Absent);
+                .resize(events.values.len() + values_each, Value::Absent);
         } else {
-            for &Input {
-                field,
-                need,
-                condition,
-            } in &self.inputs
-            {
-                let is_met =
-                    condition.is_none_or(|it| self.conditions[it].holds(record, &mut mismatch));
-                let (true, Some(field)) = (is_met, field) else {
-                    events.values.push(if is_met {
-                        Value::Present
-                    } else {
-                        Value::Absent
-                    });
-                    continue;
+            // Aggregates with one condition tend to stand together, so the last answer is kept.
+            let mut last: Option<(usize, bool)> = None;
+            for input in &self.inputs {
+                let is_met = |number: usize| {
+                    last.take_if(|(known, _)| *known != number);
+                    last.get_or_insert_with(|| {
+                        (number, self.conditions[number].holds(record, &mut mismatch))
+                    })
+                    .1
                 };
-                let Some(value) = record.get(field) else {
+                if input.condition.is_none_or(is_met) {
+                    push_value(record, input, &mut header, events);
+                } else {
                     events.values.push(Value::Absent);
-                    continue;
-                };
-                present |= presence_bit(field);
-                // Each kind is pushed on its own. One value for all would be put together in memory,
-                // and reading it back at once stalls the processor.
-                match Some(value.bytes)
-                    .filter(|_| need == Need::Number)
-                    .and_then(Number::parse_short)
-                {
-                    Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
-                    Some(Number::Float(float)) => events.values.push(Value::Float(float)),
-                    None => has_odd_values |= push_converted(value, need, events),
                 }
             }
-            if !self.other_fields.is_empty() {
-                present |= fields_present(record, self.other_fields.iter().copied());
-                self.extract_id(record, events);
-            }
+            header.present |= fields_present(record, self.other_fields.iter().copied());
+            self.extract_id(record, events);
         }
+        header.mismatch = mismatch.and_then(|field| NonZeroU8::new(u8::try_from(field + 1).ok()?));
+        events.push(header, values_each);
+    }
 
-        let mismatch = mismatch.and_then(|field| NonZeroU8::new(u8::try_from(field + 1).ok()?));
-        let Reading { time, doubt } = reading;
-        events.headers.push(Header {
-            time,
+    /// The header of an event with its time and key.
+    #[inline(always)]
+    fn header(&self, record: &impl Record, reading: Reading, bytes: &mut Vec<u8>) -> Header {
+        if let [only] = self.keys[..]
+            && let Some(head) = record.get(only).and_then(key::short)
+        {
+            return Header {
+                head,
+                present: presence_bit(only),
+                ..Header::new(reading)
+            };
+        }
+        let mut present = 0;
+        let (head, tail) = self.extract_key(record, &mut present, bytes);
+        Header {
             head,
             tail,
             present,
-            is_left_out,
-            has_odd_values,
-            mismatch,
-            doubt,
-        });
+            ..Header::new(reading)
+        }
     }
 
     /// An event that lacks one of the fields has no id.
@@ -172,6 +172,27 @@ fn fields_present(record: &impl Record, fields: impl Iterator<Item = usize>) -> 
 
 fn is_absent(value: Raw) -> bool {
     matches!(value.bytes, [b'n', ..] | b"\"\"")
+}
+
+#[inline(always)]
+fn push_value(record: &impl Record, input: &Input, header: &mut Header, events: &mut Events) {
+    let Some(field) = input.field else {
+        return events.values.push(Value::Present);
+    };
+    let Some(value) = record.get(field) else {
+        return events.values.push(Value::Absent);
+    };
+    header.present |= presence_bit(field);
+    // Each kind is pushed on its own. One value for all would be put together in memory, and
+    // reading it back at once stalls the processor.
+    match Some(value.bytes)
+        .filter(|_| input.need == Need::Number)
+        .and_then(Number::parse_short)
+    {
+        Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
+        Some(Number::Float(float)) => events.values.push(Value::Float(float)),
+        None => header.has_odd_values |= push_converted(value, input.need, events),
+    }
 }
 
 /// Returns whether the value deserves a remark.

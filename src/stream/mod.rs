@@ -89,13 +89,39 @@ impl Stream {
         arrival: u64,
     ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
-        let mut id = None;
         if self.has_sieve {
-            id = sieve::id_of(&self.plan, event);
-            if let Some(verdict) = self.turn_away(event, id.as_ref(), origin)? {
-                return Ok(verdict);
-            }
+            return self.add_through_sieve(event, origin, arrival);
         }
+        self.insert(event, origin, arrival, |_| ())
+    }
+
+    #[inline(never)]
+    fn add_through_sieve(
+        &mut self,
+        event: &Event,
+        origin: Origin,
+        arrival: u64,
+    ) -> Result<Verdict, Refusal> {
+        let id = sieve::id_of(&self.plan, event);
+        let verdict = match self.turn_away(event, id.as_ref(), origin)? {
+            Some(verdict) => verdict,
+            None => self.insert(event, origin, arrival, |totals| {
+                id.into_iter().for_each(|id| totals.add_id(id))
+            })?,
+        };
+        self.stages.note_event(event.time);
+        Ok(verdict)
+    }
+
+    /// `also` gets the totals that have taken the event.
+    #[inline(always)]
+    fn insert(
+        &mut self,
+        event: &Event,
+        origin: Origin,
+        arrival: u64,
+        also: impl FnOnce(&mut Totals),
+    ) -> Result<Verdict, Refusal> {
         let aggregates = &self.plan.aggregates;
         let placed = self.manager.insert(
             &self.key,
@@ -104,11 +130,10 @@ impl Stream {
             #[inline(always)]
             |totals| {
                 totals.add(aggregates, event, arrival);
-                id.into_iter().for_each(|id| totals.add_id(id));
+                also(totals);
             },
         );
         let placed = placed.map_err(|error| self.full(error))?;
-        self.stages.note_event(event.time);
         let fate = match placed.arrival {
             Arrival::OnTime => {
                 self.counters.partly_late += u64::from(placed.partly_late);
@@ -146,7 +171,6 @@ impl Stream {
     }
 
     /// Counts an event that is filtered or a duplicate. It still moves the watermark.
-    #[inline(never)]
     fn turn_away(
         &mut self,
         event: &Event,
@@ -171,7 +195,6 @@ impl Stream {
             let seen = self.observe(event, origin)?;
             Verdict { fate, ..seen }
         };
-        self.stages.note_event(event.time);
         self.count(fate);
         Ok(Some(verdict))
     }

@@ -13,9 +13,9 @@ use crate::value::key::Key;
 
 pub type Manager = WindowManager<Totals, Key, Windows>;
 
-/// Whether any event may be filtered or be a duplicate.
+/// Whether any event may be filtered or be a duplicate, or `--fill` has to hear of each.
 pub fn is_needed(plan: &Plan) -> bool {
-    plan.options.filter != FilterOptions::default() || !plan.ids.is_empty()
+    plan.options.filter != FilterOptions::default() || !plan.ids.is_empty() || plan.options.fills()
 }
 
 pub fn is_filtered(plan: &Plan, event: &Event) -> bool {

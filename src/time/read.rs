@@ -142,10 +142,13 @@ impl TimeReader {
             Some(Kind::Epoch { shift }) => Some(*shift),
             None => None,
         };
+        if let Some(written) = self.iso.parse_apache(text) {
+            return self.in_zone(written);
+        }
         if let Some(reading) = epoch::read(text, shift) {
             return reading;
         }
-        let written = match self.iso.parse_apache(text).or_else(|| self.iso.parse(text)) {
+        let written = match self.iso.parse(text) {
             Some(written) => written,
             None => match self.without_year(as_str()) {
                 Some(reading) => return reading,

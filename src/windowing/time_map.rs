@@ -37,20 +37,28 @@ impl<V> TimeMap<V> {
         self.view().map_or_else(BTreeMap::len, <[_]>::len)
     }
 
-    #[inline(always)]
     pub fn get_mut(&mut self, time: i64) -> Option<&mut V> {
+        let (found, value) = self.last_until_mut(time)?;
+        (found == time).then_some(value)
+    }
+
+    /// The last entry at or before `time`.
+    #[inline(always)]
+    pub fn last_until_mut(&mut self, time: i64) -> Option<(i64, &mut V)> {
         let entries = match self {
             TimeMap::One(entry) => slice::from_mut(entry),
             TimeMap::Few(entries) => entries,
-            TimeMap::Many(tree) => return tree.get_mut(&time),
+            TimeMap::Many(tree) => {
+                return tree
+                    .range_mut(..=time)
+                    .next_back()
+                    .map(|(at, value)| (*at, value));
+            }
         };
-        // Out-of-order events hit the last entry or the one before it unpredictably, so the last is
-        // skipped by arithmetic, which is faster than a mispredicted branch.
-        let from = entries.len() - usize::from(entries.last()?.0 > time);
-        entries[..from]
-            .iter_mut()
-            .rfind(|entry| entry.0 == time)
-            .map(|entry| &mut entry.1)
+        // Events out of order fall in the last two at random; a branch would often be wrong.
+        let until = entries.len() - usize::from(entries.last()?.0 > time);
+        let (at, value) = entries[..until].iter_mut().rfind(|entry| entry.0 <= time)?;
+        Some((*at, value))
     }
 
     /// Adds an entry for a time that has none.

@@ -70,20 +70,23 @@ fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
 #[inline]
 fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
     let (method, target) = split_once(request, b' ')?;
-    let (target, protocol) = match target.iter().rposition(|&byte| byte == b' ') {
-        Some(space) if target[space + 1..].starts_with(b"HTTP/") => {
-            (&target[..space], &target[space + 1..])
-        }
-        _ => (target, &[][..]),
+    // `HTTP/1.1` or `HTTP/2`.
+    let ending = |len: usize| {
+        target
+            .split_at_checked(target.len().checked_sub(len)?)
+            .filter(|(_, end)| end.starts_with(b" HTTP/"))
     };
+    let (target, protocol) = ending(9)
+        .or_else(|| ending(7))
+        .map_or((target, &[][..]), |(target, end)| (target, &end[1..]));
     let start = method.len() + 1;
     let mark = find(request, start, b'?', b'?')
         .map(|at| at - start)
         .filter(|at| *at < target.len());
     let (path, query) = mark.map_or((target, &[][..]), |at| (&target[..at], &target[at + 1..]));
     method
-        .iter()
-        .all(u8::is_ascii_graphic)
+        .first()
+        .is_some_and(u8::is_ascii_alphabetic)
         .then_some([method, path, query, protocol])
 }
 
@@ -91,11 +94,8 @@ fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
 #[inline]
 fn count(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.strip_prefix(b" ")?;
-    let len = text
-        .iter()
-        .take_while(|byte| matches!(byte, b'0'..=b'9' | b'-'))
-        .count();
-    (len > 0).then(|| text.split_at(len))
+    let len = find(text, 0, b' ', b'\t').unwrap_or(text.len());
+    matches!(text, [b'0'..=b'9' | b'-', ..]).then(|| text.split_at(len))
 }
 
 #[inline(always)]

@@ -118,7 +118,15 @@ impl Csv {
                 (start + len, cell)
             } else {
                 let end = find(row, start, self.separator, self.separator).unwrap_or(row.len());
-                (end, row[start..end].trim_ascii_end())
+                let cell = &row[start..end];
+                (
+                    end,
+                    if cell.last() > Some(&b' ') {
+                        cell
+                    } else {
+                        cell.trim_ascii_end()
+                    },
+                )
             };
             visit(column, cell);
             if end == row.len() {

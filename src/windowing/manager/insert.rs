@@ -30,18 +30,17 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         origin: Origin,
         update: impl FnOnce(&mut T),
     ) -> Result<Placement, Error> {
-        let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
         self.settle();
-        // The usual event is on time, finds room, and has its accumulator looked up only once.
+        // The usual event is on time, finds room, and changes only its accumulator.
         if let Origin::Input(input) = origin
-            && !self.watermark.closes(windows.oldest.end)
-            && let Some(value) = self.usual_accumulator(key, windows)
+            && let Some((window, value)) = self.usual_accumulator(key, time)
         {
             update(value);
-            let placement = Placement::on_time(windows.newest, self.watermark);
+            let placement = Placement::on_time(window, self.watermark);
             self.move_watermark(None, time, input);
             return Ok(placement);
         }
+        let windows = self.assign(time);
         // Returning the result of `place` directly would make the compiler build the placement of
         // the fast path above in memory too. Copying it field by field keeps that one in registers.
         let Placement {
@@ -58,21 +57,24 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         })
     }
 
-    /// The accumulator of an event whose windows are open, unless more than an update is needed.
+    /// The newest window of an event and its accumulator, unless more than an update is needed.
     #[inline(always)]
-    fn usual_accumulator(&mut self, key: &K, windows: Assignment) -> Option<&mut T> {
-        match &mut self.tables {
-            Some(tables) if self.held < self.max_open => {
-                let (value, is_new) = tables.entry_if_open(windows.newest, key)?;
-                self.held += usize::from(is_new);
-                Some(value)
-            }
-            None if !self.per_key && !self.rules.assigner.merges() => {
-                let id = self.keys.id_of(key)?;
-                self.keys.all[id].open_slice(windows)
-            }
-            _ => None,
+    fn usual_accumulator(&mut self, key: &K, time: i64) -> Option<(Window, &mut T)> {
+        if self.tables.is_none() && !self.per_key && !self.rules.assigner.merges() {
+            let windows =
+                Some(self.assign(time)).filter(|it| !self.watermark.closes(it.oldest.end))?;
+            let id = self.keys.id_of(key)?;
+            return Some((windows.newest, self.keys.all[id].open_slice(windows)?));
         }
+        let tables = self.tables.as_mut().filter(|_| self.held < self.max_open)?;
+        let (window, (value, is_new)) = tables.entry_at(time, key)?;
+        self.held += usize::from(is_new);
+        Some((window, value))
+    }
+
+    #[inline(always)]
+    fn assign(&self, time: i64) -> Assignment {
+        self.rules.assigner.assign(time.min(i64::MAX - 1))
     }
 
     /// As [`insert`](Self::insert), for events that have been gathered elsewhere: those of a
@@ -126,8 +128,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// ```
     pub fn peek(&mut self, key: &K, time: i64) -> impl Iterator<Item = &T> {
         self.settle();
-        let windows = self.rules.assigner.assign(time.min(i64::MAX - 1));
-        self.held_for(key, windows)
+        self.held_for(key, self.assign(time))
     }
 
     pub(super) fn held_for(

@@ -80,17 +80,21 @@ impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
         if self.open.get_mut(window.start).is_none() {
             self.add_table(window);
         }
-        self.entry_if_open(window, key).expect("it is open by now")
+        let table = self.open.get_mut(window.start).expect("it is open by now");
+        table.entry(key, self.hasher.hash_one(key) as u32)
     }
 
-    /// As [`WindowTables::entry`], if the window has a table already.
+    /// As [`WindowTables::entry`] for the window that holds `time`, if that is open already.
     #[inline(always)]
-    pub fn entry_if_open(&mut self, window: Window, key: &K) -> Option<(&mut T, bool)> {
-        let table = self.open.get_mut(window.start)?;
-        let hash = self.hasher.hash_one(key) as u32;
-        let found = table.place_of(key, hash);
-        let place = found.unwrap_or_else(|| table.add(key, hash));
-        Some((&mut table.values[place], found.is_none()))
+    pub fn entry_at(&mut self, time: i64, key: &K) -> Option<(Window, (&mut T, bool))> {
+        let (_, table) = self
+            .open
+            .last_until_mut(time)
+            .filter(|(_, it)| time < it.window.end)?;
+        Some((
+            table.window,
+            table.entry(key, self.hasher.hash_one(key) as u32),
+        ))
     }
 
     #[cold]
@@ -173,7 +177,14 @@ impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
     }
 }
 
-impl<T: Default, K: Clone> Table<T, K> {
+impl<T: Default, K: Clone + Eq> Table<T, K> {
+    #[inline(always)]
+    fn entry(&mut self, key: &K, hash: u32) -> (&mut T, bool) {
+        let found = self.place_of(key, hash);
+        let place = found.unwrap_or_else(|| self.add(key, hash));
+        (&mut self.values[place], found.is_none())
+    }
+
     #[inline(never)]
     fn add(&mut self, key: &K, hash: u32) -> usize {
         let place = u32::try_from(self.keys.len()).expect("memory runs out long before 2^32 keys");
