@@ -127,7 +127,6 @@ impl Cells {
     }
 
     /// Returns how the line spells its numbers.
-    #[inline]
     pub fn read(&mut self, line: &[u8]) -> Result<Spellings, Rejection> {
         let values = &mut self.values;
         values.json.clear();
@@ -162,7 +161,6 @@ impl Cells {
 }
 
 impl Record for Cells {
-    #[inline]
     fn get(&self, field: usize) -> Option<Raw<'_>> {
         self.values.spans[self.slot_of_field[field]].get(&self.values.json)
     }

@@ -62,25 +62,21 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    #[inline]
     pub fn key(&self) -> (Head, &'a [u8]) {
         let Header { head, tail, .. } = *self.header;
         (head, if tail.len == 0 { &[] } else { self.bytes(tail) })
     }
 
-    #[inline]
     pub fn bytes(&self, at: At) -> &'a [u8] {
         &self.bytes[at.start..][..at.len as usize]
     }
 
     /// Why its time may not be what was meant.
-    #[inline]
     pub fn doubt(&self) -> Option<Doubt> {
         self.header.doubt
     }
 
     /// Whether it fails `--where`. It then has no values.
-    #[inline]
     pub fn is_left_out(&self) -> bool {
         self.header.is_left_out
     }
@@ -94,7 +90,6 @@ impl<'a> Event<'a> {
     }
 
     /// Whether any of its values is [`Value::Bad`] or [`Value::Seconds`].
-    #[inline]
     pub fn has_odd_values(&self) -> bool {
         self.header.has_odd_values
     }
@@ -109,7 +104,6 @@ impl<'a> Event<'a> {
     }
 
     /// A field that has failed a test for comparing a duration with a bare number.
-    #[inline]
     pub fn mismatch(&self) -> Option<usize> {
         self.header
             .mismatch
@@ -117,7 +111,6 @@ impl<'a> Event<'a> {
     }
 
     /// A bit for each of the first 64 of the plan's fields that the event has.
-    #[inline]
     pub fn fields_present(&self) -> u64 {
         self.header.present
     }
@@ -170,7 +163,6 @@ pub struct Spellings {
 }
 
 impl Spellings {
-    #[inline]
     pub fn add(&mut self, other: Spellings) {
         self.with_comma |= other.with_comma;
         self.with_dot |= other.with_dot;

@@ -41,7 +41,6 @@ impl Framing {
         either!(self, framer => framer.settled())
     }
 
-    #[inline]
     pub fn skip_line(&mut self, len: usize) -> u64 {
         either!(self, framer => framer.skip_line(len))
     }

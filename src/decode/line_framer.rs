@@ -68,7 +68,6 @@ impl LineFramer {
     }
 
     /// Steps over a line that has been read elsewhere, and returns its number.
-    #[inline]
     pub fn skip_line(&mut self, len: usize) -> u64 {
         self.place.offset += len as u64;
         self.place.line += 1;

@@ -22,7 +22,6 @@ pub enum Spelling {
 }
 
 /// Appends the JSON of a cell that is not empty. `None` if it is not UTF-8.
-#[inline]
 pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
     let start = out.len();
     let is_plain = cell.iter().fold(true, |all, byte| {
@@ -43,7 +42,6 @@ pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
 }
 
 /// Whether it is a number that would be written back the same, so that `007` and `1.10` stay text.
-#[inline]
 fn is_number(cell: &[u8]) -> bool {
     let (whole, rest) = split_digits(cell.strip_prefix(b"-").unwrap_or(cell));
     let has_the_form = match (whole, rest) {

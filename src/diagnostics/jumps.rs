@@ -64,7 +64,6 @@ impl Jumps {
         }
     }
 
-    #[inline]
     pub fn accepted(&mut self, input: usize, line: u64, time: Time) {
         let newest = &mut self.inputs[input].0;
         if time > *newest {

@@ -41,7 +41,6 @@ impl Warnings {
     }
 
     /// Whether [`Warnings::check`] has anything to do for this event.
-    #[inline]
     pub fn concern(&self, event: &Event) -> bool {
         self.unseen != 0
             || event.has_odd_values()

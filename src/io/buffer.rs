@@ -67,7 +67,6 @@ impl From<Vec<u8>> for Buffer {
 impl std::ops::Deref for Buffer {
     type Target = [u8];
 
-    #[inline]
     fn deref(&self) -> &[u8] {
         &self.storage[self.start..]
     }

@@ -89,13 +89,11 @@ pub struct Line {
 }
 
 /// White space other than a newline.
-#[inline]
 pub(super) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r')
 }
 
 /// How much white space `bytes` starts with, on its first line.
-#[inline]
 pub fn spaces(bytes: &[u8]) -> usize {
     bytes.iter().take_while(|&&byte| is_space(byte)).count()
 }

@@ -86,26 +86,22 @@ impl Framer {
         }
     }
 
-    #[inline]
     pub fn pop(&mut self) -> Option<Frame> {
         self.frames.pop_front()
     }
 
     /// Whether it is at the start of a line with nothing under way or waiting.
-    #[inline]
     pub fn is_idle(&self) -> bool {
         self.place.blank && self.place.indent == 0 && self.settled().is_some()
     }
 
     /// Where it is, if nothing is under way or waiting.
-    #[inline]
     pub fn settled(&self) -> Option<Place> {
         let settled = self.state == State::Between && self.pending.bytes.is_empty();
         (settled && self.frames.is_empty()).then_some(self.place)
     }
 
     /// Steps over a [`Line`](super::frame::Line), and returns its number.
-    #[inline]
     pub fn skip_line(&mut self, len: usize) -> u64 {
         self.place.offset += len as u64;
         self.place.line += 1;
@@ -258,7 +254,6 @@ impl Framer {
         })
     }
 
-    #[inline]
     fn note_object(&mut self) {
         if self.place.array == Array::Possible {
             self.place.array = Array::Never;

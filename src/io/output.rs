@@ -97,12 +97,10 @@ impl Output {
         synced.with_context(|| format!("cannot write to {}", self.name()))
     }
 
-    #[inline]
     pub fn is_full(&self) -> bool {
         self.buffer.len() >= BUFFER_LEN
     }
 
-    #[inline]
     pub fn flush_if_full(&mut self) -> Result<()> {
         if self.is_full() { self.flush() } else { Ok(()) }
     }

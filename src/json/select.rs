@@ -80,7 +80,6 @@ impl Selector {
         self.inside[parent].binary_search_by(|member| (*member.name).cmp(name))
     }
 
-    #[inline]
     pub(super) fn inside(&self, parent: Slot) -> &[Wanted] {
         &self.inside[parent]
     }
@@ -163,12 +162,10 @@ impl<'a> Raw<'a> {
         }
     }
 
-    #[inline]
     pub fn is_null(self) -> bool {
         self.bytes.starts_with(b"n")
     }
 
-    #[inline]
     pub fn is_string(self) -> bool {
         self.bytes.starts_with(b"\"")
     }
@@ -178,7 +175,6 @@ impl<'a> Raw<'a> {
     }
 
     /// What is between the quotes of a string that is known to be ASCII without escapes.
-    #[inline]
     pub fn plain_text(self) -> Option<&'a [u8]> {
         match self.bytes {
             [b'"', inner @ .., _] if self.plain => Some(inner),
@@ -199,7 +195,6 @@ impl<'a> Raw<'a> {
     }
 
     /// A string's text, or any other value as it was spelled.
-    #[inline]
     pub fn unquoted(self) -> Cow<'a, [u8]> {
         if !self.is_string() {
             return self.bytes.into();

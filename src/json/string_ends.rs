@@ -13,7 +13,6 @@ pub struct StringEnds<'a>(&'a [u8]);
 pub type Room = [u8; MOST_BYTES / 8];
 
 impl<'a> StringEnds<'a> {
-    #[inline]
     pub fn of_first_line(bytes: &[u8], room: &'a mut Room) -> Self {
         let mut len = 0;
         let blocks = bytes.as_chunks::<{ 4 * LEN }>().0;

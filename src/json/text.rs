@@ -40,7 +40,6 @@ impl<'a> Tokens<'a> {
 impl<'a> Iterator for Tokens<'a> {
     type Item = Raw<'a>;
 
-    #[inline]
     fn next(&mut self) -> Option<Raw<'a>> {
         let rest = self.0.trim_ascii_start();
         let token = match rest.first()? {
@@ -73,7 +72,6 @@ pub fn write_string(out: &mut Vec<u8>, text: &str) {
 }
 
 /// Writes a token. `NaN` and the infinities get quotes, so that our output is always valid JSON.
-#[inline]
 fn write_token(out: &mut Vec<u8>, token: Raw) {
     match token.bytes {
         [b'N' | b'I', ..] | [b'-', b'I', ..] => out.extend([b"\"", token.bytes, b"\""].concat()),
@@ -82,7 +80,6 @@ fn write_token(out: &mut Vec<u8>, token: Raw) {
 }
 
 /// Writes a value as it was spelled, less its white space.
-#[inline]
 pub fn write_compact(out: &mut Vec<u8>, value: Raw) {
     match value.bytes {
         [b'{' | b'[', ..] => Tokens::of(value).for_each(|token| write_token(out, token)),
@@ -110,7 +107,6 @@ pub fn write_canonical(out: &mut Vec<u8>, value: Raw) {
 }
 
 /// Whether a string, number or word is, at a glance, spelled as [`write_canonical`] would.
-#[inline]
 pub fn is_canonical(token: Raw) -> bool {
     match token.bytes {
         [b'"', ..] => token.plain,

@@ -20,7 +20,6 @@ pub struct Identity<'a> {
 
 impl<'a> Identity<'a> {
     /// `None` without a `msg_id`.
-    #[inline]
     pub fn of(message: &Message<'a>) -> Option<Self> {
         let src = message.envelope.src.unwrap_or(Raw::NULL);
         Some(Self {
@@ -34,7 +33,6 @@ impl<'a> Identity<'a> {
     }
 }
 
-#[inline]
 fn hash(value: Raw, seed: u64) -> u64 {
     if json::is_canonical(value) {
         return xxh3_64_with_seed(value.bytes, seed);

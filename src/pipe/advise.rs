@@ -117,7 +117,6 @@ pub fn run(args: AdviseArgs) -> Result<ExitCode> {
 struct Greatest(Vec<(Duration, usize, u64)>);
 
 impl Greatest {
-    #[inline]
     fn offer(&mut self, distance: Duration, input: usize, line: u64) {
         if distance
             > self

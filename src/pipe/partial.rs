@@ -135,7 +135,6 @@ impl Partial {
 impl Tool for Partial {
     const WAITS_FOR_WATERMARK: bool = false;
 
-    #[inline]
     fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
         let (watermark, time) = (stream.watermark(), arrived.event.time.0);
 
@@ -155,7 +154,6 @@ impl Tool for Partial {
         self.add_to_overflow(stream, arrived)
     }
 
-    #[inline]
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
         while let Some(row) = stream.next_row() {
             self.write_line(&row, outputs.rows()?)?;

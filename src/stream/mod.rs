@@ -145,7 +145,6 @@ impl Stream {
     }
 
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
-    #[inline]
     pub fn observe(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
         let watermark = match origin {
@@ -356,14 +355,12 @@ impl Stream {
     }
 
     /// Counts an event that [`Stream::add`] has not.
-    #[inline]
     pub fn count(&mut self, fate: Fate) -> Fate {
         self.counters.count(fate);
         fate
     }
 
     /// Counts an event whose values have gone into a window.
-    #[inline]
     pub fn count_accepted(&mut self, event: &Event) -> Fate {
         if event.has_odd_values() {
             self.counters.bad_values += event.bad_values().count() as u64;

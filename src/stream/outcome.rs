@@ -92,7 +92,6 @@ impl Counters {
         self.accepted + self.filtered.unwrap_or(0)
     }
 
-    #[inline]
     pub fn count(&mut self, fate: Fate) {
         self.read += 1;
         match fate {

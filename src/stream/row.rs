@@ -66,7 +66,6 @@ impl Row {
 }
 
 impl Datum {
-    #[inline]
     pub fn write_json(&self, out: &mut Vec<u8>) {
         match self {
             Datum::Null => out.extend_from_slice(b"null"),

@@ -85,7 +85,6 @@ impl Stages {
     }
 
     /// Whether a row may come although no window is waiting to be taken.
-    #[inline]
     pub fn may_have_rows(&self) -> bool {
         self.fill.is_some() || !self.top.is_empty()
     }

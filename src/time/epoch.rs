@@ -13,7 +13,6 @@ const YEAR_2201: Time = Time(7_289_654_400 * SECOND);
 pub const UNITS: [(&str, i32); 4] = [("s", 6), ("ms", 3), ("us", 0), ("ns", -3)];
 
 /// `None` if `text` is not a number. Without a `shift` from [`UNITS`], the unit is guessed.
-#[inline]
 pub fn read(text: &[u8], shift: Option<i32>) -> Option<Result<Reading, Unreadable>> {
     let shift_for = |whole_digits| {
         shift.unwrap_or(match whole_digits {
@@ -47,7 +46,6 @@ pub fn read(text: &[u8], shift: Option<i32>) -> Option<Result<Reading, Unreadabl
 }
 
 /// Most epochs are plain digits, which need none of the care that [`Decimal`] takes.
-#[inline]
 fn whole_number(text: &[u8]) -> Option<i64> {
     if !matches!(text, [b'1'..=b'9', ..]) || text.len() > 19 {
         return None;

@@ -109,7 +109,6 @@ fn minutes_and_second(clock: [u8; 8]) -> Option<(i64, i64)> {
 }
 
 /// Two digits, up to `max`.
-#[inline]
 fn pair(tens: u8, ones: u8, max: u8) -> Option<i64> {
     let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
     let value = i64::from(tens) * 10 + i64::from(ones);

@@ -37,7 +37,6 @@ impl Zone {
         self.0.map_or(0, |tz| micros(tz.to_offset(timestamp(time))))
     }
 
-    #[inline]
     pub(super) fn when(self, local: Local) -> Shown {
         self.0
             .map_or(Shown::Once(Time(local.0)), |tz| when_in(tz, local))

@@ -39,7 +39,6 @@ pub struct Key {
 }
 
 impl PartialEq for Key {
-    #[inline]
     fn eq(&self, other: &Self) -> bool {
         // Word by word, as a key has just been written: a wider read of it would stall the processor.
         (self.head[0] ^ other.head[0]) | (self.head[1] ^ other.head[1]) == 0
@@ -89,7 +88,6 @@ fn joined([high, low]: Head) -> u128 {
 }
 
 impl Hash for Key {
-    #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.head.iter().for_each(|word| hasher.write_u64(*word));
         if !self.tail.is_empty() {
@@ -99,7 +97,6 @@ impl Hash for Key {
 }
 
 /// Splits what [`encode`] wrote.
-#[inline]
 pub fn split(encoded: &[u8]) -> (Head, &[u8]) {
     let (first, tail) = encoded.split_at(encoded.len().min(HEAD_LEN));
     let mut head = [0; HEAD_LEN];
@@ -150,7 +147,6 @@ fn short_count(digits: &[u8]) -> Option<Head> {
 }
 
 /// Appends one value of a key.
-#[inline]
 pub fn encode(out: &mut Vec<u8>, value: Raw) {
     match (value.plain_text(), value.bytes) {
         (Some(text), _) => encode_text(out, text),
@@ -174,7 +170,6 @@ pub fn encode(out: &mut Vec<u8>, value: Raw) {
     }
 }
 
-#[inline]
 fn encode_text(out: &mut Vec<u8>, text: &[u8]) {
     out.push(STRING);
     out.extend(text.iter().map(|byte| byte + 1));
@@ -221,7 +216,6 @@ impl Key {
     }
 
     /// Writes each value as JSON, after whatever `before` writes for it.
-    #[inline]
     pub fn write(&self, out: &mut Vec<u8>, mut before: impl FnMut(&mut Vec<u8>, usize)) {
         let head = joined(self.head).to_be_bytes();
         let mut whole = SmallVec::<[u8; 64]>::from_slice(&head);
@@ -247,7 +241,6 @@ impl Key {
 }
 
 /// Returns how many bytes of `body` belong to the value.
-#[inline]
 fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
     let len_until = |end: u8, from: usize| {
         memchr::memchr(end, &body[from..]).map_or(body.len(), |at| from + at)

@@ -14,7 +14,6 @@ pub enum Number {
 
 impl Number {
     /// `None` for anything but a finite number.
-    #[inline]
     pub fn parse(text: &[u8]) -> Option<Self> {
         Self::parse_short(text).or_else(|| Self::parse_any(text.trim_ascii()))
     }
@@ -54,7 +53,6 @@ impl Number {
         value.is_finite().then_some(Number::Float(value))
     }
 
-    #[inline]
     pub fn to_f64(self) -> f64 {
         match self {
             // The way through 64 bits is many times faster.
@@ -89,7 +87,6 @@ impl Number {
         }
     }
 
-    #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
         match self {
             Number::Int(value) => match i64::try_from(value) {

@@ -29,7 +29,6 @@ pub struct Assignment {
 
 impl From<Window> for Assignment {
     /// The assignment of a time that is in this window alone.
-    #[inline]
     fn from(window: Window) -> Self {
         Assignment {
             oldest: window,
@@ -172,7 +171,6 @@ impl TumblingWindowAssigner {
     }
 
     /// How far `time` is into its window. Written so that no step can overflow.
-    #[inline]
     fn phase(&self, time: i64) -> i64 {
         // Unsigned division has fewer cases to check.
         let phase = match u64::try_from(time) {
@@ -184,7 +182,6 @@ impl TumblingWindowAssigner {
 }
 
 impl WindowAssigner for TumblingWindowAssigner {
-    #[inline]
     fn assign(&self, time: i64) -> Assignment {
         window_around(time, self.phase(time), self.size).into()
     }
@@ -238,7 +235,6 @@ impl SlidingWindowAssigner {
 }
 
 impl WindowAssigner for SlidingWindowAssigner {
-    #[inline]
     fn assign(&self, time: i64) -> Assignment {
         let slide = self.starts.size;
         let into_newest = self.starts.phase(time);
@@ -285,7 +281,6 @@ impl SessionWindowAssigner {
 }
 
 impl WindowAssigner for SessionWindowAssigner {
-    #[inline]
     fn assign(&self, time: i64) -> Assignment {
         window_around(time, 0, self.gap).into()
     }
@@ -306,7 +301,6 @@ fn describe_fixed(size: i64, starts: &TumblingWindowAssigner) -> String {
 }
 
 /// The window of `size` that started `elapsed` before `time`.
-#[inline]
 fn window_around(time: i64, elapsed: i64, size: i64) -> Window {
     Window {
         start: time.saturating_sub(elapsed),

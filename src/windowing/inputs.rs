@@ -44,12 +44,10 @@ impl Inputs {
         inputs
     }
 
-    #[inline]
     pub fn generators(&self) -> &[WatermarkGenerator] {
         &self.generators
     }
 
-    #[inline]
     pub fn watermark(&self) -> Watermark {
         if self.active > 0 {
             return self.least[1];

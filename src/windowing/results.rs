@@ -63,7 +63,6 @@ pub struct Placement {
 }
 
 impl Placement {
-    #[inline]
     pub(super) fn on_time(window: Window, watermark: Watermark) -> Self {
         Self {
             arrival: Arrival::OnTime,

@@ -32,7 +32,6 @@ impl<V> TimeMap<V> {
         }
     }
 
-    #[inline]
     pub fn len(&self) -> usize {
         self.view().map_or_else(BTreeMap::len, <[_]>::len)
     }
@@ -62,7 +61,6 @@ impl<V> TimeMap<V> {
     }
 
     /// Adds an entry for a time that has none.
-    #[inline]
     pub fn insert(&mut self, time: i64, value: V) {
         match self {
             TimeMap::Few(entries) if entries.is_empty() => *self = TimeMap::One((time, value)),
@@ -90,7 +88,6 @@ impl<V> TimeMap<V> {
         }
     }
 
-    #[inline]
     pub fn remove(&mut self, time: i64) -> Option<V> {
         match self {
             TimeMap::One(entry) if entry.0 != time => None,
@@ -109,7 +106,6 @@ impl<V> TimeMap<V> {
         }
     }
 
-    #[inline]
     pub fn first(&self) -> Option<(i64, &V)> {
         match self.view() {
             Ok(entries) => entries.first().map(in_slice),
@@ -118,7 +114,6 @@ impl<V> TimeMap<V> {
     }
 
     /// The last entry at or before `time`.
-    #[inline]
     pub fn last_until(&self, time: i64) -> Option<(i64, &V)> {
         match self.view() {
             Ok(entries) => entries.iter().rfind(|entry| entry.0 <= time).map(in_slice),
@@ -127,7 +122,6 @@ impl<V> TimeMap<V> {
     }
 
     /// The entries at or after `time`, in order.
-    #[inline]
     pub fn from(&self, time: i64) -> impl Iterator<Item = (i64, &V)> {
         let entries = self.view().unwrap_or_default();
         let few = entries[entries.partition_point(|entry| entry.0 < time)..]

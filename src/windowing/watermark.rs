@@ -23,7 +23,6 @@ pub enum Watermark {
 
 impl Watermark {
     /// The watermark's time, unless it is −∞.
-    #[inline]
     pub fn time(self) -> Option<i64> {
         match self {
             Watermark::NegativeInfinity => None,
@@ -38,7 +37,6 @@ impl Watermark {
     /// assert!(!Watermark::At(9).closes(10));
     /// assert!(Watermark::At(10).closes(10));
     /// ```
-    #[inline]
     pub fn closes(self, end: i64) -> bool {
         matches!(self, Watermark::At(watermark) if end <= watermark)
     }
@@ -50,13 +48,11 @@ impl Watermark {
     /// assert!(Watermark::At(10).is_ahead_of(9));
     /// assert!(!Watermark::At(10).is_ahead_of(10));
     /// ```
-    #[inline]
     pub fn is_ahead_of(self, time: i64) -> bool {
         matches!(self, Watermark::At(watermark) if time < watermark)
     }
 
     /// The watermark that is `ticks` behind this one.
-    #[inline]
     pub(crate) fn behind_by(self, ticks: u64) -> Watermark {
         self.time()
             .and_then(|time| time.checked_sub_unsigned(ticks))
@@ -80,7 +76,6 @@ impl fmt::Display for Watermark {
 }
 
 impl From<Option<i64>> for Watermark {
-    #[inline]
     fn from(time: Option<i64>) -> Self {
         time.map_or(Watermark::NegativeInfinity, Watermark::At)
     }
@@ -169,13 +164,11 @@ impl WatermarkGenerator {
     }
 
     /// The watermark. It never moves back.
-    #[inline]
     pub fn current_watermark(&self) -> Watermark {
         self.watermark
     }
 
     /// The newest event time so far, leaving out those that a jump guard does not trust.
-    #[inline]
     pub fn max_timestamp_seen(&self) -> Option<i64> {
         self.newest
     }

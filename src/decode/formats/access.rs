@@ -12,7 +12,6 @@ pub const COLUMNS: [&str; 11] = [
 
 const NOT_ACCESS: Malformed = "it is not a line of an access log";
 
-#[inline]
 pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
     let (who, rest) = split_once(line, b'[').ok_or(NOT_ACCESS)?;
     let (client, user) = client_and_user(who).ok_or(NOT_ACCESS)?;
@@ -56,7 +55,6 @@ fn further_fields(mut rest: &[u8], mut put: impl FnMut(Name, &[u8])) -> Result<(
 }
 
 /// Apache may put the virtual host before them, and a user's name may have spaces.
-#[inline]
 fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
     let (first, rest) = split_once(who.strip_suffix(b" ")?, b' ')?;
     let (second, rest) = split_once(rest, b' ')?;
@@ -67,7 +65,6 @@ fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// What a port scanner sends has no such parts, and is an event all the same.
-#[inline]
 fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
     let (method, target) = split_once(request, b' ')?;
     // `HTTP/1.1` or `HTTP/2`.
@@ -91,7 +88,6 @@ fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
 }
 
 /// A space, and then digits or a dash.
-#[inline]
 fn count(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.strip_prefix(b" ")?;
     let len = find(text, 0, b' ', b'\t').unwrap_or(text.len());

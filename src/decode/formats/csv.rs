@@ -79,7 +79,6 @@ impl Csv {
     }
 
     /// A row below the header. Empty cells beyond the last column do no harm.
-    #[inline]
     pub fn split_row(
         &mut self,
         row: &[u8],
@@ -106,7 +105,6 @@ impl Csv {
         }
     }
 
-    #[inline]
     fn split(&mut self, row: &[u8], mut visit: impl FnMut(usize, &[u8])) -> Result<(), Malformed> {
         let mut start = 0;
         for column in 0.. {

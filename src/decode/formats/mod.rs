@@ -43,7 +43,6 @@ impl Splitter {
     }
 
     /// Hands each cell of a line to `visit`, without its quotes and escapes.
-    #[inline]
     pub fn split(
         &mut self,
         line: &[u8],

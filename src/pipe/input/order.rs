@@ -18,7 +18,6 @@ impl Order {
         )));
     }
 
-    #[inline]
     pub fn current(&self) -> Option<usize> {
         self.0.peek().map(|Reverse((_, input))| *input)
     }

@@ -41,7 +41,6 @@ pub enum Cell {
 pub struct TooLarge;
 
 impl Cell {
-    #[inline]
     pub(super) fn new(function: Function) -> Self {
         match function {
             Function::Count | Function::Share => Cell::Count(0),
@@ -122,7 +121,6 @@ impl Cell {
         }
     }
 
-    #[inline]
     pub fn merge(&mut self, other: &Cell) {
         match (self, other) {
             (Cell::Count(count), Cell::Count(other)) => *count += other,
@@ -158,7 +156,6 @@ impl Cell {
 
     /// The result for a window of so many `events`. That of `increase` depends on earlier windows, and
     /// is not worked out here.
-    #[inline]
     pub fn result(&mut self, function: Function, events: u64) -> Result<Datum, TooLarge> {
         let number = match (self, function) {
             (Cell::Count(count), Function::Share) => Number::finite(*count as f64 / events as f64),

@@ -104,7 +104,6 @@ impl Totals {
         }
     }
 
-    #[inline]
     pub fn result(&mut self, aggregate: &Aggregate) -> Result<Datum, TooLarge> {
         match aggregate.cell {
             Some(_) if self.events == 0 => {

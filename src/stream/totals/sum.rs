@@ -23,7 +23,6 @@ impl Sum {
         self.count == 0
     }
 
-    #[inline]
     pub fn add(&mut self, number: Number) {
         self.count += 1;
         match number {
@@ -32,7 +31,6 @@ impl Sum {
         }
     }
 
-    #[inline]
     fn add_int(&mut self, value: i128) {
         let (sum, lapped) = self.ints.overflowing_add(value);
         self.ints = sum;
@@ -41,7 +39,6 @@ impl Sum {
         }
     }
 
-    #[inline]
     pub fn merge(&mut self, other: &Sum) {
         self.count += other.count;
         self.add_int(other.ints);
@@ -51,7 +48,6 @@ impl Sum {
     }
 
     /// `None` without values, and beyond the range of a float.
-    #[inline]
     pub fn total(&self) -> Option<Number> {
         let ints = Number::Int(self.ints);
         if self.has_floats || self.laps != 0 {

@@ -8,7 +8,6 @@ use crate::windowing::watermark::Watermark;
 
 impl<T: Accumulator, K: Clone> KeyState<T, K> {
     /// Adds an event, and gives out again the closed windows that take it.
-    #[inline]
     pub fn add<A: WindowAssigner>(
         &mut self,
         rules: &Rules<A>,

@@ -9,7 +9,6 @@ use crate::windowing::results::{Accumulator, Placement};
 use crate::windowing::watermark::Watermark;
 
 impl<T: Accumulator, K: Clone> KeyState<T, K> {
-    #[inline]
     pub(super) fn add_to_slice<A: WindowAssigner>(
         &mut self,
         rules: &Rules<A>,

@@ -21,7 +21,6 @@ pub struct Rules<A> {
 
 impl<A> Rules<A> {
     /// Whether a window that ends at `end` has stopped taking events.
-    #[inline]
     pub fn is_expired(&self, end: i64, watermark: Watermark) -> bool {
         watermark.behind_by(self.update_for).closes(end)
     }
@@ -66,13 +65,11 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
     }
 
     /// The number of panes.
-    #[inline]
     pub fn held(&self) -> usize {
         self.panes.len()
     }
 
     /// The later of the key's own watermark, if it has one, and the one that all keys share.
-    #[inline]
     pub fn watermark(&self, shared: Watermark) -> Watermark {
         self.generator
             .as_ref()
@@ -90,7 +87,6 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
     }
 
     /// Reads fields from each part of the struct, so that the processor loads it into its cache.
-    #[inline]
     pub fn touch(&self) {
         let pane = self.panes.first().map(|(start, pane)| (start, pane.end));
         std::hint::black_box((

@@ -25,7 +25,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// assert_eq!(manager.drain_closed().count(), 1);
     /// # Ok::<(), highwater::Error>(())
     /// ```
-    #[inline]
     pub fn drain_closed(&mut self) -> impl Iterator<Item = WindowResult<T, K>> {
         std::iter::from_fn(|| {
             while self.results.is_empty() && self.pending != Pending::Nothing {
@@ -116,7 +115,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// Raises the watermark of all keys. Nothing may be pending from a flush.
-    #[inline]
     pub(super) fn raise(&mut self, watermark: Watermark) {
         if let Watermark::At(time) = watermark
             && watermark > self.watermark
@@ -128,7 +126,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// Does the closing that is pending. Whatever changes a key state calls this first.
-    #[inline]
     pub(super) fn settle(&mut self) {
         while self.pending != Pending::Nothing {
             self.close_next();

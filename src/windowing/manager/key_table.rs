@@ -57,7 +57,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         table
     }
 
-    #[inline]
     pub fn in_use(&self) -> usize {
         self.by_key.len()
     }
@@ -95,7 +94,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         id
     }
 
-    #[inline]
     fn index(&mut self, hash: u32, id: KeyId) {
         let entry = (
             hash,
@@ -107,7 +105,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     }
 
     /// Sets the key's timer to `due` unless it fires sooner. Removes a key that holds nothing.
-    #[inline]
     pub fn schedule(&mut self, id: KeyId, due: Option<i64>) {
         let state = &mut self.all[id];
         if let Some(due) = due {

@@ -31,7 +31,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.max_open = limit;
     }
 
-    #[inline]
     pub(super) fn check_room_for_key(&self, key: &K) -> Result<(), Error> {
         let full = self.per_key && self.keys.in_use() >= self.max_open;
         if full && self.keys.get(key).is_none() {
@@ -41,7 +40,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    #[inline]
     pub(super) fn check_room(
         &self,
         key: &K,

@@ -10,7 +10,6 @@ use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// The watermark. If keys have their own, the one that has been set for all of them.
-    #[inline]
     pub fn current_watermark(&self) -> Watermark {
         self.watermark
     }
@@ -45,7 +44,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// The generator of each input.
-    #[inline]
     pub fn inputs(&self) -> &[WatermarkGenerator] {
         self.inputs.generators()
     }
