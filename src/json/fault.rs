@@ -1,6 +1,7 @@
 use std::fmt;
 
-use super::MAX_DEPTH;
+/// How deeply objects and arrays may nest, counting the outermost.
+pub const MAX_DEPTH: usize = 256;
 
 /// Why some bytes are not a JSON object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,8 +15,8 @@ mod text;
 
 pub use decimal::Decimal;
 pub use embed::{Embedded, write_embedding};
-pub use fault::Fault;
-pub use scan::{Failure, MAX_DEPTH};
+pub use fault::{Fault, MAX_DEPTH};
+pub use scan::Failure;
 pub use scanner::Scanner;
 pub use select::{Field, Found, Raw, Selector, Slot, Span};
 pub use text::{

@@ -4,13 +4,10 @@
 use std::cell::Cell;
 
 use super::chunk;
-use super::fault::Fault;
+use super::fault::{Fault, MAX_DEPTH};
 use super::names::Names;
 use super::select::{Raw, Selector, Slot, Span};
 use super::string_ends::StringEnds;
-
-/// How deeply objects and arrays may nest, counting the outermost.
-pub const MAX_DEPTH: usize = 256;
 
 /// What is wrong, and at which byte.
 pub type Failure = (Fault, usize);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::files::{Saved, TOOL, Written};
-use super::{Resume, mark_of, regular_outputs};
+use super::restore::{Resume, mark_of, regular_outputs};
 use crate::io::output::Output;
 use crate::pipe::args::{OutputArgs, Role};
 use crate::pipe::follow::Followers;
