@@ -67,7 +67,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// As [`restore`](Self::restore), for a snapshot that has been read as a field of something
-    /// larger. The error is that of a `serde` format of your choice.
+    /// larger. It is public only for the binary's state file, and may change in any release.
+    #[doc(hidden)]
     pub fn resume<E: Error>(&mut self, saved: SavedWindows<T, K>) -> Result<(), E> {
         let SavedWindows(saved) = saved;
         let assigner = &self.rules.assigner;
@@ -128,7 +129,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                     held.absorb(value);
                 }
             }
-            // The memory of the states is given back as the tables take more.
+            // The list shrinks as the tables grow, so that the windows are not in memory twice.
             if states.len() < states.capacity() / 8 * 7 {
                 states.shrink_to_fit();
             }

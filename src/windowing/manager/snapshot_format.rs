@@ -51,8 +51,9 @@ pub fn version(has_windows: bool) -> u32 {
     if has_windows { 2 } else { 1 }
 }
 
-/// A [snapshot](crate::WindowManager::snapshot) of any version that has been read, and that a
-/// manager can [resume](crate::WindowManager::resume) from.
+/// A snapshot of any version that has been read, for `WindowManager::resume`. It is public only for
+/// the binary's state file, and may change in any release.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct SavedWindows<T, K = ()>(pub(super) Owned<T, K>);
 
