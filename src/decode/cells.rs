@@ -16,7 +16,7 @@ pub struct Cells {
     splitter: Splitter,
     values: Values,
     slot_of_field: Vec<usize>,
-    /// Whether the time of day stands apart from the date.
+    /// Whether the time of day is in another field than the date.
     has_clock: bool,
 }
 
@@ -42,9 +42,9 @@ struct Slot {
     /// Whether it is needed as more than a number, so that `007` and `7` must be told apart.
     needs_typing: bool,
     is_field: bool,
-    /// Which of the two texts of the time it is.
+    /// 0 if this cell holds the time or its date, and 1 if it holds a separate time of day.
     time_part: Option<usize>,
-    /// The bit of a field that it serves and that is needed as a number, or 0.
+    /// If the cell is needed as a number, the bit of its field in [`Spellings`]; otherwise 0.
     number_bit: u64,
 }
 
@@ -117,7 +117,7 @@ impl Cells {
         }
     }
 
-    /// Whether a field is missing that might be there if the header could be read.
+    /// Whether a wanted field is missing and may be a column whose name could not be decoded.
     pub fn misses_a_garbled_column(&self) -> bool {
         let (columns, keys) = self.values.slots.split_at(self.values.first_key);
         !keys.is_empty()

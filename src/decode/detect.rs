@@ -41,7 +41,7 @@ pub fn detect(
         return None;
     }
     let detector = Detector { sample, context };
-    // A format that has given neither an event nor a header was only a guess.
+    // If the earlier run read neither an event nor a header, its format was only a guess.
     let earlier = earlier.filter(|layout| layout.time.is_some() || layout.header.is_some());
     match (earlier, given) {
         (Some(earlier), _) => detector.as_before(earlier),
@@ -89,7 +89,8 @@ impl Detector<'_> {
         Line { cells, times }.time_field(field.as_deref()).is_some()
     }
 
-    /// The sample still has to show how lines end, and which row is the header.
+    /// The format is known, but the sample must still show how lines end and which row is the
+    /// header.
     fn as_given(&self, format: Format) -> Option<Detected> {
         let is_whole = self.sample.is_whole;
         if format != Format::Csv {
@@ -133,7 +134,7 @@ impl Detector<'_> {
         }
     }
 
-    /// It may yet turn out to be JSON below a long banner.
+    /// The result for an input of no known format. It may still be JSON below a long banner.
     fn unknown(&self) -> Detected {
         let is_prose = !self.sample.bytes.iter().any(|byte| b"{\0".contains(byte));
         let notice = "its first lines are in no known format; for text, --time-format spells a \

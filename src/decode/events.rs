@@ -6,8 +6,8 @@ use crate::time::{Doubt, Reading, Time, Timeline, Zone};
 use crate::value::key::Head;
 use crate::value::number::Number;
 
-/// A place in the bytes that a batch of events shares. Packed, like all that is here, since every
-/// byte of an event has to travel from one core's cache to another's.
+/// A range of the bytes that a batch of events shares. This and the other types here are kept
+/// small, because each event is copied from one core's cache to another's.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, packed(4))]
 pub struct At {
@@ -38,7 +38,7 @@ pub enum Value {
     Wide(At),
     /// Compact JSON, or an encoded key.
     Bytes(At),
-    /// The JSON of something else where a number is needed.
+    /// The JSON of a value that should have been a number and is not.
     Bad(At),
 }
 
@@ -103,7 +103,8 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// A field that has failed a test for comparing a duration with a bare number.
+    /// The field, if any, that failed a condition because a duration was compared with a number
+    /// that has no unit.
     pub fn mismatch(&self) -> Option<usize> {
         self.header
             .mismatch
@@ -124,7 +125,8 @@ pub(super) struct Header {
     pub present: u64,
     pub is_left_out: bool,
     pub has_odd_values: bool,
-    /// One more than the number of the field.
+    /// The number of the field for [`Event::mismatch`], plus one so that the `Option` fits in a
+    /// byte.
     pub mismatch: Option<NonZeroU8>,
     pub doubt: Option<Doubt>,
 }

@@ -1,7 +1,7 @@
 //! Finds the separator and the header of a table, below whatever titles it has.
 //!
-//! Each row that has a time speaks for one row of words above it. Titles may have times too, as in
-//! `From;2024-01-01`, so the widest such pair wins.
+//! For each row that has a time, one row of words above it is a candidate for the header. Titles
+//! may have times too, as in `From;2024-01-01`, so the widest such pair of rows is chosen.
 
 use std::cmp::Reverse;
 
@@ -15,13 +15,13 @@ use crate::io::frame::{Frame, Place};
 use crate::json::Decimal;
 use crate::time::TimeReader;
 
-/// Where several do equally well, the last is taken.
+/// The separators to try. If several fit equally well, the last of them is chosen.
 const SEPARATORS: [u8; 4] = *b"|\t;,";
 
 pub struct Table {
     pub header: Header,
     pub evidence: Evidence,
-    /// For want of a row of words, the header is a row with a time.
+    /// Whether the table has no row of words, so that a row with a time was taken for its header.
     pub is_headless: bool,
     /// How many rows above the header are not empty.
     pub titles: usize,
@@ -110,7 +110,8 @@ impl Row {
         self.cells.get(column).is_some_and(|cell| !cell.is_empty())
     }
 
-    /// Broken JSON and binary data have commas too.
+    /// Whether the cells could be column names. This rules out broken JSON and binary data, which
+    /// have commas too.
     fn could_be_names(&self) -> bool {
         let text = without_bom(&self.frame.bytes).trim_ascii();
         let is_text = !matches!(text, [b'{' | b'[', ..]) && !text.contains(&0);
@@ -164,7 +165,8 @@ impl<'a> Grid<'a> {
         let (found, evidence) = (self.header_by_time())
             .or_else(|| self.header_by_name())
             .or_else(|| self.header_by_width())?;
-        // That may be a repetition of the header.
+        // The row that was found may be a repetition of the header, so look for its first
+        // occurrence.
         let index = (self.rows.iter()).position(|row| row.cells == self.rows[found].cells)?;
         let below = index + 1..self.rows.len();
         let timed: Vec<_> = below.filter(|row| self.has_time(*row, index)).collect();
@@ -220,8 +222,9 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// The nearest row of words that is wide enough, which a remark is not. A row of units gives
-    /// itself away by not naming the time, and a row whose time is damaged by its numbers.
+    /// The likeliest header for `row`: the nearest row above it that has no time and is wide enough
+    /// not to be a remark. A row that names the time field is preferred to a row of units, and a
+    /// row without numbers to a data row whose time is damaged.
     fn words_above(&self, row: usize) -> Option<usize> {
         let Row { width, date, .. } = self.rows[row];
         let above = self.rows[..row].iter().enumerate();
@@ -236,7 +239,8 @@ impl<'a> Grid<'a> {
 
     fn has_time(&mut self, row: usize, header: usize) -> bool {
         let (row, header) = (&self.rows[row], &self.rows[header]);
-        // Commas do not make a table of a text log, nor a header of its banner.
+        // A text log may have commas too. It must not be taken for a table with its banner as the
+        // header.
         let is_text = !header.names_a_time
             && (row.is_cut_in_its_time(self.separator) || (header.width == 1 && row.width > 1));
         let (cells, times) = (&named(&header.cells, &row.cells), &mut self.times);

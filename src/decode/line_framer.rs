@@ -1,8 +1,8 @@
 //! Cuts bytes into lines, for the formats other than JSON. In a table, a quoted cell may hold
 //! newlines, so that several lines make one row.
 //!
-//! If such a row comes to nothing, its first line had a stray quote. That line then stands alone,
-//! to be rejected, and the others are read again.
+//! If such lines do not add up to a valid row, the first of them had a stray quote. That line is
+//! then rejected alone, and the others are read again.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -61,7 +61,7 @@ impl LineFramer {
         self.frames.pop_front()
     }
 
-    /// Where it is, if nothing is under way or waiting.
+    /// The position in the input, unless a frame is unfinished or has not been taken yet.
     pub fn settled(&self) -> Option<Place> {
         let is_reading = !self.line.is_empty() || self.passed_on > 0 || !self.row.lines.is_empty();
         (!is_reading && self.frames.is_empty()).then_some(self.place)

@@ -89,7 +89,8 @@ impl FrameReader {
             times,
         };
         let Some(time) = line.time_field(given) else {
-            // The field that should have the time can say what is wrong with its value.
+            // No field holds a valid time. Decoding the likeliest one gives a message that says
+            // what is wrong with its value.
             let dated = line.dated_field().filter(|_| given.is_none());
             let named = Layout {
                 time: line.named_field(given).or(dated),

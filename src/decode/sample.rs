@@ -8,9 +8,9 @@ const MOST_SAMPLE_BYTES: usize = 4 << 20;
 /// Whether more can follow the bytes that there are.
 #[derive(Clone, Copy, PartialEq)]
 pub enum More {
-    /// In a moment, or whenever a pipe's writer likes.
+    /// More will come in this run, at once or whenever a pipe's writer sends it.
     Coming,
-    /// Perhaps, for a later run. A line without its newline is unfinished.
+    /// A later run may find more, so a last line without its newline is unfinished.
     Later,
     Never,
 }
@@ -18,7 +18,7 @@ pub enum More {
 pub struct Sample<'a> {
     /// The lines that are finished.
     pub bytes: &'a [u8],
-    /// The same, and what there is of the next.
+    /// The finished lines, and the start of the next one.
     begun: &'a [u8],
     pub newline: u8,
     /// No more input could add to it.
@@ -70,7 +70,8 @@ fn newline_of(bytes: &[u8]) -> u8 {
     }
 }
 
-/// Also within an array, and after the zeros that a crash leaves.
+/// Whether a line begins a JSON object, which may come after the `[` of an array or after the zeros
+/// that a crash leaves.
 fn begins_an_object(line: &[u8]) -> bool {
     let start = line.iter().position(|byte| !b" \t[,\0".contains(byte));
     let rest = line[start.unwrap_or(line.len())..].strip_prefix(b"{");

@@ -67,8 +67,9 @@ fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
 }
 
 impl Commas {
-    /// How a cell spells a number, if that depends on the commas, and the number with a decimal
-    /// point. Dots without a comma, as an address has them too, are only dropped if `needs_number`.
+    /// For a number whose value depends on what commas mean, returns its spelling and the number
+    /// written with a decimal point. A cell with dots and no comma may be an IP address, so its
+    /// dots are dropped only if `needs_number`.
     pub fn respell(self, cell: &[u8], needs_number: bool) -> Option<(Spelling, Vec<u8>)> {
         let (first, mut rest) = split_digits(
             cell.strip_prefix(b"-")

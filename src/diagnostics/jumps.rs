@@ -4,7 +4,7 @@
 use crate::plan::Plan;
 use crate::time::{Duration, Time};
 
-/// So many late events make a jump guilty however short it is.
+/// A jump that makes this many events late can be blamed, however short it is.
 const MANY: u64 = 10;
 
 /// An event that was well ahead of all before it in its input, and the harm that it has done.
@@ -41,7 +41,7 @@ pub struct Jumps {
     /// The jumps that have made the most events late, and the longest that has made any.
     most_harmful: Option<Jump>,
     longest: Option<Jump>,
-    /// The length of the longest harmful jump but that one.
+    /// The length of the second longest jump that has made an event late.
     runner_up: Duration,
     max_delay: Duration,
     max_jump: Duration,
@@ -79,7 +79,7 @@ impl Jumps {
         let (newest, suspect) = &mut self.inputs[input];
         let is_first = from == Time::MIN;
         if !is_first && Duration(to.0 - from.0) > self.max_jump {
-            // The guard has dealt with it.
+            // `--max-jump` keeps this event from moving the watermark, so it does no harm.
             *newest = from;
         } else if suspect.is_none_or(|old| old.gives_way_to(line, Duration(to.0 - from.0))) {
             let from = Some(from).filter(|_| !is_first);
@@ -120,7 +120,7 @@ impl Jumps {
         }
     }
 
-    /// The guilty jump, if there is one, and a `--max-jump` that would have caught it.
+    /// The jump that is to blame, if there is one, and a `--max-jump` that would have caught it.
     pub fn culprit(&self, late: u64) -> Option<(Jump, Duration)> {
         let explains_most = |jump: &Jump| {
             let is_extreme = jump.length() > self.extreme;
@@ -134,7 +134,8 @@ impl Jumps {
         };
         let jump = (self.most_harmful.filter(explains_most))
             .or(self.longest.filter(stands_out))
-            // One event far behind the first is as likely to be the wrong one.
+            // If the first event made only one other late, either of the two may have the wrong
+            // time.
             .filter(|jump| !jump.is_first || jump.made_late > 1)?;
         Some((jump, guard_against(jump.length())))
     }

@@ -1,4 +1,4 @@
-//! What people are told on standard error, and the detective work behind it.
+//! Messages on standard error, and the code that finds out what they should say.
 
 pub mod console;
 pub mod field_names;

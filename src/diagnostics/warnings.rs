@@ -10,7 +10,7 @@ use crate::stream::{Fate, MOST_EMPTY_WINDOWS, Remarks, Stream};
 use crate::text::excerpt;
 use crate::time::{Doubt, Time};
 
-/// Words each kind of warning once. The caller says it.
+/// Makes the text of each kind of warning, at most once. The caller prints it.
 pub struct Warnings {
     /// The bits of [`Event::fields_present`] that no event has had.
     unseen: u64,

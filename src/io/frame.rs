@@ -16,7 +16,7 @@ pub struct Place {
     pub(super) array: Array,
 }
 
-/// About a top-level array of events.
+/// Where reading stands with respect to a top-level array of events.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Array {
@@ -82,7 +82,7 @@ impl Frame {
 
 /// A line that holds one object.
 pub struct Line {
-    /// How much of it a frame would have.
+    /// The length of the text that the framer would give for this line.
     pub text_len: usize,
     /// With its newline.
     pub len: usize,
@@ -99,8 +99,8 @@ pub fn spaces(bytes: &[u8]) -> usize {
 }
 
 impl Line {
-    /// The short cut past the framer, for the usual line. If `object` in `bytes` is a valid object
-    /// and the line has nothing else, an idle framer would yield just that.
+    /// Finds the line around a valid `object` in `bytes`, if the line holds nothing else. An idle
+    /// framer would yield just that line, so the caller can skip the framer.
     #[inline(always)]
     pub fn around(bytes: &[u8], object: std::ops::Range<usize>, max_len: usize) -> Option<Line> {
         if bytes.get(object.end) == Some(&b'\n') && object.start == 0 {

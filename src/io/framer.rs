@@ -15,7 +15,8 @@ use crate::json::MAX_DEPTH;
 /// What is over the limit is passed on in parts of this size.
 const PART_LEN: usize = 1 << 16;
 const BOM: &[u8] = b"\xef\xbb\xbf";
-/// The end of the zeros that a crash leaves in a file, or a truncation under a writer's feet.
+/// These zeros mark a hole in a file. A crash leaves one, and so does truncating a file that is
+/// being written.
 const HOLE: &[u8] = &[0; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +96,7 @@ impl Framer {
         self.place.blank && self.place.indent == 0 && self.settled().is_some()
     }
 
-    /// Where it is, if nothing is under way or waiting.
+    /// The position in the input, unless a frame is unfinished or has not been taken yet.
     pub fn settled(&self) -> Option<Place> {
         let settled = self.state == State::Between && self.pending.bytes.is_empty();
         (settled && self.frames.is_empty()).then_some(self.place)
@@ -160,7 +161,7 @@ impl Framer {
             State::Garbage if self.pending.len > BOM.len() => memchr::memchr2(b'{', b'\n', bytes),
             _ => return 0,
         };
-        // Crossing the limit, and the end of a part, are left to `hold`.
+        // The run stops short of the limit and of the end of a part, since `hold` deals with those.
         let room = match self.max_len.checked_sub(self.pending.len) {
             Some(room) => room,
             None => PART_LEN.saturating_sub(self.pending.bytes.len()),
@@ -194,8 +195,8 @@ impl Framer {
 
             (State::Value | State::String { .. }, _) if over_limit => return self.retry(),
             (State::Value, _) => return self.step_value(byte),
-            // No string goes over a line's end. Further down in an object that is plainly spread,
-            // the rest of the object still belongs to the same bad frame.
+            // A string cannot contain a newline, so the frame is bad. If the object is clearly
+            // spread over several lines, its remaining lines are kept in the same frame.
             (State::String { .. }, b'\n') => {
                 let plainly_spread = self.pending.is_spread && self.pending.restart.is_none();
                 return if plainly_spread {
@@ -305,7 +306,8 @@ impl Framer {
         let opens_line =
             place.blank && place.line > pending.line && !is_space(byte) && byte != b'\n';
         let is_second_line = opens_line && !std::mem::replace(&mut pending.is_spread, true);
-        // Further down, a line of text is likelier to be an array's item than a stray message.
+        // Only the second line is suspected of being a stray message. Later lines of text are more
+        // likely to be items of an array.
         let looks_new = byte == b'{' || (is_second_line && !b"\"}],:".contains(&byte));
         if opens_line && looks_new && place.indent <= pending.indent {
             if pending.len > self.max_len {

@@ -27,7 +27,7 @@ pub struct Output {
     pub file: File,
     /// `None` for standard output.
     name: Option<String>,
-    /// Goes before the first bytes, if there ever are any.
+    /// This is written before the first bytes, and not at all if the output stays empty.
     preamble: &'static [u8],
     /// What goes before the first line, if there is ever one.
     heading: Vec<u8>,
@@ -141,7 +141,7 @@ impl Output {
     pub fn flush(&mut self) -> Result<()> {
         if !self.preamble.is_empty() && !self.buffer.is_empty() {
             let preamble = std::mem::take(&mut self.preamble);
-            // A header may have brought its own.
+            // A header that was copied from the input may already begin with the byte order mark.
             if !self.buffer.starts_with(preamble) {
                 self.buffer.splice(..0, preamble.iter().copied());
             }

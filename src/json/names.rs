@@ -9,7 +9,7 @@ const PLACES: usize = 256;
 /// A name with its closing quote and then zeros, its parent, and its slot.
 type Entry = (u128, Slot, Slot);
 
-/// Each name has one place, and takes it from whichever had it before.
+/// A cache in which each name has one possible entry, and replaces whichever name was there.
 #[derive(Clone, Debug)]
 pub struct Names(Box<[Entry; PLACES]>);
 

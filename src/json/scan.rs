@@ -23,7 +23,8 @@ pub(super) struct Notes<'a> {
 }
 
 impl Notes<'_> {
-    /// Of two members with one name the last counts, with nothing of the first showing through.
+    /// If a name is repeated, the last member counts, and whatever was found inside the first is
+    /// forgotten.
     fn forget_inside(&mut self, slot: Slot) {
         for wanted in self.selector.inside(slot) {
             self.spans[wanted.slot] = Span::default();

@@ -37,9 +37,9 @@ impl Default for Selector {
 impl Selector {
     /// The scanned object itself, as a parent.
     pub const ROOT: Slot = 0;
-    /// Takes all that is not wanted, which spares a scan the question whether it is.
+    /// The slot of every member that is not wanted, so that a scan need not ask whether one is.
     pub(super) const UNWANTED: Slot = 1;
-    /// Each dot doubles the ways to read a path.
+    /// The number of dots is limited, because each doubles the ways to read a path.
     pub const MAX_DOTS: usize = 12;
 
     /// Asks for the member `name` of the value in `parent`.

@@ -18,7 +18,8 @@ const MISSES_UNTIL_RESET: usize = 50_000;
 /// The steps that can follow one step are tried in turn. With more than this, as when a member is
 /// named after an id, the full scan is faster.
 const MOST_CHOICES: usize = 12;
-/// For the holes and the wanted objects and arrays of one shape, so that a byte can index them.
+/// The most holes, wanted objects and wanted arrays that one shape may have, so that a byte can
+/// index them.
 const MOST_SPANS: usize = 256;
 /// A step looks at its text and at the start of the hole after it, with one check of the bounds.
 pub const LOOK_AHEAD: usize = 3 * LEN + 1;
@@ -263,8 +264,8 @@ fn short_scalar(bytes: &[u8; 2 * LEN + 2]) -> Option<usize> {
     if whole == 0 || (bytes[0] == b'0' && whole > 1) {
         return None;
     }
-    // A branch, not a choice by arithmetic: it is well predicted, and so shortens the chain of
-    // work that the next step has to wait for.
+    // A branch is faster here than arithmetic. It is well predicted, so the next step need not wait
+    // for this result.
     let len = match bytes[whole] {
         b',' | b'}' | b']' => whole,
         b'.' => Some((others & (others - 1)).trailing_zeros() as usize)

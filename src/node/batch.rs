@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::message::{Message, Parser};
 use super::protocol::Request;
 
-/// Well within the retries that are remembered.
+/// This is far fewer than the replies that are remembered, so that a whole batch can be retried.
 const MOST_REQUESTS: usize = 4096;
 const MOST_BYTES: usize = 4 << 20;
 

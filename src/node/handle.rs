@@ -208,13 +208,14 @@ impl Node {
         Ok(())
     }
 
-    /// Whatever pattern events have, a caller may hand back a watermark as we wrote it.
+    /// Reads a time in a request. Our own RFC 3339 is accepted whatever `--time-format` says, so
+    /// that a caller can hand back a watermark as we wrote it.
     fn caller_time(&mut self, name: &str, value: Raw) -> Result<Time, Failure> {
         let plan = self.stream.plan();
         let as_we_write = |why| TimeReader::new(None, plan.zone).read(value).or(Err(why));
         let reading = self.times.read(value).or_else(as_we_write);
         let reading = reading.map_err(|why| bad_time(name, value, why))?;
-        // It is settled on a copy, since only events make up the timeline.
+        // A copy of the timeline is used, because only events may change how later times are read.
         let time = { self.timeline }.settle(reading, plan.zone);
         if let Some(doubt) = reading.doubt {
             let warning = self.warnings.doubtful_time(plan, time, doubt);
@@ -303,8 +304,8 @@ impl Node {
         Ok(node)
     }
 
-    /// The requests so far were repeated from a journal. Their notices are dropped, and may be
-    /// given again.
+    /// Ends the replay of a journal. The notices of the replayed requests are dropped, and new
+    /// requests may cause them again.
     pub fn end_replay(&mut self, max_open: usize) {
         self.stream.set_max_open(max_open);
         (self.warnings, self.told_of_lateness) = (Warnings::new(self.stream.plan()), false);
@@ -327,7 +328,7 @@ impl Node {
         take(&mut self.notices)
     }
 
-    /// What is left to say.
+    /// The notices to print when the input has ended.
     pub fn end_of_input(mut self, is_saved: bool) -> Vec<String> {
         let mut notices = self.warnings.missing_fields(self.stream.plan());
         if let open @ 1.. = self.stream.open_windows() {

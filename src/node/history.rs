@@ -35,7 +35,8 @@ impl History {
         handle: impl FnOnce(&mut Node) -> Reply<'a>,
     ) -> Body {
         match self {
-            // Without `init`, equal requests are likelier to be someone repeating a line.
+            // Without `init` the sender is probably a person or a script, for whom a repeated line
+            // is a new request and not a retry.
             Self::InMemory(_) if node.id().is_none() => handle(node).to_body(message.msg_id),
             Self::InMemory(retries) => retries.once(message, node, handle),
             Self::OnDisk(journal) => journal.once(message, node, handle),

@@ -34,7 +34,7 @@ pub enum Request<'a> {
     Init {
         node_id: Option<Raw<'a>>,
     },
-    /// Here alone, `null` is a value.
+    /// This is the only request in which `null` is a value and not a missing member.
     Echo {
         echo: Option<Raw<'a>>,
     },
@@ -51,7 +51,7 @@ pub struct Process<'a> {
     pub event_id: Option<Raw<'a>>,
     pub event_time: Option<Raw<'a>>,
     pub watermark: Option<Raw<'a>>,
-    /// It means nothing here, but callers send it.
+    /// This is ignored. It is read only to tell the caller so.
     pub allowed_lateness_ms: Option<Raw<'a>>,
 }
 

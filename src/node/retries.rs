@@ -28,7 +28,8 @@ struct Entry {
     id: u64,
     request: Kept,
     reply: Option<Body>,
-    /// For a flush, the count of accepted events: after one more, a flush is a new flush.
+    /// For a flush, how many events had been taken. Once another has been taken, the same request
+    /// is a new flush and not a retry.
     accepted: Option<u64>,
 }
 
@@ -56,7 +57,8 @@ impl Entry {
     }
 }
 
-/// Positions count every entry that there has been.
+/// An entry's position is its number among all entries ever made, so it stays the same when older
+/// ones are dropped.
 #[derive(Default)]
 pub struct Retries {
     /// Oldest first.

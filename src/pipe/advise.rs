@@ -26,7 +26,8 @@ use crate::usage::OrUsage;
 const BAR_WIDTH: u64 = 40;
 const LINES_NAMED: usize = 3;
 
-/// The options of `window` are all taken, so that one word turns its command into this one.
+/// `advise` accepts all options of `window`, so that a user need only change one word of the
+/// command.
 #[derive(Args, Debug)]
 #[command(mut_args = hide_if_unused)]
 #[command(about = None, long_about = None)]
@@ -141,7 +142,7 @@ impl Greatest {
 struct Adviser {
     json: bool,
     delays: Vec<Duration>,
-    /// For each delay, the events for which it is the least that keeps them.
+    /// For each delay, how many events it keeps that the next shorter delay loses.
     kept_from: Vec<u64>,
     out_of_order: u64,
     lags: Greatest,
@@ -216,8 +217,8 @@ impl Tool for Adviser {
 }
 
 impl Adviser {
-    /// An input's first event has nothing to be ahead of but those after it. Of two events that
-    /// are far apart either may be the wrong one, so it takes a third.
+    /// Checks whether an input's first event is far ahead of those after it. If two events are far
+    /// apart either may be the wrong one, so the third decides.
     fn judge_first_event(&mut self, input: usize, line: u64, time: i64) {
         let opening = &mut self.openings[input];
         if let [(first_line, first), (_, second)] = opening[..] {

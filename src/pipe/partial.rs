@@ -54,7 +54,8 @@ struct Partial {
 impl Partial {
     /// Also returns the plan that gathers partials for `plan`.
     fn new(plan: Plan) -> Result<(Self, Plan)> {
-        // What does not shape rows may differ between shards.
+        // Only the options that affect rows are written, so that the others may differ between
+        // shards.
         let mut settings = plan.options.to_settings();
         for name in ["max_delay", "max_jump", "per_key", "time_format"] {
             settings.remove(name);

@@ -76,7 +76,7 @@ impl Report {
         self.strict
     }
 
-    /// The event has been counted.
+    /// Reports a late event, which the caller has already counted.
     pub fn late(
         &mut self,
         stream: &Stream,
@@ -94,7 +94,7 @@ impl Report {
         self.shortfall = self.shortfall.max(Duration(watermark.0 - deadline.0 + 1));
     }
 
-    /// The frame has been counted. Fails under `--strict`.
+    /// Reports a rejected frame, which the caller has already counted. Fails under `--strict`.
     pub fn rejected_frame(
         &mut self,
         counters: &Counters,
@@ -143,7 +143,7 @@ impl Report {
         cause
     }
 
-    /// The event has been counted. Fails under `--strict`.
+    /// Reports a rejected event, which the caller has already counted. Fails under `--strict`.
     pub fn rejected(
         &mut self,
         counters: &Counters,
@@ -178,7 +178,8 @@ impl Report {
     pub fn missing_fields(&mut self, plan: &Plan) {
         let warnings = self.warnings.missing_fields(plan);
         if self.strict {
-            // Whoever asks for that much care does not want a column of zeros without a word.
+            // With `--strict` these are printed even under `--quiet`, since a misspelled field
+            // would silently give a column of zeros.
             warnings.into_iter().for_each(say);
         } else {
             self.console.warn_all(warnings);

@@ -11,9 +11,11 @@ use crate::io::output::Output;
 use crate::render::Renderer;
 use crate::stream::row::{Datum, Row};
 
-/// So many rows since the output was last needed here make a thread worth starting.
+/// The thread is started after this many rows in a row have been written without anyone else
+/// needing the output.
 const ROWS_BEFORE_A_THREAD: usize = 1024;
-/// The batches on their way hold the rows of a large window, and no more than a few MiB.
+/// The queue to the thread is long enough for the rows of a large window, but holds no more than a
+/// few MiB.
 const BATCH_BYTES: usize = 64 << 10;
 const BATCHES_AHEAD: usize = 128;
 
@@ -22,7 +24,7 @@ pub struct Sink {
     pub renderer: Box<dyn Renderer>,
 }
 
-/// Each row with whether no more were ready after it.
+/// Rows, each with a flag that says that the renderer should pause after it.
 type Batch = Vec<(Row, bool)>;
 
 enum Place {
@@ -36,7 +38,8 @@ enum Place {
         batches: Sender<Batch>,
         thread: JoinHandle<(Sink, Result<()>)>,
     },
-    /// Only while it moves, and after a thread could not be started.
+    /// The sink is being moved between threads, or was lost because the thread could not be
+    /// started.
     Nowhere,
 }
 

@@ -150,7 +150,8 @@ impl Run {
         Ok(true)
     }
 
-    /// Passes on what the last refill has shown of an input.
+    /// Hands on what the last refill has found out about an input, such as its header and its
+    /// notices.
     fn look_at(&mut self, input: usize, refill: Refill, writes_events: bool) -> Result<()> {
         let (source, name) = (&mut self.inputs.sources[input], &self.inputs.names[input]);
         self.report.about_input(name, source.notices.drain(..));
@@ -163,7 +164,7 @@ impl Run {
         }
     }
 
-    /// If more may be in it next time, it still holds the watermark back.
+    /// Ends an input. If a later run may find more in it, it goes on holding the watermark back.
     fn end_input(&mut self, input: usize) -> Result<()> {
         if self.flushes && self.signals.received().is_none() {
             self.stream.set_input_state(input, InputState::Finished);

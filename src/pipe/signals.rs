@@ -8,7 +8,8 @@ use std::{fs, io, thread};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::{flag, iterator, low_level};
 
-/// Signals this close are one: `timeout`, for one, signals its child and then the child's group.
+/// Signals this close together count as one. `timeout`, for example, signals its child and then the
+/// child's group.
 const TOGETHER: Duration = Duration::from_millis(500);
 
 pub struct Signals {

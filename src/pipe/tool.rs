@@ -41,7 +41,7 @@ pub trait Tool {
     -> Result<()>;
 }
 
-/// Everywhere that something read from one input can end up.
+/// The places that an input's events and rejected lines are sent to.
 pub struct Sinks<'a> {
     pub stream: &'a mut Stream,
     pub outputs: &'a mut Outputs,

@@ -12,7 +12,8 @@ use crate::plan::Plan;
 use crate::plan::aggregates::{Aggregate, Function};
 use crate::value::key::Key;
 
-/// The tallies are dropped at this many windows. That costs each window one full count.
+/// All tallies are dropped once this many windows have one. Each of those windows is then counted
+/// in full at its next revision.
 const MOST_TALLIED: usize = 50_000;
 
 /// What a row needs to know of earlier ones.

@@ -37,7 +37,8 @@ impl LastValues {
             .filter(|(time, _)| *time < start)
             .map_or(first, |(_, value)| value);
 
-        // The steps add up to the last value less the first, plus whatever each reset has wiped.
+        // The total increase is the last value less the first, plus the value that the counter had
+        // before each reset.
         let (mut gains, mut previous) = (vec![last], base);
         for &(time, _, value) in &*samples {
             if previous.to_f64() - value.to_f64() > previous.to_f64().abs() / 10.0 {

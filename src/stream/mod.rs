@@ -80,7 +80,7 @@ impl Stream {
         self.add_numbered(event, origin, self.counters.read)
     }
 
-    /// As [`Stream::add`], for an event that `arrival` others came before.
+    /// As [`Stream::add`], with the event's number in order of arrival given by the caller.
     #[inline(always)]
     pub fn add_numbered(
         &mut self,
@@ -208,7 +208,7 @@ impl Stream {
             && key.texts().len() == plan.keys.len()
             && totals.fit(&plan.aggregates);
         ensure!(fits, "the line is damaged: it does not fit its own options");
-        // A tally follows single events only.
+        // A tally of distinct values is only right if its window grows by one event at a time.
         self.stages.finisher.tallies.clear();
         let merged = self
             .manager
@@ -282,7 +282,8 @@ impl Stream {
         let is_guarded = self.plan.options.time.max_jump.is_some();
         if is_guarded {
             if self.newest_trusted().is_none() {
-                // There were too few events for the guard to trust any. This makes it decide.
+                // There were too few events for the jump guard to trust any. A flush makes it
+                // decide which to trust.
                 self.manager.flush();
             }
             newest = self.newest_trusted().map_or(newest, |it| it.min(newest));

@@ -108,7 +108,8 @@ impl Counters {
     }
 }
 
-/// The first of each thing about rows that deserves a warning. Aggregates go by their numbers.
+/// The first case of each oddity in the rows that deserves a warning. Aggregates are given by their
+/// numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Remarks {
     /// `null` has stood in for a sum too large for a float.

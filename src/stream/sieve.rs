@@ -22,7 +22,7 @@ pub fn is_filtered(plan: &Plan, event: &Event) -> bool {
     event.is_left_out() || !plan.filter.times.contains(&event.time)
 }
 
-/// Whether a filtered event still gives its windows a row, only without itself in it.
+/// Whether a filtered event still makes its windows give a row, although it is not counted in them.
 pub fn keeps_filling(plan: &Plan, event: &Event) -> bool {
     plan.options.fills() && plan.keys.is_empty() && plan.filter.times.contains(&event.time)
 }

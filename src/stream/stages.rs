@@ -48,7 +48,8 @@ impl Stages {
         self.finisher.last_values = last_values;
     }
 
-    /// A flush fills up to the newest event, whatever became of it.
+    /// Notes the time of every event, even a late or filtered one, because a flush fills up to the
+    /// newest.
     #[inline(always)]
     pub fn note_event(&mut self, time: Time) {
         if let Some(fill) = &mut self.fill {

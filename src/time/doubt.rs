@@ -71,8 +71,8 @@ impl Timeline {
         }
     }
 
-    /// Has a first event without a year be nearest to the last event of `other`, or else in `year`,
-    /// unless it already has a time to go by.
+    /// Says how to date a first event that has no year: nearest to the last event of `other`, or
+    /// else in `year`. Does nothing if the timeline already has a time to go by.
     pub fn begin(&mut self, year: i32, other: Option<Timeline>) {
         if !matches!(self.anchor, Anchor::Near(_)) {
             let near = other.and_then(|other| other.previous);
@@ -130,7 +130,7 @@ impl Timeline {
     }
 }
 
-/// Why a value is not a time. Reads on from "the value …".
+/// Why a value is not a time. Its text completes a sentence that begins "the value …".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unreadable {
     Unknown,

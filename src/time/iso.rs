@@ -1,5 +1,5 @@
-//! RFC 3339, its common relatives and Apache's spelling. Nearly every event comes through here,
-//! hence by hand.
+//! RFC 3339, its common relatives and Apache's spelling. They are parsed by hand for speed, since
+//! nearly every event has one of them.
 
 use chrono::NaiveDate;
 

@@ -23,7 +23,8 @@ impl Pattern {
             text.contains('%') && !pattern.0.is_empty(),
             "write s, ms, us, ns or a strftime pattern, like \"%d.%m.%Y %H:%M:%S\""
         );
-        // Some directives can only be read, and so cannot be tried out.
+        // The pattern is checked by writing a time with it and reading that back. Some directives
+        // cannot be written, and a pattern with one is not checked.
         let mut sample = String::new();
         let written = DateTime::UNIX_EPOCH
             .format_with_items(pattern.0.iter())

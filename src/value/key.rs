@@ -40,7 +40,8 @@ pub struct Key {
 
 impl PartialEq for Key {
     fn eq(&self, other: &Self) -> bool {
-        // Word by word, as a key has just been written: a wider read of it would stall the processor.
+        // The heads are compared a word at a time. A key has usually just been written that way,
+        // and a wider read would stall the processor.
         (self.head[0] ^ other.head[0]) | (self.head[1] ^ other.head[1]) == 0
             && self.tail.len() == other.tail.len()
             && (self.tail.is_empty() || self.tail == other.tail)
@@ -116,7 +117,8 @@ pub fn short(value: Raw) -> Option<Head> {
         return None;
     }
     let shift = |bytes: usize| 8 * (HEAD_LEN - 1 - bytes);
-    // Two loads that overlap in the middle cover any length between theirs and twice that.
+    // The text is read by two loads of a fixed size, one from each end. They may overlap, so they
+    // cover any length up to twice that size.
     let body = if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
         let word = |bytes: &[u8; 8]| u128::from(u64::from_be_bytes(*bytes) + 0x0101_0101_0101_0101);
         word(first) << shift(8) | word(last) << shift(text.len())
@@ -153,7 +155,7 @@ pub fn encode(out: &mut Vec<u8>, value: Raw) {
         (_, b"null") => out.push(NULL),
         (_, b"false") => out.push(FALSE),
         (_, b"true") => out.push(TRUE),
-        // Rows show these as strings, so they are the same keys as those.
+        // Rows show these words as strings, so each must be the same key as its string.
         (_, b"NaN" | b"Infinity" | b"-Infinity") => encode_text(out, value.bytes),
         _ => match (value.text(), Decimal::parse(value.bytes)) {
             (Some(text), _) if unicode_normalization::is_nfc(&text) => {

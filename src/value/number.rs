@@ -41,7 +41,8 @@ impl Number {
     }
 
     fn parse_any(text: &[u8]) -> Option<Self> {
-        // What else the standard library reads, `NaN` and `inf`, is not finite.
+        // The standard library also reads `NaN` and `inf`, which are refused because they are not
+        // finite.
         let text = str::from_utf8(text).ok()?;
         text.parse()
             .map(Number::Int)
@@ -55,7 +56,7 @@ impl Number {
 
     pub fn to_f64(self) -> f64 {
         match self {
-            // The way through 64 bits is many times faster.
+            // Converting from 64 bits is many times faster than from 128.
             Number::Int(value) => i64::try_from(value).map_or_else(|_| value as f64, |n| n as f64),
             Number::Float(value) => value,
         }

@@ -38,7 +38,7 @@ pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malf
     further_fields(rest, put)
 }
 
-/// Of whatever else a site logs, only `key=value` has a name.
+/// Sites add fields of their own after these. Only those written as `key=value` are read.
 fn further_fields(mut rest: &[u8], mut put: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
     while let text @ [_, ..] = rest.trim_ascii_start() {
         let (word, after) = split_once(text, b' ').unwrap_or((text, b""));
@@ -64,7 +64,8 @@ fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
     }
 }
 
-/// What a port scanner sends has no such parts, and is an event all the same.
+/// Splits a request line. Garbage, such as a port scanner sends, gives `None`; its line is still an
+/// event.
 fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
     let (method, target) = split_once(request, b' ')?;
     // `HTTP/1.1` or `HTTP/2`.

@@ -1,10 +1,10 @@
-//! What all formats say about a cell.
+//! The types that all formats share: the name of a cell, and the error for a line.
 
 #[derive(Clone, Copy, Debug)]
 pub enum Name<'a> {
     /// One of the fields that every line of the input has a place for.
     Column(usize),
-    /// The line itself names it.
+    /// A field that the line itself names, as in `key=value`.
     Key(&'a [u8]),
 }
 

@@ -30,7 +30,7 @@ impl Clone for Csv {
     }
 }
 
-/// How a line leaves the row that it is part of.
+/// The state of a row at the end of one of its lines.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
     Closed,
@@ -41,7 +41,7 @@ pub enum Ending {
 
 impl Csv {
     pub fn new(separator: u8) -> Self {
-        // Lines have been cut already, so nothing is left for the reader to take as their end.
+        // The input is already cut into lines, so the reader must not look for line ends itself.
         let reader = ReaderBuilder::new()
             .delimiter(separator)
             .terminator(Terminator::Any(0))
@@ -144,8 +144,8 @@ impl Csv {
         let cell = row[..len].trim_ascii_end();
         let text = &self.unquoted[..written - (len - cell.len())];
 
-        // The reader forgives any mistake. A cell without one has two quotes around it, and two
-        // for each in its text.
+        // The reader accepts misplaced quotes, so they are counted here. A valid cell has two
+        // quotes around it, and two for each quote in its text.
         let quotes = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'"').count();
         match quotes(cell).checked_sub(2 * quotes(text)) {
             Some(2) if cell.ends_with(b"\"") => Ok((len, text)),

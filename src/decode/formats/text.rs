@@ -14,11 +14,13 @@ const MESSAGE: usize = 1;
 /// What syslog puts before the time: a priority, and perhaps a version.
 static PRIORITY: LazyLock<Regex> = LazyLock::new(|| regex(r"^<\d{1,3}>(\d{1,2} )?"));
 
-/// Common zones. Left in the message, their letters would let a time pass for one of `--tz`.
+/// The abbreviations of common zones. They are read as part of the time; otherwise the time would
+/// wrongly be taken to be in the zone of `--tz`.
 const ZONES: &str = "[CE]ES?T|[ECMP][SD]T|[BIJK]ST|MSK|(AE|NZ)[SD]T";
 
-/// How far a time reaches. Whether it is a valid one is for the [`TimeReader`] to say, so this also
-/// takes in what it will refuse, such as `PM`: the part before that would be another time.
+/// Matches the time at the start of a line, and leaves it to the [`TimeReader`] to check it. It
+/// also matches endings that the reader refuses, such as `PM`, because the time would be misread
+/// without them.
 static LEADING_TIME: LazyLock<Regex> = LazyLock::new(|| {
     let after = format!(r"Z|[+-]\d\d(:?\d\d)?| ([+-]\d\d:?\d\d|[AP]M|[ap]m|{ZONES})\b");
     let clock = format!(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?({after})?");

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use crate::pipe::input::rotation::{is_rotated, modified};
 
-/// The times of files move in steps that are shorter than this.
+/// The clock that stamps files ticks more often than this.
 const CLOCK_STEP: Duration = Duration::from_millis(20);
-/// A rotated file that ends in the middle of something gets so long to be finished.
+/// How long to wait for a rotated file that ends in the middle of a line or of its compressed data.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Rotated {
@@ -74,7 +74,8 @@ pub fn age_by_name(name: &str, live: &str) -> impl Ord + use<> {
     (Reverse(count), suffix.to_owned())
 }
 
-/// Changes whenever one of some files does, and costs only a system call for each.
+/// A summary of some files' metadata that changes whenever one of them does. It costs one system
+/// call for each file.
 #[derive(PartialEq)]
 pub struct Glance(Vec<Option<(u64, u64, i64, i64)>>);
 

@@ -26,9 +26,10 @@ pub struct Follower {
     logs: Vec<Log>,
     /// The files of the last search that have not had their turn, each with the index of its log.
     queue: VecDeque<(usize, Opened)>,
-    /// The log that is being read, and whether that is through its last line.
+    /// The index of the log that is being read, and whether its last line is taken even without a
+    /// newline.
     reading: Option<(usize, bool)>,
-    /// These go on from each file into the next.
+    /// The watermark and the timeline carry over from each file to the next.
     pub generator: WatermarkGenerator,
     timeline: Timeline,
     /// What the files looked like when they last had nothing new.
@@ -164,7 +165,8 @@ impl Follower {
         }
     }
 
-    /// Finishes a log that no file has, with a warning if it may have had more.
+    /// Marks a log whose file has vanished as finished, and warns if some of it may not have been
+    /// read.
     fn give_up(&self, log: &mut Log, console: &Console) {
         let name = self.name();
         let was_all_read =
@@ -179,7 +181,8 @@ impl Follower {
         }
     }
 
-    /// A forgotten file is told by its time alone, so it must be older than all that are kept.
+    /// Drops the oldest finished logs. From then on their files are recognised only by when they
+    /// were last written to, so they must be older than every log that is kept.
     fn forget_the_oldest(&mut self, found: &mut Vec<Found>) {
         let is_finished = |(log, file): &&Found| {
             let file = file.as_ref().and_then(|opened| opened.file.as_ref());

@@ -26,7 +26,7 @@ use crate::plan::Plan;
 use crate::stream::Stream;
 use follower::{Follower, Next};
 
-/// What the logs that were waited for have had.
+/// What came of looking for more text in the followed logs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Supply {
     Nothing,
@@ -35,13 +35,13 @@ pub enum Supply {
     Text,
 }
 
-/// They are the last of a run's inputs.
+/// The followed logs of a run. They are numbered after all its other inputs.
 pub struct Followers {
     all: Vec<Follower>,
     first_input: usize,
 }
 
-/// The paths that are followed, and those that are read as ever.
+/// Splits the paths into those that are followed and those that are read once.
 pub fn split(args: &InputArgs) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let is_file =
         |path: &PathBuf| !is_standard(path) && fs::metadata(path).map_or(true, |it| it.is_file());
@@ -79,7 +79,8 @@ impl Followers {
         })
     }
 
-    /// The name and watermark of each log, to be added to so many other inputs.
+    /// Numbers the logs after `others` ordinary inputs, and returns the name and watermark
+    /// generator of each.
     pub fn enlist(&mut self, others: usize) -> Vec<(String, WatermarkGenerator)> {
         self.first_input = others;
         self.all

@@ -25,7 +25,8 @@ const MAGIC_LEN: u64 = 4;
 
 pub struct Search {
     pub live: PathBuf,
-    /// A rotated file that has not been written to since then is not begun.
+    /// Rotated files that were last written to by this time are skipped, unless reading them has
+    /// begun.
     pub done_until: i64,
     encoding: Fallback,
     held: Vec<(PathBuf, File)>,
@@ -133,7 +134,8 @@ impl Search {
         }
         let warned = std::mem::take(&mut self.unreadable);
         for (path, error) in &seen.failures {
-            // A compressor has not finished it, or it has not been given its owner yet.
+            // The file may be unreadable only for a moment, while it is being compressed or given
+            // its owner.
             if fs::metadata(path).is_ok_and(|file| folder::is_being_written(&file))
                 && !warned.contains(path)
             {
@@ -169,7 +171,8 @@ impl Search {
         })
     }
 
-    /// The live file comes first: if it has been cut by then, its copy is whole.
+    /// Opens the live file before the rotated ones. If it has been truncated by then, the copy that
+    /// was made of it is already complete.
     pub fn open(&self, rotated: &[Rotated], known: &[Log]) -> Opening {
         // A file that has been begun is finished, even if it is no newer than those that are done.
         let begun = known.iter().filter(|log| !log.is_finished);
@@ -225,23 +228,27 @@ impl Search {
     }
 }
 
-/// Finishes the logs that only seem to have vanished.
+/// Marks as finished the logs that no file was matched with, but whose text is in one of the files
+/// after all.
 fn account_for(absent: &mut [Log], files: &[Candidate], live: &Path) -> io::Result<()> {
     for log in absent.iter_mut().filter(|log| !log.is_finished) {
         for file in files {
             if file.known.is_none() && file.opened.path() != live && is_short_copy(file, log)? {
-                // The log is then remembered for as long as the copy is looked at.
+                // The log takes the time of its copy, so that it is remembered for as long as the
+                // copy could be mistaken for a new file.
                 log.modified = log.modified.max(modified(&file.opened.metadata));
                 log.is_finished = true;
             }
-            // It had little more than a header, so that another log has fitted its file as well.
+            // A log with little more than a header fits many files, so its own may have been
+            // matched with another log.
             log.is_finished |= file.continues(log)?;
         }
     }
     Ok(())
 }
 
-/// Lines that are written between copying and truncating may have been read, and are in no file.
+/// Whether `file` is a copy of `log` that lacks its last lines. That happens when lines are
+/// written, and read by us, between the copying and the truncating of a rotation.
 fn is_short_copy(file: &Candidate, log: &Log) -> io::Result<bool> {
     // Every file of a table starts with its header, and at most two bytes that end the line.
     let header = log.layout.as_ref().and_then(|it| it.header.as_ref());

@@ -51,8 +51,8 @@ pub fn take_over(
     Ok((search, logs))
 }
 
-/// The logs that are this one's by their bytes or their names, and the time of the oldest rotated
-/// file that has one of them.
+/// Returns the known logs that belong to this followed log, by their bytes or their names, and the
+/// time of the oldest rotated file that holds one of them.
 fn adopt(
     search: &Search,
     rotated: &[Rotated],
@@ -60,7 +60,7 @@ fn adopt(
     files: &mut Files,
 ) -> Result<(Vec<Log>, Option<i64>)> {
     let in_last_run = files.inputs.len();
-    // The runs that missed these have had their warning.
+    // Earlier runs have already warned that these files are gone, so they count as finished.
     let absent = files.absent.drain(..).map(|log| Log {
         is_finished: true,
         ..log

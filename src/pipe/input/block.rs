@@ -16,7 +16,7 @@ use crate::io::buffer::Buffer;
 #[derive(Default)]
 pub struct Block {
     pub bytes: Buffer,
-    /// One for each of the events.
+    /// Where the line of each event is in the bytes.
     pub lines: Vec<Bounds>,
     pub events: Events,
     /// It is empty because the file has been cut since it was opened.

@@ -27,13 +27,13 @@ pub struct LogFile {
     cursor: Mutex<Option<Cursor>>,
 }
 
-/// Tells a packed file again without unpacking it.
+/// What is needed to recognise a packed file without unpacking it.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Seal {
     /// The first and last of its stored bytes.
     pub ends: [Mark; 2],
     pub text_len: u64,
-    /// Otherwise it is only in another encoding, and may still grow.
+    /// If false, the file is only in another encoding, and may still grow.
     pub is_compressed: bool,
 }
 
@@ -65,8 +65,8 @@ impl LogFile {
         unpack::text(Pass::new(self.stored.clone(), position), self.encoding)
     }
 
-    /// Unpacks a packed file to its end, and so checks it, unless the length of its text is `known`
-    /// from the [`Seal::ends`].
+    /// Finds the length of a packed file's text. Unless `known` can tell it from the
+    /// [`Seal::ends`], the whole file is unpacked, which also verifies its checksum.
     pub fn measure(&mut self, known: impl FnOnce(&[Mark; 2]) -> Option<u64>) -> io::Result<()> {
         let Stored { file, len, head } = &*self.stored;
         let ends = [Mark::of_head(head), Mark::of(file, *len)?];

@@ -1,4 +1,4 @@
-//! A sample of an input or output, by which it can be told again.
+//! A sample of an input or output, by which a later run can recognise it.
 
 use std::fs::File;
 use std::io;

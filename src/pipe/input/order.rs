@@ -36,7 +36,8 @@ impl Order {
         self.current() == Some(input)
     }
 
-    /// An input on its own is not kept up to date until another joins it.
+    /// Records the newest time of the current input. That is skipped while there is only one input,
+    /// so it must be done before another joins.
     fn update_current(&mut self, stream: &Stream) {
         if let Some(mut current) = self.0.peek_mut() {
             let Reverse((newest, input)) = &mut *current;

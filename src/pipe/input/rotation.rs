@@ -31,8 +31,8 @@ pub fn modified(metadata: &Metadata) -> i64 {
         .saturating_add(metadata.mtime_nsec())
 }
 
-/// For each log that has been followed, a time: its rotated files that have not been written to
-/// since then are done with. So they need not be remembered, however many are kept.
+/// A time for each log that has been followed. Rotated files that were last written to by that time
+/// are done with, so the state need not list them, however many there are.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Followed(BTreeMap<String, i64>);
 

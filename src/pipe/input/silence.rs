@@ -8,7 +8,8 @@ pub struct Silence {
     limit: Duration,
     now: Duration,
     last_heard: Vec<Duration>,
-    /// Silence up to here has been turned into event time, or was broken.
+    /// Silence before this moment no longer counts: it has already moved the watermark, or an input
+    /// has spoken since.
     accounted: Duration,
 }
 

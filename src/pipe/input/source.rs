@@ -82,7 +82,7 @@ pub struct Source {
 
 struct Sample {
     bytes: Vec<u8>,
-    /// What an earlier run took the input for, if that is worth a second look.
+    /// The layout that an earlier run found, if it has to be checked against the new text.
     earlier: Option<Layout>,
 }
 
@@ -201,7 +201,7 @@ impl Source {
         (line[0] == self.cursor && (self.is_in_a_run || self.framer.is_idle())).then_some(line)
     }
 
-    /// What comes next by way of the framer, or `None` if that is for
+    /// The next item from the framer, or `None` if the caller should try
     /// [`Source::next_read_ahead`] again.
     pub fn next_framed(&mut self, context: Context) -> Option<Item<'_>> {
         self.is_in_a_run = false;
@@ -224,7 +224,8 @@ impl Source {
     fn frame_a_line(&mut self) {
         self.place = self.place();
         self.cursor += self.framer.push_line(&self.block.bytes[self.cursor..]);
-        // It may have looked like an event, and been part of something else.
+        // A thread may have parsed this line as an event, although it was part of a longer frame.
+        // That event is skipped.
         let passed = self
             .block
             .lines

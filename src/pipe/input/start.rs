@@ -20,7 +20,7 @@ pub struct Start {
     pub is_dormant: bool,
 }
 
-/// What a followed log has that is new, within one of its files.
+/// New text of a followed log, all within one of its files.
 pub struct Stretch {
     pub opened: Opened,
     pub progress: Progress,

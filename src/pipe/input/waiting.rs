@@ -29,7 +29,7 @@ impl Inputs {
         }
     }
 
-    /// Gives turns again to the idle inputs that have something to say.
+    /// Makes the idle inputs that have new bytes active again.
     pub fn wake(&mut self, stream: &mut Stream) -> Result<()> {
         for input in std::mem::take(&mut self.idle) {
             if self.stopping || self.on_pipe(input, Pipe::has_news)? {
@@ -50,8 +50,8 @@ impl Inputs {
         } else {
             TICK
         };
-        // Silence is judged before the wait, when the input has just been found to have nothing. A
-        // followed log may grow during the wait without ending it.
+        // Silence is judged before the wait, when the input has just been found empty. After the
+        // wait that would be unsafe, because a followed log can grow without waking us.
         match (&mut self.silence, current) {
             (Some(silence), Some(input)) if !self.stopping => {
                 timeout = timeout.min(silence.patience_with(input));
@@ -74,7 +74,8 @@ impl Inputs {
 
         let started = Instant::now();
         let (listened, ready) = self.select(current, timeout, console);
-        // A process that was suspended has not listened all that time.
+        // If the process was suspended, the wait took longer than its timeout. That extra time is
+        // not silence.
         let waited = started.elapsed().min(timeout + GRACE);
         self.starved_for += waited;
         self.silence

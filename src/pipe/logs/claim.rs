@@ -142,7 +142,8 @@ impl Candidate {
         if again == Again::InAMoment {
             return Ok(true);
         }
-        // There is no next time after a flush, and a few lines are likelier to be new than a copy.
+        // No run follows a flush, so the file cannot wait. If it has only a few lines, it is more
+        // likely to be new than a copy.
         let flush = again == Again::Never;
         let is_taken_as_new = flush && file.len < Fingerprint::FIRST_MARK.min(other_len);
         let fate = if is_taken_as_new {

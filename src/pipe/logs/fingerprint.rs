@@ -1,4 +1,4 @@
-//! Cheap ways to tell a file again.
+//! Samples by which a file can be recognised without reading all of it.
 
 use std::io;
 
@@ -12,7 +12,7 @@ use crate::pipe::input::mark::{HEAD_LEN, Mark};
 pub struct Fingerprint {
     /// The first bytes, with a character from U+0000 to U+00FF for each.
     head: String,
-    /// At 2, 4, 8… KiB, and where reading stopped.
+    /// Checksums at 2, 4, 8… KiB, and where reading stopped.
     marks: Vec<Mark>,
 }
 
@@ -20,7 +20,7 @@ impl Fingerprint {
     /// A file that is shorter than this has only been compared by its head.
     pub const FIRST_MARK: u64 = 2 * HEAD_LEN;
 
-    /// Of a file that goes on from `earlier`, or is new.
+    /// The fingerprint of a file, which builds on the `earlier` one if there is any.
     pub fn of(log: &LogFile, earlier: Option<Fingerprint>) -> Self {
         let head = log.head.iter().copied().map(char::from).collect();
         Self {

@@ -23,7 +23,7 @@ pub struct Log {
     pub name: String,
     /// `None` for a pipe, which is known by its name.
     pub fingerprint: Option<Fingerprint>,
-    /// Of the packed file that it was last found in.
+    /// The seal of the packed file that this log was last found in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seal: Option<Seal>,
     pub place: Place,
@@ -48,7 +48,7 @@ pub struct Log {
 }
 
 impl Log {
-    /// Of an input that goes on from the log that is `known`, or else is new.
+    /// The log of an input, which continues the `known` one if there is any.
     pub fn of(opened: &Opened, known: Option<Log>, generator: &WatermarkGenerator) -> Self {
         let (
             file,
@@ -86,7 +86,7 @@ impl Log {
         }
     }
 
-    /// Catches up with the source that reads it, which `is_at_end` if it has had all that was there.
+    /// Records how far `source` has read. `is_at_end` says that it has read all that the input had.
     pub fn update(
         &mut self,
         source: &Source,

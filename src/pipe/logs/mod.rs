@@ -1,4 +1,4 @@
-//! Tells a log again by its bytes, whatever rotation has done to its name. A run with `--state` does
+//! Recognises a log by its bytes, whatever rotation has done to its name. A run with `--state` does
 //! that once, and `--follow` whenever a file has changed.
 
 pub mod claim;

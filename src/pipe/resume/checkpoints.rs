@@ -17,8 +17,8 @@ use crate::pipe::outputs::Outputs;
 use crate::state;
 use crate::stream::{Counters, Stream};
 
-/// The time between saves is a tenth of the run so far, within these bounds, and at least so many
-/// times what the last save took. So a kill loses little, and saving costs little.
+/// The time between saves is a tenth of the run so far, within these bounds, and at least
+/// `WORK_PER_SAVE` times what the last save took. So a kill loses little, and saving costs little.
 const LEAST_INTERVAL: Duration = Duration::from_millis(50);
 const MOST_INTERVAL: Duration = Duration::from_secs(1);
 const WORK_PER_SAVE: u32 = 20;
@@ -40,7 +40,8 @@ pub struct Checkpoints {
     paths: BTreeMap<Role, PathBuf>,
     started: Instant,
     next: Instant,
-    /// A watermark that only follows the clock, under `--idle`, is not worth a save.
+    /// The counters at the last save. While they stay the same nothing is saved, even if `--idle`
+    /// moves the watermark.
     saved: Option<Counters>,
     /// Waits for the disk to have the last save, while the run goes on.
     syncing: Option<JoinHandle<Result<()>>>,
@@ -71,7 +72,7 @@ impl Checkpoints {
         self.paths.contains_key(&Role::Output)
     }
 
-    /// Fails if the last save has.
+    /// Whether it is time to save. Returns the error of the last save, if that failed.
     pub fn is_due(&mut self, stream: &Stream, now: Instant) -> Result<bool> {
         if self.syncing.as_ref().is_some_and(JoinHandle::is_finished) {
             self.wait()?;

@@ -44,8 +44,8 @@ pub struct Files {
 }
 
 impl Files {
-    /// The format of the rows in the output. A state that does not name it is from a release with
-    /// only these two.
+    /// The format of the rows in the output. A state that does not name it is from a release that
+    /// wrote only JSON lines and tables.
     pub fn format(&self) -> Format {
         match self.format {
             Some(format) => format,

@@ -114,7 +114,8 @@ impl Files {
             log.timeline = timeline;
         }
         if let Some(file) = &mut opened.file {
-            // What a completed run has left is an unfinished line, and only a flush takes that.
+            // If a completed run left some bytes unread, they are an unfinished line, which only a
+            // flush reads.
             file.is_spent =
                 file.len == log.place.offset || (file.len == log.completed_len && !flush);
         }

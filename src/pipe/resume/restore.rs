@@ -142,7 +142,7 @@ impl Resume {
             }
             None => {}
         }
-        // What the state does not know of stays, and is added to.
+        // The state does not know this file, so its contents are kept and new output is appended.
         let end = mark_at(len)?;
         self.files.outputs.insert(role, Written { name, end });
         Ok(())

@@ -25,7 +25,8 @@ pub enum Test {
     IsSet,
     /// It is this value, which is given as canonical JSON, or else this duration.
     Equals(Vec<u8>, Option<Amount>),
-    /// It is in this order to the amount, or equal to it if that is allowed.
+    /// The value is less or greater than the amount, as the order says, or equal to it if that is
+    /// allowed.
     Compares {
         to: Amount,
         order: Ordering,

@@ -92,7 +92,8 @@ pub fn moment(time: i64, zone: Zone) -> String {
     )
 }
 
-/// The least round value for a line, such that `lines` of them reach from `low` over zero to `high`.
+/// The smallest round value that one line of text can stand for, so that `lines` lines cover the
+/// range from `low` to `high` with zero on a boundary.
 pub fn value_per_line(low: f64, high: f64, lines: usize) -> f64 {
     let power = (high.max(-low).max(1e-300).log10().floor() as i32) - 2;
     let round =

@@ -13,7 +13,8 @@ use crate::stream::row::Row;
 use crate::time::{Duration, Size};
 use crate::value::key::Key;
 
-/// Half of this is still more than a wide terminal has columns.
+/// Merging halves the number of buckets, and that still leaves more than a wide terminal has
+/// columns.
 const MOST_BUCKETS: i64 = 1024;
 /// At this many series, the half with the lower peaks is forgotten.
 const MOST_SERIES: usize = 2000;

@@ -7,7 +7,7 @@ use super::history::{Grid, Series};
 use crate::time::Zone;
 
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-/// Few blocks hang from the top of a line, so bars below zero are coarser.
+/// Unicode has few blocks that hang from the top of a line, so bars below zero are coarser.
 const HANGING: [char; 9] = [' ', '▔', '▔', '▀', '▀', '▀', '█', '█', '█'];
 const ZERO: char = '.';
 const UNKNOWN: char = '?';
@@ -142,7 +142,7 @@ impl Canvas<'_> {
             None if column < unknown => UNKNOWN,
             None => ' ',
             Some(0.0) if low == 0.0 => ZERO,
-            // Halves keep the difference of two huge values finite.
+            // The values are halved so that the difference of two huge ones stays finite.
             Some(value) => {
                 BLOCKS[eighths((value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0)).max(1)]
             }
@@ -162,7 +162,7 @@ fn range(series: &Series) -> (f64, f64) {
     (series.low.unwrap_or(0.0).min(0.0), high.max(0.0))
 }
 
-/// How many eighths of a line a share of it fills. Any share shows.
+/// How many eighths of a line `share` fills. A share above zero fills at least one.
 fn eighths(share: f64) -> usize {
     ((share * 8.0).round() as usize).clamp(usize::from(share > 0.0), 8)
 }

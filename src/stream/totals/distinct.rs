@@ -28,7 +28,7 @@ struct Set {
     newest: Option<(u64, Key)>,
 }
 
-/// What a count leaves behind for the next count of the same window.
+/// What is remembered of a window's count, so that its next revision need not join the sets again.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     entries: usize,

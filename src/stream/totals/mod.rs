@@ -25,7 +25,8 @@ pub use distinct::Tally;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     events: u64,
-    /// Empty until the first event. With many keys, a trip to the heap is a cache miss.
+    /// Empty until the first event. The cells are stored inline, because with many keys each visit
+    /// to the heap is a cache miss.
     #[serde(deserialize_with = "without_spare_room")]
     cells: Cells,
     /// The ids of `--dedup`. They are shared, so that the row of each update does not copy them.
@@ -128,7 +129,7 @@ impl Accumulator for Totals {
         self.events += later.events;
     }
 
-    /// No cell cares which side is which, so the smaller side is the one to copy.
+    /// Cells merge the same in either order, so the smaller side is copied into the larger.
     fn absorb(&mut self, mut later: Self) {
         if later.events > self.events {
             std::mem::swap(self, &mut later);

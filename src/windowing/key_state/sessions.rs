@@ -47,7 +47,8 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             merged = Some(value);
         }
 
-        // A session that is still held has not expired, so a late event has merged with none.
+        // Held sessions have not expired, so if this window has, it was merged with none and
+        // nothing needs undoing.
         if rules.is_expired(window.end, watermark) {
             return Placement::late(window, watermark);
         }

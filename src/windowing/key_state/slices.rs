@@ -25,7 +25,8 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         if rules.is_expired(newest.end, watermark) {
             return Placement::late(newest, watermark);
         }
-        // This comes first, because the slice would have to copy what it shares with the cache.
+        // The cache is cleared before the update. An accumulator may share memory with its cached
+        // copies, and would have to copy that memory to change it.
         if let Some(cache) = &mut self.cache
             && watermark.closes(oldest.end)
         {

@@ -6,7 +6,7 @@ use super::pane::Pane;
 use super::state::KeyState;
 use crate::windowing::assigner::Window;
 
-/// Serializes as a [`KeyState`] with these windows, all open, would.
+/// Serializes exactly like a [`KeyState`] that has these windows open.
 #[derive(Serialize)]
 #[serde(rename = "Lane")]
 pub struct OpenWindows<'a, T, K> {

@@ -74,7 +74,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 .next_expiry(&self.rules)
                 .is_some_and(|expiry| watermark.closes(expiry))
         };
-        // A jump guard must get to see enough events to confirm a gap, or it would jam.
+        // A jump guard must see several events to confirm a gap. If all were refused for lack of
+        // room, the watermark would never move again.
         let repeats = if self.held - self.max_open < CONFIRMATIONS {
             CONFIRMATIONS
         } else {

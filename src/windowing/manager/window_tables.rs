@@ -12,15 +12,15 @@ use crate::windowing::key_state::Results;
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::time_map::TimeMap;
 
-/// Results are made so many at a time, so that the processor waits for their values together.
+/// Results are made in batches of this size, so that the cache misses for their values overlap.
 const BATCH: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct WindowTables<T, K> {
-    /// By the start of their windows.
+    /// The table of each open window, by the window's start.
     open: TimeMap<Table<T, K>>,
-    /// The window that is being given out, with its first key last. Once it is empty, the next new
-    /// window gets its memory.
+    /// The window that is being given out, sorted in reverse so that keys are taken from the end.
+    /// Once it is empty, its memory is reused for the next new window.
     closing: Table<T, K>,
     hasher: DefaultHashBuilder,
 }
@@ -28,7 +28,8 @@ pub struct WindowTables<T, K> {
 #[derive(Clone, Debug)]
 struct Table<T, K> {
     window: Window,
-    /// Each key with the place of its value. They lie apart, so that sorting moves only the keys.
+    /// Each key with the index of its value. The values are stored apart, so that sorting moves
+    /// only the keys.
     keys: Vec<(K, u32)>,
     values: Vec<T>,
     /// The hash and the place of each key.
