@@ -25,10 +25,17 @@ const EXAMPLES: &str = r#"Examples:
   highwater window --size 1m --key status --agg count,p99:duration access.jsonl
   highwater advise --size 1m access.jsonl"#;
 
+/// This also follows the error for a file that is named without a command, and shows the way out.
+const USAGE: &str = "highwater [OPTIONS] < REQUESTS
+       highwater window [OPTIONS] [FILE]...
+       highwater <COMMAND>";
+
 const WINDOW_EXAMPLES: &str = "Examples:
   highwater window --size 1m --key status --agg count,p99:duration access.jsonl
-  highwater window --gap 30m --key user --format table access.jsonl
-  tail -f access.jsonl | highwater window --size 10s --max-delay 5s --idle 5s";
+  highwater window --size 1h --where 'status >= 500' --format chart access.log
+  highwater window --size 1d --time Date --tz Europe/Vienna --agg sum:kWh --format table meter.csv
+  highwater window --gap 30m --key user access.jsonl
+  highwater window --follow --size 10s --max-delay 5s --idle 5s access.log";
 
 const ADVISE_EXAMPLES: &str = "Examples:
   highwater advise --size 1m access.jsonl
@@ -36,7 +43,7 @@ const ADVISE_EXAMPLES: &str = "Examples:
 
 const SORT_EXAMPLES: &str = "Examples:
   highwater sort access.jsonl
-  tail -f access.jsonl | highwater sort --max-delay 30s --late late.jsonl";
+  highwater sort --follow --max-delay 30s --late late.jsonl access.jsonl";
 
 const MERGE_EXAMPLES: &str = "Examples:
   highwater window --size 1m --partial access.jsonl | highwater merge";
@@ -45,7 +52,7 @@ const MERGE_EXAMPLES: &str = "Examples:
 /// reads JSON requests on standard input and answers each on standard output.
 #[derive(Parser)]
 #[command(version, before_help = EXAMPLES, args_conflicts_with_subcommands = true)]
-#[command(long_version = VERSION.as_str(), max_term_width = 100)]
+#[command(long_version = VERSION.as_str(), max_term_width = 100, override_usage = USAGE)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -56,7 +63,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Turn JSON events into a row for each window and key
+    /// Turn the events of a log or table into a row for each window and key
     #[command(before_help = WINDOW_EXAMPLES)]
     Window(WindowArgs),
 
@@ -68,7 +75,7 @@ pub enum Command {
     #[command(before_help = SORT_EXAMPLES)]
     Sort(SortArgs),
 
-    /// Finish the output of `window --partial` into rows
+    /// Combine the results of `window --partial` into rows
     #[command(before_help = MERGE_EXAMPLES)]
     Merge(MergeArgs),
 

@@ -37,7 +37,7 @@ pub struct DecodeOptions {
     #[arg(long, value_name = "FIELD", value_parser = field)]
     pub time: Option<String>,
 
-    /// The format of the inputs [default: told from the first 100 lines of each]
+    /// The format of the inputs [default: detected from the first 100 lines of each]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     pub input: Option<Format>,
 

@@ -41,7 +41,7 @@ impl FieldNames {
         self.all.is_empty()
     }
 
-    /// Outer fields first.
+    /// Outer fields come first. A name with a comma is in backticks, as it would be typed.
     pub fn list(&self) -> String {
         let mut names: Vec<&str> = self.all.iter().map(String::as_str).collect();
         names.sort_by_key(|name| name.matches('.').count());
@@ -49,10 +49,14 @@ impl FieldNames {
             names.splice(Self::MOST_LISTED.., ["…"]);
         }
         if names.is_empty() {
-            "none".into()
-        } else {
-            names.join(", ")
+            return "none".into();
         }
+        let as_typed = |name: &str| match name.contains(',') {
+            true => format!("`{name}`"),
+            false => name.into(),
+        };
+        let names: Vec<_> = names.into_iter().map(as_typed).collect();
+        names.join(", ")
     }
 
     /// The fields that hold a time.
@@ -69,13 +73,18 @@ impl FieldNames {
         self.all.iter().find(is_it)
     }
 
-    /// A field of the same name at another level counts as a near miss.
+    /// A field of the same name at another level counts as a near miss, and so does one whose name
+    /// only goes on further, as a column's does with its unit.
     pub fn nearest(&self, wanted: &str) -> Option<&String> {
-        let distance =
-            |a: &str, b: &str| strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase());
+        let wanted = wanted.to_lowercase();
+        let distance = |name: &str| 2 * strsim::osa_distance(name, &wanted);
         self.all.iter().min_by_key(|name| {
-            let last_part = name.rsplit('.').next().unwrap_or(name);
-            (2 * distance(name, wanted)).min(2 * distance(last_part, wanted) + 1)
+            let name = name.to_lowercase();
+            let last_part = name.rsplit('.').next().unwrap_or(&name);
+            let start: String = name.chars().take(wanted.chars().count()).collect();
+            distance(&name)
+                .min(distance(last_part) + 1)
+                .min(distance(&start) + 3)
         })
     }
 }
@@ -83,4 +92,17 @@ impl FieldNames {
 fn is_time(value: Raw) -> bool {
     let reading = TimeReader::new(None, Zone::default()).read(value);
     reading.is_ok_and(|reading| reading.doubt.is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_column_name_is_suggested_for_its_first_word() {
+        let mut names = FieldNames::default();
+        names.add(Raw::new(br#"{"No":1,"Temp, C (sensor 20889887)":20}"#));
+        assert_eq!(names.nearest("temp").unwrap(), "Temp, C (sensor 20889887)");
+        assert_eq!(names.list(), "No, `Temp, C (sensor 20889887)`");
+    }
 }

@@ -16,7 +16,7 @@ use crate::time::Duration;
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
     /// Files or pipes of JSON, CSV, logfmt, access logs or text, each with its own watermark [default: standard input]
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", help_heading = None)]
     pub files: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -26,15 +26,15 @@ pub struct InputArgs {
     #[arg(long, value_name = "LABEL", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
 
-    /// Read the files, and then wait for more, also through their rotation
+    /// Keep reading the files as they grow, also when they are rotated
     #[arg(long)]
     pub follow: bool,
 
-    /// Stop waiting for a live input that is silent for this long; when all are, follow the wall clock
+    /// Stop waiting for a live input that is silent for this long; when all are silent, let the wall clock move the watermark
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub idle: Option<Duration>,
 
-    /// How many threads share the work [default: the cores there are]
+    /// How many threads share the work [default: one for each core]
     #[arg(long, value_name = "N", value_parser = up_to(1024))]
     pub threads: Option<usize>,
 

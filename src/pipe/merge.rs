@@ -31,7 +31,7 @@ pub struct MergeArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// A JSON object a line, aligned columns, CSV, or a chart of one column over time
+    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 

@@ -128,7 +128,7 @@ impl Report {
     fn without_time(&mut self, event: Raw, field: Option<String>) -> String {
         let mut cause = match field {
             Some(field) => format!("it has no time field `{field}`"),
-            None => "it has no value in a time field that is known by name".into(),
+            None => "no time was found under a usual name, such as `time`".into(),
         };
         let is_first = self.timeless.is_empty();
         self.timeless.add(event);

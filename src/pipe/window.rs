@@ -30,12 +30,12 @@ pub struct WindowArgs {
     #[command(flatten)]
     input: InputArgs,
 
-    #[command(flatten)]
-    output: OutputArgs,
-
-    /// A JSON object a line, aligned columns, CSV, or a chart of one column over time
+    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     format: Format,
+
+    #[command(flatten)]
+    output: OutputArgs,
 
     /// Write partial results for `highwater merge` instead of rows
     #[arg(long, help_heading = "Output", conflicts_with_all = ["state", "follow"])]

@@ -50,8 +50,9 @@ impl Function {
             "sequence" => Self::Sequence,
             "increase" => Self::Increase,
             _ => Self::Percentile(name.strip_prefix('p').and_then(Rank::parse).context(
-                "the functions are count, sum, min, max, avg, median, first, last, distinct, collect, \
-                 sequence, increase, share, duration and percentiles from p0 to p100, like p99.9",
+                "write FN or FN:FIELD, like avg:bytes; the functions are count, sum, min, max, avg, \
+                 median, first, last, distinct, collect, sequence, increase, share, duration and \
+                 percentiles from p0 to p100, like p99.9",
             )?),
         })
     }

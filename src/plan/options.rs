@@ -13,7 +13,7 @@ use crate::time::{Delay, Duration, Size, TimeFormat, Zone};
 #[command(next_help_heading = "Windows")]
 #[group(skip)]
 pub struct Options {
-    /// Tumbling windows of this length: 500ms, 30s, 5m, 1h30m, 1d, 1w, 1mo
+    /// Back-to-back (tumbling) windows of this length: 500ms, 30s, 5m, 1h30m, 1d, 1w, 1mo
     #[arg(long, alias = "window-size", value_name = "D")]
     #[arg(allow_hyphen_values = true)]
     pub size: Option<Size>,
@@ -35,14 +35,14 @@ pub struct Options {
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub update_for: Option<Duration>,
 
-    /// Group by these fields; a.b looks inside a
+    /// Give each value of these fields its own rows, like status,path; a.b is the field b inside a
     #[arg(long, value_name = "FIELD", help_heading = "Columns")]
     #[serde(serialize_with = "as_fields")]
     pub key: Vec<String>,
 
-    /// A list of [NAME=]FN[:FIELD] [if COND], where FN is count, sum, min, max, avg, median, a
-    /// percentile like p99, first, last, distinct, collect, sequence, increase, share or duration
-    /// [default: count]
+    /// What to compute, like count,avg:bytes. Each is [NAME=]FN[:FIELD] [if COND], where FN is
+    /// count, sum, min, max, avg, median, a percentile like p99, first, last, distinct, collect,
+    /// sequence, increase, share or duration [default: count]
     #[arg(long, value_name = "LIST", help_heading = "Columns")]
     #[serde(serialize_with = "as_aggregates")]
     pub agg: Vec<String>,
@@ -74,16 +74,16 @@ pub struct Options {
 #[command(arg = signpost("filter", "give --where to choose events, or --having to choose rows"))]
 #[group(skip)]
 pub struct FilterOptions {
-    /// Count only the events that meet this, like "status >= 500 and not path ~ '^/health'"
+    /// Keep only the events that meet this, like "status >= 500 and not path ~ '^/health'"
     #[arg(id = "where", long, value_name = "COND")]
     #[serde(rename = "where")]
     pub conditions: Vec<String>,
 
-    /// Count only the events at or after this time
+    /// Keep only the events at or after this time
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
 
-    /// Count only the events before this time
+    /// Keep only the events before this time
     #[arg(long, value_name = "TIME")]
     pub until: Option<String>,
 }
@@ -97,7 +97,7 @@ pub struct RowOptions {
     #[arg(long)]
     pub fill: bool,
 
-    /// As --fill, and forget a key that has been silent for this long
+    /// Like --fill, but stop once a key has had no events for this long
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub fill_for: Option<Duration>,
 
@@ -120,21 +120,24 @@ pub struct RowOptions {
 #[command(arg = signpost("allowed-lateness", ALLOWED_LATENESS))]
 #[group(skip)]
 pub struct TimeOptions {
-    /// How far the watermark trails the newest event; inf waits for the end [default: 0s in the
-    /// node, inf elsewhere]
+    /// How long to wait for events that are out of order: the watermark trails the newest event by
+    /// this much. inf waits for the end of the input [default: 0s in the node, inf elsewhere]
     #[arg(long, alias = "max-out-of-orderness", value_name = "D")]
     #[arg(allow_hyphen_values = true)]
     pub max_delay: Option<Delay>,
 
-    /// Do not let an event that is further ahead than this move the watermark, until ten agree
+    /// Guard against wrong times: an event that is further ahead than this does not move the
+    /// watermark, unless ten come in a row
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub max_jump: Option<Duration>,
 
-    /// s, ms, us or ns for epoch numbers, or a strftime pattern [default: recognised]
+    /// How times are written: s, ms, us or ns for epoch numbers, or a strftime pattern like
+    /// '%m/%d/%Y %H:%M' [default: detected]
     #[arg(long, value_name = "FORMAT")]
     pub time_format: Option<TimeFormat>,
 
-    /// The IANA time zone of windows, rows and times without an offset [default: UTC]
+    /// The time zone of windows, of rows, and of times without an offset, like Europe/Vienna
+    /// [default: UTC]
     #[arg(long, value_name = "ZONE")]
     pub tz: Option<Zone>,
 }
@@ -158,7 +161,7 @@ pub struct Limits {
     #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, value_parser = up_to(1 << 30))]
     pub max_line: usize,
 
-    /// The most windows × keys, per-key watermarks, or events in sort, held at once
+    /// The most to hold in memory: open windows × keys, per-key watermarks, or events in sort
     #[arg(long, value_name = "N", default_value_t = 5_000_000, value_parser = up_to(u64::MAX))]
     pub max_open: usize,
 }

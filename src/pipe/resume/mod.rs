@@ -22,7 +22,7 @@ pub use restore::Resume;
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Restarts")]
 pub struct StateArgs {
-    /// Save open windows and how far the inputs are read in this directory, and go on from there
+    /// Save progress in this directory, so that the next run goes on where this one stopped
     #[arg(id = "state", long, value_name = "DIR")]
     pub dir: Option<PathBuf>,
 
