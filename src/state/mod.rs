@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 use crate::plan::settings::{Settings, as_flags};
 
 const MAGIC: &str = "highwater-state ";
-const VERSION: u32 = 1;
+/// Version 2 only adds members, so one reader serves both. The number keeps a release that does not
+/// know those members from dropping them.
+const VERSION: u32 = 2;
 pub const FILE_NAMES: [&str; 2] = ["state", "state.new"];
 /// A tab and eight hexadecimal digits.
 const CHECKSUM_LEN: usize = 9;
@@ -182,8 +184,8 @@ impl Stored {
                 .ok()
         });
         match version {
-            Some(VERSION) => {}
-            Some(newer @ VERSION..) => bail!(
+            Some(1..=VERSION) => {}
+            Some(newer) if newer > VERSION => bail!(
                 "{} has format version {newer}, newer than the {VERSION} that this highwater \
                  knows; upgrade highwater",
                 path.display()

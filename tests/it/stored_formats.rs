@@ -1,5 +1,5 @@
-//! States and partials that format version 1 wrote. Every later release must go on from them, so
-//! neither the fixtures nor the events and options in this file may change.
+//! States and partials that each version of their formats wrote. Every later release must go on
+//! from them, so neither the fixtures nor the events and options in this file may change.
 
 use std::fs;
 use std::ops::Range;
@@ -13,6 +13,9 @@ const JOBS: [(&str, &str); 2] = [
     ("sliding", "--size 2m --slide 1m"),
     ("sessions", "--gap 3s --per-key"),
 ];
+/// The options whose memory version 2 of the state added.
+const STAGES: &str = "--size 10s --key k --max-delay 2s --max-jump 1h --where n!=3 --dedup n,f \
+    --fill-for 1m --top 3 --agg count,increase:f,duration,sequence:r";
 /// The stored runs have seen the events before this one, the last two of them far ahead.
 const STORED: u64 = 2_400;
 const ALL: u64 = 3_000;
@@ -62,7 +65,12 @@ fn requests(numbers: Range<u64>) -> String {
 }
 
 fn stored(name: &str) -> String {
-    fs::read_to_string(fixture("format-1").join(name)).unwrap()
+    let folder = if name.starts_with("stages") {
+        "format-2"
+    } else {
+        "format-1"
+    };
+    fs::read_to_string(fixture(folder).join(name)).unwrap()
 }
 
 fn with_state(name: &str) -> Scratch {
@@ -143,4 +151,59 @@ fn stored_partials_merge_with_new_ones() {
         };
         assert_eq!(settled(merged), settled(whole));
     }
+}
+
+/// The same events as a table. One key falls silent, and every seventh row comes twice.
+fn table(numbers: Range<u64>) -> String {
+    let row = |number: u64| {
+        let key = if number < STORED - 600 && number.is_multiple_of(10) {
+            "200"
+        } else {
+            "é"
+        };
+        let rare = if number.is_multiple_of(167) { "x" } else { "" };
+        let row = format!("{};{key};{};{number};{rare}\n", time(number), number % 40);
+        row.repeat(1 + usize::from(number.is_multiple_of(7)))
+    };
+    numbers.map(row).collect()
+}
+
+/// A follower read the table up to `STORED` and was stopped.
+#[test]
+fn window_goes_on_from_a_stored_table_with_ids_filled_keys_and_counters() {
+    let dir = with_state("stages");
+    dir.write("out", stored("stages.rows"));
+    let repeated = table(STORED - 10..STORED - 5);
+    dir.write(
+        "log",
+        format!(
+            "ts;k;n;f;r\n{}{repeated}{}",
+            table(0..STORED),
+            table(STORED..ALL)
+        ),
+    );
+    let args = format!("window {STAGES} --format csv");
+    dir.run(&format!(
+        "{args} --state state --flush -o out --stats stats log"
+    ))
+    .exits(0);
+    let whole = dir.run(&format!("{args} --stats whole log")).exits(0);
+    assert_eq!(
+        (dir.read("out"), dir.read("stats")),
+        (whole.stdout, dir.read("whole"))
+    );
+}
+
+/// The node took the requests `FIRST..STORED`, and its input ended.
+#[test]
+fn the_node_goes_on_from_stored_ids_filled_keys_and_counters() {
+    const FIRST: u64 = STORED - 300;
+    let again = requests(STORED - 10..STORED - 5).replace("\"msg_id\":", "\"msg_id\":1");
+    let rest = again + &requests(STORED..STORED + 20) + "{\"type\":\"flush\"}\n";
+    let whole = run(STAGES, requests(FIRST..STORED) + &rest).exits(0).stdout;
+    let resumed = run_in(&with_state("stages-node"), "--state state", &rest)
+        .exits(0)
+        .stdout;
+    let expected: Vec<_> = whole.lines().skip((STORED - FIRST) as usize).collect();
+    assert_eq!(resumed.lines().collect::<Vec<_>>(), expected);
 }
