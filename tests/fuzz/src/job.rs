@@ -1,0 +1,82 @@
+//! What the targets share: options from words, and a stream's way from events to output.
+
+use clap::{Args, Command, FromArgMatches, ValueEnum};
+use highwater::Origin;
+use serde_json::value::RawValue;
+
+use crate::decode::decoder::Decoder;
+use crate::decode::events::Events;
+use crate::decode::layout::Layout;
+use crate::decode::options::{Context, DecodeOptions};
+use crate::plan::Plan;
+use crate::render::{Format, Target};
+use crate::stream::Stream;
+use crate::time::Timeline;
+
+/// Small slides and `--fill` can rightly ask for billions of rows.
+const MOST_ROWS: usize = 100;
+
+const EVENTS: &[u8] = br#"{"ts":1700000050,"k":"a","n":1,"f":0.5,"r":[1]}
+{"ts":1700000110,"k":200,"n":"7","f":"250ms","r":"x"}
+{"ts":1700000051,"k":"a","n":-170141183460469231731687303715884105728,"f":1e308,"r":null}
+{"ts":1700000400,"k":{"b":true},"n":"many","f":-1e308}
+"#;
+
+pub fn parse<'a, A: Args + FromArgMatches>(words: impl IntoIterator<Item = &'a str>) -> Option<A> {
+    let command = A::augment_args(Command::new("").no_binary_name(true));
+    A::from_arg_matches(&command.try_get_matches_from(words).ok()?).ok()
+}
+
+/// Adds a few events, closes the windows, and writes their rows.
+pub fn go_on(mut stream: Stream) {
+    let plan = stream.plan().clone();
+    let context = Context {
+        plan: &plan,
+        options: &DecodeOptions::default(),
+        max_line: EVENTS.len(),
+    };
+    let mut decoder = Decoder::new(&Layout::json(Some("ts".into())), context).unwrap();
+    let (mut lines, mut events) = (Vec::new(), Events::default());
+    decoder.read_lines(EVENTS, &mut lines, &mut events);
+    stream.set_inputs(vec![
+        stream.inputs().first().cloned().unwrap_or(plan.generator()),
+    ]);
+    finish(stream, &events, lines.len(), Timeline::default());
+}
+
+/// Adds so many `events`, and writes the rows in every format.
+pub fn finish(mut stream: Stream, events: &Events, count: usize, mut timeline: Timeline) {
+    let plan = stream.plan().clone();
+    let (mut events, mut rows) = (
+        (0..count).map(|index| events.get(index, &mut timeline, plan.zone)),
+        Vec::new(),
+    );
+    loop {
+        let event = events.next();
+        match &event {
+            Some(event) => drop(stream.add(event, Origin::Input(0))),
+            None => stream.flush(),
+        }
+        rows.extend(std::iter::from_fn(|| stream.next_row()).take(MOST_ROWS - rows.len()));
+        if event.is_none() || rows.len() == MOST_ROWS {
+            break;
+        }
+    }
+    for &format in Format::value_variants() {
+        let (mut renderer, mut out) = (format.renderer(&plan, Target::default()), Vec::new());
+        renderer.begin(&mut out);
+        rows.iter().for_each(|row| renderer.row(row, &mut out));
+        renderer.finish(&mut out);
+        if format == Format::Jsonl {
+            for row in str::from_utf8(&out).unwrap().lines() {
+                assert!(serde_json::from_str::<&RawValue>(row).is_ok(), "{row}");
+            }
+        }
+    }
+}
+
+/// Whether one event falls into so many windows that the work would look like a hang.
+pub fn is_slow(plan: &Plan) -> bool {
+    let sliding = plan.options.size.zip(plan.options.slide);
+    sliding.is_some_and(|(size, slide)| size.length().0 / slide.length().0 > 1_000)
+}

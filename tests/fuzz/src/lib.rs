@@ -1,0 +1,26 @@
+//! The binary's modules, compiled once more as a library, and what each fuzz target checks of them.
+
+#[path = "../../../src"]
+#[allow(dead_code, unused_imports, reason = "the targets use only a part")]
+mod binary {
+    pub mod decode;
+    pub mod diagnostics;
+    pub mod io;
+    pub mod json;
+    pub mod node;
+    pub mod pipe;
+    pub mod plan;
+    pub mod render;
+    pub mod state;
+    pub mod stream;
+    pub mod text;
+    pub mod time;
+    pub mod usage;
+    pub mod value;
+}
+
+mod job;
+pub mod mutate;
+pub mod targets;
+
+use binary::*;

@@ -1,0 +1,58 @@
+//! Tables against the `csv` crate: whatever it writes with quotes, the same cells are read back.
+//! The input has a row on each line that ends in `;`, and a `|` between cells.
+
+use csv::{QuoteStyle, Terminator, WriterBuilder};
+use serde_json::{Map, Value};
+
+use super::framers::frames;
+use crate::decode::framing::Framing;
+use crate::decode::layout::{Header, Layout};
+use crate::decode::options::{Context, DecodeOptions, Format};
+use crate::decode::reader::as_json;
+use crate::io::frame::Place;
+use crate::plan::Plan;
+use crate::plan::options::Options;
+
+const COLUMNS: [&str; 3] = ["a", "b", "c"];
+
+pub fn check(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    // The letters keep a cell from being read as a number, and keep the spaces at its ends.
+    let cells = |row: &str| {
+        let mut cells = row.splitn(COLUMNS.len(), '|');
+        COLUMNS.map(|_| format!("x{}x", cells.next().unwrap_or_default()))
+    };
+    let rows: Vec<_> = text.split(";\n").map(cells).collect();
+    let context = Context {
+        plan: &Plan::new(Options::default()).unwrap(),
+        options: &DecodeOptions::default(),
+        max_line: usize::MAX,
+    };
+    for (separator, quotes, newline) in [
+        (b',', QuoteStyle::Necessary, Terminator::Any(b'\n')),
+        (b'\t', QuoteStyle::Always, Terminator::CRLF),
+    ] {
+        let mut writer = WriterBuilder::new()
+            .delimiter(separator)
+            .quote_style(quotes)
+            .terminator(newline)
+            .from_writer(Vec::new());
+        rows.iter()
+            .for_each(|row| writer.write_record(row).unwrap());
+        let written = writer.into_inner().unwrap();
+
+        let bytes = COLUMNS.map(str::as_bytes).join(&separator);
+        let layout = Layout {
+            header: Some(Header { separator, bytes }),
+            ..Layout::new(Format::Csv)
+        };
+        let framer = Framing::new(&layout, Place::at_line(0, 1), usize::MAX);
+        let frames = frames(framer, &written, usize::MAX);
+        assert_eq!(frames.len(), rows.len());
+        for (frame, row) in frames.iter().zip(&rows) {
+            let read: Map<String, Value> =
+                serde_json::from_slice(&as_json(&frame.bytes, &layout, context)).unwrap();
+            assert!(read.values().eq(row), "{read:?} is not {row:?}");
+        }
+    }
+}
