@@ -17,7 +17,7 @@ pub use decimal::Decimal;
 pub use embed::{Embedded, write_embedding};
 pub use fault::{Fault, MAX_DEPTH};
 pub use scan::Failure;
-pub use scanner::Scanner;
+pub use scanner::{Scanner, is_value};
 pub use select::{Field, Found, Raw, Selector, Slot, Span};
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,

@@ -93,3 +93,17 @@ impl Scanner {
         })
     }
 }
+
+/// Whether stored text is one value on one line, and so may be treated as a [`Raw`](super::Raw).
+pub fn is_value(text: &str) -> bool {
+    let text = text.as_bytes();
+    if !matches!(text, [b'{' | b'[', ..]) {
+        let scalar = Pass::new(text, true).scalar(0);
+        return scalar.is_some_and(|span| span.of(text).bytes == text);
+    }
+    let mut selector = Selector::default();
+    let slot = selector.member(Selector::ROOT, "v");
+    let (mut scanner, object) = (Scanner::new(selector), [br#"{"v":"#, text, b"}"].concat());
+    let value = scanner.on_one_line(&object).and_then(|it| it.get(slot));
+    value.is_some_and(|value| value.bytes == text)
+}

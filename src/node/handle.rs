@@ -296,6 +296,8 @@ impl Node {
         id: Option<String>,
         snapshot: Snapshot,
     ) -> Result<Self> {
+        let is_json = |id: &String| json::is_value(&id.replace('\n', " "));
+        ensure!(id.iter().all(is_json), "the node's id is not JSON");
         let mut node = Self {
             id,
             ..Self::new(options, max_open)?

@@ -122,6 +122,7 @@ impl Journal {
                 Ok(())
             }))?;
         }
+        node.stream().check_rows()?;
         unmarked.append(&mut self.unanswered);
         self.unanswered = unmarked;
         node.end_replay(max_open);

@@ -68,6 +68,7 @@ pub fn run(args: NodeArgs) -> Result<()> {
             let Envelope { src, dest, body } = message.envelope;
             // A request that has been answered before gets the same reply, and is not handled again.
             let reply = history.once(message, &mut node, |node| node.handle(body));
+            node.stream().check_rows()?;
             outbox.send(Envelope {
                 src: node.id().or(dest),
                 dest: src,

@@ -123,7 +123,7 @@ impl Outputs {
     #[inline(always)]
     pub fn write_rows(&mut self, stream: &mut Stream) -> Result<()> {
         let Some(first) = stream.next_row() else {
-            return Ok(());
+            return stream.check_rows();
         };
         self.write_burst(first, stream)
     }
@@ -134,6 +134,7 @@ impl Outputs {
         while let Some(row) = stream.next_row() {
             self.writer.write(row)?;
         }
+        stream.check_rows()?;
         self.writer.pause()
     }
 

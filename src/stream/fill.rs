@@ -8,9 +8,10 @@ use std::collections::VecDeque;
 use highwater::{Watermark, Window, WindowAssigner};
 use serde::{Deserialize, Serialize};
 
+use super::fitting;
 use super::row::{Results, Row};
 use crate::plan::Plan;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 use crate::value::key::Key;
 
 /// Without `--fill-for`, a key is forgotten after so many empty windows in a row.
@@ -44,6 +45,15 @@ pub struct Fill {
 impl Fill {
     pub fn keys(&self) -> usize {
         self.waiting.len() + self.done.len()
+    }
+
+    pub fn fits(&self, plan: &Plan) -> bool {
+        let bounds = self.window.into_iter().flat_map(|it| [it.start, it.end]);
+        let is_time =
+            |time| (Time::MIN.0 - Duration::MAX.0..Time::MAX.0 + Duration::MAX.0).contains(&time);
+        let mut keys = self.waiting.iter().chain(&self.done);
+        bounds.chain(self.newest).all(is_time)
+            && keys.all(|it| is_time(it.last_end) && fitting::key(&it.key, plan))
     }
 
     /// The next of `rows`, or an `empty` one that comes before it.

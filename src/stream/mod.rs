@@ -3,6 +3,7 @@
 
 mod fill;
 mod finish;
+mod fitting;
 mod having;
 mod increase;
 mod outcome;
@@ -52,6 +53,9 @@ pub struct Stream {
     key: Key,
     has_sieve: bool,
     stages: Stages,
+    /// Whether windows have come from a state, and whether one of them has made no sense.
+    is_restored: bool,
+    is_damaged: bool,
 }
 
 /// The way in.
@@ -71,6 +75,8 @@ impl Stream {
             manager,
             max_open,
             key: Key::default(),
+            is_restored: false,
+            is_damaged: false,
         }
     }
 
@@ -202,11 +208,8 @@ impl Stream {
     pub fn merge(&mut self, key: &Key, window: Window, totals: Totals) -> Result<()> {
         let plan = &self.plan;
         let fits = !plan.windows.is_global()
-            && [window.start, window.end]
-                .iter()
-                .all(|time| plan.range.contains(&Time(*time)))
-            && key.texts().len() == plan.keys.len()
-            && totals.fit(&plan.aggregates);
+            && fitting::row(window, key, &totals, plan)
+            && plan.windows_fit(Time(window.start));
         ensure!(fits, "the line is damaged: it does not fit its own options");
         // A tally of distinct values is only right if its window grows by one event at a time.
         self.stages.finisher.tallies.clear();
@@ -255,9 +258,13 @@ impl Stream {
     }
 
     #[inline(never)]
-    fn run_stages(&mut self, first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
+    fn run_stages(&mut self, mut first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
+        let (plan, is_restored) = (&self.plan, self.is_restored);
+        let fits = |it: &WindowResult<_, _>| {
+            !is_restored || fitting::row(it.window, &it.key, &it.value, plan)
+        };
         if self.stages.only_finishes()
-            && let Some(closed) = first
+            && let Some(closed) = first.take_if(|it| fits(it))
         {
             self.counters.rows_written += 1;
             return Some(
@@ -268,10 +275,26 @@ impl Stream {
         }
         let watermark = self.watermark();
         let closed = first.into_iter().chain(self.manager.drain_closed());
+        let closed = closed.take_while(|it| {
+            self.is_damaged |= !fits(it);
+            !self.is_damaged
+        });
         let row = self.stages.next(closed, watermark, &self.plan);
         self.counters.rows_written += u64::from(row.is_some());
         self.set_max_open(self.max_open);
         row
+    }
+
+    /// Fails if rows have stopped at a stored window that does not fit the plan. That shows only
+    /// when the window closes.
+    #[inline]
+    pub fn check_rows(&self) -> Result<()> {
+        ensure!(
+            !self.is_damaged,
+            "the state is damaged: a window does not fit its options; restore it from a backup, or \
+             delete it to start over"
+        );
+        Ok(())
     }
 
     /// Closes every window. With `--fill`, that includes the empty ones up to the newest event.
@@ -398,7 +421,13 @@ impl Stream {
     }
 
     pub fn restore(&mut self, snapshot: Snapshot) -> Result<()> {
+        ensure!(snapshot.counters.are_possible(), "a counter is too large");
+        ensure!(
+            snapshot.fill.as_ref().is_none_or(|it| it.fits(&self.plan)),
+            "what --fill remembers does not fit the options"
+        );
         self.manager.resume::<serde_json::Error>(snapshot.engine)?;
+        self.is_restored = true;
         self.counters = snapshot.counters;
         self.stages.restore(snapshot.fill, snapshot.last_values);
         self.set_max_open(self.max_open);

@@ -5,6 +5,7 @@ use std::fmt;
 use highwater::{Placement, Watermark, Window};
 use serde::{Deserialize, Serialize};
 
+use super::totals::count;
 use crate::plan::Column;
 use crate::plan::options::{FilterOptions, Options};
 use crate::time::Time;
@@ -101,6 +102,22 @@ impl Counters {
             Fate::Filtered => *self.filtered.get_or_insert(0) += 1,
             Fate::Duplicate => *self.duplicates.get_or_insert(0) += 1,
         }
+    }
+
+    /// Whether stored counters have room to count on.
+    pub(super) fn are_possible(&self) -> bool {
+        let fates = [self.accepted, self.late, self.rejected];
+        let others = [
+            self.read,
+            self.partly_late,
+            self.bad_values,
+            self.rows_written,
+        ];
+        let counts = fates.into_iter().chain(others);
+        counts
+            .chain(self.filtered)
+            .chain(self.duplicates)
+            .all(|count| count <= count::MOST)
     }
 
     pub fn are_all_rejected(&self) -> bool {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::json::{self, Decimal, Raw, Tokens};
+use crate::json::{self, Decimal, Raw};
 
 const NULL: u8 = 1;
 const FALSE: u8 = 2;
@@ -199,6 +199,12 @@ pub fn encode_number(out: &mut Vec<u8>, number: Decimal) {
 }
 
 impl Key {
+    pub fn count_values(&self) -> usize {
+        let mut count = 0;
+        self.write(&mut Vec::new(), |_, _| count += 1);
+        count
+    }
+
     pub fn new(encoded: &[u8]) -> Self {
         let (head, tail) = split(encoded);
         Self {
@@ -299,11 +305,10 @@ impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut encoded = Vec::new();
         for text in Vec::<String>::deserialize(deserializer)? {
-            let value = Raw::new(text.as_bytes());
-            Tokens::of(value)
-                .next()
-                .ok_or_else(|| D::Error::custom("a key is not JSON"))?;
-            encode(&mut encoded, value);
+            if !json::is_value(&text) {
+                return Err(D::Error::custom("a key is not JSON"));
+            }
+            encode(&mut encoded, Raw::new(text.as_bytes()));
         }
         Ok(Key::new(&encoded))
     }

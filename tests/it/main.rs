@@ -29,6 +29,7 @@ mod node;
 mod node_input;
 mod node_retries;
 mod node_streams;
+mod nonsense;
 mod packed;
 mod packing;
 mod partials;

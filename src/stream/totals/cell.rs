@@ -5,12 +5,15 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 
 use super::best::Best;
+use super::count;
 use super::distinct::Distinct;
 use super::percentile::Percentiles;
 use super::sum::Sum;
 use crate::decode::events::{Event, Value};
+use crate::json::is_value;
 use crate::plan::aggregates::Function;
 use crate::stream::row::Datum;
+use crate::time::Time;
 use crate::value::number::Number;
 
 /// An event's time, its number in order of arrival, and a value of it as JSON.
@@ -21,7 +24,7 @@ pub type Sample = (i64, u64, Number);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cell {
-    Count(u64),
+    Count(#[serde(deserialize_with = "count::read")] u64),
     Sum(Sum),
     Min(Best),
     Max(Best),
@@ -57,6 +60,21 @@ impl Cell {
             Function::Duration => Cell::Duration(None),
             Function::Sequence => Cell::Sequence(Vec::new()),
             Function::Increase => Cell::Increase(Vec::new()),
+        }
+    }
+
+    /// Whether the times and the JSON in a stored cell are what they should be.
+    pub(super) fn is_possible(&self) -> bool {
+        let is_time = |time| (Time::MIN..=Time::MAX).contains(&Time(time));
+        match self {
+            Cell::First(Some(best)) | Cell::Last(Some(best)) => is_value(&best.2),
+            Cell::Collect(values) => values.iter().all(|(_, json)| is_value(json)),
+            Cell::Sequence(values) => values.iter().all(|(.., json)| is_value(json)),
+            Cell::Increase(samples) => samples.iter().all(|(time, ..)| is_time(*time)),
+            &Cell::Duration(Some((first, last))) => {
+                is_time(first) && is_time(last) && first <= last
+            }
+            _ => true,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod best;
 mod cell;
+pub mod count;
 mod distinct;
 mod percentile;
 mod sum;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use highwater::Accumulator;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
@@ -24,10 +26,11 @@ pub use distinct::Tally;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
+    #[serde(deserialize_with = "count::read")]
     events: u64,
     /// Empty until the first event. The cells are stored inline, because with many keys each visit
     /// to the heap is a cache miss.
-    #[serde(deserialize_with = "without_spare_room")]
+    #[serde(deserialize_with = "read_cells")]
     cells: Cells,
     /// The ids of `--dedup`. They are shared, so that the row of each update does not copy them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,8 +39,11 @@ pub struct Totals {
 
 type Cells = SmallVec<[Cell; 2]>;
 
-fn without_spare_room<'de, D: Deserializer<'de>>(from: D) -> Result<Cells, D::Error> {
+fn read_cells<'de, D: Deserializer<'de>>(from: D) -> Result<Cells, D::Error> {
     let mut cells = Cells::deserialize(from)?;
+    if !cells.iter().all(Cell::is_possible) {
+        return Err(D::Error::custom("no events could give such an aggregate"));
+    }
     cells.shrink_to_fit();
     Ok(cells)
 }
@@ -72,6 +78,9 @@ impl Totals {
 
     /// Whether they were made for these aggregates.
     pub fn fit(&self, aggregates: &Aggregates) -> bool {
+        if self.events == 0 {
+            return self.cells.is_empty();
+        }
         let kind = std::mem::discriminant;
         let expected = aggregates
             .cells

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use sketches_ddsketch::{Config, DDSketch};
 
+use super::count;
 use crate::plan::aggregates::Rank;
 use crate::value::number::Number;
 
@@ -80,7 +81,7 @@ impl Percentiles {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Stored", from = "Stored")]
+#[serde(into = "Stored", try_from = "Stored")]
 pub struct Sketch {
     min: Number,
     max: Number,
@@ -179,12 +180,18 @@ impl From<Sketch> for Stored {
     }
 }
 
-impl From<Stored> for Sketch {
-    fn from(stored: Stored) -> Self {
+impl TryFrom<Stored> for Sketch {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        let values: u128 = stored.buckets.iter().map(|it| u128::from(it.1)).sum();
+        if !(2..=count::MOST.into()).contains(&values) || stored.min.compare(&stored.max).is_gt() {
+            return Err("no events could give such percentiles");
+        }
         let mut sketch = Sketch::new(stored.min, stored.max);
         for (value, count) in stored.buckets {
             sketch.buckets.add_with_count(value, count);
         }
-        sketch
+        Ok(sketch)
     }
 }

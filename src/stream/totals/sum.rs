@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::count;
 use crate::value::number::Number;
 
 /// Packed, since an `i128` would pad every window and row out to its alignment, and with many keys
@@ -65,7 +66,12 @@ impl Sum {
 /// `[count, ints, laps, floats]`. The last is `null` if there were none, and `"overflow"` once
 /// they have left the range of a float.
 #[derive(Serialize, Deserialize)]
-struct Stored(u64, Number, i32, Option<Floats>);
+struct Stored(
+    #[serde(deserialize_with = "count::read")] u64,
+    Number,
+    i32,
+    Option<Floats>,
+);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -60,7 +60,7 @@ impl Revisions {
     /// Notes that `window` is given out, and returns its revision.
     pub fn count(&mut self, window: Window) -> u64 {
         self.split_before(window);
-        let revision = self.remove(window).map_or(0, |last| last + 1);
+        let revision = self.remove(window).map_or(0, |last| last.saturating_add(1));
         self.insert(window, revision);
         revision
     }

@@ -128,6 +128,14 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         assigner.merges() || self.panes.from(i64::MIN).all(is_slice)
     }
 
+    /// Whether each stored window ends after it starts, and no pane is there twice.
+    pub fn is_in_order(&self) -> bool {
+        let panes = || self.panes.from(i64::MIN);
+        self.next.is_none_or(|next| next.start < next.end)
+            && panes().all(|(start, pane)| start < pane.end)
+            && panes().is_sorted_by(|a, b| a.0 < b.0)
+    }
+
     /// Whether any pane is part of several windows.
     pub fn has_overlaps<A: WindowAssigner>(&self, rules: &Rules<A>) -> bool {
         let mut windows = self

@@ -71,6 +71,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     #[doc(hidden)]
     pub fn resume<E: Error>(&mut self, saved: SavedWindows<T, K>) -> Result<(), E> {
         let SavedWindows(saved) = saved;
+        if !saved.keys.iter().all(KeyState::is_in_order) {
+            return Err(E::custom("the snapshot has windows that are out of order"));
+        }
         let assigner = &self.rules.assigner;
         if let Some(ours) = assigner.describe() {
             let same = match &saved.windows {
