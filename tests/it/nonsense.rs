@@ -64,11 +64,17 @@ fn a_partial_that_makes_no_sense_is_damaged() {
 fn a_state_that_makes_no_sense_is_damaged() {
     let (dir, job) = (
         Scratch::new(),
-        format!("{JOB} --max-delay 0s --state state"),
+        format!("{JOB} --max-delay 0s --state state log"),
     );
-    run_in(&dir, &job, EVENTS).exits(0);
+    dir.write("log", EVENTS);
+    dir.run(&job).exits(0);
     let state = dir.read("state/state");
     for edit in WINDOW_EDITS.into_iter().chain([
+        (r#""line":3"#, r#""line":18446744073709551615"#),
+        (
+            r#""table_widths":[]"#,
+            r#""table_widths":[9223372036854775807]"#,
+        ),
         (r#""read":2"#, r#""read":18446744073709551615"#),
         (r#""end":1700000100000000"#, r#""end":-9223372036854775808"#),
     ]) {

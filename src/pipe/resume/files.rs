@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::pipe::args::Role;
@@ -10,6 +11,7 @@ use crate::pipe::input::rotation::Followed;
 use crate::pipe::logs::log::Log;
 use crate::plan::settings::Settings;
 use crate::render::Format;
+use crate::stream::totals::count;
 
 pub const TOOL: &str = "window";
 
@@ -44,6 +46,16 @@ pub struct Files {
 }
 
 impl Files {
+    /// Refuses stored numbers that no run could have reached.
+    pub fn check(&self) -> Result<()> {
+        let mut logs = self.inputs.iter().chain(&self.absent);
+        let has_real_lines = logs.all(|log| log.place.line <= count::MOST);
+        ensure!(has_real_lines, "a line number is too large");
+        let has_real_widths = self.table_widths.iter().all(|it| *it <= u32::MAX as usize);
+        ensure!(has_real_widths, "a column of the table is too wide");
+        Ok(())
+    }
+
     /// The format of the rows in the output. A state that does not name it is from a release that
     /// wrote only JSON lines and tables.
     pub fn format(&self) -> Format {

@@ -79,6 +79,7 @@ impl Resume {
         for layout in saved.files.inputs.iter().filter_map(Log::layout) {
             check_layout(&layout, &input.decode)?;
         }
+        stored.understood(saved.files.check())?;
         stored.understood(stream.restore(saved.stream))?;
 
         let mut resume = Self {
