@@ -201,9 +201,8 @@ fn the_node_goes_on_from_stored_ids_filled_keys_and_counters() {
     let again = requests(STORED - 10..STORED - 5).replace("\"msg_id\":", "\"msg_id\":1");
     let rest = again + &requests(STORED..STORED + 20) + "{\"type\":\"flush\"}\n";
     let whole = run(STAGES, requests(FIRST..STORED) + &rest).exits(0).stdout;
-    let resumed = run_in(&with_state("stages-node"), "--state state", &rest)
-        .exits(0)
-        .stdout;
+    let dir = with_state("stages-node");
+    let resumed = run_in(&dir, "--state state", &rest).exits(0).stdout;
     let expected: Vec<_> = whole.lines().skip((STORED - FIRST) as usize).collect();
     assert_eq!(resumed.lines().collect::<Vec<_>>(), expected);
 }
