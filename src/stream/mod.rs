@@ -153,14 +153,7 @@ impl Stream {
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
     pub fn observe(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
-        let watermark = match origin {
-            Origin::Input(input) => self
-                .manager
-                .observe(&self.key, event.time.0, input)
-                .map_err(|error| self.full(error))?,
-            Origin::Caller(given) => given,
-            _ => self.watermark(),
-        };
+        let watermark = self.pass_by(event, origin)?;
         let fate = if sieve::is_filtered(&self.plan, event) {
             Fate::Filtered
         } else if watermark.is_ahead_of(event.time.0) {
@@ -172,6 +165,19 @@ impl Stream {
             fate,
             watermark,
             window: self.plan.windows.assign(event.time.0).newest,
+        })
+    }
+
+    /// Lets the event whose key is prepared move the watermark. Returns the one that it met.
+    #[inline(always)]
+    fn pass_by(&mut self, event: &Event, origin: Origin) -> Result<Watermark, Refusal> {
+        Ok(match origin {
+            Origin::Input(input) => self
+                .manager
+                .observe(&self.key, event.time.0, input)
+                .map_err(|error| self.full(error))?,
+            Origin::Caller(given) => given,
+            _ => self.watermark(),
         })
     }
 
@@ -197,8 +203,11 @@ impl Stream {
             if let Origin::Caller(watermark) = origin {
                 self.advance_watermark(watermark);
             }
-            let seen = self.observe(event, origin)?;
-            Verdict { fate, ..seen }
+            Verdict {
+                fate,
+                watermark: self.pass_by(event, origin)?,
+                window: self.plan.windows.assign(time).newest,
+            }
         };
         self.count(fate);
         Ok(Some(verdict))

@@ -124,6 +124,11 @@ fn is_equal(value: Raw, canonical: &[u8]) -> bool {
 
 /// `None` if the value is neither a number nor a duration.
 fn compare(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
+    if let (Some(Number::Int(value)), Amount::Number(Number::Int(to))) =
+        (Number::parse_short(value.bytes), to)
+    {
+        return Ok(Some(value.cmp(&to)));
+    }
     let text = value.unquoted();
     let amount = Number::parse(&text).map(Amount::Number);
     Ok(
