@@ -11,6 +11,9 @@ use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::{Accumulator, WindowResult};
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
+/// How many key states are loaded into the processor's cache ahead of their closing.
+const PREFETCH: usize = 128;
+
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
     /// Takes the windows that have been closed or updated. Those that close together come in order
     /// of end, start and key. What you leave in the iterator stays for next time.
@@ -121,7 +124,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         {
             self.watermark = watermark;
             self.pending = Pending::Until(time);
-            self.keys.prefetch(time);
+            self.keys.prefetch(self.keys.some_due_by(time));
         }
     }
 
@@ -164,6 +167,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 None => return false,
             }
         };
+        if (ids.len() + 1).is_multiple_of(PREFETCH) {
+            self.keys.prefetch(ids.iter().copied().rev().take(PREFETCH));
+        }
         self.close_key(id, self.closing.0);
         let state = &self.keys.all[id];
         // A flush closes windows that the watermark has not reached. Those do not expire yet, so

@@ -20,8 +20,10 @@ pub struct KeyTable<T, K> {
     /// Indexed by `KeyId`. The order depends on the events alone, never on the hasher, so snapshots
     /// are reproducible. A free slot holds a state without panes.
     pub all: Vec<KeyState<T, K>>,
-    /// The free slots of `all`.
+    /// The free slots of `all`. They are used again in the order in which they lie in memory.
     unused: Vec<u32>,
+    /// How many of `unused` are in that order already.
+    sorted: usize,
     /// The hash and the `KeyId` of each key.
     by_key: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
@@ -41,6 +43,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         Self {
             all: Vec::new(),
             unused: Vec::new(),
+            sorted: 0,
 
             by_key: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
@@ -84,7 +87,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     }
 
     fn add(&mut self, hash: u32, key: &K) -> KeyId {
+        self.unused[self.sorted..].sort_unstable_by(|a, b| b.cmp(a));
         let id = self.unused.pop().map_or(self.all.len(), |id| id as usize);
+        self.sorted = self.unused.len();
 
         match self.all.get_mut(id) {
             Some(state) => state.key.clone_from(key),
@@ -141,24 +146,28 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
                     .map(|_| id),
             );
         }
-        let rank = |id: KeyId| (self.all[id].next_start(), &self.all[id].key);
-        ids.sort_unstable_by(|a, b| rank(*b).cmp(&rank(*a)));
+        if ids.len() > 1 {
+            // Copies lie together in memory, which the states do not.
+            let rank = |id: KeyId| (self.all[id].next_start(), self.all[id].key.clone(), id);
+            let mut ranked: Vec<_> = ids.drain(..).map(rank).collect();
+            ranked.sort_unstable_by(|a, b| b.cmp(a));
+            ids.extend(ranked.into_iter().map(|(.., id)| id));
+        }
         Some(time)
     }
 
-    /// Loads the states that are due soonest into the processor's cache. In a tight loop it waits
-    /// for many loads at once; while closing windows it would wait for each in turn.
-    pub fn prefetch(&self, until: i64) {
-        let soonest = || {
-            self.timers
-                .iter()
-                .take(256)
-                .filter(|timer| timer.0.0 <= until)
-                .map(|timer| &self.all[timer.0.1])
-        };
-        soonest().for_each(KeyState::touch);
-        for state in soonest() {
-            std::hint::black_box(self.id_of(&state.key));
+    /// Some of the keys that are due by `until`, mostly the soonest.
+    pub fn some_due_by(&self, until: i64) -> impl Iterator<Item = KeyId> + Clone {
+        let soonest = self.timers.iter().take(256);
+        soonest.filter_map(move |&Reverse((time, id))| (time <= until).then_some(id))
+    }
+
+    /// Loads the states of these keys into the processor's cache. In a tight loop it waits for many
+    /// loads at once; while closing windows it would wait for each in turn.
+    pub fn prefetch(&self, ids: impl Iterator<Item = KeyId> + Clone) {
+        ids.clone().for_each(|id| self.all[id].touch());
+        for id in ids {
+            std::hint::black_box(self.id_of(&self.all[id].key));
         }
     }
 
