@@ -19,6 +19,7 @@ pub use fault::{Fault, MAX_DEPTH};
 pub use scan::Failure;
 pub use scanner::{Scanner, is_value};
 pub use select::{Field, Found, Raw, Selector, Slot, Span};
+pub use shapes::LOOK_AHEAD;
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,
 };

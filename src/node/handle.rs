@@ -3,7 +3,7 @@
 use std::mem::{replace, take};
 
 use anyhow::{Result, ensure};
-use highwater::{Origin, Watermark};
+use highwater::{Origin, Watermark, Window};
 use serde::Serialize;
 
 use super::members::{as_members, bad_time, milliseconds, required, unknown};
@@ -38,9 +38,15 @@ pub struct Node {
     times: TimeReader,
     pub timeline: Timeline,
     objects: Objects,
+    /// A copy of the event with room after it, which the scanner needs to recognise a layout.
+    padded: Vec<u8>,
     extractor: Extractor,
+
     events: Events,
+    /// The window of the last event and its bounds as text. The next event is likely to share it.
+    last_window: Option<(Window, [TimeText; 2])>,
     renderer: Jsonl,
+
     warnings: Warnings,
     told_of_lateness: bool,
     notices: Vec<Notice>,
@@ -115,8 +121,8 @@ impl Node {
                 .push(Notice::AboutRequest(LATENESS_IS_IGNORED.into()));
         }
 
-        let (time, zone) = (event.time, stream.plan().zone);
-        let bound = |time| has_windows.then(|| zone.format(Time(time)));
+        let time = event.time;
+        let bounds = has_windows.then(|| self.show_bounds(verdict.window));
         let judged = Judged {
             event_id: request.event_id,
             handled: match verdict.fate {
@@ -129,8 +135,8 @@ impl Node {
                 .watermark
                 .is_none()
                 .then(|| self.show(self.stream.watermark_of_last_key())),
-            window_start: bound(verdict.window.start),
-            window_end: bound(verdict.window.end),
+            window_start: bounds.map(|[start, _]| start),
+            window_end: bounds.map(|[_, end]| end),
             rows: self.take_rows(),
         };
         Ok(if verdict.watermark.is_ahead_of(time.0) {
@@ -196,7 +202,12 @@ impl Node {
 impl Node {
     /// Makes this event the only one in `self.events`.
     fn read_event(&mut self, json: Raw, time: Option<Raw>) -> Result<(), Failure> {
-        let object = self.objects.whole(json.bytes);
+        json.bytes.clone_into(&mut self.padded);
+        self.padded.extend([b'\n'; json::LOOK_AHEAD]);
+        let object = match self.objects.on_one_line(&self.padded) {
+            Some(object) => Ok(object),
+            None => self.objects.whole(json.bytes),
+        };
         let object = object.map_err(|_| Failure::bad_member("event", "must be an object"))?;
         let time = required("event_time", time)?;
         let reading = self
@@ -228,6 +239,18 @@ impl Node {
     fn show(&self, watermark: Watermark) -> Option<TimeText> {
         let (plan, time) = (self.stream.plan(), Time(watermark.time()?));
         plan.range.contains(&time).then(|| plan.zone.format(time))
+    }
+
+    fn show_bounds(&mut self, window: Window) -> [TimeText; 2] {
+        let zone = self.stream.plan().zone;
+        let show = || {
+            (
+                window,
+                [window.start, window.end].map(|it| zone.format(Time(it))),
+            )
+        };
+        self.last_window.take_if(|(last, _)| *last != window);
+        self.last_window.get_or_insert_with(show).1
     }
 
     /// The windows that have been closed or updated, if there are any.
@@ -280,8 +303,10 @@ impl Node {
             times: plan.time_reader(),
             timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
+            padded: Vec::new(),
             extractor: Extractor::new(&plan),
             events: Events::default(),
+            last_window: None,
             renderer: Jsonl::new(&plan),
             warnings: Warnings::new(&plan),
             told_of_lateness: false,

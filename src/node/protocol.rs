@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::json::{self, Embedded, Raw};
 use crate::stream::Counters;
@@ -103,6 +103,15 @@ pub struct Judged<'a> {
     pub window_end: Option<TimeText>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Rows>,
+}
+
+/// A time needs no escapes, so it is embedded like other values that are JSON already.
+impl Serialize for TimeText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (text, mut quoted) = (self.as_bytes(), [b'"'; size_of::<TimeText>()]);
+        quoted[1..=text.len()].copy_from_slice(text);
+        serializer.serialize_bytes(&quoted[..text.len() + 2])
+    }
 }
 
 /// A reply as it is sent, and as it is kept for retries.

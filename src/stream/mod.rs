@@ -296,7 +296,6 @@ impl Stream {
 
     /// Fails if rows have stopped at a stored window that does not fit the plan. That shows only
     /// when the window closes.
-    #[inline]
     pub fn check_rows(&self) -> Result<()> {
         ensure!(
             !self.is_damaged,

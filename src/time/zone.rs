@@ -8,7 +8,6 @@ use anyhow::{Error, Result};
 use chrono::{Datelike, NaiveDate};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
-use serde::{Serialize, Serializer};
 
 use super::rules;
 use super::units::{DAY, Local, MINUTE, SECOND, Time};
@@ -162,12 +161,6 @@ impl TimeText {
 
     pub fn as_str(&self) -> &str {
         str::from_utf8(self.as_bytes()).expect("digits and punctuation are ASCII")
-    }
-}
-
-impl Serialize for TimeText {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
     }
 }
 
