@@ -80,6 +80,19 @@ fn with_state(name: &str) -> Scratch {
     dir
 }
 
+/// Going on from the state gives the rows and counts of one run over the whole log.
+fn assert_ends_as_one_run(dir: &Scratch, args: &str) {
+    dir.run(&format!(
+        "{args} --state state --flush -o out --stats stats log"
+    ))
+    .exits(0);
+    let whole = dir.run(&format!("{args} --stats whole log")).exits(0);
+    assert_eq!(
+        (dir.read("out"), dir.read("stats")),
+        (whole.stdout, dir.read("whole"))
+    );
+}
+
 #[test]
 fn window_goes_on_from_a_stored_state() {
     for (name, windows) in JOBS {
@@ -87,15 +100,7 @@ fn window_goes_on_from_a_stored_state() {
         dir.write("out", stored(&format!("{name}.rows")));
         dir.write("log", log(0..ALL));
         let args = format!("window {windows} {COMMON}");
-        dir.run(&format!(
-            "{args} --state state --flush -o out --stats stats log"
-        ))
-        .exits(0);
-        let whole = dir.run(&format!("{args} --stats whole log")).exits(0);
-        assert_eq!(
-            (dir.read("out"), dir.read("stats")),
-            (whole.stdout, dir.read("whole"))
-        );
+        assert_ends_as_one_run(&dir, &args);
     }
 }
 
@@ -183,15 +188,7 @@ fn window_goes_on_from_a_stored_table_with_ids_filled_keys_and_counters() {
         ),
     );
     let args = format!("window {STAGES} --format csv");
-    dir.run(&format!(
-        "{args} --state state --flush -o out --stats stats log"
-    ))
-    .exits(0);
-    let whole = dir.run(&format!("{args} --stats whole log")).exits(0);
-    assert_eq!(
-        (dir.read("out"), dir.read("stats")),
-        (whole.stdout, dir.read("whole"))
-    );
+    assert_ends_as_one_run(&dir, &args);
 }
 
 /// The node took the requests `FIRST..STORED`, and its input ended.
