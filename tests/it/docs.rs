@@ -3,9 +3,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use crate::support::{Run, run};
+use crate::support::{Run, program, run};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -51,17 +50,12 @@ fn every_example_prints_what_the_page_shows() {
                 dir.path().join("examples"),
             )
             .unwrap();
-            let mut bash = Command::new("bash");
+            let mut bash = program("bash");
             bash.args([
                 "-ec",
                 &format!("exec 2>&1\n{}", script.replace("cargo run -q", "highwater")),
             ]);
-            bash.current_dir(&dir)
-                .env("PATH", &path)
-                .env_remove("COLUMNS")
-                .env_remove("LINES")
-                .env_remove("HIGHWATER_BARE");
-            bash.stdin(Stdio::piped()).stdout(Stdio::piped());
+            bash.current_dir(&dir).env("PATH", &path);
             let run = Run::of(bash, "");
             assert_eq!(
                 (run.code, run.stdout),

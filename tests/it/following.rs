@@ -1,7 +1,6 @@
 //! A follower in a scratch directory, and what its tests do to it.
 
 use std::fs;
-use std::process::Command;
 
 use crate::scratch::Scratch;
 use crate::support::{Live, Run, command, wait_until, words};
@@ -51,14 +50,7 @@ impl Live {
     /// Ends it as a service manager would.
     #[track_caller]
     pub fn stop(self) -> Run {
-        let kill = format!("kill {}", self.child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        self.signal("TERM");
         self.finish().exits(143)
     }
 }

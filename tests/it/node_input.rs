@@ -115,14 +115,13 @@ fn help_shows_examples_before_options() {
 #[cfg(target_os = "linux")]
 #[test]
 fn on_a_terminal_the_node_gives_a_hint_on_standard_error() {
-    use crate::support::Run;
-    use std::process::{Command, Stdio};
+    use crate::support::{Run, program};
 
     // util-linux's `script` lends the terminal, and copies what appears on it.
-    let mut script = Command::new("script");
+    let mut script = program("script");
     script.args(["-qec", "\"$NODE\" >/dev/null", "/dev/null"]);
     script.env("NODE", env!("CARGO_BIN_EXE_highwater"));
-    script.stdin(Stdio::piped()).stdout(Stdio::piped());
+
     let screen = Run::of(script, "").exits(0).stdout;
     assert!(screen.contains("--help"), "{screen}");
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Run, run_in, words};
+use crate::support::{Run, program, run_in, words};
 
 /// Sends everything that `window` can write to a file.
 pub const OUTPUTS: &str = "-o out --late late --rejects rejects --stats stats";
@@ -58,13 +58,10 @@ impl Scratch {
 
     /// A command whose writes fail, as on a full disk, once a file has about 16 KiB.
     pub fn cramped(&self, args: &str) -> Command {
-        let mut sh = Command::new("sh");
+        let mut sh = program("sh");
         sh.args(["-c", r#"trap '' XFSZ; ulimit -f 32; exec "$0" "$@""#]);
         sh.arg(env!("CARGO_BIN_EXE_highwater")).args(words(args));
-        sh.current_dir(self).env_remove("HIGHWATER_BARE");
-        sh.stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        sh.current_dir(self);
         sh
     }
 

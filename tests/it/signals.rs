@@ -1,10 +1,10 @@
 //! Signals end the input, and lose no row.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::pipe::{event, start_and_count};
 use crate::scratch::Scratch;
-use crate::support::{Live, PATIENCE, words};
+use crate::support::{Live, PATIENCE, program, words};
 
 const JOB: &str = "window --size 10s --max-delay 0s";
 
@@ -15,20 +15,6 @@ fn started(command: Command) -> Live {
     live.send(event(12));
     assert_eq!(start_and_count(&live.next_json()), (0, 1));
     live
-}
-
-fn send(live: &Live, signals: &str) {
-    let script = format!(
-        "for s in {signals}; do kill -$s {} || :; done",
-        live.child.id()
-    );
-    assert!(
-        Command::new("sh")
-            .args(["-c", &script])
-            .status()
-            .unwrap()
-            .success()
-    );
 }
 
 #[test]
@@ -45,7 +31,7 @@ fn a_signal_or_several_together_end_the_input_and_the_last_rows_are_written() {
             command = through(&["env", "--default-signal"], &command);
         }
         let mut live = started(command);
-        send(&live, signals);
+        live.signal(signals);
         assert_eq!(start_and_count(&live.next_json()), (10, 1));
         assert!(live.stdout.recv_timeout(PATIENCE).is_err());
         let run = live.finish().exits(code).says("unfinished");
@@ -61,22 +47,19 @@ fn a_signal_that_was_ignored_stays_ignored() {
         &["env", "--ignore-signal=HUP,INT"],
         &scratch.command(&words(JOB)),
     ));
-    send(&live, "HUP INT");
+    live.signal("HUP INT");
     live.send(event(25));
     assert_eq!(start_and_count(&live.next_json()), (10, 1));
     live.finish().exits(0);
 }
 
 fn through(wrapper: &[&str], command: &Command) -> Command {
-    let mut wrapped = Command::new(wrapper[0]);
+    let mut wrapped = program(wrapper[0]);
     wrapped
         .args(&wrapper[1..])
         .arg(command.get_program())
         .args(command.get_args());
     wrapped.current_dir(command.get_current_dir().unwrap());
-    wrapped
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+
     wrapped
 }

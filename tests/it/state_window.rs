@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Read;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::thread::{sleep, yield_now};
 use std::time::Instant;
 
@@ -13,7 +13,7 @@ use crate::client::{at, row};
 use crate::packing::{PACKINGS, Packing};
 use crate::scratch::{OUTPUTS, Scratch};
 use crate::spelling::{FORMATS, JOB};
-use crate::support::{Live, Run, command, json_lines, run_in, wait_until, words};
+use crate::support::{Live, Run, command, json_lines, program, run_in, wait_until, words};
 use crate::workload::{jobs, log, remembering_jobs, ticks};
 
 const MINUTES: &str = "--size 1m --max-delay 0s --agg count,collect:id";
@@ -320,14 +320,7 @@ fn a_signal_or_the_end_of_a_pipe_saves_the_open_windows() {
     let mut first = Live::of(command);
     first.send(ticks(0..61));
     assert_eq!(first.next_json(), row("10:00:00", "10:01:00", 60));
-    let signal = format!("kill -TERM {}", first.child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &signal])
-            .status()
-            .unwrap()
-            .success()
-    );
+    first.signal("TERM");
     first.child.wait().unwrap();
     assert_eq!(first.finish().exits(143).stdout, "");
 
@@ -485,9 +478,10 @@ fn more_logs_than_the_soft_limit_on_open_files_leave_room_for_saving() {
         dir.write(&format!("log.{number}"), ticks(number..number + 1));
     }
     let script = format!("ulimit -Sn 20; exec \"$0\" {}", resumable(MINUTES, "log.*"));
-    let mut sh = Command::new("sh");
+    let mut sh = program("sh");
     sh.args(["-c", &script, env!("CARGO_BIN_EXE_highwater")]);
-    assert!(sh.current_dir(&dir).status().unwrap().success());
+    sh.current_dir(&dir);
+    Run::of(sh, "").exits(0);
     assert_eq!(events_read(&dir), 50);
 }
 

@@ -1,5 +1,7 @@
 //! Ways to run the real binary.
 
+use std::env;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
@@ -22,13 +24,22 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     }
 }
 
-pub fn command(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_highwater"));
-    command.args(args).env_remove("HIGHWATER_BARE");
+/// The binary, or a program that starts it, with pipes on all sides. It inherits only `PATH`:
+/// variables such as `CI`, `NO_COLOR`, `COLUMNS` and `TZDIR` change what the binary prints.
+pub fn program(name: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(name);
     command
+        .env_clear()
+        .envs(env::var_os("PATH").map(|path| ("PATH", path)))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+    command
+}
+
+pub fn command(args: &[&str]) -> Command {
+    let mut command = program(env!("CARGO_BIN_EXE_highwater"));
+    command.args(args);
     command
 }
 
@@ -122,6 +133,17 @@ pub struct Live {
 impl Live {
     pub fn start(args: &str) -> Live {
         Live::of(command(&words(args)))
+    }
+
+    /// Sends each of the signals, which are named as in `"TERM INT"`.
+    pub fn signal(&self, names: &str) {
+        let id = self.child.id();
+        let mut sh = program("sh");
+        sh.args([
+            "-c",
+            &format!("for s in {names}; do kill -$s {id} || :; done"),
+        ]);
+        Run::of(sh, "").exits(0);
     }
 
     pub fn of(mut command: Command) -> Live {

@@ -12,12 +12,10 @@ use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::support::{Run, command, words};
 
-/// `highwater ARGS` in the environment of a colour terminal, whatever the tests run in.
+/// `highwater ARGS` in the environment of a colour terminal.
 pub fn terminal_command(args: &str) -> Command {
     let mut command = command(&words(args));
-    for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS", "LINES"] {
-        command.env_remove(name);
-    }
+
     command.env("TERM", "xterm-256color");
     command
 }
