@@ -23,10 +23,7 @@ type Parser = fn(&[u8], &[&str]) -> Option<usize>;
 
 fn ours(mut bytes: &[u8], names: &[&str]) -> Option<usize> {
     let mut selector = json::Selector::default();
-    let slots: Vec<_> = names
-        .iter()
-        .map(|name| selector.member(json::Selector::ROOT, name))
-        .collect();
+    let slots: Vec<_> = names.iter().map(|name| selector.member(&[name])).collect();
     let (mut scanner, mut total) = (json::Scanner::new(selector), 0);
     while !bytes.is_empty() {
         let found = scanner.on_one_line(bytes)?;
@@ -35,7 +32,7 @@ fn ours(mut bytes: &[u8], names: &[&str]) -> Option<usize> {
             .filter_map(|slot| found.get(*slot))
             .map(|raw| raw.bytes.len())
             .sum::<usize>();
-        bytes = bytes[found.object.len()..].trim_ascii_start();
+        bytes = bytes[found.text.len()..].trim_ascii_start();
     }
     Some(total)
 }

@@ -1,12 +1,12 @@
 //! Lines of the formats other than JSON as records: the wanted cells are written as JSON.
 
-use super::events::{Spellings, presence_bit};
+use super::events::Spellings;
 use super::formats::{Name, Splitter};
 use super::layout::{Layout, TimeField};
 use super::options::Context;
 use super::rejection::Rejection;
 use super::typing::{self, Commas, Spelling};
-use crate::json::{Raw, Span};
+use crate::json::{Raw, Span, presence_bit};
 
 use crate::value::record::Record;
 
@@ -31,6 +31,7 @@ struct Values {
     json: Vec<u8>,
     /// The text of the time, and of the time of day.
     times: [Vec<u8>; 2],
+    present: u64,
     not_utf8: Option<usize>,
     spellings: Spellings,
 }
@@ -42,6 +43,8 @@ struct Slot {
     /// Whether it is needed as more than a number, so that `007` and `7` must be told apart.
     needs_typing: bool,
     is_field: bool,
+    /// The [`presence_bit`] of each field that it is.
+    presence_bits: u64,
     /// 0 if this cell holds the time or its date, and 1 if it holds a separate time of day.
     time_part: Option<usize>,
     /// If the cell is needed as a number, the bit of its field in [`Spellings`]; otherwise 0.
@@ -85,9 +88,10 @@ impl Cells {
         for (part, slot) in time_slots.into_iter().enumerate() {
             slots[slot].time_part = Some(part);
         }
-        slot_of_field
-            .iter()
-            .for_each(|slot| slots[*slot].is_field = true);
+        for (field, slot) in slot_of_field.iter().enumerate() {
+            slots[*slot].is_field = true;
+            slots[*slot].presence_bits |= presence_bit(field);
+        }
         for field in context.plan.typed_fields() {
             slots[slot_of_field[field]].needs_typing = true;
         }
@@ -106,6 +110,7 @@ impl Cells {
             commas,
             json: Vec::new(),
             times: Default::default(),
+            present: 0,
             not_utf8: None,
             spellings: Spellings::default(),
         };
@@ -132,7 +137,7 @@ impl Cells {
         values.json.clear();
         values.times.iter_mut().for_each(Vec::clear);
         values.spans.fill(Span::default());
-        (values.not_utf8, values.spellings) = (None, Spellings::default());
+        (values.present, values.not_utf8, values.spellings) = (0, None, Spellings::default());
         self.splitter
             .split(
                 line,
@@ -153,6 +158,11 @@ impl Cells {
             }
         }
         Ok(values.spellings)
+    }
+
+    /// The [`presence_bit`] of each field that the line has.
+    pub fn present(&self) -> u64 {
+        self.values.present
     }
 
     pub fn time(&self) -> Option<&[u8]> {
@@ -197,6 +207,7 @@ impl Values {
     fn store(&mut self, slot: usize, cell: &[u8]) {
         let Slot {
             is_field,
+            presence_bits,
             needs_typing,
             time_part,
             ..
@@ -208,6 +219,7 @@ impl Values {
         if !is_field {
             return;
         }
+        self.present |= presence_bits;
         let span =
             if !needs_typing && cell[0].is_ascii_digit() && cell[cell.len() - 1].is_ascii_digit() {
                 self.json.extend_from_slice(cell);

@@ -12,7 +12,6 @@ use crate::io::frame::{self, Frame, Line};
 
 use crate::text::excerpt;
 use crate::time::TimeReader;
-use crate::value::record::Record;
 
 #[derive(Clone, Debug)]
 pub struct Decoder {
@@ -72,7 +71,8 @@ impl Decoder {
                     .times
                     .read(time)
                     .map_err(|why| bad(&self.time, excerpt(time.bytes), why))?;
-                self.extractor.extract(&object, reading, events);
+                self.extractor
+                    .extract(&object, object.present(), reading, events);
             }
             Records::Cells(cells) => {
                 let spellings = cells.read(&frame.bytes)?;
@@ -81,7 +81,8 @@ impl Decoder {
                     .times
                     .read_text(time)
                     .map_err(|why| bad(&self.time, format!("\"{}\"", excerpt(time)), why))?;
-                self.extractor.extract(cells, reading, events);
+                self.extractor
+                    .extract(cells, cells.present(), reading, events);
                 events.spellings.add(spellings);
             }
         }
@@ -103,13 +104,13 @@ impl Decoder {
                     } else {
                         frame::spaces(rest)
                     };
-                    if let Some(object) = objects.on_one_line(&rest[indent..])
-                        && let Some(line) =
-                            Line::around(rest, indent..indent + object.bytes().len(), self.max_line)
+                    if let Some((object, len)) = objects.on_one_line(&rest[indent..])
+                        && let Some(line) = Line::around(rest, indent..indent + len, self.max_line)
                         && let Some(time) = object.get(self.time_number)
                         && let Ok(reading) = self.times.read(time)
                     {
-                        self.extractor.extract(&object, reading, events);
+                        self.extractor
+                            .extract(&object, object.present(), reading, events);
                         let len = line.len;
                         note(start, line);
                         start += len;
@@ -127,7 +128,8 @@ impl Decoder {
                         && let Some(time) = cells.time()
                         && let Ok(reading) = self.times.read_text(time)
                     {
-                        self.extractor.extract(cells, reading, events);
+                        self.extractor
+                            .extract(cells, cells.present(), reading, events);
                         events.spellings.add(spellings);
                         note(
                             start,

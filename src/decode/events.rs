@@ -111,7 +111,7 @@ impl<'a> Event<'a> {
             .map(|field| usize::from(field.get()) - 1)
     }
 
-    /// A bit for each of the first 64 of the plan's fields that the event has.
+    /// The [`presence_bit`](crate::json::presence_bit) of each field that the event has.
     pub fn fields_present(&self) -> u64 {
         self.header.present
     }
@@ -132,12 +132,12 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub fn new(Reading { time, doubt }: Reading) -> Self {
+    pub fn new(Reading { time, doubt }: Reading, present: u64) -> Self {
         Self {
             time,
             head: Head::default(),
             tail: At::default(),
-            present: 0,
+            present,
             is_left_out: false,
             has_odd_values: false,
             mismatch: None,
@@ -204,9 +204,4 @@ impl Events {
             bytes: &self.bytes,
         }
     }
-}
-
-/// The bit of [`Event::fields_present`] for this one of the plan's fields.
-pub fn presence_bit(field: usize) -> u64 {
-    if field < 64 { 1 << field } else { 0 }
 }

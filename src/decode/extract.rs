@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU8;
 
-use super::events::{At, Events, Header, Value, presence_bit};
+use super::events::{At, Events, Header, Value};
 use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::{Input, Need};
@@ -21,48 +21,52 @@ pub struct Extractor {
     filter: Option<Condition>,
     /// Those of the aggregates.
     conditions: Vec<Condition>,
-    /// The fields of all conditions and of `--dedup`.
-    other_fields: Vec<usize>,
-    all_fields: usize,
+    /// It has no conditions and no ids.
+    is_plain: bool,
     /// An event that is left out still moves the watermark of its key.
     always_needs_key: bool,
 }
 
 impl Extractor {
     pub fn new(plan: &Plan) -> Self {
-        let inputs = plan.aggregates.inputs.to_vec();
-        let conditional = inputs
-            .iter()
-            .filter_map(|input| input.condition.and(input.field));
         Self {
             keys: plan.keys.clone(),
             ids: plan.ids.clone(),
             filter: plan.filter.condition.clone(),
             conditions: plan.aggregates.conditions.clone(),
-            other_fields: conditional
-                .chain([&plan.fields.tested, &plan.ids[..]].concat())
-                .collect(),
-            all_fields: plan.fields.len(),
+            is_plain: plan.fields.tested.is_empty() && plan.ids.is_empty(),
             always_needs_key: plan.options.per_key,
-            inputs,
+            inputs: plan.aggregates.inputs.to_vec(),
         }
     }
 
-    /// Adds a record to the end of `events`.
+    /// Adds a record to the end of `events`. `present` is for [`Event::fields_present`](super::events::Event::fields_present).
     #[inline(always)]
-    pub fn extract(&self, record: &impl Record, reading: Reading, events: &mut Events) {
-        if !self.other_fields.is_empty() {
-            return self.extract_with_conditions(record, reading, events);
+    pub fn extract(
+        &self,
+        record: &impl Record,
+        present: u64,
+        reading: Reading,
+        events: &mut Events,
+    ) {
+        if !self.is_plain {
+            return self.extract_with_conditions(record, present, reading, events);
         }
-        let mut header = self.header(record, reading, &mut events.bytes);
+        let mut header = self.header(record, present, reading, &mut events.bytes);
         for input in &self.inputs {
             push_value(record, input, &mut header, events);
         }
         events.push(header, self.inputs.len());
     }
 
-    #[inline(never)]
-    fn extract_with_conditions(&self, record: &impl Record, reading: Reading, events: &mut Events) {
+    #[inline(always)]
+    fn extract_with_conditions(
+        &self,
+        record: &impl Record,
+        present: u64,
+        reading: Reading,
+        events: &mut Events,
+    ) {
         let values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
         let mut mismatch = None;
         let is_left_out = self
@@ -70,35 +74,37 @@ impl Extractor {
             .as_ref()
             .is_some_and(|it| !it.holds(record, &mut mismatch));
         let mut header = if is_left_out && !self.always_needs_key {
-            Header::new(reading)
+            Header::new(reading, present)
         } else {
-            self.header(record, reading, &mut events.bytes)
+            self.header(record, present, reading, &mut events.bytes)
         };
         if is_left_out {
             header.is_left_out = true;
-            header.present = fields_present(record, 0..self.all_fields);
+
             events
                 .values
                 .resize(events.values.len() + values_each, Value::Absent);
         } else {
             // Aggregates with one condition tend to stand together, so the last answer is kept.
-            let mut last: Option<(usize, bool)> = None;
+            let (mut last, mut is_met) = (None, true);
             for input in &self.inputs {
-                let is_met = |number: usize| {
-                    last.take_if(|(known, _)| *known != number);
-                    last.get_or_insert_with(|| {
-                        (number, self.conditions[number].holds(record, &mut mismatch))
-                    })
-                    .1
-                };
-                if input.condition.is_none_or(is_met) {
+                if input.condition != last {
+                    last = input.condition;
+                    is_met = match last {
+                        Some(number) => self.conditions[number].holds(record, &mut mismatch),
+                        None => true,
+                    };
+                }
+                if is_met {
                     push_value(record, input, &mut header, events);
                 } else {
                     events.values.push(Value::Absent);
                 }
             }
-            header.present |= fields_present(record, self.other_fields.iter().copied());
-            self.extract_id(record, events);
+
+            if !self.ids.is_empty() {
+                self.extract_id(record, events);
+            }
         }
         header.mismatch = mismatch.and_then(|field| NonZeroU8::new(u8::try_from(field + 1).ok()?));
         events.push(header, values_each);
@@ -106,31 +112,29 @@ impl Extractor {
 
     /// The header of an event with its time and key.
     #[inline(always)]
-    fn header(&self, record: &impl Record, reading: Reading, bytes: &mut Vec<u8>) -> Header {
+    fn header(
+        &self,
+        record: &impl Record,
+        present: u64,
+        reading: Reading,
+        bytes: &mut Vec<u8>,
+    ) -> Header {
+        let keyless = Header::new(reading, present);
         if let [only] = self.keys[..]
             && let Some(head) = record.get(only).and_then(key::short)
         {
-            return Header {
-                head,
-                present: presence_bit(only),
-                ..Header::new(reading)
-            };
+            return Header { head, ..keyless };
         }
-        let mut present = 0;
-        let (head, tail) = self.extract_key(record, &mut present, bytes);
+        let (head, tail) = self.extract_key(record, bytes);
         Header {
             head,
             tail,
-            present,
-            ..Header::new(reading)
+            ..keyless
         }
     }
 
     /// An event that lacks one of the fields has no id.
     fn extract_id(&self, record: &impl Record, events: &mut Events) {
-        if self.ids.is_empty() {
-            return;
-        }
         let start = events.bytes.len();
         let has_all = self.ids.iter().all(|field| {
             let value = record.get(*field).filter(|value| !is_absent(*value));
@@ -147,27 +151,14 @@ impl Extractor {
     }
 
     #[inline(never)]
-    fn extract_key(
-        &self,
-        record: &impl Record,
-        present: &mut u64,
-        bytes: &mut Vec<u8>,
-    ) -> (Head, At) {
+    fn extract_key(&self, record: &impl Record, bytes: &mut Vec<u8>) -> (Head, At) {
         let start = bytes.len();
         for &field in &self.keys {
-            let value = record
-                .get(field)
-                .inspect(|_| *present |= presence_bit(field));
-            key::encode(bytes, value.unwrap_or(Raw::NULL));
+            key::encode(bytes, record.get(field).unwrap_or(Raw::NULL));
         }
         let (head, tail) = key::split(&bytes[start..]);
         (head, At::end_of(bytes, tail.len()))
     }
-}
-
-fn fields_present(record: &impl Record, fields: impl Iterator<Item = usize>) -> u64 {
-    let present = fields.filter(|field| record.get(*field).is_some());
-    present.fold(0, |bits, field| bits | presence_bit(field))
 }
 
 fn is_absent(value: Raw) -> bool {
@@ -182,7 +173,7 @@ fn push_value(record: &impl Record, input: &Input, header: &mut Header, events: 
     let Some(value) = record.get(field) else {
         return events.values.push(Value::Absent);
     };
-    header.present |= presence_bit(field);
+
     // Each kind is pushed on its own. One value for all would be put together in memory, and
     // reading it back at once stalls the processor.
     match Some(value.bytes)

@@ -1,131 +1,117 @@
 //! JSON objects as records.
 
-use crate::json::{Failure, Field, Found, Raw, Scanner, Selector};
+use crate::json::{Failure, Field, Found, Gathered, Raw, Scanner, Selector};
 use crate::value::record::Record;
 
 /// Finds some fields in objects.
 #[derive(Clone, Debug)]
 pub struct Objects {
     scanner: Scanner,
-    fields: Vec<Field>,
-    detours: Vec<Detour>,
+    detours: Detours,
+}
+
+#[derive(Clone, Debug)]
+struct Detours {
+    /// In the order of their fields, and for each field the best first.
+    all: Vec<Detour>,
+    fields: usize,
+    /// The fields of the last object that needed a detour.
+    values: Gathered,
 }
 
 /// A way to a field `a.b` through a string `a` that holds an object, as Docker's logs have them.
 #[derive(Clone, Debug)]
 struct Detour {
-    field: usize,
+    field: Field,
     string: Field,
     rest_of_path: String,
     /// Made when such a string is first met.
     inner: Option<Box<Objects>>,
-    /// What it has led to in the last object, if anything.
-    value: Vec<u8>,
-}
-
-pub struct Object<'a> {
-    found: Found<'a>,
-    fields: &'a [Field],
-    detours: &'a [Detour],
 }
 
 impl Objects {
     pub fn new<'a>(paths: impl Iterator<Item = &'a str>) -> Self {
-        let (mut selector, mut fields, mut detours) = (Selector::default(), Vec::new(), Vec::new());
-        for (field, path) in paths.enumerate() {
-            fields.push(selector.field(Selector::ROOT, path));
-            detours.extend(path.rmatch_indices('.').map(|(dot, _)| Detour {
+        let (mut selector, mut all) = (Selector::default(), Vec::new());
+        let fields: Vec<_> = paths.map(|path| (selector.path(path), path)).collect();
+        for &(field, path) in &fields {
+            all.extend(path.rmatch_indices('.').map(|(dot, _)| Detour {
                 field,
-                string: selector.field(Selector::ROOT, &path[..dot]),
+                string: selector.scalar(&path[..dot]),
                 rest_of_path: path[dot + 1..].into(),
                 inner: None,
-                value: Vec::new(),
             }));
         }
         Self {
             scanner: Scanner::new(selector),
-            fields,
-            detours,
+            detours: Detours {
+                all,
+                fields: fields.len(),
+                values: Gathered::default(),
+            },
         }
     }
 
     /// `bytes` must be one object and nothing else.
-    pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Object<'a>, Failure> {
-        Ok(Object::new(
-            self.scanner.whole(bytes)?,
-            &self.fields,
-            &mut self.detours,
-        ))
+    pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
+        Ok(self.detours.complete(self.scanner.whole(bytes)?))
     }
 
-    /// The object that `bytes` starts with, if it is valid and ends on its first line.
+    /// The fields and the length of the object that `bytes` starts with, if it is valid and ends on
+    /// its first line.
     #[inline(always)]
-    pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Object<'a>> {
-        Some(Object::new(
-            self.scanner.on_one_line(bytes)?,
-            &self.fields,
-            &mut self.detours,
-        ))
+    pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<(Found<'a>, usize)> {
+        let found = self.scanner.on_one_line(bytes)?;
+        Some((self.detours.complete(found), found.text.len()))
     }
 }
 
-impl<'a> Object<'a> {
+impl Detours {
+    /// Adds the fields that are inside strings.
     #[inline(always)]
-    fn new(found: Found<'a>, fields: &'a [Field], detours: &'a mut [Detour]) -> Self {
-        for detour in &mut *detours {
-            detour.value.clear();
-            if let Some(string) = found.field(&detour.string).filter(|it| it.is_string()) {
-                detour.follow(string);
-            }
+    fn complete<'a>(&'a mut self, found: Found<'a>) -> Found<'a> {
+        let is_needed = |it: &Detour| found.has(it.string) && !found.has(it.field);
+        if self.all.iter().any(is_needed) {
+            self.gather(found);
+            return self.values.found();
         }
-        Self {
-            found,
-            fields,
-            detours,
-        }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        self.found.object
+        found
     }
 
     #[cold]
-    fn by_detour(&self, field: usize) -> Option<Raw<'_>> {
-        let first = self.detours.partition_point(|detour| detour.field < field);
-        let mut detours = self.detours[first..]
-            .iter()
-            .take_while(|detour| detour.field == field);
-        detours
-            .find(|detour| !detour.value.is_empty())
-            .map(|detour| Raw::new(&detour.value))
+    fn gather(&mut self, found: Found) {
+        self.values.clear();
+        let mut rest = &mut self.all[..];
+        for field in 0..self.fields {
+            let own;
+            (own, rest) = rest.split_at_mut(rest.partition_point(|it| it.field == field));
+            let direct = found.get(field);
+            if direct.is_some() || !own.iter_mut().any(|it| it.follow(found, &mut self.values)) {
+                self.values.push(direct);
+            }
+        }
     }
 }
 
 impl Detour {
-    fn follow(&mut self, string: Raw) {
-        let text = string.unquoted();
-        if text.trim_ascii().starts_with(b"{") {
-            let new = || Objects::new([self.rest_of_path.as_str()].into_iter()).into();
-            let object = self
-                .inner
-                .get_or_insert_with(new)
-                .whole(text.trim_ascii())
-                .ok();
-            self.value.extend(
-                object
-                    .as_ref()
-                    .and_then(|it| it.get(0))
-                    .map_or(&[][..], |it| it.bytes),
-            );
-        }
+    /// Returns whether it has led to a value, which has then been added to `values`.
+    fn follow(&mut self, found: Found, values: &mut Gathered) -> bool {
+        let text = found
+            .get(self.string)
+            .map(Raw::unquoted)
+            .unwrap_or_default();
+        let object @ [b'{', ..] = text.trim_ascii() else {
+            return false;
+        };
+        let new = || Objects::new([self.rest_of_path.as_str()].into_iter()).into();
+        let inner = self.inner.get_or_insert_with(new).whole(object).ok();
+        let value = inner.and_then(|it| it.get(0));
+        value.inspect(|_| values.push(value)).is_some()
     }
 }
 
-impl Record for Object<'_> {
+impl Record for Found<'_> {
     #[inline(always)]
     fn get(&self, field: usize) -> Option<Raw<'_>> {
-        self.found
-            .field(&self.fields[field])
-            .or_else(|| self.by_detour(field))
+        Found::get(self, field)
     }
 }

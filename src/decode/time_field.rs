@@ -6,7 +6,6 @@ use super::layout::TimeField;
 use super::rejection::Rejection;
 use crate::json::Decimal;
 use crate::time::TimeReader;
-use crate::value::record::Record;
 
 pub const USUAL_NAMES: [&str; 12] = [
     "event_time",

@@ -3,8 +3,8 @@
 use std::mem::{replace, take};
 
 use super::field_names::FieldNames;
-use crate::decode::events::{Event, Value, presence_bit};
-use crate::json::Raw;
+use crate::decode::events::{Event, Value};
+use crate::json::{Raw, presence_bit};
 use crate::plan::Plan;
 use crate::stream::{Fate, MOST_EMPTY_WINDOWS, Remarks, Stream};
 use crate::text::excerpt;

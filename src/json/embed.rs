@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
-use super::select::Raw;
+use super::raw::Raw;
 use super::text::write_compact;
 
 /// Compact JSON. Like [`Raw`], it must be serialized by [`write_embedding`].

@@ -5,7 +5,9 @@ mod chunk;
 mod decimal;
 mod embed;
 mod fault;
+mod found;
 mod names;
+mod raw;
 mod scan;
 mod scanner;
 mod select;
@@ -16,9 +18,11 @@ mod text;
 pub use decimal::Decimal;
 pub use embed::{Embedded, write_embedding};
 pub use fault::{Fault, MAX_DEPTH};
+pub use found::{Found, Gathered, Span, presence_bit};
+pub use raw::Raw;
 pub use scan::Failure;
 pub use scanner::{Scanner, is_value};
-pub use select::{Field, Found, Raw, Selector, Slot, Span};
+pub use select::{Field, Selector};
 pub use shapes::LOOK_AHEAD;
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,

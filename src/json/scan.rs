@@ -5,8 +5,10 @@ use std::cell::Cell;
 
 use super::chunk;
 use super::fault::{Fault, MAX_DEPTH};
+use super::found::Span;
 use super::names::Names;
-use super::select::{Raw, Selector, Slot, Span};
+use super::raw::Raw;
+use super::select::{Selector, Slot};
 use super::string_ends::StringEnds;
 
 /// What is wrong, and at which byte.
@@ -26,9 +28,9 @@ impl Notes<'_> {
     /// If a name is repeated, the last member counts, and whatever was found inside the first is
     /// forgotten.
     fn forget_inside(&mut self, slot: Slot) {
-        for wanted in self.selector.inside(slot) {
-            self.spans[wanted.slot] = Span::default();
-            self.forget_inside(wanted.slot);
+        for inner in self.selector.inside(slot) {
+            self.spans[inner] = Span::default();
+            self.forget_inside(inner);
         }
     }
 }
@@ -36,7 +38,7 @@ impl Notes<'_> {
 /// Each method takes the position where something starts and returns the position after it, or
 /// `None` with the reason in `failure`.
 pub(super) struct Pass<'a> {
-    bytes: &'a [u8],
+    pub bytes: &'a [u8],
     multiline: bool,
     ends: StringEnds<'a>,
     failure: Cell<Failure>,
@@ -187,7 +189,7 @@ impl<'a> Pass<'a> {
     }
 
     fn array(&self, open: usize, depth: usize, parent: Slot, notes: &mut Notes) -> Option<usize> {
-        let wants_items = !notes.selector.inside(parent).is_empty();
+        let wants_items = notes.selector.inside(parent).len() > 0;
         let (mut first, mut index) = (self.next(open + 1), 0usize);
         if let (b']', close) = first {
             return Some(close + 1);

@@ -1,9 +1,11 @@
 //! Checks objects and finds their wanted members: by a known shape, or else by a full scan.
 
 use super::fault::Fault;
+use super::found::{Found, Index, Span};
 use super::names::Names;
+use super::raw::Raw;
 use super::scan::{Failure, Notes, Pass};
-use super::select::{Found, Selector, Span};
+use super::select::{Selector, Wanted};
 use super::shapes::{self, Shapes};
 use super::string_ends::StringEnds;
 
@@ -13,9 +15,9 @@ const PATIENCE: u64 = 16;
 #[derive(Clone, Debug)]
 pub struct Scanner {
     selector: Selector,
-    /// What a full scan has found: a span for each slot, and so an index that maps each to itself.
+    /// What a full scan has found: a span for each slot, and which of them the fields are.
     spans: Vec<Span>,
-    index: Vec<u32>,
+    index: Index,
     names: Names,
     shapes: Shapes,
     /// The objects since one was last recognised.
@@ -24,13 +26,10 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(selector: Selector) -> Self {
-        let (spans, index) = (0..selector.slots())
-            .map(|slot| (Span::default(), slot as u32))
-            .unzip();
         Self {
+            spans: vec![Span::default(); selector.slots()],
             selector,
-            spans,
-            index,
+            index: Index::default(),
             names: Names::default(),
             shapes: Shapes::default(),
             misses: 0,
@@ -71,30 +70,42 @@ impl Scanner {
         let end = self.scan(Pass::over_line(bytes, ends)).ok()?;
         // Close to the end of the bytes, even a known shape is not recognised.
         if self.tries_shapes() && bytes.len() - end >= shapes::LOOK_AHEAD {
-            self.shapes.learn(&bytes[..end], &self.spans);
+            self.shapes.learn(Found {
+                text: &bytes[..end],
+                spans: &self.spans,
+                index: &self.index,
+            });
         }
         self.misses += 1;
         Some(end)
     }
 
-    fn found<'a>(&'a self, object: &'a [u8]) -> Found<'a> {
+    fn found<'a>(&'a self, text: &'a [u8]) -> Found<'a> {
         Found {
-            object,
+            text,
             spans: &self.spans,
             index: &self.index,
         }
     }
 
     fn scan(&mut self, pass: Pass) -> Result<usize, Failure> {
-        pass.top_object(Notes {
+        let bytes = pass.bytes;
+        let end = pass.top_object(Notes {
             selector: &self.selector,
             names: &mut self.names,
             spans: &mut self.spans,
-        })
+        })?;
+        self.index.clear();
+        for Wanted { slots, only_scalar } in &self.selector.fields {
+            let counts = |value: Raw| !only_scalar || !matches!(value.bytes, [b'{' | b'[', ..]);
+            let has_it = |slot: &usize| self.spans[*slot].get(bytes).is_some_and(counts);
+            self.index.push(slots.iter().copied().find(has_it));
+        }
+        Ok(end)
     }
 }
 
-/// Whether stored text is one value on one line, and so may be treated as a [`Raw`](super::Raw).
+/// Whether stored text is one value on one line, and so may be treated as a [`Raw`].
 pub fn is_value(text: &str) -> bool {
     let text = text.as_bytes();
     if !matches!(text, [b'{' | b'[', ..]) {
@@ -102,8 +113,8 @@ pub fn is_value(text: &str) -> bool {
         return scalar.is_some_and(|span| span.of(text).bytes == text);
     }
     let mut selector = Selector::default();
-    let slot = selector.member(Selector::ROOT, "v");
+    let field = selector.member(&["v"]);
     let (mut scanner, object) = (Scanner::new(selector), [br#"{"v":"#, text, b"}"].concat());
-    let value = scanner.on_one_line(&object).and_then(|it| it.get(slot));
+    let value = scanner.on_one_line(&object).and_then(|it| it.get(field));
     value.is_some_and(|value| value.bytes == text)
 }

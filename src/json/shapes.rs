@@ -7,8 +7,9 @@
 //! not in it takes the full scan, and is added.
 
 use super::chunk::{self, LEN};
+use super::found::{Found, Index, Span};
+use super::raw::Raw;
 use super::scan::Pass;
-use super::select::{Found, Raw, Span};
 use super::text::Tokens;
 
 /// Learning stops after so many steps, which bounds the tree and the time spent on objects that
@@ -18,12 +19,10 @@ const MISSES_UNTIL_RESET: usize = 50_000;
 /// The steps that can follow one step are tried in turn. With more than this, as when a member is
 /// named after an id, the full scan is faster.
 const MOST_CHOICES: usize = 12;
-/// The most holes, wanted objects and wanted arrays that one shape may have, so that a byte can
-/// index them.
-const MOST_SPANS: usize = 256;
+
 /// A step looks at its text and at the start of the hole after it, with one check of the bounds.
 pub const LOOK_AHEAD: usize = 3 * LEN + 1;
-/// No step or span has this index.
+/// No step has this index.
 const NONE: u32 = u32::MAX;
 
 /// Some literal text, and what comes after it.
@@ -31,76 +30,59 @@ const NONE: u32 = u32::MAX;
 struct Step {
     text: [u8; LEN],
     /// A bit for each byte that counts.
-    mask: u32,
+    mask: u16,
     /// The first step that can follow; after the last step, the index of the shape.
     next: u32,
     /// The step to try if this one does not fit.
     otherwise: u32,
-    then: Then,
+    /// The number of the hole after the text, from 1, or else `MORE_TEXT` or `END`. The text before a hole is shorter than a chunk.
+    then: u32,
     len: u8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Then {
-    /// The hole with this number, from 1. The text before it is shorter than a chunk.
-    Hole(u8),
-    MoreText,
-    End,
-}
+/// No span has these numbers, so looking for a step's span also tells whether it ends in a hole.
+const MORE_TEXT: u32 = u32::MAX;
+const END: u32 = u32::MAX - 1;
 
 /// A position in any object of one shape: so far past the end of this hole, where hole 0 is the
 /// start of the object.
 #[derive(Clone, Copy, Debug)]
-struct Past(u8, u32);
+struct Past(usize, u32);
 
 /// Where a shape has the wanted members.
 #[derive(Clone, Debug, Default)]
 struct Shape {
-    /// The span of each slot.
-    index: Vec<u32>,
+    index: Index,
     /// The spans that are objects or arrays, with their starts and ends.
-    nested: Vec<(u8, Past, Past)>,
+    nested: Vec<(usize, Past, Past)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Shapes {
     /// The first is the root.
     steps: Vec<Step>,
     shapes: Vec<Shape>,
     /// Those of the current object: its holes, and then what is nested.
-    spans: Box<[Span; MOST_SPANS]>,
+    spans: Vec<Span>,
     spent: usize,
-}
-
-impl Default for Shapes {
-    fn default() -> Self {
-        let spans = Box::new([Span::default(); MOST_SPANS]);
-        Self {
-            steps: Vec::new(),
-            shapes: Vec::new(),
-            spans,
-            spent: 0,
-        }
-    }
 }
 
 impl Shapes {
     /// If `bytes` starts with an object of a known shape, returns that shape and the object's length.
     #[inline(never)]
     pub fn recognise(&mut self, bytes: &[u8]) -> Option<(u32, usize)> {
-        let (steps, spans) = (&self.steps[..], &mut *self.spans);
+        let (steps, spans) = (&self.steps[..], &mut self.spans[..]);
         let last_start = bytes.len().checked_sub(LOOK_AHEAD)?;
         let (mut step, mut at) = (steps.first()?, 0);
         while at <= last_start {
             let ahead: &[u8; LOOK_AHEAD] = bytes[at..].first_chunk()?;
-            if !chunk::equal(ahead.first_chunk()?, &step.text) & step.mask != 0 {
+            if !chunk::equal(ahead.first_chunk()?, &step.text) & u32::from(step.mask) != 0 {
                 step = steps.get(step.otherwise as usize)?;
                 continue;
             }
             let offset = usize::from(step.len) % LEN;
             let start = at + offset;
-            if let Then::Hole(hole) = step.then {
-                let span = &mut spans[usize::from(hole)];
+            if let Some(span) = spans.get_mut(step.then as usize) {
                 if let Some(len) = short_scalar(ahead[offset..].first_chunk()?) {
                     at = start + len;
                     *span = Span {
@@ -114,7 +96,7 @@ impl Shapes {
                     step = steps.get(step.otherwise as usize)?;
                     continue;
                 }
-            } else if step.then == Then::MoreText {
+            } else if step.then == MORE_TEXT {
                 at += LEN;
             } else {
                 return Some((step.next, start));
@@ -126,26 +108,25 @@ impl Shapes {
 
     /// The members of the object that has just been recognised.
     #[inline(always)]
-    pub fn found<'a>(&'a mut self, shape: u32, object: &'a [u8]) -> Found<'a> {
+    pub fn found<'a>(&'a mut self, shape: u32, text: &'a [u8]) -> Found<'a> {
         let Shape { index, nested } = &self.shapes[shape as usize];
         for &(span, start, end) in nested {
-            let [start, end] =
-                [start, end].map(|Past(hole, len)| self.spans[usize::from(hole)].end + len);
-            self.spans[usize::from(span)] = Span {
+            let [start, end] = [start, end].map(|Past(hole, len)| self.spans[hole].end + len);
+            self.spans[span] = Span {
                 start,
                 end,
                 plain: false,
             };
         }
         Found {
-            object,
-            spans: &*self.spans,
+            text,
+            spans: &self.spans,
             index,
         }
     }
 
-    /// Adds the shape of a valid object on one line, whose members are at `spans`.
-    pub fn learn(&mut self, object: &[u8], spans: &[Span]) {
+    /// Adds the shape of a valid object on one line.
+    pub fn learn(&mut self, found: Found) {
         self.spent += 1;
         if self.spent > BUDGET + MISSES_UNTIL_RESET {
             *self = Self::default();
@@ -153,16 +134,17 @@ impl Shapes {
         if self.spent > BUDGET {
             return;
         }
-        let holes = find_holes(object);
+        let (object, holes) = (found.text, find_holes(found.text));
         let literal_len =
             object.len() - holes.iter().map(|(start, end)| end - start).sum::<usize>();
         let steps = holes.len() + literal_len / LEN;
         self.spent = (self.spent + steps).min(BUDGET + 1);
-        let Some(shape) = Shape::new(&holes, spans).filter(|_| steps <= BUDGET) else {
-            return;
-        };
-
-        self.add_steps(object, &holes, shape);
+        if steps <= BUDGET {
+            let shape = Shape::new(&holes, found);
+            let spans = self.spans.len().max(holes.len() + shape.nested.len());
+            self.spans.resize(spans, Span::default());
+            self.add_steps(object, &holes, shape);
+        }
     }
 
     /// Gives up at a step that has too many choices already.
@@ -170,12 +152,12 @@ impl Shapes {
         let mut previous = None;
         for (index, &(_, from)) in holes.iter().enumerate() {
             let (until, then) = match holes.get(index + 1) {
-                Some(&(start, _)) => (start, Then::Hole(index as u8 + 1)),
-                None => (object.len(), Then::End),
+                Some(&(start, _)) => (start, index as u32 + 1),
+                None => (object.len(), END),
             };
             let (chunks, rest) = object[from..until].as_chunks::<LEN>();
             for chunk in chunks {
-                previous = Some(self.step_after(previous, chunk, Then::MoreText)?);
+                previous = Some(self.step_after(previous, chunk, MORE_TEXT)?);
             }
             previous = Some(self.step_after(previous, rest, then)?);
         }
@@ -187,7 +169,7 @@ impl Shapes {
     }
 
     /// Finds or adds a step among those that follow `previous`.
-    fn step_after(&mut self, previous: Option<usize>, literal: &[u8], then: Then) -> Option<usize> {
+    fn step_after(&mut self, previous: Option<usize>, literal: &[u8], then: u32) -> Option<usize> {
         let (mut text, len, new) = ([0; LEN], literal.len() as u8, self.steps.len());
         text[..literal.len()].copy_from_slice(literal);
 
@@ -213,7 +195,7 @@ impl Shapes {
         }
         self.steps.push(Step {
             text,
-            mask: (1 << len) - 1,
+            mask: ((1u32 << len) - 1) as u16,
             len,
             then,
             next: NONE,
@@ -224,27 +206,24 @@ impl Shapes {
 }
 
 impl Shape {
-    /// `None` if it would need too many spans.
-    fn new(holes: &[(usize, usize)], found: &[Span]) -> Option<Self> {
-        let mut last_span = u8::try_from(holes.len() - 1).ok()?;
+    fn new(holes: &[(usize, usize)], found: Found) -> Self {
         let past = |position: u32| {
             let hole = holes.partition_point(|(_, end)| *end <= position as usize) - 1;
-            Past(hole as u8, position - holes[hole].1 as u32)
+            Past(hole, position - holes[hole].1 as u32)
         };
         let mut shape = Shape::default();
-        for span in found {
-            shape.index.push(match past(span.end) {
-                Past(0, 0) => NONE,
-                Past(hole, 0) => hole.into(),
+        for span in found.spans() {
+            shape.index.push(span.map(|span| match past(span.end) {
+                Past(hole, 0) => hole,
                 // An object or array ends with its bracket, past its last hole.
                 end => {
-                    last_span = last_span.checked_add(1)?;
-                    shape.nested.push((last_span, past(span.start), end));
-                    last_span.into()
+                    let number = holes.len() + shape.nested.len();
+                    shape.nested.push((number, past(span.start), end));
+                    number
                 }
-            });
+            }));
         }
-        Some(shape)
+        shape
     }
 }
 

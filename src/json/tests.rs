@@ -95,7 +95,7 @@ fn look_up<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
 #[test]
 fn the_scanner_accepts_and_finds_what_serde_json_does() {
     let mut selector = Selector::default();
-    let fields = PATHS.map(|path| (path, selector.field(Selector::ROOT, path)));
+    let fields = PATHS.map(|path| (path, selector.path(path)));
     let mut scanner = Scanner::new(selector.clone());
     let (mut rng, mut valid, mut invalid) = (Rng::with_seed(1), 0, 0);
     for round in 0..4_000 {
@@ -120,13 +120,13 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
             let values = |found: Found| {
                 fields.each_ref().map(|(_, field)| {
                     found
-                        .field(field)
+                        .get(*field)
                         .map(|raw| (raw.bytes.to_vec(), raw.unquoted().into_owned()))
                 })
             };
             let on_one_line = scanner
                 .on_one_line(&followed)
-                .filter(|found| found.object.len() == bytes.len())
+                .filter(|found| found.text.len() == bytes.len())
                 .map(values);
             assert_eq!(
                 on_one_line.is_some(),
@@ -144,10 +144,10 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
             if let (Ok(found), Ok(tree)) = (found, serde_json::from_slice::<Value>(&bytes)) {
                 for (path, field) in &fields {
                     let ours = found
-                        .field(field)
+                        .get(*field)
                         .map(|raw| serde_json::from_slice(raw.bytes).unwrap());
                     assert_eq!(ours.as_ref(), look_up(&tree, path), "{path} in {text}");
-                    let text = found.field(field).and_then(Raw::text);
+                    let text = found.get(*field).and_then(Raw::text);
                     assert_eq!(text.as_deref(), ours.as_ref().and_then(Value::as_str));
                 }
             }
@@ -162,7 +162,7 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
 #[test]
 fn a_string_ends_at_its_quote_wherever_in_a_long_line_that_is() {
     let mut selector = Selector::default();
-    let slot = selector.member(Selector::ROOT, "z");
+    let field = selector.member(&["z"]);
     for len in 0..1_200 {
         let line = |text: &str| {
             format!(
@@ -176,7 +176,7 @@ fn a_string_ends_at_its_quote_wherever_in_a_long_line_that_is() {
             Some(
                 scanner
                     .on_one_line(line.as_bytes())?
-                    .get(slot)?
+                    .get(field)?
                     .text()?
                     .into_owned(),
             )

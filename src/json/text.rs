@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::decimal::Decimal;
+use super::raw::Raw;
 use super::scan::Pass;
-use super::select::Raw;
 
 /// The brackets, commas, colons, strings, numbers and words of a value.
 pub struct Tokens<'a>(&'a [u8]);

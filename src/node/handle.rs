@@ -205,7 +205,7 @@ impl Node {
         json.bytes.clone_into(&mut self.padded);
         self.padded.extend([b'\n'; json::LOOK_AHEAD]);
         let object = match self.objects.on_one_line(&self.padded) {
-            Some(object) => Ok(object),
+            Some((object, _)) => Ok(object),
             None => self.objects.whole(json.bytes),
         };
         let object = object.map_err(|_| Failure::bad_member("event", "must be an object"))?;
@@ -215,7 +215,8 @@ impl Node {
             .read(time)
             .map_err(|why| bad_time("event_time", time, why))?;
         self.events.clear();
-        self.extractor.extract(&object, reading, &mut self.events);
+        self.extractor
+            .extract(&object, object.present(), reading, &mut self.events);
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 //! members that are repeated.
 
 use super::protocol::{Envelope, Process, Request};
-use crate::json::{Failure, Found, Raw, Scanner, Selector, Slot};
+use crate::json::{Failure, Field, Found, Raw, Scanner, Selector};
 
 pub struct Message<'a> {
     pub envelope: Envelope<'a, Request<'a>>,
@@ -18,47 +18,47 @@ pub struct Message<'a> {
 
 pub struct Parser {
     scanner: Scanner,
-    slots: Slots,
+    fields: Fields,
 }
 
-/// Where a scan notes the members of a message, which may or may not have an envelope.
-struct Slots {
-    src: Slot,
-    dest: Slot,
-    body: Slot,
-    enveloped: BodySlots,
-    bare: BodySlots,
+/// The members of a message, which may or may not have an envelope.
+struct Fields {
+    src: Field,
+    dest: Field,
+    body: Field,
+    enveloped: BodyFields,
+    bare: BodyFields,
 }
 
-struct BodySlots {
-    kind: Slot,
-    msg_id: Slot,
-    in_reply_to: Slot,
-    event: Slot,
-    event_id: Slot,
-    event_time: Slot,
-    watermark: Slot,
-    max_timestamp: Slot,
-    allowed_lateness_ms: Slot,
-    node_id: Slot,
-    echo: Slot,
+struct BodyFields {
+    kind: Field,
+    msg_id: Field,
+    in_reply_to: Field,
+    event: Field,
+    event_id: Field,
+    event_time: Field,
+    watermark: Field,
+    max_timestamp: Field,
+    allowed_lateness_ms: Field,
+    node_id: Field,
+    echo: Field,
 }
 
-impl BodySlots {
-    fn new(selector: &mut Selector, body: Slot) -> Self {
-        let event = selector.member(body, "event");
+impl BodyFields {
+    fn new(selector: &mut Selector, body: &[&str]) -> Self {
+        let mut member = |names: &[&str]| selector.member(&[body, names].concat());
         Self {
-            kind: selector.member(body, "type"),
-            msg_id: selector.member(body, "msg_id"),
-            in_reply_to: selector.member(body, "in_reply_to"),
-            event,
-            event_id: selector.member(event, "id"),
-            event_time: selector.member(body, "event_time"),
-            watermark: selector.member(body, "watermark"),
-            max_timestamp: selector.member(body, "max_timestamp"),
-            allowed_lateness_ms: selector.member(body, "allowed_lateness_ms"),
-            node_id: selector.member(body, "node_id"),
-            echo: selector.member(body, "echo"),
+            kind: member(&["type"]),
+            msg_id: member(&["msg_id"]),
+            in_reply_to: member(&["in_reply_to"]),
+            event: member(&["event"]),
+            event_id: member(&["event", "id"]),
+            event_time: member(&["event_time"]),
+            watermark: member(&["watermark"]),
+            max_timestamp: member(&["max_timestamp"]),
+            allowed_lateness_ms: member(&["allowed_lateness_ms"]),
+            node_id: member(&["node_id"]),
+            echo: member(&["echo"]),
         }
     }
 }
@@ -66,13 +66,12 @@ impl BodySlots {
 impl Parser {
     pub fn new() -> Self {
         let mut selector = Selector::default();
-        let [src, dest, body] =
-            ["src", "dest", "body"].map(|name| selector.member(Selector::ROOT, name));
+        let [src, dest, body] = ["src", "dest", "body"].map(|name| selector.member(&[name]));
         let [enveloped, bare] =
-            [body, Selector::ROOT].map(|body| BodySlots::new(&mut selector, body));
+            [&["body"][..], &[]].map(|body| BodyFields::new(&mut selector, body));
         Self {
             scanner: Scanner::new(selector),
-            slots: Slots {
+            fields: Fields {
                 src,
                 dest,
                 body,
@@ -84,15 +83,15 @@ impl Parser {
 
     /// The message that `bytes` starts with, if it is valid and ends on its first line.
     pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<Message<'a>> {
-        Some(self.slots.read(self.scanner.on_one_line(bytes)?))
+        Some(self.fields.read(self.scanner.on_one_line(bytes)?))
     }
 
     pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Message<'a>, Failure> {
-        Ok(self.slots.read(self.scanner.whole(bytes)?))
+        Ok(self.fields.read(self.scanner.whole(bytes)?))
     }
 }
 
-impl Slots {
+impl Fields {
     fn read<'a>(&self, found: Found<'a>) -> Message<'a> {
         let (src, dest, inner) = (
             found.get(self.src),
@@ -104,36 +103,36 @@ impl Slots {
             Some(_) => is_addressed && inner.is_some(),
             None => is_addressed || inner.is_some(),
         };
-        let (slots, body) = if has_envelope {
+        let (fields, body) = if has_envelope {
             (&self.enveloped, inner.filter(|body| body.is_object()))
         } else {
-            (&self.bare, Some(Raw::new(found.object)))
+            (&self.bare, Some(Raw::new(found.text)))
         };
         let address = |given: Option<Raw<'a>>| has_envelope.then(|| given.unwrap_or(Raw::NULL));
 
-        let get = |slot| found.get(slot).filter(|value| !value.is_null());
-        let kind = get(slots.kind).filter(|kind| kind.is_string());
+        let get = |field| found.get(field).filter(|value| !value.is_null());
+        let kind = get(fields.kind).filter(|kind| kind.is_string());
         let name = kind.map(Raw::unquoted).unwrap_or_default();
         let request = match (&*name, body) {
             (b"watermark", _) => Request::Watermark {
-                max_timestamp: get(slots.max_timestamp),
-                allowed_lateness_ms: get(slots.allowed_lateness_ms),
+                max_timestamp: get(fields.max_timestamp),
+                allowed_lateness_ms: get(fields.allowed_lateness_ms),
             },
             (b"process", _) => Request::Process(Process {
-                event: get(slots.event),
-                event_id: get(slots.event_id),
-                event_time: get(slots.event_time),
-                watermark: get(slots.watermark),
-                allowed_lateness_ms: get(slots.allowed_lateness_ms),
+                event: get(fields.event),
+                event_id: get(fields.event_id),
+                event_time: get(fields.event_time),
+                watermark: get(fields.watermark),
+                allowed_lateness_ms: get(fields.allowed_lateness_ms),
             }),
             (b"flush", _) => Request::Flush,
             (b"status", _) => Request::Status,
             (b"configure", Some(body)) => Request::Configure { body },
             (b"init", _) => Request::Init {
-                node_id: get(slots.node_id),
+                node_id: get(fields.node_id),
             },
             (b"echo", _) => Request::Echo {
-                echo: found.get(slots.echo),
+                echo: found.get(fields.echo),
             },
             _ => Request::Unknown {
                 kind,
@@ -146,12 +145,12 @@ impl Slots {
                 dest: address(dest),
                 body: request,
             },
-            msg_id: get(slots.msg_id),
-            is_reply: get(slots.in_reply_to).is_some()
+            msg_id: get(fields.msg_id),
+            is_reply: get(fields.in_reply_to).is_some()
                 || *name == *b"error"
                 || name.ends_with(b"_ok"),
             body,
-            text: found.object,
+            text: found.text,
         }
     }
 }

@@ -87,7 +87,7 @@ impl Stages {
 
     /// Whether a row may come although no window is waiting to be taken.
     pub fn may_have_rows(&self) -> bool {
-        self.fill.is_some() || !self.top.is_empty()
+        !self.only_finishes && (self.fill.is_some() || !self.top.is_empty())
     }
 
     /// What is remembered of keys, apart from their windows.

@@ -54,12 +54,20 @@ impl Timeline {
     #[inline(always)]
     pub fn settle(&mut self, reading: Reading, zone: Zone) -> Time {
         let time = match reading.doubt {
-            Some(Doubt::RepeatedHour) => self.nearer_pass(reading.time, zone),
-            Some(Doubt::NoYear) => self.nearest_year(Local(reading.time.0), zone),
-            Some(Doubt::EarlyEpoch | Doubt::SpellsAnHour) | None => reading.time,
+            Some(doubt) => self.resolve(reading.time, doubt, zone),
+            None => reading.time,
         };
         self.previous = Some(time.0);
         time
+    }
+
+    #[cold]
+    fn resolve(&self, time: Time, doubt: Doubt, zone: Zone) -> Time {
+        match doubt {
+            Doubt::RepeatedHour => self.nearer_pass(time, zone),
+            Doubt::NoYear => self.nearest_year(Local(time.0), zone),
+            Doubt::EarlyEpoch | Doubt::SpellsAnHour => time,
+        }
     }
 
     /// For a new input that follows those of earlier runs, whatever year they began in.
@@ -84,7 +92,6 @@ impl Timeline {
         self.previous.is_some()
     }
 
-    #[cold]
     fn nearest_year(self, clock: Local, zone: Zone) -> Time {
         let in_year = |year| {
             let local = clock
@@ -116,7 +123,6 @@ impl Timeline {
     }
 
     /// A tie goes to the later instant, since times mostly rise.
-    #[cold]
     fn nearer_pass(self, earlier: Time, zone: Zone) -> Time {
         let local = Local(earlier.0 + zone.offset_at(earlier));
         match (self.previous, zone.when(local)) {

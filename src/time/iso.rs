@@ -3,7 +3,7 @@
 
 use chrono::NaiveDate;
 
-use super::units::{DAY, HOUR, Local, MINUTE, SECOND, Written};
+use super::units::{DAY, HOUR, Local, MINUTE, SECOND, Time, Written};
 
 const MONTHS: [&[u8; 3]; 12] = [
     b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec",
@@ -26,6 +26,21 @@ impl Default for IsoParser {
 }
 
 impl IsoParser {
+    /// A short cut for `2024-01-15T10:00:00.000Z`, as JavaScript and most JSON loggers write it, on
+    /// the date that was parsed last.
+    #[inline(always)]
+    pub fn parse_usual(&self, text: &[u8]) -> Option<Time> {
+        let (date, rest) = text.split_first_chunk()?;
+        let [b'T', clock @ .., b'.', a, b, c, b'Z']: [u8; 14] = rest.try_into().ok()? else {
+            return None;
+        };
+        let (minutes, second) = minutes_and_second(clock)?;
+        let [a, b, c] = [a, b, c].map(|digit| i64::from(digit.wrapping_sub(b'0')));
+        let millis = ((minutes * 60 + second) * 10 + a) * 100 + b * 10 + c;
+        (*date == self.date && second < 60 && a < 10 && b < 10 && c < 10)
+            .then(|| Time(self.midnight + millis * 1_000))
+    }
+
     #[inline(always)]
     pub fn parse(&mut self, text: &[u8]) -> Option<Written> {
         let (date, rest) = text.split_first_chunk()?;
@@ -131,17 +146,6 @@ fn midnight(date: &[u8; 10]) -> Option<i64> {
 /// The fraction of a second that `text` may start with, in microseconds, and what follows it.
 #[inline(always)]
 fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
-    if let &[
-        b'.',
-        a @ b'0'..=b'9',
-        b @ b'0'..=b'9',
-        c @ b'0'..=b'9',
-        b'Z',
-    ] = text
-    {
-        let [a, b, c] = [a, b, c].map(|digit| i64::from(digit - b'0'));
-        return Some(((a * 100 + b * 10 + c) * 1_000, b"Z"));
-    }
     let [b'.' | b',', digits @ ..] = text else {
         return Some((0, text));
     };

@@ -111,9 +111,11 @@ impl TimeReader {
 
     #[inline(always)]
     pub fn read_text(&mut self, text: &[u8]) -> Result<Reading, Unreadable> {
-        let reading = if !self.has_pattern()
-            && let Some(written) = self.iso.parse(text)
-        {
+        let reading = if self.has_pattern() {
+            self.read_other(text)?
+        } else if let Some(time) = self.iso.parse_usual(text) {
+            Reading { time, doubt: None }
+        } else if let Some(written) = self.iso.parse(text) {
             self.in_zone(written)?
         } else {
             self.read_other(text)?

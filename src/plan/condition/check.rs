@@ -1,6 +1,7 @@
 //! A condition, and whether a record meets it.
 
 use std::cmp::Ordering;
+use std::slice;
 
 use regex::bytes::Regex;
 
@@ -58,11 +59,12 @@ impl Condition {
     }
 
     /// A field that fails for comparing a duration with a bare number is put into `mismatch`.
+    #[inline(always)]
     pub fn holds(&self, record: &impl Record, mismatch: &mut Option<usize>) -> bool {
         match self {
-            Self::All(parts) => parts.iter().all(|part| part.holds(record, mismatch)),
-            Self::Any(parts) => parts.iter().any(|part| part.holds(record, mismatch)),
-            Self::Not(inner) => !inner.holds(record, mismatch),
+            Self::All(parts) => !any_is(false, parts, record, mismatch),
+            Self::Any(parts) => any_is(true, parts, record, mismatch),
+            Self::Not(inner) => any_is(false, slice::from_ref(inner), record, mismatch),
             Self::Field(field, test) => {
                 let value = record.get(*field).unwrap_or(Raw::NULL);
                 test.passes(value).unwrap_or_else(|Mismatch| {
@@ -74,7 +76,21 @@ impl Condition {
     }
 }
 
+/// Whether any of the conditions gives this answer. All recursion goes through here, so that a
+/// simple condition is checked without a call.
+fn any_is(
+    answer: bool,
+    parts: &[Condition],
+    record: &impl Record,
+    mismatch: &mut Option<usize>,
+) -> bool {
+    parts
+        .iter()
+        .any(|part| part.holds(record, mismatch) == answer)
+}
+
 impl Test {
+    #[inline(always)]
     fn passes(&self, value: Raw) -> Result<bool, Mismatch> {
         Ok(match self {
             Test::IsSet => !matches!(value.bytes, b"null" | b"false" | b"\"\""),
@@ -123,12 +139,17 @@ fn is_equal(value: Raw, canonical: &[u8]) -> bool {
 }
 
 /// `None` if the value is neither a number nor a duration.
+#[inline(always)]
 fn compare(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
     if let (Some(Number::Int(value)), Amount::Number(Number::Int(to))) =
         (Number::parse_short(value.bytes), to)
     {
         return Ok(Some(value.cmp(&to)));
     }
+    compare_any(value, to)
+}
+
+fn compare_any(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
     let text = value.unquoted();
     let amount = Number::parse(&text).map(Amount::Number);
     Ok(

@@ -10,7 +10,7 @@ const PATHS: [&str; 6] = ["a", "b", "a.b", "b.0", "é", "a name of over sixteen 
 
 pub fn check(bytes: &[u8]) {
     let mut selector = Selector::default();
-    let fields = PATHS.map(|path| selector.field(Selector::ROOT, path));
+    let fields = PATHS.map(|path| selector.path(path));
     let mut scanner = Scanner::new(selector);
     let values = |found: Found| {
         let spellings = |raw: Raw| (raw.bytes.to_vec(), raw.unquoted().into_owned());
@@ -22,7 +22,7 @@ pub fn check(bytes: &[u8]) {
     let mut start = 0;
     for line in text.split(|byte| *byte == b'\n') {
         let quick = scanner.on_one_line(&text[start..]);
-        let quick = quick.map(|found| (found.object.len(), values(found)));
+        let quick = quick.map(|found| (found.text.len(), values(found)));
         start += line.len() + 1;
         let object = quick.as_ref().map_or(line, |(len, _)| &line[..*len]);
         let full = scanner.whole(object).ok().map(values);
@@ -41,7 +41,7 @@ pub fn check(bytes: &[u8]) {
         // Python writes these words for floats, so the scanner takes them too.
         let has = |word| memchr::memmem::find(object, word).is_some();
         assert!(is_valid || has(b"NaN") || has(b"Infinity"));
-        let raws = fields.each_ref().map(|field| found.field(field));
+        let raws = fields.each_ref().map(|field| found.get(*field));
         raws.into_iter().flatten().for_each(check_key);
         if let Ok(tree) = serde_json::from_slice::<Value>(object) {
             for (raw, path) in raws.into_iter().zip(PATHS) {
