@@ -43,8 +43,9 @@ pub struct Node {
     extractor: Extractor,
 
     events: Events,
-    /// The window of the last event and its bounds as text. The next event is likely to share it.
+    /// What the last reply has shown, with its text. The next is likely to show the same.
     last_window: Option<(Window, [TimeText; 2])>,
+    last_watermark: Option<(Time, TimeText)>,
     renderer: Jsonl,
 
     warnings: Warnings,
@@ -237,21 +238,17 @@ impl Node {
     }
 
     /// A watermark before the year 0000 is, like −∞, behind every event that we take.
-    fn show(&self, watermark: Watermark) -> Option<TimeText> {
+    fn show(&mut self, watermark: Watermark) -> Option<TimeText> {
         let (plan, time) = (self.stream.plan(), Time(watermark.time()?));
-        plan.range.contains(&time).then(|| plan.zone.format(time))
+        plan.range
+            .contains(&time)
+            .then(|| remembered(&mut self.last_watermark, time, || plan.zone.format(time)))
     }
 
     fn show_bounds(&mut self, window: Window) -> [TimeText; 2] {
         let zone = self.stream.plan().zone;
-        let show = || {
-            (
-                window,
-                [window.start, window.end].map(|it| zone.format(Time(it))),
-            )
-        };
-        self.last_window.take_if(|(last, _)| *last != window);
-        self.last_window.get_or_insert_with(show).1
+        let show = || [window.start, window.end].map(|it| zone.format(Time(it)));
+        remembered(&mut self.last_window, window, show)
     }
 
     /// The windows that have been closed or updated, if there are any.
@@ -308,6 +305,7 @@ impl Node {
             extractor: Extractor::new(&plan),
             events: Events::default(),
             last_window: None,
+            last_watermark: None,
             renderer: Jsonl::new(&plan),
             warnings: Warnings::new(&plan),
             told_of_lateness: false,
@@ -368,6 +366,16 @@ impl Node {
         }
         notices
     }
+}
+
+/// What `make` gives for `key`. It is not called again while the key stays the same.
+fn remembered<K: PartialEq, V: Copy>(
+    last: &mut Option<(K, V)>,
+    key: K,
+    make: impl FnOnce() -> V,
+) -> V {
+    last.take_if(|(known, _)| *known != key);
+    last.get_or_insert_with(|| (key, make())).1
 }
 
 const LATENESS_IS_IGNORED: &str = "`allowed_lateness_ms` is ignored in a process request; send it \

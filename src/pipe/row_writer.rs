@@ -5,7 +5,7 @@ use std::mem::replace;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender};
 
 use crate::io::output::Output;
 use crate::render::Renderer;
@@ -36,6 +36,8 @@ enum Place {
         batch: Batch,
         bytes: usize,
         batches: Sender<Batch>,
+        /// Batches that have been written. Using them again saves faulting their pages in.
+        emptied: Receiver<Batch>,
         thread: JoinHandle<(Sink, Result<()>)>,
     },
     /// The sink is being moved between threads, or was lost because the thread could not be
@@ -62,14 +64,15 @@ impl RowWriter {
                 batch,
                 bytes,
                 batches,
+                emptied,
                 ..
             } => {
                 if *bytes >= BATCH_BYTES {
                     *bytes = 0;
-                    if batches
-                        .send(replace(batch, Vec::with_capacity(batch.len())))
-                        .is_err()
-                    {
+                    let next = emptied
+                        .try_recv()
+                        .unwrap_or_else(|_| Vec::with_capacity(batch.len()));
+                    if batches.send(replace(batch, next)).is_err() {
                         return self.sink().map(drop);
                     }
                 }
@@ -132,11 +135,15 @@ impl RowWriter {
             return Ok(());
         };
         let (batches, arriving) = crossbeam_channel::bounded::<Batch>(BATCHES_AHEAD);
+        let (give_back, emptied) = crossbeam_channel::unbounded();
         let thread = thread::Builder::new().spawn(move || {
-            let write = |batch: Batch| {
-                batch
-                    .iter()
-                    .try_for_each(|(row, is_last)| sink.write(row, *is_last))
+            let write = |mut batch: Batch| {
+                for (row, is_last) in &batch {
+                    sink.write(row, *is_last)?;
+                }
+                batch.clear();
+                give_back.send(batch).ok();
+                Ok(())
             };
             let written = arriving.iter().try_for_each(write);
             (sink, written)
@@ -145,6 +152,7 @@ impl RowWriter {
             batch: Batch::new(),
             bytes: 0,
             batches,
+            emptied,
             thread,
         };
         Ok(())

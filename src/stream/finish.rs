@@ -9,7 +9,7 @@ use super::outcome::Remarks;
 use super::row::{Datum, Results, Row};
 use super::totals::{Tally, TooLarge, Totals};
 use crate::plan::Plan;
-use crate::plan::aggregates::{Aggregate, Function};
+use crate::plan::aggregates::Function;
 use crate::value::key::Key;
 
 /// All tallies are dropped once this many windows have one. Each of those windows is then counted
@@ -66,23 +66,20 @@ impl Finisher {
             let json = serde_json::to_string(totals).expect("totals are plain data");
             return [Datum::Json(json)].into_iter().collect();
         }
-        let result = |(index, aggregate): (usize, &Aggregate)| {
-            if aggregate.function == Function::Increase {
+        let mut results = Results::new();
+        for (index, aggregate) in plan.aggregates.columns.iter().enumerate() {
+            results.push(if aggregate.function == Function::Increase {
                 let (samples, mut reset) = (totals.samples(aggregate), None);
                 let increase = self.last_values.increase(key, index, samples, &mut reset);
                 remarks.reset = remarks.reset.or(reset.map(|time| (index, time)));
-                return increase.map_or(Datum::Null, Datum::Number);
-            }
-            totals.result(aggregate).unwrap_or_else(|TooLarge| {
-                remarks.too_large.get_or_insert(index);
-                Datum::Null
-            })
-        };
-        plan.aggregates
-            .columns
-            .iter()
-            .enumerate()
-            .map(result)
-            .collect()
+                increase.map_or(Datum::Null, Datum::Number)
+            } else {
+                totals.result(aggregate).unwrap_or_else(|TooLarge| {
+                    remarks.too_large.get_or_insert(index);
+                    Datum::Null
+                })
+            });
+        }
+        results
     }
 }

@@ -226,9 +226,13 @@ impl Key {
     /// Writes each value as JSON, after whatever `before` writes for it.
     pub fn write(&self, out: &mut Vec<u8>, mut before: impl FnMut(&mut Vec<u8>, usize)) {
         let head = joined(self.head).to_be_bytes();
-        let mut whole = SmallVec::<[u8; 64]>::from_slice(&head);
-        whole.extend_from_slice(&self.tail);
-        let mut rest = &whole[..];
+        let mut whole = SmallVec::<[u8; 64]>::new();
+        let mut rest = &head[..];
+        if !self.tail.is_empty() {
+            whole.extend_from_slice(&head);
+            whole.extend_from_slice(&self.tail);
+            rest = &whole;
+        }
         let mut index = 0;
         while let [tag @ NULL..=OTHER, body @ ..] = rest {
             before(out, index);
@@ -251,7 +255,10 @@ impl Key {
 /// Returns how many bytes of `body` belong to the value.
 fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
     let len_until = |end: u8, from: usize| {
-        memchr::memchr(end, &body[from..]).map_or(body.len(), |at| from + at)
+        body[from..]
+            .iter()
+            .position(|byte| *byte == end)
+            .map_or(body.len(), |at| from + at)
     };
     match tag {
         STRING => {

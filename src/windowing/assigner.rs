@@ -209,6 +209,8 @@ impl WindowAssigner for TumblingWindowAssigner {
 pub struct SlidingWindowAssigner {
     size: i64,
     starts: TumblingWindowAssigner,
+    /// How much later than the oldest of its windows the newest can start: the largest multiple of the slide that is below the size.
+    reach: i64,
 }
 
 impl SlidingWindowAssigner {
@@ -221,6 +223,7 @@ impl SlidingWindowAssigner {
         Ok(Self {
             size,
             starts: TumblingWindowAssigner::new(slide)?,
+            reach: (size - 1) / slide * slide,
         })
     }
 
@@ -238,7 +241,8 @@ impl WindowAssigner for SlidingWindowAssigner {
     fn assign(&self, time: i64) -> Assignment {
         let slide = self.starts.size;
         let into_newest = self.starts.phase(time);
-        let into_oldest = into_newest + (self.size - 1 - into_newest) / slide * slide;
+        let has_ended = into_newest >= self.size - self.reach;
+        let into_oldest = into_newest + (self.reach - if has_ended { slide } else { 0 });
         let since_last_end = slide - (self.size - into_oldest);
         Assignment {
             oldest: window_around(time, into_oldest, self.size),

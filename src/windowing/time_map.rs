@@ -8,23 +8,24 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const MOST_IN_A_VECTOR: usize = 128;
 
+/// `T` is a time or a window.
 #[derive(Clone, Debug)]
-pub enum TimeMap<V> {
-    One((i64, V)),
-    Few(Vec<(i64, V)>),
-    Many(BTreeMap<i64, V>),
+pub enum TimeMap<V, T = i64> {
+    One((T, V)),
+    Few(Vec<(T, V)>),
+    Many(BTreeMap<T, V>),
 }
 
-impl<V> Default for TimeMap<V> {
+impl<V, T> Default for TimeMap<V, T> {
     fn default() -> Self {
         TimeMap::Few(Vec::new())
     }
 }
 
-impl<V> TimeMap<V> {
+impl<V, T: Copy + Ord> TimeMap<V, T> {
     /// The entries as a slice, or else the tree.
     #[inline(always)]
-    fn view(&self) -> Result<&[(i64, V)], &BTreeMap<i64, V>> {
+    fn view(&self) -> Result<&[(T, V)], &BTreeMap<T, V>> {
         match self {
             TimeMap::One(entry) => Ok(slice::from_ref(entry)),
             TimeMap::Few(entries) => Ok(entries),
@@ -36,14 +37,15 @@ impl<V> TimeMap<V> {
         self.view().map_or_else(BTreeMap::len, <[_]>::len)
     }
 
-    pub fn get_mut(&mut self, time: i64) -> Option<&mut V> {
+    #[inline(always)]
+    pub fn get_mut(&mut self, time: T) -> Option<&mut V> {
         let (found, value) = self.last_until_mut(time)?;
         (found == time).then_some(value)
     }
 
     /// The last entry at or before `time`.
     #[inline(always)]
-    pub fn last_until_mut(&mut self, time: i64) -> Option<(i64, &mut V)> {
+    pub fn last_until_mut(&mut self, time: T) -> Option<(T, &mut V)> {
         let entries = match self {
             TimeMap::One(entry) => slice::from_mut(entry),
             TimeMap::Few(entries) => entries,
@@ -61,7 +63,7 @@ impl<V> TimeMap<V> {
     }
 
     /// Adds an entry for a time that has none.
-    pub fn insert(&mut self, time: i64, value: V) {
+    pub fn insert(&mut self, time: T, value: V) {
         match self {
             TimeMap::Few(entries) if entries.is_empty() => *self = TimeMap::One((time, value)),
             TimeMap::Few(entries) if entries.len() < MOST_IN_A_VECTOR => {
@@ -88,7 +90,7 @@ impl<V> TimeMap<V> {
         }
     }
 
-    pub fn remove(&mut self, time: i64) -> Option<V> {
+    pub fn remove(&mut self, time: T) -> Option<V> {
         match self {
             TimeMap::One(entry) if entry.0 != time => None,
             TimeMap::One(_) => match mem::take(self) {
@@ -106,7 +108,7 @@ impl<V> TimeMap<V> {
         }
     }
 
-    pub fn first(&self) -> Option<(i64, &V)> {
+    pub fn first(&self) -> Option<(T, &V)> {
         match self.view() {
             Ok(entries) => entries.first().map(in_slice),
             Err(tree) => tree.first_key_value().map(in_tree),
@@ -114,7 +116,7 @@ impl<V> TimeMap<V> {
     }
 
     /// The last entry at or before `time`.
-    pub fn last_until(&self, time: i64) -> Option<(i64, &V)> {
+    pub fn last_until(&self, time: T) -> Option<(T, &V)> {
         match self.view() {
             Ok(entries) => entries.iter().rfind(|entry| entry.0 <= time).map(in_slice),
             Err(tree) => tree.range(..=time).next_back().map(in_tree),
@@ -122,7 +124,7 @@ impl<V> TimeMap<V> {
     }
 
     /// The entries at or after `time`, in order.
-    pub fn from(&self, time: i64) -> impl Iterator<Item = (i64, &V)> {
+    pub fn from(&self, time: T) -> impl Iterator<Item = (T, &V)> {
         let entries = self.view().unwrap_or_default();
         let few = entries[entries.partition_point(|entry| entry.0 < time)..]
             .iter()
@@ -135,11 +137,11 @@ impl<V> TimeMap<V> {
     }
 }
 
-fn in_slice<V>((time, value): &(i64, V)) -> (i64, &V) {
+fn in_slice<V, T: Copy>((time, value): &(T, V)) -> (T, &V) {
     (*time, value)
 }
 
-fn in_tree<'a, V>((time, value): (&i64, &'a V)) -> (i64, &'a V) {
+fn in_tree<'a, V, T: Copy>((time, value): (&T, &'a V)) -> (T, &'a V) {
     (*time, value)
 }
 

@@ -118,7 +118,7 @@ impl Cell {
     }
 
     fn add_bytes(&mut self, bytes: &[u8], (time, arrival): (i64, u64)) {
-        let json = String::from_utf8_lossy(bytes);
+        let json = || String::from_utf8_lossy(bytes);
         let keep_if = |best: &mut Option<Box<Stamped>>, wanted| {
             if best
                 .as_ref()
@@ -126,15 +126,15 @@ impl Cell {
             {
                 let best = best.get_or_insert_default();
                 (best.0, best.1) = (time, arrival);
-                best.2.replace_range(.., &json);
+                best.2.replace_range(.., &json());
             }
         };
         match self {
             Cell::First(first) => keep_if(first, Ordering::Less),
             Cell::Last(last) => keep_if(last, Ordering::Greater),
             Cell::Distinct(seen) => seen.add(bytes, arrival),
-            Cell::Collect(values) => values.push((arrival, json.into_owned())),
-            Cell::Sequence(values) => values.push((time, arrival, json.into_owned())),
+            Cell::Collect(values) => values.push((arrival, json().into_owned())),
+            Cell::Sequence(values) => values.push((time, arrival, json().into_owned())),
             _ => {}
         }
     }

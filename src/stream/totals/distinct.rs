@@ -5,8 +5,9 @@
 //! are joined when the values are asked for. A revision does not ask: it has at most one value more
 //! than the revision before it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::rc::Rc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -14,13 +15,13 @@ use crate::value::key::Key;
 
 /// Shared, so that neither a row nor a merge copies the values.
 #[derive(Clone, Debug, Default)]
-pub struct Distinct(Arc<Set>);
+pub struct Distinct(Rc<Set>);
 
 /// Either values of its own, or the union of `parts`.
 #[derive(Clone, Debug, Default)]
 struct Set {
     /// For a union, filled when first needed.
-    values: OnceLock<BTreeSet<Key>>,
+    values: OnceCell<BTreeSet<Key>>,
     parts: Vec<Distinct>,
     /// The number of values, counting each once for every slice that has it.
     entries: usize,
@@ -37,10 +38,10 @@ pub struct Tally {
 
 impl Distinct {
     pub fn add(&mut self, value: &[u8], arrival: u64) {
-        let mut is_new = false;
-        let set = self.change(|values| is_new = values.insert(Key::new(value)));
+        let (value, mut is_new) = (Key::new(value), false);
+        let set = self.change(|values| is_new = values.insert(value.clone()));
         if is_new {
-            set.newest = Some((arrival, Key::new(value)));
+            set.newest = Some((arrival, value));
         }
     }
 
@@ -51,7 +52,7 @@ impl Distinct {
 
     fn change(&mut self, change: impl FnOnce(&mut BTreeSet<Key>)) -> &mut Set {
         self.values();
-        let set = Arc::make_mut(&mut self.0);
+        let set = Rc::make_mut(&mut self.0);
         set.parts.clear();
         if let Some(values) = set.values.get_mut() {
             change(values);
@@ -61,7 +62,7 @@ impl Distinct {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        if self.0.values.get().is_some() || Arc::strong_count(&self.0) > 1 {
+        if self.0.values.get().is_some() || Rc::strong_count(&self.0) > 1 {
             let first = std::mem::take(self);
             self.push(first);
         }
@@ -69,7 +70,7 @@ impl Distinct {
     }
 
     fn push(&mut self, part: Self) {
-        let union = Arc::make_mut(&mut self.0);
+        let union = Rc::make_mut(&mut self.0);
         union.entries += part.0.entries;
         if part.0.newest > union.newest {
             union.newest.clone_from(&part.0.newest);

@@ -8,7 +8,7 @@ mod percentile;
 mod sum;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use highwater::Accumulator;
 use serde::de::Error;
@@ -34,7 +34,7 @@ pub struct Totals {
     cells: Cells,
     /// The ids of `--dedup`. They are shared, so that the row of each update does not copy them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    ids: Option<Arc<BTreeSet<Key>>>,
+    ids: Option<Rc<BTreeSet<Key>>>,
 }
 
 type Cells = SmallVec<[Cell; 2]>;
@@ -66,7 +66,7 @@ impl Totals {
     }
 
     pub fn add_id(&mut self, id: Key) {
-        Arc::make_mut(self.ids.get_or_insert_default()).insert(id);
+        Rc::make_mut(self.ids.get_or_insert_default()).insert(id);
     }
 
     fn make_cells(&mut self, aggregates: &Aggregates) {
@@ -146,7 +146,7 @@ impl Accumulator for Totals {
         for (cell, other) in self.cells.iter_mut().zip(&later.cells) {
             cell.absorb(other);
         }
-        for id in later.ids.into_iter().flat_map(Arc::unwrap_or_clone) {
+        for id in later.ids.into_iter().flat_map(Rc::unwrap_or_clone) {
             self.add_id(id);
         }
         self.events += later.events;

@@ -3,17 +3,21 @@
 //! One event can be in thousands of sliding windows, and they are given out and updated together.
 //! So evenly spaced windows that have the same revision are held as one run.
 
-use std::collections::BTreeMap;
-
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::windowing::assigner::Window;
+use crate::windowing::time_map::TimeMap;
 
-/// The runs by their first window. Each ends before the next begins. They are boxed because a
-/// map sets aside room for eleven, and most keys have one.
+/// The runs by their first window. Each ends before the next begins. They are boxed because only a
+/// manager that updates windows has any.
 #[derive(Clone, Debug, Default)]
-pub struct Revisions(BTreeMap<Window, Box<Run>>);
+pub struct Revisions(Option<Box<TimeMap<Run, Window>>>);
+
+const EARLIEST: Window = Window {
+    start: i64::MIN,
+    end: i64::MIN,
+};
 
 /// `len` windows, each `step` later than the one before.
 #[derive(Clone, Copy, Debug)]
@@ -47,14 +51,18 @@ impl Run {
 }
 
 impl Revisions {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    fn runs_from(&self, window: Window) -> impl Iterator<Item = (Window, &Run)> {
+        self.0.iter().flat_map(move |runs| runs.from(window))
+    }
+
+    fn runs_mut(&mut self) -> &mut TimeMap<Run, Window> {
+        self.0.get_or_insert_default()
     }
 
     /// Each window with its revision, in order.
     pub fn iter(&self) -> impl Iterator<Item = (Window, u64)> {
-        let runs = self.0.iter();
-        runs.flat_map(|(first, run)| run.windows(*first).map(|window| (window, run.revision)))
+        let runs = self.runs_from(EARLIEST);
+        runs.flat_map(|(first, run)| run.windows(first).map(|window| (window, run.revision)))
     }
 
     /// Notes that `window` is given out, and returns its revision.
@@ -70,9 +78,9 @@ impl Revisions {
         let [from, until] = [session.start, session.end].map(|start| Window { start, end: start });
         self.split_before(from);
         self.split_before(until);
-        let inside = self.0.range(from..until);
+        let inside = self.runs_from(from).take_while(|(first, _)| *first < until);
         let replaced: Vec<_> = inside
-            .flat_map(|(first, run)| run.windows(*first))
+            .flat_map(|(first, run)| run.windows(first))
             .filter(|old| *old != session)
             .collect();
         for &old in &replaced {
@@ -84,7 +92,7 @@ impl Revisions {
 
     /// Drops the windows that end by `end`.
     pub fn forget_until(&mut self, end: i64) {
-        while let Some((&oldest, _)) = self.0.first_key_value()
+        while let Some((oldest, _)) = self.0.as_ref().and_then(|runs| runs.first())
             && oldest.end <= end
         {
             self.remove(oldest);
@@ -93,35 +101,36 @@ impl Revisions {
 
     /// Cuts the run that has windows both before `window` and from it on.
     fn split_before(&mut self, window: Window) {
-        if let Some((&first, run)) = self.0.range_mut(..window).next_back()
+        if let Some((first, run)) = self.runs_mut().last_until_mut(window)
+            && first < window
             && run.nth(first, run.len - 1) >= window
         {
             let steps = window.start.abs_diff(first.start) / run.step;
             let before = steps + u64::from(run.nth(first, steps) < window);
             let len = std::mem::replace(&mut run.len, before) - before;
-            let rest = Run { len, ..**run };
-            self.0.insert(rest.nth(first, before), rest.into());
+            let rest = Run { len, ..*run };
+            self.runs_mut().insert(rest.nth(first, before), rest);
         }
     }
 
     /// Removes the first window of a run, and returns its revision.
     fn remove(&mut self, first: Window) -> Option<u64> {
-        let mut run = self.0.remove(&first)?;
+        let mut run = self.runs_mut().remove(first)?;
         let revision = run.revision;
         run.len -= 1;
         if run.len > 0 {
-            self.0.insert(run.nth(first, 1), run);
+            self.runs_mut().insert(run.nth(first, 1), run);
         }
         Some(revision)
     }
 
     /// Adds a window that lies within no run.
     fn insert(&mut self, window: Window, revision: u64) {
-        if let Some((&first, run)) = self.0.range_mut(..window).next_back()
+        if let Some((first, run)) = self.runs_mut().last_until_mut(window)
             && run.revision == revision
             && let Some(longer) = run.followed_by(first, window)
         {
-            **run = longer;
+            *run = longer;
         } else {
             let (len, step) = (1, 0);
             let run = Run {
@@ -129,7 +138,7 @@ impl Revisions {
                 step,
                 revision,
             };
-            self.0.insert(window, run.into());
+            self.runs_mut().insert(window, run);
         }
     }
 }
@@ -137,7 +146,10 @@ impl Revisions {
 /// What is stored is a list of each window with its revision, in order.
 impl Serialize for Revisions {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let len = self.0.values().map(|run| run.len as usize).sum();
+        let len = self
+            .runs_from(EARLIEST)
+            .map(|(_, run)| run.len as usize)
+            .sum();
         let mut list = to.serialize_seq(Some(len))?;
         self.iter()
             .try_for_each(|pair| list.serialize_element(&pair))?;
@@ -165,6 +177,8 @@ impl FromIterator<(Window, u64)> for Revisions {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[test]
@@ -197,6 +211,6 @@ mod tests {
             let end = start + 800;
             revisions.count(Window { start, end });
         }
-        assert_eq!(revisions.0.len(), 3);
+        assert_eq!(revisions.runs_mut().len(), 3);
     }
 }

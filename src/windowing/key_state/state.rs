@@ -93,7 +93,7 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             pane,
             self.next_close(),
             self.timer,
-            self.revisions.is_empty(),
+            self.generator.is_some(),
         ));
     }
 

@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use super::key_table::{KeyId, KeyTable};
+use super::key_table::KeyTable;
 use super::state::{Pending, WindowManager};
+use super::timers::KeyId;
 use super::window_tables::WindowTables;
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::results::{Accumulator, WindowResult};
@@ -124,7 +125,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         {
             self.watermark = watermark;
             self.pending = Pending::Until(time);
-            self.keys.prefetch(self.keys.some_due_by(time));
+            self.keys.prefetch(self.keys.timers.some_sessions_due(time));
         }
     }
 
@@ -189,7 +190,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.tables = self.tables.take().map(|_| WindowTables::new());
         if self.keys.in_use() == 0 {
             // A new table frees the memory that the old one grew to at its fullest.
-            self.keys = KeyTable::new();
+            self.keys = KeyTable::new(self.rules.assigner.merges());
         }
         for id in 0..self.keys.all.len() {
             if self.keys.all[id].held() > 0 {

@@ -2,8 +2,8 @@
 
 use std::hash::Hash;
 
-use super::key_table::KeyId;
 use super::state::{Origin, WindowManager};
+use super::timers::KeyId;
 use crate::windowing::assigner::{Assignment, Window, WindowAssigner};
 use crate::windowing::error::Error;
 use crate::windowing::results::{Accumulator, Placement};

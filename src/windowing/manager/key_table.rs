@@ -3,17 +3,13 @@
 //! With many keys, nearly all the time goes to processor cache misses. So the hash table stores
 //! each hash, and can grow without reading the keys.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
+use super::timers::{KeyId, Timers};
 use crate::windowing::key_state::KeyState;
 use crate::windowing::results::Accumulator;
-
-pub type KeyId = usize;
 
 #[derive(Clone, Debug)]
 pub struct KeyTable<T, K> {
@@ -27,9 +23,9 @@ pub struct KeyTable<T, K> {
     /// The hash and the `KeyId` of each key.
     by_key: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
-    /// The keys that are due at each time. Entries are not removed when a timer moves, so one
-    /// counts only while its time equals its key's `timer`.
-    timers: BinaryHeap<Reverse<(i64, KeyId)>>,
+    /// An entry is not removed when a timer moves, so it counts only while its time equals its key's
+    /// `timer`.
+    pub timers: Timers,
 }
 
 /// Repeats a 32-bit hash in both halves, because the table uses both the high and the low bits.
@@ -39,7 +35,7 @@ pub fn widen(hash: u32) -> u64 {
 }
 
 impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
-    pub fn new() -> Self {
+    pub fn new(for_sessions: bool) -> Self {
         Self {
             all: Vec::new(),
             unused: Vec::new(),
@@ -47,13 +43,16 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
 
             by_key: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
-            timers: BinaryHeap::new(),
+            timers: Timers::new(for_sessions),
         }
     }
 
     /// A table of these states, which stay where they are in memory. No timer is set yet.
-    pub fn of(all: Vec<KeyState<T, K>>) -> Self {
-        let mut table = Self { all, ..Self::new() };
+    pub fn of(all: Vec<KeyState<T, K>>, for_sessions: bool) -> Self {
+        let mut table = Self {
+            all,
+            ..Self::new(for_sessions)
+        };
         for id in 0..table.all.len() {
             table.index(table.hasher.hash_one(&table.all[id].key) as u32, id);
         }
@@ -115,7 +114,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         if let Some(due) = due {
             if state.timer.is_none_or(|timer| due < timer) {
                 state.timer = Some(due);
-                self.timers.push(Reverse((due, id)));
+                self.timers.set(due, id);
             }
         } else if state.held() == 0 && state.generator.is_none() {
             let entry = (self.hasher.hash_one(&state.key) as u32, id as u32);
@@ -133,33 +132,24 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     /// Takes the earliest timer if it is due by `until`, and returns its time. Its keys go into `ids`
     /// in reverse order of output, so that the caller can take them from the back.
     pub fn take_timer(&mut self, until: i64, ids: &mut Vec<KeyId>) -> Option<i64> {
-        let Reverse((time, _)) = *self
-            .timers
-            .peek()
-            .filter(|Reverse((time, _))| *time <= until)?;
-        while let Some(timer) = self.timers.peek_mut().filter(|timer| timer.0.0 == time) {
-            let Reverse((_, id)) = PeekMut::pop(timer);
-            ids.extend(
-                self.all[id]
-                    .timer
-                    .take_if(|timer| *timer == time)
-                    .map(|_| id),
-            );
-        }
+        let time = self.timers.take_earliest(until, ids)?;
+        ids.retain(|id| {
+            self.all[*id]
+                .timer
+                .take_if(|timer| *timer == time)
+                .is_some()
+        });
         if ids.len() > 1 {
+            // The order does not matter for keys that only have panes to drop.
+            let closes = |id: &mut KeyId| self.all[*id].next_close().is_some_and(|end| end <= time);
             // Copies lie together in memory, which the states do not.
             let rank = |id: KeyId| (self.all[id].next_start(), self.all[id].key.clone(), id);
-            let mut ranked: Vec<_> = ids.drain(..).map(rank).collect();
-            ranked.sort_unstable_by(|a, b| b.cmp(a));
-            ids.extend(ranked.into_iter().map(|(.., id)| id));
+            let mut ranked: Vec<_> = ids.extract_if(.., closes).map(rank).collect();
+            // Keys that have closed a window together are still in order, which the stable sort makes use of.
+            ranked.sort();
+            ids.extend(ranked.into_iter().rev().map(|(.., id)| id));
         }
         Some(time)
-    }
-
-    /// Some of the keys that are due by `until`, mostly the soonest.
-    pub fn some_due_by(&self, until: i64) -> impl Iterator<Item = KeyId> + Clone {
-        let soonest = self.timers.iter().take(256);
-        soonest.filter_map(move |&Reverse((time, id))| (time <= until).then_some(id))
     }
 
     /// Loads the states of these keys into the processor's cache. In a tight loop it waits for many
@@ -169,17 +159,5 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         for id in ids {
             std::hint::black_box(self.id_of(&self.all[id].key));
         }
-    }
-
-    /// The keys that are due by `until`, and possibly some whose timers have moved.
-    pub fn due_by(&self, until: i64) -> impl Iterator<Item = &KeyState<T, K>> {
-        let is_due = move |Reverse((time, _)): &&Reverse<(i64, KeyId)>| *time <= until;
-        let timers = self
-            .timers
-            .peek()
-            .filter(is_due)
-            .into_iter()
-            .flat_map(|_| &self.timers);
-        timers.filter(is_due).map(|Reverse((_, id))| &self.all[*id])
     }
 }

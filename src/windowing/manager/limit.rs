@@ -103,9 +103,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         };
         match &self.tables {
             Some(tables) => tables.oldest_end().is_none_or(|end| !after.closes(end)),
-            None => after
-                .time()
-                .is_none_or(|until| !self.keys.due_by(until).any(|state| frees(state, after))),
+            None => after.time().is_none_or(|until| {
+                !self
+                    .keys
+                    .timers
+                    .any_due(until, |id| frees(&self.keys.all[id], after))
+            }),
         }
     }
 }

@@ -9,6 +9,7 @@ mod limit;
 mod snapshot;
 mod snapshot_format;
 mod state;
+mod timers;
 mod watermarks;
 mod window_tables;
 

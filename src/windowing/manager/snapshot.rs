@@ -93,7 +93,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.pattern.max_delay = saved.max_delay;
         self.inputs = Inputs::new(saved.inputs);
         (self.results, self.late, self.pending) = (saved.results, saved.late, Pending::Nothing);
-        (self.keys, self.held, self.closing) = (KeyTable::new(), 0, (0, Vec::new()));
+        (self.keys, self.held, self.closing) = (
+            KeyTable::new(self.rules.assigner.merges()),
+            0,
+            (0, Vec::new()),
+        );
         let mut states = saved.keys;
         for state in states
             .iter_mut()
@@ -110,7 +114,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     fn resume_keys(&mut self, states: Vec<KeyState<T, K>>) {
-        self.keys = KeyTable::of(states);
+        self.keys = KeyTable::of(states, self.rules.assigner.merges());
         for id in 0..self.keys.all.len() {
             let state = &self.keys.all[id];
             let due = state.due(&self.rules);

@@ -2,7 +2,8 @@
 
 use std::hash::Hash;
 
-use super::key_table::{KeyId, KeyTable};
+use super::key_table::KeyTable;
+use super::timers::KeyId;
 use super::window_tables::WindowTables;
 use crate::windowing::assigner::{TumblingWindowAssigner, WindowAssigner};
 use crate::windowing::inputs::Inputs;
@@ -86,6 +87,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// ```
     pub fn keyed(assigner: A, generator: WatermarkGenerator) -> Self {
         Self {
+            keys: KeyTable::new(assigner.merges()),
             tables: assigner.tumbles().then(WindowTables::new),
             rules: Rules {
                 assigner,
@@ -95,7 +97,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             per_key: false,
             watermark: generator.current_watermark(),
             pattern: generator,
-            keys: KeyTable::new(),
+
             held: 0,
             may_overlap: false,
             max_open: usize::MAX,
