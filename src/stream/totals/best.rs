@@ -24,6 +24,7 @@ impl Best {
         }
     }
 
+    #[inline(always)]
     pub fn merge(&mut self, other: Best, wanted: Ordering) {
         if let Some(number) = other.into() {
             self.offer(number, wanted);

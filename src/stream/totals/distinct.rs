@@ -6,9 +6,10 @@
 //! than the revision before it.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+
 use std::rc::Rc;
 
+use hashbrown::HashSet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::value::key::Key;
@@ -21,7 +22,7 @@ pub struct Distinct(Rc<Set>);
 #[derive(Clone, Debug, Default)]
 struct Set {
     /// For a union, filled when first needed.
-    values: OnceCell<BTreeSet<Key>>,
+    values: OnceCell<HashSet<Key>>,
     parts: Vec<Distinct>,
     /// The number of values, counting each once for every slice that has it.
     entries: usize,
@@ -50,7 +51,7 @@ impl Distinct {
         self.change(|values| values.extend(other.values().iter().cloned()));
     }
 
-    fn change(&mut self, change: impl FnOnce(&mut BTreeSet<Key>)) -> &mut Set {
+    fn change(&mut self, change: impl FnOnce(&mut HashSet<Key>)) -> &mut Set {
         self.values();
         let set = Rc::make_mut(&mut self.0);
         set.parts.clear();
@@ -78,7 +79,7 @@ impl Distinct {
         union.parts.push(part);
     }
 
-    fn values(&self) -> &BTreeSet<Key> {
+    fn values(&self) -> &HashSet<Key> {
         self.0.values.get_or_init(|| {
             let mut parts = self.0.parts.iter().map(Self::values);
             let mut all = parts.next().cloned().unwrap_or_default();
@@ -119,14 +120,16 @@ impl Distinct {
 
 impl Serialize for Distinct {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        self.values().serialize(to)
+        let mut values: Vec<_> = self.values().iter().collect();
+        values.sort_unstable();
+        values.serialize(to)
     }
 }
 
 impl<'de> Deserialize<'de> for Distinct {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let (stored, mut distinct) = (BTreeSet::deserialize(from)?, Self::default());
-        distinct.change(|values| *values = stored);
+        let (stored, mut distinct) = (Vec::<Key>::deserialize(from)?, Self::default());
+        distinct.change(|values| values.extend(stored));
         Ok(distinct)
     }
 }

@@ -19,7 +19,7 @@ const EARLIEST: Window = Window {
     end: i64::MIN,
 };
 
-/// `len` windows, each `step` later than the one before.
+/// `len` windows, each `step` later than the one before. The step is 0 until a second has joined.
 #[derive(Clone, Copy, Debug)]
 struct Run {
     len: u64,
@@ -67,6 +67,10 @@ impl Revisions {
 
     /// Notes that `window` is given out, and returns its revision.
     pub fn count(&mut self, window: Window) -> u64 {
+        if let Some(alone) = self.runs_mut().get_mut(window).filter(|run| run.step == 0) {
+            alone.revision = alone.revision.saturating_add(1);
+            return alone.revision;
+        }
         self.split_before(window);
         let revision = self.remove(window).map_or(0, |last| last.saturating_add(1));
         self.insert(window, revision);

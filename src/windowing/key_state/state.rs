@@ -1,6 +1,7 @@
 //! What is held for one key.
 
 use std::collections::VecDeque;
+use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
 
@@ -86,15 +87,12 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         self.next.map_or(0, |window| window.start)
     }
 
-    /// Reads fields from each part of the struct, so that the processor loads it into its cache.
+    /// Reads fields from each part of the struct and its first panes, so that the processor loads them into its cache.
     pub fn touch(&self) {
-        let pane = self.panes.first().map(|(start, pane)| (start, pane.end));
-        std::hint::black_box((
-            pane,
-            self.next_close(),
-            self.timer,
-            self.generator.is_some(),
-        ));
+        black_box((self.next_close(), self.timer, self.generator.is_some()));
+        for (start, pane) in self.panes.first_few() {
+            black_box((*start, pane.end));
+        }
     }
 
     /// When the oldest pane is dropped.

@@ -219,7 +219,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         if let Some(own) = &mut state.generator {
             change(own);
         }
-        if let Watermark::At(until) = state.watermark(self.watermark) {
+        if let Watermark::At(until) = state.watermark(self.watermark)
+            && state.due(&self.rules).is_some_and(|due| due <= until)
+        {
             self.close_key(id, until);
         }
     }

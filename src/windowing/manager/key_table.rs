@@ -133,22 +133,21 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     /// in reverse order of output, so that the caller can take them from the back.
     pub fn take_timer(&mut self, until: i64, ids: &mut Vec<KeyId>) -> Option<i64> {
         let time = self.timers.take_earliest(until, ids)?;
-        ids.retain(|id| {
-            self.all[*id]
-                .timer
-                .take_if(|timer| *timer == time)
-                .is_some()
-        });
-        if ids.len() > 1 {
+        // Copies of the keys lie together in memory, which the states do not.
+        let (mut closing, is_alone) = (Vec::new(), ids.len() == 1);
+        ids.retain(|&id| {
+            let state = &mut self.all[id];
+            let counts = state.timer.take_if(|timer| *timer == time).is_some();
             // The order does not matter for keys that only have panes to drop.
-            let closes = |id: &mut KeyId| self.all[*id].next_close().is_some_and(|end| end <= time);
-            // Copies lie together in memory, which the states do not.
-            let rank = |id: KeyId| (self.all[id].next_start(), self.all[id].key.clone(), id);
-            let mut ranked: Vec<_> = ids.extract_if(.., closes).map(rank).collect();
-            // Keys that have closed a window together are still in order, which the stable sort makes use of.
-            ranked.sort();
-            ids.extend(ranked.into_iter().rev().map(|(.., id)| id));
-        }
+            let has_rank = counts && !is_alone && state.next_close().is_some_and(|end| end <= time);
+            if has_rank {
+                closing.push((state.next_start(), state.key.clone(), id));
+            }
+            counts && !has_rank
+        });
+        // Keys that have closed a window together are still in order, which the stable sort uses.
+        closing.sort();
+        ids.extend(closing.into_iter().rev().map(|(.., id)| id));
         Some(time)
     }
 
