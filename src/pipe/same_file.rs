@@ -1,5 +1,6 @@
-//! Refuses to write a file that is also read, or written for something else.
+//! Refuses a file that has two parts in one run, such as an output that is also an input.
 
+use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -13,7 +14,7 @@ use crate::io::output::unbuffered;
 use crate::usage::Usage;
 
 /// What makes two names the same file.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Existing { device: u64, inode: u64 },
     ToBeMade(PathBuf),
@@ -29,7 +30,7 @@ impl Identity {
         })
     }
 
-    fn of_output(path: &Path) -> Option<Self> {
+    fn of_path(path: &Path) -> Option<Self> {
         if is_standard(path) {
             let metadata = unbuffered(io::stdout())
                 .and_then(|file| file.metadata())
@@ -53,6 +54,21 @@ impl Identity {
     }
 }
 
+/// Refuses to follow one log under two names, which would count each of its events twice.
+pub fn refuse_two_names<'a>(logs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let mut seen = HashMap::new();
+    for log in logs {
+        if let Some(other) = Identity::of_path(log).and_then(|it| seen.insert(it, log)) {
+            bail!(Usage(format!(
+                "{} is also {}; name each followed log once",
+                log.display(),
+                other.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
 impl OutputArgs {
     /// Refuses an output that is also an input, another output, or one of `reserved`.
     pub fn refuse_same_file(
@@ -69,10 +85,10 @@ impl OutputArgs {
         });
         let reserved = reserved
             .iter()
-            .map(|path| (Identity::of_output(path), "part of --state".into()));
+            .map(|path| (Identity::of_path(path), "part of --state".into()));
         let followed = followed.iter().map(|path| {
             (
-                Identity::of_output(path),
+                Identity::of_path(path),
                 format!("the input {}", path.display()),
             )
         });
@@ -85,7 +101,7 @@ impl OutputArgs {
                 Role::Output if self.output.is_none() => "standard output".into(),
                 _ => format!("{} {}", role.option(), path.display()),
             };
-            let identity = Identity::of_output(path);
+            let identity = Identity::of_path(path);
             if let Some((_, other)) = taken
                 .iter()
                 .find(|(known, _)| known.is_some() && *known == identity)

@@ -21,6 +21,7 @@ use super::input::rotation::{Followed, former_names};
 use super::input::source::Source;
 use super::logs::log::Log;
 use super::resume::files::Files;
+use super::same_file::refuse_two_names;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::stream::Stream;
@@ -61,6 +62,7 @@ impl Followers {
         console: &Console,
     ) -> Result<Self> {
         let (logs, mut all) = (group(paths, &files.followed), Vec::new());
+        refuse_two_names(logs.keys())?;
         if !logs.is_empty() {
             // Every rotated file that is still to be read is open, and there may be thousands.
             rlimit::increase_nofile_limit(u64::MAX)
