@@ -27,9 +27,6 @@ pub struct WindowArgs {
     #[command(flatten)]
     options: Options,
 
-    #[command(flatten)]
-    input: InputArgs,
-
     /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     format: Format,
@@ -40,6 +37,9 @@ pub struct WindowArgs {
     /// Write partial results for `highwater merge` instead of rows
     #[arg(long, help_heading = "Output", conflicts_with_all = ["state", "follow"])]
     partial: bool,
+
+    #[command(flatten)]
+    input: InputArgs,
 
     #[command(flatten)]
     state: StateArgs,
