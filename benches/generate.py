@@ -95,6 +95,13 @@ ACCESS = """SELECT concat('10.0.', draw(i, 10, 250), '.', draw(i, 11, 250), ' - 
     FROM drawn"""
 
 
+def numbers(fields: int) -> str:
+    """Lines with the members `f0`, `f1` and so on."""
+    return f"""SELECT concat('{{"ts":"', ts, '"', array_to_string(
+        [concat(',"f', n, '":', (bytes + n) % 1000) FOR n IN range({fields})], ''), '}}')
+        FROM drawn"""
+
+
 def cut_into_files(path: Path) -> None:
     """Turn a file into a folder of files with ten lines each."""
     lines = path.read_text().splitlines(keepends=True)
@@ -119,6 +126,8 @@ def main() -> None:
         "access": ACCESS,
         "gzip": f"SELECT {EVENT} FROM drawn",
         "uuid": UUIDS,
+        "narrow": numbers(200),
+        "wide": numbers(2000),
     }
     form = "HEADER true" if kind == "csv" else "HEADER false, QUOTE '', ESCAPE ''"
     if kind == "gzip":

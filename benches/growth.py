@@ -3,7 +3,7 @@
 import shlex
 
 from jobs import REFERENCE, USERS, Against, Commands, Job
-from measure import ROWS, Command, Input
+from measure import ROWS, Command, Input, Kind
 
 
 def shell(c: Commands, label: str, source: Input, *runs: str) -> Command:
@@ -20,6 +20,11 @@ def against_a_tenth(c: Commands, title: str, *runs: str) -> Job:
     return Job(title, whole, [Against(tenth, least_speed=0.5)])
 
 
+def sums(c: Commands, label: str, kind: Kind, fields: int) -> Command:
+    aggregates = ",".join(f"sum:f{n}" for n in range(fields))
+    return shell(c, label, c.input(kind, 10_000), f"--size 1m --agg {aggregates}")
+
+
 def growth_jobs(c: Commands) -> dict[str, Job]:
     few, many = c.input("carts", 2_000_000), c.input("unique-carts", 2_000_000)
     full_scan = shell(c, "a million names", many, "--size 1m")
@@ -33,6 +38,11 @@ def growth_jobs(c: Commands) -> dict[str, Job]:
         ),
         "files": against_a_tenth(c, "8,000 files", REFERENCE),
         "files-state": against_a_tenth(c, "The same twice, with `--state`", *twice),
+        "sums": Job(
+            "2,000 sums over as many fields",
+            sums(c, "highwater", "wide", 2000),
+            [Against(sums(c, "200 sums", "narrow", 200), least_speed=1 / 15)],
+        ),
         "reopen": Job(
             "Saving 300,000 keys and opening them",
             shell(c, "highwater", keys, save, save),

@@ -148,6 +148,11 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             [Against(reference, least_speed=1 / 1.5)],
             repeat=3,
         ),
+        "updates": Job(
+            "Keyed by user, with `--update-for 1m`",
+            c.tool(f"window {USERS} --update-for 1m", "revisions", fewer),
+            [against("no updates", c.tool(f"window {USERS}", "users", fewer))],
+        ),
         "state": Job(
             "`window --state`",
             c.tool(f"{window} --state state --flush", "pages", events),

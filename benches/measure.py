@@ -26,6 +26,8 @@ Kind = Literal[
     "access",
     "gzip",
     "uuid",
+    "narrow",
+    "wide",
 ]
 
 

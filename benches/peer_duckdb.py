@@ -96,6 +96,7 @@ QUERIES = {
     "csv": tumbling(CSV, "page"),
     "access": tumbling(ACCESS, "path", SIZES),
     "users": tumbling(events('"user"'), '"user"'),
+    "revisions": tumbling(events('"user"'), '"user"', f"{TOTALS}, 0 AS revision"),
     "logs": tumbling(LOGS, '"http.page"'),
     "requests": tumbling(REQUESTS, "page"),
     "percentiles": tumbling(STATUSES, "status", PERCENTILES),
