@@ -239,3 +239,29 @@ fn equal_numbers_are_written_one_way() {
         }
     }
 }
+
+#[test]
+fn a_shape_may_have_thousands_of_members() {
+    let mut selector = Selector::default();
+    let fields: Vec<_> = (0..2_000)
+        .map(|n| selector.path(&format!("f{n}")))
+        .collect();
+    let line = |times: usize| {
+        let members = (0..2_000).map(|n| format!("\"f{n}\":{}", n * times));
+        format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+    };
+    let (first, second) = (line(1), line(37));
+    let mut shapes = shapes::Shapes::default();
+    shapes.learn(Scanner::new(selector).whole(first.as_bytes()).unwrap());
+
+    let followed = format!("{second}\n{:LOOK_AHEAD$}", "");
+    let (shape, len) = shapes.recognise(followed.as_bytes()).unwrap();
+    assert_eq!(len, second.len());
+    let found = shapes.found(shape, second.as_bytes());
+    for (n, field) in fields.into_iter().enumerate() {
+        assert_eq!(
+            found.get(field).unwrap().bytes,
+            (n * 37).to_string().as_bytes()
+        );
+    }
+}

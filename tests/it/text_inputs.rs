@@ -110,6 +110,27 @@ fn a_path_looks_inside_a_string_that_holds_an_object() {
 }
 
 #[test]
+fn fields_inside_and_outside_a_string_are_read_together() {
+    let inner = json!({"level": "inner", "n": 1}).to_string();
+    let line = json!({"ts": 1_705_312_800, "log": inner, "log.level": "outer", "v": 2});
+    let job = "window --size 1d --key log.level --agg sum:log.n,sum:v,sum:log.absent";
+    // So many lines are read by their layout.
+    let done = run(job, format!("{line}\n").repeat(3_000)).exits(0);
+    let row = &done.json()[0];
+    assert_eq!(
+        json!([
+            row["log.level"],
+            row["sum_log.n"],
+            row["sum_v"],
+            row["sum_log.absent"]
+        ]),
+        json!(["outer", 3_000, 6_000, null])
+    );
+    assert!(!done.stderr.contains("`log.n`"), "{}", done.stderr);
+    done.says("`log.absent`");
+}
+
+#[test]
 fn a_pipe_goes_on_below_the_header_of_the_last_run_or_brings_its_own() {
     let dir = Scratch::new();
     let job = format!("{SUM} --max-delay 0s --state state");

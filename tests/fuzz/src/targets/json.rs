@@ -14,7 +14,7 @@ pub fn check(bytes: &[u8]) {
     let mut scanner = Scanner::new(selector);
     let values = |found: Found| {
         let spellings = |raw: Raw| (raw.bytes.to_vec(), raw.unquoted().into_owned());
-        fields.each_ref().map(|it| found.field(it).map(spellings))
+        fields.map(|it| found.get(it).map(spellings))
     };
 
     // The second time, the layouts are known and the lines are near the end of the bytes.
