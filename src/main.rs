@@ -19,7 +19,6 @@ mod value;
 use std::process::ExitCode;
 
 use clap::Parser;
-
 use cli::{Cli, Command};
 
 fn main() -> ExitCode {

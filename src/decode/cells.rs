@@ -7,7 +7,6 @@ use super::options::Context;
 use super::rejection::Rejection;
 use super::typing::{self, Commas, Spelling};
 use crate::json::{Raw, Span, presence_bit};
-
 use crate::value::record::Record;
 
 /// The record of the last line that was read.
@@ -43,7 +42,7 @@ struct Slot {
     /// Whether it is needed as more than a number, so that `007` and `7` must be told apart.
     needs_typing: bool,
     is_field: bool,
-    /// The [`presence_bit`] of each field that it is.
+    /// The [`presence_bit`] of each field that is read from this cell.
     presence_bits: u64,
     /// 0 if this cell holds the time or its date, and 1 if it holds a separate time of day.
     time_part: Option<usize>,

@@ -9,7 +9,6 @@ use super::layout::{Layout, TimeField};
 use super::options::Context;
 use super::rejection::Rejection;
 use crate::io::frame::{self, Frame, Line};
-
 use crate::text::excerpt;
 use crate::time::TimeReader;
 

@@ -21,8 +21,7 @@ pub struct Extractor {
     filter: Option<Condition>,
     /// Those of the aggregates.
     conditions: Vec<Condition>,
-    /// It has no conditions and no ids.
-    is_plain: bool,
+    has_conditions_or_ids: bool,
     /// An event that is left out still moves the watermark of its key.
     always_needs_key: bool,
 }
@@ -34,13 +33,13 @@ impl Extractor {
             ids: plan.ids.clone(),
             filter: plan.filter.condition.clone(),
             conditions: plan.aggregates.conditions.clone(),
-            is_plain: plan.fields.tested.is_empty() && plan.ids.is_empty(),
+            has_conditions_or_ids: !plan.fields.tested.is_empty() || !plan.ids.is_empty(),
             always_needs_key: plan.options.per_key,
             inputs: plan.aggregates.inputs.to_vec(),
         }
     }
 
-    /// Adds a record to the end of `events`. `present` is for [`Event::fields_present`](super::events::Event::fields_present).
+    /// Adds a record to the end of `events`. `present` has a bit for each field that it has.
     #[inline(always)]
     pub fn extract(
         &self,
@@ -49,7 +48,7 @@ impl Extractor {
         reading: Reading,
         events: &mut Events,
     ) {
-        if !self.is_plain {
+        if self.has_conditions_or_ids {
             return self.extract_with_conditions(record, present, reading, events);
         }
         let mut header = self.header(record, present, reading, &mut events.bytes);
@@ -80,7 +79,6 @@ impl Extractor {
         };
         if is_left_out {
             header.is_left_out = true;
-
             events
                 .values
                 .resize(events.values.len() + values_each, Value::Absent);
@@ -173,7 +171,6 @@ fn push_value(record: &impl Record, input: &Input, header: &mut Header, events: 
     let Some(value) = record.get(field) else {
         return events.values.push(Value::Absent);
     };
-
     // Each kind is pushed on its own. One value for all would be put together in memory, and
     // reading it back at once stalls the processor.
     match Some(value.bytes)

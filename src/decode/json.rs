@@ -14,7 +14,7 @@ pub struct Objects {
 struct Detours {
     /// In the order of their fields, and for each field the best first.
     all: Vec<Detour>,
-    fields: usize,
+    field_count: usize,
     /// The fields of the last object that needed a detour.
     values: Gathered,
 }
@@ -45,7 +45,7 @@ impl Objects {
             scanner: Scanner::new(selector),
             detours: Detours {
                 all,
-                fields: fields.len(),
+                field_count: fields.len(),
                 values: Gathered::default(),
             },
         }
@@ -81,7 +81,7 @@ impl Detours {
     fn gather(&mut self, found: Found) {
         self.values.clear();
         let mut rest = &mut self.all[..];
-        for field in 0..self.fields {
+        for field in 0..self.field_count {
             let own;
             (own, rest) = rest.split_at_mut(rest.partition_point(|it| it.field == field));
             let direct = found.get(field);
@@ -105,7 +105,10 @@ impl Detour {
         let new = || Objects::new([self.rest_of_path.as_str()].into_iter()).into();
         let inner = self.inner.get_or_insert_with(new).whole(object).ok();
         let value = inner.and_then(|it| it.get(0));
-        value.inspect(|_| values.push(value)).is_some()
+        if value.is_some() {
+            values.push(value);
+        }
+        value.is_some()
     }
 }
 

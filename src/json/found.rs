@@ -85,7 +85,7 @@ impl<'a> Found<'a> {
         self.index.present
     }
 
-    pub(super) fn spans(self) -> impl Iterator<Item = Option<&'a Span>> {
+    pub(super) fn span_of_each_field(self) -> impl Iterator<Item = Option<&'a Span>> {
         (0..self.index.spans.len()).map(move |field| self.span(field))
     }
 

@@ -54,7 +54,8 @@ impl Selector {
         self.want(slots, false)
     }
 
-    /// As [`Selector::path`], but an object or array counts as missing, and so costs no time.
+    /// As [`Selector::path`], but it passes over a member that is an object or an array. Working
+    /// out where those end would cost time for every object.
     pub fn scalar(&mut self, path: &str) -> Field {
         let slots = self.add_path(Self::ROOT, path);
         self.want(slots, true)

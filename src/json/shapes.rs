@@ -35,12 +35,14 @@ struct Step {
     next: u32,
     /// The step to try if this one does not fit.
     otherwise: u32,
-    /// The number of the hole after the text, from 1, or else `MORE_TEXT` or `END`. The text before a hole is shorter than a chunk.
+    /// The number of the hole after the text, from 1, or else `MORE_TEXT` or `END`. The text
+    /// before a hole is shorter than a chunk.
     then: u32,
     len: u8,
 }
 
 /// No span has these numbers, so looking for a step's span also tells whether it ends in a hole.
+/// An enum would cost a second test at every step.
 const MORE_TEXT: u32 = u32::MAX;
 const END: u32 = u32::MAX - 1;
 
@@ -212,7 +214,7 @@ impl Shape {
             Past(hole, position - holes[hole].1 as u32)
         };
         let mut shape = Shape::default();
-        for span in found.spans() {
+        for span in found.span_of_each_field() {
             shape.index.push(span.map(|span| match past(span.end) {
                 Past(hole, 0) => hole,
                 // An object or array ends with its bracket, past its last hole.

@@ -41,9 +41,8 @@ pub struct Node {
     /// A copy of the event with room after it, which the scanner needs to recognise a layout.
     padded: Vec<u8>,
     extractor: Extractor,
-
     events: Events,
-    /// What the last reply has shown, with its text. The next is likely to show the same.
+    /// The next reply is likely to have the same window and watermark, so their texts are kept.
     last_window: Option<(Window, [TimeText; 2])>,
     last_watermark: Option<(Time, TimeText)>,
     renderer: Jsonl,

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 
 use hashbrown::{HashMap, hash_map};
-
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::handle::Node;

@@ -12,7 +12,6 @@ use highwater::Origin;
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
-
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::diagnostics::jumps::Jumps;

@@ -11,13 +11,12 @@ use super::args::OutputArgs;
 use super::input::feed;
 use super::outputs::Outputs;
 use super::partial::Line;
-use crate::render::{Format, Target};
-
 use crate::diagnostics::console::Console;
 use crate::diagnostics::warnings::Warnings;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::{Settings, as_flags};
+use crate::render::{Format, Target};
 use crate::stream::Stream;
 use crate::usage::OrUsage;
 

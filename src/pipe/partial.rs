@@ -14,16 +14,14 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
-
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::io::output::Output;
 use crate::plan::Plan;
-use crate::usage::OrUsage;
-
 use crate::stream::row::Row;
 use crate::stream::totals::Totals;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
+use crate::usage::OrUsage;
 use crate::value::key::Key;
 
 const VERSION: u32 = 1;

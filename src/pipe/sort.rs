@@ -10,7 +10,6 @@ use highwater::{Origin, Watermark};
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::outputs::Outputs;
-
 use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::plan::Plan;

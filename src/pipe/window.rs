@@ -10,7 +10,6 @@ use super::args::{InputArgs, OutputArgs};
 use super::input::feed::is_standard;
 use super::outputs::Outputs;
 use super::partial;
-
 use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
@@ -19,7 +18,6 @@ use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;
 use crate::stream::{Refusal, Stream, Verdict};
-
 use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]

@@ -87,6 +87,7 @@ impl Stages {
 
     /// Whether a row may come although no window is waiting to be taken.
     pub fn may_have_rows(&self) -> bool {
+        // This is asked after every event, and the first test nearly always settles it.
         !self.only_finishes && (self.fill.is_some() || !self.top.is_empty())
     }
 

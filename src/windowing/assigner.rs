@@ -209,7 +209,8 @@ impl WindowAssigner for TumblingWindowAssigner {
 pub struct SlidingWindowAssigner {
     size: i64,
     starts: TumblingWindowAssigner,
-    /// How much later than the oldest of its windows the newest can start: the largest multiple of the slide that is below the size.
+    /// How much later than the oldest of its windows the newest can start: the largest multiple
+    /// of the slide that is below the size.
     reach: i64,
 }
 
@@ -241,6 +242,7 @@ impl WindowAssigner for SlidingWindowAssigner {
     fn assign(&self, time: i64) -> Assignment {
         let slide = self.starts.size;
         let into_newest = self.starts.phase(time);
+        // The window that started `reach` before the newest may have ended by now.
         let has_ended = into_newest >= self.size - self.reach;
         let into_oldest = into_newest + (self.reach - if has_ended { slide } else { 0 });
         let since_last_end = slide - (self.size - into_oldest);

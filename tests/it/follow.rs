@@ -269,3 +269,15 @@ fn one_log_under_two_names_is_refused() {
     }
     assert!(!dir.path("out").exists());
 }
+
+#[test]
+fn a_rotated_file_belongs_to_its_log_however_its_folder_is_spelled() {
+    for names in ["app.log ./app.log.1", "./app.log app.log.1 ./app.log.1"] {
+        let dir = Scratch::new();
+        dir.write("app.log.1", ticks(0..15));
+        dir.write("app.log", ticks(15..31));
+        let mut live = dir.follow(&format!("{JOB} {names}"));
+        assert_counts(&mut live, &[10, 10, 10]);
+        assert_calm(&live.stop().stderr);
+    }
+}

@@ -110,6 +110,13 @@ fn a_path_looks_inside_a_string_that_holds_an_object() {
 }
 
 #[test]
+fn a_path_tries_a_string_when_an_object_of_the_same_name_lacks_the_member() {
+    let line = json!({"ts": 1_705_312_800, "a.b": {}, "a": {"b": "{\"c\":1}"}});
+    let rows = run("window --size 1d --key a.b.c", line.to_string()).json();
+    assert_eq!(rows[0]["a.b.c"], 1);
+}
+
+#[test]
 fn fields_inside_and_outside_a_string_are_read_together() {
     let inner = json!({"level": "inner", "n": 1}).to_string();
     let line = json!({"ts": 1_705_312_800, "log": inner, "log.level": "outer", "v": 2});

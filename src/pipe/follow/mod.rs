@@ -7,9 +7,9 @@ mod follower;
 mod search;
 mod takeover;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use highwater::WatermarkGenerator;
@@ -17,7 +17,7 @@ use highwater::WatermarkGenerator;
 use super::args::InputArgs;
 use super::input::Inputs;
 use super::input::feed::is_standard;
-use super::input::rotation::{Followed, former_names};
+use super::input::rotation::{Followed, absolute, former_names};
 use super::input::source::Source;
 use super::logs::log::Log;
 use super::resume::files::Files;
@@ -140,18 +140,22 @@ impl Followers {
 
 /// Each live file, with the paths that name its rotated files.
 fn group(paths: &[PathBuf], followed: &Followed) -> BTreeMap<PathBuf, Vec<PathBuf>> {
+    let named: HashMap<_, _> = paths.iter().map(|path| (absolute(path), path)).collect();
+    // Right after a rotation, `app.log*` may match only the rotated files.
+    let live_named = |name: &str| match named.get(&absolute(name.as_ref())) {
+        Some(&path) => Some(path.clone()),
+        None => followed.done_until(name.as_ref()).map(|_| name.into()),
+    };
     let mut logs = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
         let name = path.to_string_lossy();
         // A shell leaves `app.log*` as it is while nothing matches.
         let unmatched = name.strip_suffix('*').filter(|_| !path.exists());
-        // Right after a rotation, `app.log*` may match only the rotated files.
-        let is_live = |name: &&str| {
-            paths.iter().any(|it| it == Path::new(name))
-                || followed.done_until(Path::new(name)).is_some()
-        };
-        match unmatched.or_else(|| former_names(&name).find(is_live)) {
-            Some(live) => logs.entry(live.into()).or_default().push(path.clone()),
+        match unmatched
+            .map(PathBuf::from)
+            .or_else(|| former_names(&name).find_map(live_named))
+        {
+            Some(live) => logs.entry(live).or_default().push(path.clone()),
             None => drop(logs.entry(path.clone()).or_default()),
         }
     }

@@ -1,5 +1,6 @@
 //! Where a follower begins: which rotated files it reads, and what earlier runs know of them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -30,7 +31,8 @@ pub fn take_over(
 
     // A name that no file has is a pattern that matched nothing, or was rotated a moment ago.
     let names_all = named.iter().any(|path| !path.exists());
-    let is_named = |file: &&Rotated| names_all || named.contains(&file.path);
+    let names: HashSet<_> = named.iter().map(|path| path.file_name()).collect();
+    let is_named = |file: &&Rotated| names_all || names.contains(&file.path.file_name());
     let named_times = rotated.iter().filter(is_named).map(|file| file.modified);
     if stored.is_none() {
         let oldest = named_times.clone().chain(oldest_known).min();

@@ -55,7 +55,8 @@ impl Followed {
     }
 }
 
-fn absolute(path: &Path) -> String {
+/// The same for `app.log` and `./app.log`.
+pub fn absolute(path: &Path) -> String {
     path::absolute(path)
         .as_deref()
         .unwrap_or(path)

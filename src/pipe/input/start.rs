@@ -6,16 +6,13 @@ use highwater::WatermarkGenerator;
 
 use super::feed::Opened;
 use super::source::Progress;
-
 use crate::diagnostics::console::Console;
-
 use crate::plan::Plan;
 
 pub struct Start {
     pub opened: Opened,
     pub progress: Progress,
     pub generator: WatermarkGenerator,
-
     /// It has not grown while another has, so it does not hold the watermark back.
     pub is_dormant: bool,
 }

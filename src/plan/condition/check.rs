@@ -62,9 +62,9 @@ impl Condition {
     #[inline(always)]
     pub fn holds(&self, record: &impl Record, mismatch: &mut Option<usize>) -> bool {
         match self {
-            Self::All(parts) => !any_is(false, parts, record, mismatch),
-            Self::Any(parts) => any_is(true, parts, record, mismatch),
-            Self::Not(inner) => any_is(false, slice::from_ref(inner), record, mismatch),
+            Self::All(parts) => !one_gives(false, parts, record, mismatch),
+            Self::Any(parts) => one_gives(true, parts, record, mismatch),
+            Self::Not(inner) => one_gives(false, slice::from_ref(inner), record, mismatch),
             Self::Field(field, test) => {
                 let value = record.get(*field).unwrap_or(Raw::NULL);
                 test.passes(value).unwrap_or_else(|Mismatch| {
@@ -76,9 +76,9 @@ impl Condition {
     }
 }
 
-/// Whether any of the conditions gives this answer. All recursion goes through here, so that a
+/// Whether one of the conditions gives this answer. All recursion goes through here, so that a
 /// simple condition is checked without a call.
-fn any_is(
+fn one_gives(
     answer: bool,
     parts: &[Condition],
     record: &impl Record,
@@ -146,10 +146,10 @@ fn compare(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
     {
         return Ok(Some(value.cmp(&to)));
     }
-    compare_any(value, to)
+    compare_amounts(value, to)
 }
 
-fn compare_any(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
+fn compare_amounts(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
     let text = value.unquoted();
     let amount = Number::parse(&text).map(Amount::Number);
     Ok(

@@ -6,7 +6,6 @@
 //! than the revision before it.
 
 use std::cell::OnceCell;
-
 use std::rc::Rc;
 
 use hashbrown::HashSet;

@@ -87,7 +87,8 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
         self.next.map_or(0, |window| window.start)
     }
 
-    /// Reads fields from each part of the struct and its first panes, so that the processor loads them into its cache.
+    /// Reads fields from each part of the struct and its first panes, so that the processor loads
+    /// them into its cache.
     pub fn touch(&self) {
         black_box((self.next_close(), self.timer, self.generator.is_some()));
         for (start, pane) in self.panes.first_few() {

@@ -164,7 +164,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     fn place(
         &mut self,
         key: &K,
-
         time: i64,
         windows: Assignment,
         origin: Origin,

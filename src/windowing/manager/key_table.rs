@@ -133,19 +133,19 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
     /// in reverse order of output, so that the caller can take them from the back.
     pub fn take_timer(&mut self, until: i64, ids: &mut Vec<KeyId>) -> Option<i64> {
         let time = self.timers.take_earliest(until, ids)?;
-        // Copies of the keys lie together in memory, which the states do not.
         let (mut closing, is_alone) = (Vec::new(), ids.len() == 1);
         ids.retain(|&id| {
             let state = &mut self.all[id];
-            let counts = state.timer.take_if(|timer| *timer == time).is_some();
+            let is_current = state.timer.take_if(|timer| *timer == time).is_some();
             // The order does not matter for keys that only have panes to drop.
-            let has_rank = counts && !is_alone && state.next_close().is_some_and(|end| end <= time);
-            if has_rank {
+            if is_current && !is_alone && state.next_close().is_some_and(|end| end <= time) {
+                // Copies of the keys are sorted: they lie together in memory, and the states do not.
                 closing.push((state.next_start(), state.key.clone(), id));
+                return false;
             }
-            counts && !has_rank
+            is_current
         });
-        // Keys that have closed a window together are still in order, which the stable sort uses.
+        // The stable sort is fast on sorted runs, such as the keys that closed the last window.
         closing.sort();
         ids.extend(closing.into_iter().rev().map(|(.., id)| id));
         Some(time)

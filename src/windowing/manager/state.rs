@@ -97,7 +97,6 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             per_key: false,
             watermark: generator.current_watermark(),
             pattern: generator,
-
             held: 0,
             may_overlap: false,
             max_open: usize::MAX,

@@ -4,36 +4,37 @@ use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
 
+/// The place of a key in its table.
 pub type KeyId = usize;
 
 #[derive(Clone, Debug)]
 pub enum Timers {
     /// For fixed windows, whose ends many keys share: the keys that are due at each time.
-    Shared(BTreeMap<i64, Vec<KeyId>>),
+    ByTime(BTreeMap<i64, Vec<KeyId>>),
     /// For sessions, which nearly all end at a time of their own.
-    Single(BinaryHeap<Reverse<(i64, KeyId)>>),
+    Heap(BinaryHeap<Reverse<(i64, KeyId)>>),
 }
 
 impl Timers {
     pub fn new(for_sessions: bool) -> Self {
         if for_sessions {
-            Self::Single(BinaryHeap::new())
+            Self::Heap(BinaryHeap::new())
         } else {
-            Self::Shared(BTreeMap::new())
+            Self::ByTime(BTreeMap::new())
         }
     }
 
     pub fn set(&mut self, time: i64, id: KeyId) {
         match self {
-            Self::Shared(keys) => keys.entry(time).or_default().push(id),
-            Self::Single(heap) => heap.push(Reverse((time, id))),
+            Self::ByTime(keys) => keys.entry(time).or_default().push(id),
+            Self::Heap(heap) => heap.push(Reverse((time, id))),
         }
     }
 
     fn earliest(&self) -> Option<i64> {
         match self {
-            Self::Shared(keys) => keys.first_key_value().map(|(time, _)| *time),
-            Self::Single(heap) => heap.peek().map(|Reverse((time, _))| *time),
+            Self::ByTime(keys) => keys.first_key_value().map(|(time, _)| *time),
+            Self::Heap(heap) => heap.peek().map(|Reverse((time, _))| *time),
         }
     }
 
@@ -45,8 +46,8 @@ impl Timers {
     pub fn take_earliest(&mut self, until: i64, ids: &mut Vec<KeyId>) -> Option<i64> {
         let time = self.earliest().filter(|time| *time <= until)?;
         match self {
-            Self::Shared(keys) => *ids = keys.remove(&time)?,
-            Self::Single(heap) => {
+            Self::ByTime(keys) => *ids = keys.remove(&time)?,
+            Self::Heap(heap) => {
                 while let Some(timer) = heap.peek_mut().filter(|timer| timer.0.0 == time) {
                     ids.push(PeekMut::pop(timer).0.1);
                 }
@@ -59,11 +60,11 @@ impl Timers {
     pub fn any_due(&self, until: i64, mut test: impl FnMut(KeyId) -> bool) -> bool {
         match self {
             _ if !self.is_due(until) => false,
-            Self::Shared(keys) => keys
+            Self::ByTime(keys) => keys
                 .range(..=until)
                 .flat_map(|(_, ids)| ids)
                 .any(|id| test(*id)),
-            Self::Single(heap) => heap
+            Self::Heap(heap) => heap
                 .iter()
                 .any(|&Reverse((time, id))| time <= until && test(id)),
         }
@@ -72,7 +73,7 @@ impl Timers {
     /// Some of the keys whose sessions are due by `until`, mostly the soonest.
     pub fn some_sessions_due(&self, until: i64) -> impl Iterator<Item = KeyId> + Clone {
         let all = match self {
-            Self::Single(heap) if self.is_due(until) => heap.as_slice(),
+            Self::Heap(heap) if self.is_due(until) => heap.as_slice(),
             _ => &[],
         };
         let soonest = all.iter().take(256);
