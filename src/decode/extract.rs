@@ -123,6 +123,9 @@ impl Extractor {
         {
             return Header { head, ..keyless };
         }
+        if self.keys.is_empty() {
+            return keyless;
+        }
         let (head, tail) = self.extract_key(record, bytes);
         Header {
             head,

@@ -133,7 +133,9 @@ impl Output {
     }
 
     pub fn write_line(&mut self, line: &[u8]) -> Result<()> {
-        self.buffer.append(&mut self.heading);
+        if !self.heading.is_empty() {
+            self.buffer.append(&mut self.heading);
+        }
         self.buffer.extend_from_slice(line);
         self.write(b"\n")
     }

@@ -148,6 +148,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Lets an event move the watermark without putting it into a window. Returns the watermark
     /// from before the event. Fails and panics as [`insert`](Self::insert) does.
+    #[inline(always)]
     pub fn observe(&mut self, key: &K, time: i64, input: usize) -> Result<Watermark, Error> {
         self.settle();
         self.check_room_for_key(key)?;
