@@ -46,11 +46,16 @@ pub fn run(args: SortArgs) -> Result<ExitCode> {
 }
 
 /// An event's time, its number in order of arrival, and its text.
-type Held = (Time, u64, Box<[u8]>);
+type Held = (Time, u64, Vec<u8>);
+
+/// A larger buffer is not used again, or each would grow to the size of the longest line.
+const LARGEST_SPARE: usize = 512;
 
 #[derive(Default)]
 struct Sorter {
     held: BinaryHeap<Reverse<Held>>,
+    /// The buffers of events that have been written, so that a new event need not allocate.
+    spare: Vec<Vec<u8>>,
 }
 
 impl Sorter {
@@ -74,8 +79,12 @@ impl Tool for Sorter {
                     limit: stream.max_open(),
                 });
             }
+            let mut text = self.spare.pop().unwrap_or_default();
+            text.clear();
+            text.reserve_exact(arrived.text.len());
+            text.extend_from_slice(arrived.text);
             self.held
-                .push(Reverse((time, stream.counters().read, arrived.text.into())));
+                .push(Reverse((time, stream.counters().read, text)));
         }
         stream.count(verdict.fate);
         Ok(verdict)
@@ -87,13 +96,17 @@ impl Tool for Sorter {
         {
             stream.count_written(1);
             outputs.rows()?.write_line(&text)?;
+            if text.capacity() <= LARGEST_SPARE {
+                self.spare.push(text);
+            }
         }
         Ok(())
     }
 
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
-        // Sorting is several times faster than emptying a large heap.
-        let mut held = std::mem::take(&mut self.held).into_vec();
+        // Sorting is several times faster than emptying a large heap. The run is about to end, and
+        // freeing each line would take a quarter of its time.
+        let held = std::mem::take(&mut self.held).into_vec().leak();
         held.sort_unstable_by_key(|Reverse((time, arrival, _))| (*time, *arrival));
         stream.count_written(held.len() as u64);
         held.iter()
