@@ -4,29 +4,44 @@
 use std::error::Error;
 
 use highwater::accumulators::{Count, Sum};
-use highwater::{Arrival, Origin, TumblingWindowAssigner, WatermarkGenerator, WindowManager};
+use highwater::{Arrival, Snapshot, TumblingWindowAssigner, WatermarkGenerator, WindowManager};
+use serde::{Deserialize, Serialize};
 
-type Traffic = WindowManager<(Count, Sum<u64>), String>;
+type Totals = (Count, Sum<u64>);
+type Traffic = WindowManager<Totals, String>;
+
+/// What this program saves: how far it has read, and the open windows.
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    requests_read: usize,
+    windows: Snapshot<Totals, String>,
+}
+
+/// The page, time and bytes of each request.
+const REQUESTS: [(&str, i64, u64); 7] = [
+    ("/a", 5, 100),
+    ("/b", 20, 50),
+    ("/a", 65, 10),
+    ("/a", 40, 200),
+    ("/b", 75, 20),
+    ("/b", 30, 999),
+    ("/a", 80, 30),
+];
 
 pub fn main() -> Result<(), Box<dyn Error>> {
     let mut traffic = set_up()?;
-    feed(
-        &mut traffic,
-        &[
-            ("/a", 5, 100),
-            ("/b", 20, 50),
-            ("/a", 65, 10),
-            ("/a", 40, 200),
-            ("/b", 75, 20),
-        ],
-    )?;
-    let saved = serde_json::to_string(&traffic.snapshot())?;
+    feed(&mut traffic, &REQUESTS[..5])?;
+    let saved = serde_json::to_string(&Checkpoint {
+        requests_read: 5,
+        windows: traffic.to_snapshot(),
+    })?;
 
     println!("restart");
+    let checkpoint: Checkpoint = serde_json::from_str(&saved)?;
     let mut traffic = set_up()?;
-    traffic.restore(&mut serde_json::Deserializer::from_str(&saved))?;
+    traffic.restore_snapshot(checkpoint.windows)?;
     // The watermark has been restored too, so the first minute stays closed.
-    feed(&mut traffic, &[("/b", 30, 999), ("/a", 80, 30)])?;
+    feed(&mut traffic, &REQUESTS[checkpoint.requests_read..])?;
     traffic.flush();
     print_closed(&mut traffic);
     Ok(())
@@ -40,7 +55,7 @@ fn set_up() -> Result<Traffic, highwater::Error> {
 
 fn feed(traffic: &mut Traffic, requests: &[(&str, i64, u64)]) -> Result<(), highwater::Error> {
     for &(page, time, bytes) in requests {
-        let placed = traffic.insert(&page.to_owned(), time, Origin::Input(0), |(count, sum)| {
+        let placed = traffic.add_keyed(page, time, |(count, sum)| {
             count.add();
             sum.add(bytes);
         })?;

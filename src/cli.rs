@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
@@ -25,7 +26,6 @@ const EXAMPLES: &str = r#"Examples:
   highwater window --size 1m --key status --agg count,p99:duration access.jsonl
   highwater advise --size 1m access.jsonl"#;
 
-/// This also follows the error for a file that is named without a command, and shows the way out.
 const USAGE: &str = "highwater [OPTIONS] < REQUESTS
        highwater window [OPTIONS] [FILE]...
        highwater <COMMAND>";
@@ -81,6 +81,25 @@ pub enum Command {
 
     /// Print the script that completes highwater's options in a shell
     Completions { shell: Shell },
+}
+
+impl Cli {
+    /// Exits if the arguments are wrong, or only ask for help.
+    pub fn from_arguments() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            // A word that is no command, nor nearly one, is probably a file.
+            let has = |kind| error.get(kind).is_some();
+            if has(ContextKind::InvalidSubcommand) && !has(ContextKind::SuggestedSubcommand) {
+                let tip = "the node reads only standard input; `highwater window` reads files, and \
+                    its options come after `window`";
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![tip.into()]),
+                );
+            }
+            error.exit()
+        })
+    }
 }
 
 pub fn print_completions(shell: Shell) -> Result<()> {

@@ -37,7 +37,9 @@ pub use windowing::assigner::{
 };
 pub use windowing::error::Error;
 pub use windowing::inputs::InputState;
-pub use windowing::manager::{Origin, SavedWindows, WindowManager};
+#[doc(hidden)]
+pub use windowing::manager::Snapshot as SavedWindows;
+pub use windowing::manager::{Origin, RestoreError, Snapshot, WindowManager};
 pub use windowing::results::{Accumulator, Arrival, Placement, WindowResult};
 pub use windowing::watermark::{Watermark, WatermarkGenerator};
 

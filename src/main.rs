@@ -18,11 +18,10 @@ mod value;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use cli::{Cli, Command};
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arguments();
     let done = |()| ExitCode::SUCCESS;
     let outcome = match cli.command {
         None => node::run(cli.node).map(done),

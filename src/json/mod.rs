@@ -3,10 +3,10 @@
 
 mod chunk;
 mod decimal;
-mod embed;
 mod fault;
 mod found;
 mod names;
+mod object;
 mod raw;
 mod scan;
 mod scanner;
@@ -16,14 +16,13 @@ mod string_ends;
 mod text;
 
 pub use decimal::Decimal;
-pub use embed::{Embedded, write_embedding};
 pub use fault::{Fault, MAX_DEPTH};
 pub use found::{Found, Gathered, Span, presence_bit};
+pub use object::Object;
 pub use raw::Raw;
 pub use scan::Failure;
 pub use scanner::{Scanner, is_value};
 pub use select::{Field, Selector};
-pub use shapes::LOOK_AHEAD;
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,
 };

@@ -206,8 +206,8 @@ fn respelling_keeps_the_value() {
                 tree
             );
         }
-        let listed =
-            members(raw).map(|(name, raw)| (name, serde_json::from_slice(raw.bytes).unwrap()));
+        let listed = members(raw)
+            .map(|(name, raw)| (name.into(), serde_json::from_slice(raw.bytes).unwrap()));
         assert_eq!(Value::Object(listed.collect()), tree);
 
         // serde_json sorts members and respells strings and numbers, but rounds long ones.
@@ -254,7 +254,7 @@ fn a_shape_may_have_thousands_of_members() {
     let mut shapes = shapes::Shapes::default();
     shapes.learn(Scanner::new(selector).whole(first.as_bytes()).unwrap());
 
-    let followed = format!("{second}\n{:LOOK_AHEAD$}", "");
+    let followed = format!("{second}\n{:1$}", "", shapes::LOOK_AHEAD);
     let (shape, len) = shapes.recognise(followed.as_bytes()).unwrap();
     assert_eq!(len, second.len());
     let found = shapes.found(shape, second.as_bytes());

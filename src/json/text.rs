@@ -1,5 +1,6 @@
 //! Walks and respells JSON that is known to be valid.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use unicode_normalization::UnicodeNormalization;
@@ -52,7 +53,7 @@ impl<'a> Iterator for Tokens<'a> {
 }
 
 /// The names and values of an object; nothing for another value.
-pub fn members(object: Raw<'_>) -> impl Iterator<Item = (String, Raw<'_>)> {
+pub fn members(object: Raw<'_>) -> impl Iterator<Item = (Cow<'_, str>, Raw<'_>)> {
     let mut tokens = Tokens(if object.is_object() {
         object.bytes
     } else {
@@ -60,10 +61,10 @@ pub fn members(object: Raw<'_>) -> impl Iterator<Item = (String, Raw<'_>)> {
     });
     std::iter::from_fn(move || {
         let (name, _colon) = (tokens.nth(1)?, tokens.next()?);
-        Some((
-            String::from_utf8_lossy(&name.unquoted()).into_owned(),
-            tokens.next_value()?,
-        ))
+        let name = name
+            .text()
+            .unwrap_or_else(|| String::from_utf8_lossy(name.bytes));
+        Some((name, tokens.next_value()?))
     })
 }
 

@@ -3,23 +3,23 @@
 use std::mem::{replace, take};
 
 use anyhow::{Result, ensure};
-use highwater::{Origin, Watermark, Window};
+use highwater::{Origin, Watermark};
 use serde::Serialize;
 
 use super::members::{as_members, bad_time, milliseconds, required, unknown};
-use super::protocol::{Code, Failure, Judged, Process, Reply, Request, Rows};
+use super::protocol::{self, Code, Echo, Failure, Init, Json, Judged, Process, Reply, Request};
 use crate::decode::events::Events;
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
 use crate::diagnostics::warnings::Warnings;
-use crate::json::{self, Embedded, Raw};
+use crate::json::{self, Object, Raw};
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::Settings;
 use crate::render::Jsonl;
-use crate::stream::{Fate, Snapshot, Stream};
+use crate::stream::{Fate, Snapshot, Stream, Verdict};
 use crate::text::counted;
-use crate::time::{Delay, Time, TimeReader, TimeText, Timeline};
+use crate::time::{Delay, Reading, Time, TimeReader, TimeText, Timeline};
 
 /// A request that fails has changed nothing but the counters.
 type Handled<'a> = Result<Reply<'a>, Failure>;
@@ -38,13 +38,8 @@ pub struct Node {
     times: TimeReader,
     pub timeline: Timeline,
     objects: Objects,
-    /// A copy of the event with room after it, which the scanner needs to recognise a layout.
-    padded: Vec<u8>,
     extractor: Extractor,
     events: Events,
-    /// The next reply is likely to have the same window and watermark, so their texts are kept.
-    last_window: Option<(Window, [TimeText; 2])>,
-    last_watermark: Option<(Time, TimeText)>,
     renderer: Jsonl,
 
     warnings: Warnings,
@@ -55,26 +50,27 @@ pub struct Node {
 impl Node {
     pub fn handle<'a>(&mut self, request: Request<'a>) -> Reply<'a> {
         let handled = match request {
-            Request::Watermark {
-                max_timestamp,
-                allowed_lateness_ms,
-            } => self.watermark(max_timestamp, allowed_lateness_ms),
+            Request::Watermark(request) => self.watermark(request),
             Request::Process(request) => self.process(request).inspect_err(|_| {
                 self.stream.count(Fate::Rejected);
             }),
             Request::Flush => Ok(self.flush()),
             Request::Status => Ok(self.status()),
-            Request::Configure { body } => self.configure(body),
-            Request::Init { node_id } => self.init(node_id),
-            Request::Echo { echo } => required("echo", echo).map(|echo| Reply::EchoOk { echo }),
-            Request::Unknown { kind, has_body } => Err(unknown(kind, has_body)),
+            Request::Configure(body) => self.configure(body),
+            Request::Init(request) => self.init(request),
+            Request::Echo(Echo { echo }) => {
+                required("echo", echo).map(|echo| Reply::EchoOk { echo })
+            }
+            Request::Unknown(kind) => Err(unknown(kind)),
+            Request::Missing => Err(Failure::bad_member("body", "is missing, or not an object")),
         };
         handled.unwrap_or_else(Reply::Error)
     }
 
-    fn watermark(&mut self, newest: Option<Raw>, lateness: Option<Raw>) -> Handled<'static> {
-        let newest = self.caller_time("max_timestamp", required("max_timestamp", newest)?)?;
-        if let Some(lateness) = lateness.map(milliseconds).transpose()? {
+    fn watermark(&mut self, request: protocol::Watermark) -> Handled<'static> {
+        let newest = required("max_timestamp", request.max_timestamp)?;
+        let newest = self.caller_time("max_timestamp", newest)?;
+        if let Some(lateness) = request.allowed_lateness_ms.map(milliseconds).transpose()? {
             if Time(newest.0 - lateness.0) < *self.stream.plan().range.start() {
                 let problem = "puts the watermark before the year 0000";
                 return Err(Failure::bad_member("allowed_lateness_ms", problem));
@@ -90,41 +86,30 @@ impl Node {
     }
 
     fn process<'a>(&mut self, request: Process<'a>) -> Handled<'a> {
-        let json = required("event", request.event)?;
-        self.read_event(json, request.event_time)?;
+        let event = required("event", request.event)?;
+        if !event.is_object() {
+            return Err(Failure::bad_member("event", "must be an object"));
+        }
+        let time = required("event_time", request.event_time)?;
+        let time = self
+            .times
+            .read(time)
+            .map_err(|why| bad_time("event_time", time, why))?;
         let origin = match request.watermark {
             Some(given) => Origin::Caller(Watermark::At(self.caller_time("watermark", given)?.0)),
             None => Origin::Input(0),
         };
 
-        let (stream, mut timeline) = (&mut self.stream, self.timeline);
-        let event = self.events.get(0, &mut timeline, stream.plan().zone);
-        let has_windows = !stream.plan().windows.is_global();
-        let verdict = if has_windows {
-            stream.add(&event, origin)?
-        } else {
-            let verdict = stream.observe(&event, origin)?;
-            stream.count(verdict.fate);
-            verdict
-        };
-        self.timeline = timeline;
+        let verdict = self.add(event, time, origin)?;
 
-        if verdict.fate != Fate::Late && self.warnings.concern(&event) {
-            let warnings = self
-                .warnings
-                .check(stream.plan(), &event, verdict.fate, || json.bytes.into());
-            self.notices
-                .extend(warnings.into_iter().map(Notice::AboutRequest));
-        }
         if request.allowed_lateness_ms.is_some() && !replace(&mut self.told_of_lateness, true) {
             self.notices
                 .push(Notice::AboutRequest(LATENESS_IS_IGNORED.into()));
         }
-
-        let time = event.time;
-        let bounds = has_windows.then(|| self.show_bounds(verdict.window));
+        let plan = self.stream.plan();
+        let bound = |time| (!plan.windows.is_global()).then(|| plan.zone.format(Time(time)));
         let judged = Judged {
-            event_id: request.event_id,
+            event_id: Object::of(event).get("id"),
             handled: match verdict.fate {
                 Fate::Accepted => "accepted",
                 Fate::Late | Fate::Rejected => "dropped",
@@ -135,11 +120,11 @@ impl Node {
                 .watermark
                 .is_none()
                 .then(|| self.show(self.stream.watermark_of_last_key())),
-            window_start: bounds.map(|[start, _]| start),
-            window_end: bounds.map(|[_, end]| end),
+            window_start: bound(verdict.window.start),
+            window_end: bound(verdict.window.end),
             rows: self.take_rows(),
         };
-        Ok(if verdict.watermark.is_ahead_of(time.0) {
+        Ok(if verdict.is_behind {
             Reply::LateEvent(judged)
         } else {
             Reply::OnTimeEvent(judged)
@@ -163,12 +148,11 @@ impl Node {
 
     fn configure(&mut self, body: Raw) -> Handled<'static> {
         let mut settings = Settings::new();
-        for (name, value) in
-            json::members(body).filter(|(name, _)| name != "type" && name != "msg_id")
-        {
+        let is_option = |name: &str| !["type", "msg_id", "in_reply_to"].contains(&name);
+        for (name, value) in json::members(body).filter(|(name, _)| is_option(name)) {
             let unusable = |_| Failure::bad_member(&name, "has an unusable value");
             let value = serde_json::from_slice(value.bytes).map_err(unusable)?;
-            settings.insert(name, value);
+            settings.insert(name.into(), value);
         }
         let mut new = Options::from_settings(&settings)
             .and_then(|options| Node::new(&options, self.stream.max_open()))
@@ -188,8 +172,8 @@ impl Node {
         Ok(Reply::ConfigureOk { is_new_stream })
     }
 
-    fn init(&mut self, id: Option<Raw>) -> Handled<'static> {
-        let id = required("node_id", id)?;
+    fn init(&mut self, request: Init) -> Handled<'static> {
+        let id = required("node_id", request.node_id)?;
         if !id.is_string() {
             return Err(Failure::bad_member("node_id", "must be a string"));
         }
@@ -200,24 +184,30 @@ impl Node {
 
 /// The steps of the handlers.
 impl Node {
-    /// Makes this event the only one in `self.events`.
-    fn read_event(&mut self, json: Raw, time: Option<Raw>) -> Result<(), Failure> {
-        json.bytes.clone_into(&mut self.padded);
-        self.padded.extend([b'\n'; json::LOOK_AHEAD]);
-        let object = match self.objects.on_one_line(&self.padded) {
-            Some((object, _)) => Ok(object),
-            None => self.objects.whole(json.bytes),
-        };
-        let object = object.map_err(|_| Failure::bad_member("event", "must be an object"))?;
-        let time = required("event_time", time)?;
-        let reading = self
-            .times
-            .read(time)
-            .map_err(|why| bad_time("event_time", time, why))?;
+    /// Hands an event to the core, with the key and the values that the options ask for.
+    fn add(&mut self, json: Raw, time: Reading, origin: Origin) -> Result<Verdict, Failure> {
+        let fields = self
+            .objects
+            .whole(json.bytes)
+            .expect("the inbox has checked it");
         self.events.clear();
         self.extractor
-            .extract(&object, object.present(), reading, &mut self.events);
-        Ok(())
+            .extract(&fields, fields.present(), time, &mut self.events);
+        // The timeline moves on only if the event is taken.
+        let mut timeline = self.timeline;
+        let event = self.events.get(0, &mut timeline, self.stream.plan().zone);
+        let verdict = self.stream.add(&event, origin)?;
+        self.timeline = timeline;
+
+        if verdict.fate != Fate::Late && self.warnings.concern(&event) {
+            let plan = self.stream.plan();
+            let warnings = self
+                .warnings
+                .check(plan, &event, verdict.fate, || json.bytes.into());
+            self.notices
+                .extend(warnings.into_iter().map(Notice::AboutRequest));
+        }
+        Ok(verdict)
     }
 
     /// Reads a time in a request. Our own RFC 3339 is accepted whatever `--time-format` says, so
@@ -237,37 +227,26 @@ impl Node {
     }
 
     /// A watermark before the year 0000 is, like −∞, behind every event that we take.
-    fn show(&mut self, watermark: Watermark) -> Option<TimeText> {
+    fn show(&self, watermark: Watermark) -> Option<TimeText> {
         let (plan, time) = (self.stream.plan(), Time(watermark.time()?));
-        plan.range
-            .contains(&time)
-            .then(|| remembered(&mut self.last_watermark, time, || plan.zone.format(time)))
+        plan.range.contains(&time).then(|| plan.zone.format(time))
     }
 
-    fn show_bounds(&mut self, window: Window) -> [TimeText; 2] {
-        let zone = self.stream.plan().zone;
-        let show = || [window.start, window.end].map(|it| zone.format(Time(it)));
-        remembered(&mut self.last_window, window, show)
-    }
-
-    /// The windows that have been closed or updated, if there are any.
-    fn take_rows(&mut self) -> Option<Rows> {
-        let mut array = Vec::new();
+    /// The windows that have been closed or updated, as `--format jsonl` writes them.
+    fn take_rows(&mut self) -> Vec<Json> {
+        let mut rows = Vec::new();
         while let Some(row) = self.stream.next_row() {
-            array.push(if array.is_empty() { b'[' } else { b',' });
-            self.renderer.object(&row, &mut array);
+            let mut text = Vec::new();
+            self.renderer.object(&row, &mut text);
+            rows.push(serde_json::from_slice(&text).expect("a row is valid JSON"));
         }
         let warnings = self.warnings.about_rows(&self.stream);
         self.notices
             .extend(warnings.into_iter().map(Notice::AboutStream));
-        if array.is_empty() {
-            return None;
-        }
-        array.push(b']');
-        if self.warnings.has_full_sample() {
+        if !rows.is_empty() && self.warnings.has_full_sample() {
             self.notice_missing_fields();
         }
-        Some(Embedded(array))
+        rows
     }
 
     fn notice_missing_fields(&mut self) {
@@ -300,11 +279,8 @@ impl Node {
             times: plan.time_reader(),
             timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
-            padded: Vec::new(),
             extractor: Extractor::new(&plan),
             events: Events::default(),
-            last_window: None,
-            last_watermark: None,
             renderer: Jsonl::new(&plan),
             warnings: Warnings::new(&plan),
             told_of_lateness: false,
@@ -365,16 +341,6 @@ impl Node {
         }
         notices
     }
-}
-
-/// What `make` gives for `key`. It is not called again while the key stays the same.
-fn remembered<K: PartialEq, V: Copy>(
-    last: &mut Option<(K, V)>,
-    key: K,
-    make: impl FnOnce() -> V,
-) -> V {
-    last.take_if(|(known, _)| *known != key);
-    last.get_or_insert_with(|| (key, make())).1
 }
 
 const LATENESS_IS_IGNORED: &str = "`allowed_lateness_ms` is ignored in a process request; send it \

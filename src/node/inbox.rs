@@ -1,119 +1,85 @@
-//! From standard input to messages.
+//! From standard input to the texts of messages.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
 
-use super::message::{Message, Parser};
 use crate::diagnostics::console::say;
-use crate::io::buffer::Buffer;
 use crate::io::explain;
-use crate::io::frame::{Array, Kind, Line, Place};
+use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::io::framer::Framer;
 use crate::io::output::unbuffered;
 use crate::io::pipe_reader::{self, Chunks};
+use crate::json::{Scanner, Selector};
 
 const UNREADABLE: &str = "cannot read standard input";
 const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
 
-enum Stdin {
-    Direct(File),
-    /// Read by a thread, so that one sync can serve all the requests that have arrived.
-    Ahead(Chunks),
-    Ended,
-}
-
 pub struct Inbox {
-    stdin: Stdin,
-    chunk: Buffer,
+    /// A thread reads ahead, so that one write and one sync can serve all the requests that have
+    /// arrived. `None` after the end of the input.
+    chunks: Option<Chunks>,
     framer: Framer,
-    parser: Parser,
+    validator: Scanner,
     max_line: usize,
+    next: Option<Frame>,
 }
 
 impl Inbox {
-    pub fn open(max_line: usize, reads_ahead: bool) -> Result<Self> {
+    pub fn open(max_line: usize) -> Result<Self> {
         let file = unbuffered(io::stdin()).context(UNREADABLE)?;
         if file.is_terminal() {
             say(HINT);
         }
-        let stdin = if reads_ahead {
-            Stdin::Ahead(pipe_reader::spawn(|| Ok(file), Default::default())?)
-        } else {
-            Stdin::Direct(file)
-        };
-        let framer = Framer::new(Place::start(Array::Never), max_line);
         Ok(Self {
-            stdin,
-            chunk: Buffer::default(),
-            framer,
-            parser: Parser::new(),
+            chunks: Some(pipe_reader::spawn(|| Ok(file), Default::default())?),
+            framer: Framer::new(Place::start(Array::Never), max_line),
+            validator: Scanner::new(Selector::default()),
             max_line,
+            next: None,
         })
     }
 
-    /// Waits for more input, or for its end. Returns false once there is nothing left to hand out.
-    pub fn wait(&mut self) -> Result<bool> {
-        match &mut self.stdin {
-            Stdin::Direct(file) => self.chunk.read(file).context(UNREADABLE)?,
-            Stdin::Ahead(chunks) => {
-                let chunk = chunks.recv().unwrap_or(Ok(Vec::new()));
-                self.chunk = chunk.context(UNREADABLE)?.into();
-            }
-            Stdin::Ended => return Ok(false),
+    /// Waits for a valid JSON object. Whatever else comes is reported and passed over.
+    pub fn next_message(&mut self) -> Result<Option<Frame>> {
+        while !self.has_framed_message() && self.chunks.is_some() {
+            self.read_chunk()?;
         }
-        if self.chunk.is_empty() {
-            self.stdin = Stdin::Ended;
+        Ok(self.next.take())
+    }
+
+    /// Whether there is no further message yet. It never waits.
+    pub fn is_empty(&mut self) -> bool {
+        !self.has_framed_message()
+    }
+
+    fn read_chunk(&mut self) -> Result<()> {
+        let Some(chunk) = self.chunks.as_ref().and_then(|chunks| chunks.recv().ok()) else {
+            self.chunks = None;
             self.framer.finish();
-        }
-        Ok(true)
-    }
-
-    /// Whether the next [`Inbox::wait`] may take a while.
-    pub fn is_empty(&self) -> bool {
-        !matches!(&self.stdin, Stdin::Ahead(chunks) if !chunks.is_empty())
-    }
-
-    /// Hands out the requests that the last wait has brought, with the numbers of their lines.
-    pub fn for_each_message(
-        &mut self,
-        mut answer: impl FnMut(&Message, u64) -> Result<()>,
-    ) -> Result<()> {
-        let mut answer = |message: &Message, line| {
-            if message.is_reply {
-                Ok(())
-            } else {
-                answer(message, line)
-            }
+            return Ok(());
         };
-        let mut bytes = &self.chunk[..];
-        loop {
-            while let Some(frame) = self.framer.pop() {
-                let ignore = |why| say(format_args!("stdin:{}: ignored: {why}", frame.line));
-                match frame.kind {
-                    Kind::Part => {}
-                    Kind::TooLong => ignore(explain::too_long(self.max_line)),
-                    Kind::Whole => match self.parser.whole(frame.json()) {
-                        Ok(message) => answer(&message, frame.line)?,
-                        Err(failure) => ignore(explain::not_json(&frame, failure)),
-                    },
-                }
-            }
-            if bytes.is_empty() {
-                return Ok(());
-            }
-            // The usual message is one object on one line, and need not go through the framer.
-            let len = if self.framer.is_idle()
-                && let Some(message) = self.parser.on_one_line(bytes)
-                && let Some(line) = Line::around(bytes, 0..message.text.len(), self.max_line)
-            {
-                answer(&message, self.framer.skip_line(line.len))?;
-                line.len
-            } else {
-                self.framer.push_line(bytes)
-            };
-            bytes = &bytes[len..];
+        let mut rest = &chunk.context(UNREADABLE)?[..];
+        while !rest.is_empty() {
+            rest = &rest[self.framer.push_line(rest)..];
         }
+        Ok(())
+    }
+
+    fn has_framed_message(&mut self) -> bool {
+        while self.next.is_none()
+            && let Some(frame) = self.framer.pop()
+        {
+            let ignore = |why| say(format_args!("stdin:{}: ignored: {why}", frame.line));
+            match frame.kind {
+                Kind::Part => {}
+                Kind::TooLong => ignore(explain::too_long(self.max_line)),
+                Kind::Whole => match self.validator.whole(frame.json()) {
+                    Ok(_) => self.next = Some(frame),
+                    Err(failure) => ignore(explain::not_json(&frame, failure)),
+                },
+            }
+        }
+        self.next.is_some()
     }
 }

@@ -1,162 +1,60 @@
-//! `--state` for the node. Requests are journaled in batches, as they were sent, and a restart
-//! answers them again in silence on top of the last snapshot.
-//!
-//! A kill can come after a batch is on disk and before its replies are out. The client then sends
-//! it again, and must get the replies that it missed even for requests that are no retries by the
-//! usual rule, such as a `status` or one that failed. So the journal marks each batch once it has
-//! been answered, and a restart keeps the replies of the unmarked one.
+//! The node's journal on disk. The requests that share one sync are one line: a JSON array of them
+//! as they were sent. A line with [`ANSWERED`] follows once their replies are out.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result};
 
-use super::batch::{self, Batch};
-use super::handle::Node;
-use super::identity::{Digest, Identity};
-use super::message::{Message, Parser};
-use super::protocol::{Body, Code, Failure, Reply, Request};
-use super::retries::Retries;
-use crate::json::{Embedded, Raw};
-use crate::plan::options::Options;
-use crate::plan::settings::Settings;
-use crate::state::{Store, Stored};
-use crate::stream::Snapshot;
-use crate::time::Timeline;
+use super::protocol::{Code, Failure, Init, Request};
+use crate::json::{Raw, Scanner, Selector};
+use crate::state::Store;
 
-const TOOL: &str = "node";
+pub const ANSWERED: &[u8] = b"\"answered\"";
 const PLACEHOLDER: &str = "{node}";
-const ANSWERED: &[u8] = b"\"answered\"";
 
-type Replies = VecDeque<(Digest, String)>;
-
-/// Written with borrowed parts and read with owned ones.
-#[derive(Serialize, Deserialize)]
-struct Saved<S, R> {
-    /// The options of the first command line, and those in force.
-    started_with: Settings,
-    options: Settings,
-    /// The journal must be replayed under the limit that it was written under.
-    max_open: usize,
-    node_id: Option<String>,
-    stream: S,
-    #[serde(default)]
-    timeline: Timeline,
-    retries: R,
-    unanswered: Replies,
-}
+/// This is far fewer than the replies that are remembered, so that a whole batch can be retried.
+const MOST_REQUESTS: usize = 4096;
+const MOST_BYTES: usize = 4 << 20;
 
 pub struct Journal {
     dir: PathBuf,
     /// `None` until `init` has said what `{node}` stands for.
-    store: Option<Store>,
-    started_with: Settings,
-    /// A command line without options goes with any state.
-    has_options: bool,
-    /// The requests whose replies are waiting.
-    batch: Batch,
-    retries: Retries,
-    /// Replies that the last process may not have got out.
-    unanswered: Replies,
-    /// Why the state could not be opened. It ends the node once `init` has its reply.
-    failure: Option<anyhow::Error>,
+    pub store: Option<Store>,
+    /// The requests whose replies are waiting, each on one line.
+    batch: Vec<Vec<u8>>,
+    batch_bytes: usize,
+    batch_changes_state: bool,
+}
+
+pub enum Admission {
+    Ready,
+    /// This is the `init` that `{node}` has been waiting for, and this directory must be opened.
+    Open(PathBuf),
+}
+
+pub fn is_named_by_init(dir: &Path) -> bool {
+    dir.to_str().is_some_and(|dir| dir.contains(PLACEHOLDER))
 }
 
 impl Journal {
-    pub fn new(dir: &Path, given: &Options, node: &mut Node) -> Result<Self> {
-        let mut journal = Self {
+    pub fn new(dir: &Path) -> Self {
+        Self {
             dir: dir.into(),
             store: None,
-            started_with: node.stream().plan().options.to_settings(),
-            has_options: *given != Options::default(),
-            batch: Batch::default(),
-            retries: Retries::default(),
-            unanswered: Replies::new(),
-            failure: None,
-        };
-        if !journal.is_named_by_init() {
-            journal.open(dir, node)?;
+            batch: Vec::new(),
+            batch_bytes: 0,
+            batch_changes_state: false,
         }
-        Ok(journal)
     }
 
-    fn is_named_by_init(&self) -> bool {
-        self.dir
-            .to_str()
-            .is_some_and(|dir| dir.contains(PLACEHOLDER))
-    }
-
-    fn open(&mut self, dir: &Path, node: &mut Node) -> Result<()> {
-        let (store, stored) = Store::open(dir)?;
-        if let Some(stored) = stored {
-            self.recover(&stored, node)?;
-        }
-        self.store = Some(store);
-        self.save(node)
-    }
-
-    fn recover(&mut self, stored: &Stored, node: &mut Node) -> Result<()> {
-        let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
-        let max_open = node.stream().max_open();
-        let restored = Options::from_settings(&saved.options).and_then(|options| {
-            Node::restore(&options, saved.max_open, saved.node_id, saved.stream)
-        });
-        *node = stored.understood(restored)?;
-        node.timeline = saved.timeline;
-        (self.retries, self.unanswered) = (saved.retries, saved.unanswered);
-
-        let (mut parser, mut unmarked) = (Parser::new(), Replies::new());
-        for entry in stored.journal()? {
-            let entry = entry?;
-            if entry == ANSWERED {
-                unmarked.clear();
-                continue;
-            }
-            stored.understood(batch::for_each_message(&entry, &mut parser, |message| {
-                let reply = self.answer(message, node, |node| node.handle(message.envelope.body));
-                unmarked.extend(
-                    Identity::of(message)
-                        .map(|it| (it.digest(), String::from_utf8_lossy(&reply.0).into())),
-                );
-                Ok(())
-            }))?;
-        }
-        node.stream().check_rows()?;
-        unmarked.append(&mut self.unanswered);
-        self.unanswered = unmarked;
-        node.end_replay(max_open);
-
-        let given = std::mem::replace(&mut self.started_with, saved.started_with);
-        let in_force = node.stream().plan().options.to_settings();
-        if !self.has_options || given == self.started_with || given == in_force {
-            return Ok(());
-        }
-        Err(stored.other_options(&self.started_with, &given))
-    }
-
-    /// As [`Retries::once`], and notes the request for the next commit.
-    pub fn once<'a>(
-        &mut self,
-        message: &Message,
-        node: &mut Node,
-        handle: impl FnOnce(&mut Node) -> Reply<'a>,
-    ) -> Body {
-        if let Err(failure) = self.admit(message.envelope.body, node) {
-            return Reply::Error(failure).to_body(message.msg_id);
-        }
-        self.batch.push(message);
-        self.answer(message, node, handle)
-    }
-
-    /// Opens the state if this is the `init` that `{node}` has been waiting for.
-    fn admit(&mut self, request: Request, node: &mut Node) -> Result<(), Failure> {
+    /// Whether the state is ready for a request, in a node that has this id so far.
+    pub fn admit(&self, request: Request, own_id: Option<Raw>) -> Result<Admission, Failure> {
         let id = match request {
-            Request::Init { node_id } if self.is_named_by_init() => {
+            Request::Init(Init { node_id }) if is_named_by_init(&self.dir) => {
                 node_id.and_then(Raw::text).unwrap_or_default()
             }
-            Request::Echo { .. } => return Ok(()),
-            _ if self.store.is_some() => return Ok(()),
+            Request::Echo(_) => return Ok(Admission::Ready),
+            _ if self.store.is_some() => return Ok(Admission::Ready),
             _ => {
                 let advice = "send init first: --state needs the node's id";
                 return Err(Code::TemporarilyUnavailable.because(advice));
@@ -168,86 +66,57 @@ impl Journal {
             Err(Failure::bad_member("node_id", problem))
         } else if self.store.is_none() {
             let dir = self.dir.to_string_lossy().replace(PLACEHOLDER, &id);
-            let opened = self.open(dir.as_ref(), node);
-            opened.map_err(|error| Code::Crash.because(self.failure.insert(error)))
-        } else if node.id().and_then(Raw::text) == Some(id) {
-            Ok(())
+            Ok(Admission::Open(dir.into()))
+        } else if own_id.and_then(Raw::text) == Some(id) {
+            Ok(Admission::Ready)
         } else {
             Err(Code::PreconditionFailed.because("this node has its id, and its state, already"))
         }
     }
 
-    /// Gives a reply that was cut off by a kill, or else goes on to the retries and the node.
-    fn answer<'a>(
-        &mut self,
-        message: &Message,
-        node: &mut Node,
-        handle: impl FnOnce(&mut Node) -> Reply<'a>,
-    ) -> Body {
-        if let Some(reply) = self.take_unanswered(message) {
-            return reply;
-        }
-        let accepted = node.stream().counters().taken();
-        let reply = self.retries.once(message, node, handle);
-        // The client has moved on, and a `flush` that it repeats from now on is a new one.
-        if node.stream().counters().taken() != accepted {
-            self.unanswered.clear();
-        }
-        reply
-    }
-
-    fn take_unanswered(&mut self, message: &Message) -> Option<Body> {
-        if self.unanswered.is_empty() || matches!(message.envelope.body, Request::Init { .. }) {
-            return None;
-        }
-        let digest = Identity::of(message)?.digest();
-        let missed = self.unanswered.iter().position(|(old, _)| *old == digest)?;
-        Some(Embedded(self.unanswered.remove(missed)?.1.into()))
-    }
-
-    pub fn batch(&self) -> &Batch {
-        &self.batch
+    /// Notes a request for the next commit.
+    pub fn push(&mut self, request: Request, text: Raw) {
+        let on_one_line = |byte: &u8| if *byte == b'\n' { b' ' } else { *byte };
+        self.batch
+            .push(text.bytes.iter().map(on_one_line).collect());
+        self.batch_bytes += text.bytes.len();
+        self.batch_changes_state |= !matches!(request, Request::Echo(_) | Request::Status);
     }
 
     pub fn is_full(&self) -> bool {
-        self.batch.is_full() || self.failure.is_some()
+        self.batch.len() >= MOST_REQUESTS || self.batch_bytes >= MOST_BYTES
+    }
+
+    /// The line for the requests that are waiting.
+    pub fn batch(&self) -> Vec<u8> {
+        [&b"["[..], &self.batch.join(&b','), b"]"].concat()
     }
 
     /// Puts the batch on disk.
     pub fn commit(&mut self) -> Result<()> {
-        let store = self.store.as_mut().filter(|_| self.batch.changes_state);
-        store.map_or(Ok(()), |store| store.append(self.batch.to_line(), true))
+        let line = self.batch();
+        let store = self.store.as_mut().filter(|_| self.batch_changes_state);
+        store.map_or(Ok(()), |store| store.append(line, true))
     }
 
-    /// The batch's replies are out.
-    pub fn mark_answered(&mut self, node: &mut Node) -> Result<()> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        let store = self.store.as_mut().filter(|_| self.batch.changes_state);
-        self.batch.clear();
-        let Some(store) = store else { return Ok(()) };
+    /// Notes that the batch's replies are out. Returns whether it is time for a new snapshot.
+    pub fn mark_answered(&mut self) -> Result<bool> {
+        let store = self.store.as_mut().filter(|_| self.batch_changes_state);
+        (self.batch, self.batch_bytes, self.batch_changes_state) = (Vec::new(), 0, false);
+        let Some(store) = store else { return Ok(false) };
         store.append(ANSWERED.into(), false)?;
-        if store.wants_snapshot() {
-            self.save(node)
-        } else {
-            Ok(())
-        }
+        Ok(store.wants_snapshot())
     }
+}
 
-    /// Folds the journal into a new snapshot.
-    pub fn save(&mut self, node: &mut Node) -> Result<()> {
-        let Some(store) = &mut self.store else {
-            return Ok(());
-        };
-        let saved = Saved {
-            started_with: self.started_with.clone(),
-            options: node.stream().plan().options.to_settings(),
-            max_open: node.stream().max_open(),
-            node_id: node.id().map(|id| String::from_utf8_lossy(id.bytes).into()),
-            timeline: node.timeline,
-            stream: node.snapshot(),
-            retries: &self.retries,
-            unanswered: self.unanswered.clone(),
-        };
-        store.save(TOOL, &saved)
+/// The messages of a line of the journal.
+pub fn messages(mut line: &[u8]) -> Result<Vec<Raw<'_>>> {
+    let (mut validator, mut messages) = (Scanner::new(Selector::default()), Vec::new());
+    while let [b'[' | b',', rest @ ..] = line {
+        let valid = validator.on_one_line(rest);
+        let message;
+        (message, line) = rest.split_at(valid.context("a request is not JSON")?.text.len());
+        messages.push(Raw::new(message));
     }
+    Ok(messages)
 }

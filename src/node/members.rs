@@ -1,14 +1,14 @@
-//! Checks the members of requests, and words the errors.
+//! Checks the members of requests, and words what is wrong with them.
 
-use super::protocol::{Code, Failure};
+use std::collections::BTreeSet;
+
+use super::protocol::{Body, Code, Failure, Request};
 use crate::json::{Decimal, Raw};
-use crate::stream::Refusal;
 use crate::text::excerpt;
 use crate::time::Duration;
 
-pub fn unknown(kind: Option<Raw>, has_body: bool) -> Failure {
+pub fn unknown(kind: Option<Raw>) -> Failure {
     match kind {
-        _ if !has_body => Failure::bad_member("body", "is missing, or not an object"),
         Some(kind) => Code::NotSupported.because(format_args!(
             "unknown type {}; there are init, echo, watermark, process, configure, flush and status",
             excerpt(kind.bytes)
@@ -45,13 +45,44 @@ pub fn as_members(message: &str) -> String {
     first.split(' ').map(word).collect::<Vec<_>>().join(" ") + rest
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::OutOfRange => {
-                Failure::bad_member("event_time", format_args!("is unusable: {refusal}"))
+/// The misspelled names that there has been a warning about.
+#[derive(Default)]
+pub struct Typos(BTreeSet<String>);
+
+impl Typos {
+    const MOST: usize = 100;
+
+    /// A warning for each unknown member that is nearly a known one which the request lacks.
+    pub fn check(&mut self, body: &Body) -> Vec<String> {
+        let known: &[&str] = match body.request {
+            Request::Watermark(_) => &["msg_id", "max_timestamp", "allowed_lateness_ms"],
+            Request::Process(_) => &["msg_id", "event", "event_time", "watermark"],
+            Request::Init(_) => &["msg_id", "node_id"],
+            Request::Echo(_) => &["msg_id", "echo"],
+            Request::Flush | Request::Status => &["msg_id"],
+            Request::Unknown(None) => &["type"],
+            Request::Configure(_) | Request::Unknown(_) | Request::Missing => &[],
+        };
+        let mut warnings = Vec::new();
+        for name in body.members.0.keys() {
+            let is_meant = |it: &&&str| body.members.get(it).is_none() && is_nearly(name, it);
+            if !(name == "type" || known.contains(&&**name))
+                && let Some(meant) = known.iter().find(is_meant)
+                && self.0.len() < Self::MOST
+                && self.0.insert(name.to_string())
+            {
+                warnings.push(format!(
+                    "the member `{name}` is unknown, and is ignored; did you mean `{meant}`?"
+                ));
             }
-            Refusal::Full { .. } => Code::TemporarilyUnavailable.because(refusal),
         }
+        warnings
     }
+}
+
+/// Case and underscores aside, a long name may be two letters off, and a short one only one.
+fn is_nearly(name: &str, known: &str) -> bool {
+    let bare = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let most = if known.len() > 6 { 2 } else { 1 };
+    name.len() < 2 * known.len() && strsim::osa_distance(&bare(name), &bare(known)) <= most
 }

@@ -1,25 +1,22 @@
 //! The node: a line loop that reads requests on standard input and answers each on standard output.
 //!
 //! [`run`] is the loop, `protocol` has the messages, and [`Node::handle`] says what each request
-//! does. That hands `watermark` and `process` to the pure core, which a [`Stream`] holds:
+//! does. That hands `watermark` and `process` to the pure core, which [`Stream::new`] builds:
 //!
 //! - a [`TumblingWindowAssigner`], or one of its siblings, says which window an event is in;
 //! - a [`WatermarkGenerator`] says how far time has come;
 //! - the [`WindowManager`] keeps the windows, and closes those that the watermark has reached.
 //!
-//! [`Stream`]: crate::stream::Stream
+//! [`Stream::new`]: crate::stream::Stream::new
 //! [`TumblingWindowAssigner`]: highwater::TumblingWindowAssigner
 //! [`WatermarkGenerator`]: highwater::WatermarkGenerator
 //! [`WindowManager`]: highwater::WindowManager
 
-mod batch;
 mod handle;
 mod history;
-mod identity;
 mod inbox;
 mod journal;
 mod members;
-mod message;
 mod outbox;
 mod protocol;
 mod retries;
@@ -32,11 +29,13 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::diagnostics::console::say;
+use crate::json::Raw;
 use crate::plan::options::{Limits, Options};
 use crate::usage::OrUsage;
 use handle::{Node, Notice};
 use history::History;
 use inbox::Inbox;
+use members::Typos;
 use outbox::Outbox;
 use protocol::Envelope;
 
@@ -60,28 +59,29 @@ pub struct NodeArgs {
 pub fn run(args: NodeArgs) -> Result<()> {
     let mut node = Node::new(&args.options, args.limits.max_open).or_usage()?;
     let mut history = History::open(args.state.as_deref(), &args.options, &mut node)?;
-    let mut inbox = Inbox::open(args.limits.max_line, args.state.is_some())?;
+    let mut inbox = Inbox::open(args.limits.max_line)?;
     let mut outbox = Outbox::open(args.bare)?;
+    let mut typos = Typos::default();
 
-    while inbox.wait()? {
-        inbox.for_each_message(|message, line| {
-            let Envelope { src, dest, body } = message.envelope;
+    while let Some(frame) = inbox.next_message()? {
+        let text = Raw::new(frame.json());
+        let message = protocol::parse(text);
+        let Envelope { src, dest, body } = &message;
+        if !body.is_reply {
             // A request that has been answered before gets the same reply, and is not handled again.
-            let reply = history.once(message, &mut node, |node| node.handle(body));
+            let reply = match history.first_reply(&message, text, &mut node) {
+                Some(reply) => reply,
+                None => history.record(node.handle(body.request), body.msg_id, &node),
+            };
             node.stream().check_rows()?;
             outbox.send(Envelope {
-                src: node.id().or(dest),
-                dest: src,
-                body: &reply,
+                src: node.id().or(*dest),
+                dest: *src,
+                body: reply,
             });
-
-            tell(node.take_notices(), line);
-            if history.is_full() || outbox.is_full() {
-                history.release(&mut outbox, &mut node)?;
-            }
-            Ok(())
-        })?;
-        if inbox.is_empty() {
+            tell(typos.check(body), node.take_notices(), frame.line);
+        }
+        if inbox.is_empty() || outbox.is_full() || history.is_full() {
             history.release(&mut outbox, &mut node)?;
         }
     }
@@ -91,8 +91,8 @@ pub fn run(args: NodeArgs) -> Result<()> {
     Ok(())
 }
 
-fn tell(notices: Vec<Notice>, line: u64) {
-    for notice in notices {
+fn tell(typos: Vec<String>, notices: Vec<Notice>, line: u64) {
+    for notice in typos.into_iter().map(Notice::AboutRequest).chain(notices) {
         match notice {
             Notice::AboutRequest(text) => say(format_args!("stdin:{line}: {text}")),
             Notice::AboutStream(text) => say(text),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::protocol::{Body, Envelope};
+use super::protocol::{Envelope, Json};
 use crate::io::output::Output;
 use crate::json::{self, Raw};
 
@@ -22,12 +22,12 @@ impl Outbox {
     }
 
     /// Holds a reply until the next flush.
-    pub fn send(&mut self, reply: Envelope<&Body>) {
+    pub fn send(&mut self, reply: Envelope<Json>) {
         let line = &mut self.out.buffer;
         if self.bare || reply.dest.is_none() {
-            json::write_spaced(line, Raw::new(&reply.body.0));
+            json::write_spaced(line, Raw::new(reply.body.get().as_bytes()));
         } else {
-            json::write_embedding(line, &reply);
+            serde_json::to_writer(&mut *line, &reply).expect("a reply is made of valid JSON");
         }
         line.push(b'\n');
     }

@@ -3,56 +3,133 @@
 
 use std::fmt::Display;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
-use crate::json::{self, Embedded, Raw};
-use crate::stream::Counters;
+use crate::json::{Object, Raw};
+use crate::stream::{Counters, Refusal};
 use crate::time::TimeText;
 
 /// A body that came without an envelope has neither address.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Envelope<'a, Body> {
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Envelope<'a, B> {
+    #[serde(borrow)]
     pub src: Option<Raw<'a>>,
     pub dest: Option<Raw<'a>>,
-    pub body: Body,
+    pub body: B,
 }
 
-/// A member is `None` if it is missing or `null`.
+#[derive(Debug)]
+pub struct Body<'a> {
+    pub msg_id: Option<Raw<'a>>,
+    pub request: Request<'a>,
+    /// It is itself an answer. Answering it could set two nodes talking for ever.
+    pub is_reply: bool,
+    /// The body as it was sent, if it is an object, and its members.
+    pub text: Option<Raw<'a>>,
+    pub members: Object<'a>,
+}
+
+/// The members that any body may have.
+#[derive(Deserialize)]
+struct Header<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Raw<'a>>,
+    msg_id: Option<Raw<'a>>,
+    in_reply_to: Option<Raw<'a>>,
+}
+
+/// A member is `None` if it is missing or `null`, except that `null` can be echoed. The handlers
+/// check the members, so that an error can name the one at fault.
 #[derive(Clone, Copy, Debug)]
 pub enum Request<'a> {
-    Watermark {
-        max_timestamp: Option<Raw<'a>>,
-        allowed_lateness_ms: Option<Raw<'a>>,
-    },
+    Watermark(Watermark<'a>),
     Process(Process<'a>),
     Flush,
     Status,
-    /// The members of the body are the options.
-    Configure {
-        body: Raw<'a>,
-    },
-    Init {
-        node_id: Option<Raw<'a>>,
-    },
-    /// This is the only request in which `null` is a value and not a missing member.
-    Echo {
-        echo: Option<Raw<'a>>,
-    },
-    /// None of the above.
-    Unknown {
-        kind: Option<Raw<'a>>,
-        has_body: bool,
-    },
+    /// The members of this body are the options.
+    Configure(Raw<'a>),
+    Init(Init<'a>),
+    Echo(Echo<'a>),
+    /// The `type` is none of the above, or is not a string.
+    Unknown(Option<Raw<'a>>),
+    /// The body is missing, or is not an object.
+    Missing,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Watermark<'a> {
+    #[serde(borrow)]
+    pub max_timestamp: Option<Raw<'a>>,
+    pub allowed_lateness_ms: Option<Raw<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Process<'a> {
+    #[serde(borrow)]
     pub event: Option<Raw<'a>>,
-    pub event_id: Option<Raw<'a>>,
     pub event_time: Option<Raw<'a>>,
     pub watermark: Option<Raw<'a>>,
     /// This is ignored. It is read only to tell the caller so.
     pub allowed_lateness_ms: Option<Raw<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Init<'a> {
+    #[serde(borrow)]
+    pub node_id: Option<Raw<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Echo<'a> {
+    #[serde(borrow)]
+    pub echo: Option<Raw<'a>>,
+}
+
+/// Deserializes a message, which is an envelope or a body by itself.
+pub fn parse(message: Raw<'_>) -> Envelope<'_, Body<'_>> {
+    let members = Object::of(message);
+    let Envelope::<Option<Raw>> { src, dest, body } = members.read();
+    let is_addressed = src.is_some() || dest.is_some();
+    let is_envelope = match members.get("type") {
+        Some(_) => is_addressed && body.is_some(),
+        None => is_addressed || body.is_some(),
+    };
+    let address = |given: Option<_>| is_envelope.then(|| given.unwrap_or(Raw::NULL));
+    Envelope {
+        src: address(src),
+        dest: address(dest),
+        body: Body::parse(if is_envelope { body } else { Some(message) }),
+    }
+}
+
+impl<'a> Body<'a> {
+    fn parse(text: Option<Raw<'a>>) -> Self {
+        let text = text.filter(|text| text.is_object());
+        let mut members = Object::of(text.unwrap_or(Raw::NULL));
+        members.0.retain(|name, it| !it.is_null() || name == "echo");
+        let header: Header = members.read();
+        let kind = header.kind.filter(|kind| kind.is_string());
+        let name = kind.map(Raw::unquoted).unwrap_or_default();
+        let request = match (&*name, text) {
+            (_, None) => Request::Missing,
+            (b"watermark", _) => Request::Watermark(members.read()),
+            (b"process", _) => Request::Process(members.read()),
+            (b"flush", _) => Request::Flush,
+            (b"status", _) => Request::Status,
+            (b"configure", Some(text)) => Request::Configure(text),
+            (b"init", _) => Request::Init(members.read()),
+            (b"echo", _) => Request::Echo(members.read()),
+            _ => Request::Unknown(kind),
+        };
+        Self {
+            msg_id: header.msg_id,
+            request,
+            is_reply: header.in_reply_to.is_some() || *name == *b"error" || name.ends_with(b"_ok"),
+            text,
+            members,
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -60,14 +137,15 @@ pub struct Process<'a> {
 pub enum Reply<'a> {
     Watermark {
         watermark: Option<TimeText>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        rows: Option<Rows>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        rows: Vec<Json>,
     },
     OnTimeEvent(Judged<'a>),
+    /// The event was behind the watermark. A window may have taken it all the same.
     LateEvent(Judged<'a>),
     FlushOk {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        rows: Option<Rows>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        rows: Vec<Json>,
     },
     StatusOk {
         watermark: Option<TimeText>,
@@ -87,9 +165,6 @@ pub enum Reply<'a> {
     Error(Failure),
 }
 
-/// An array of rows, as `--format jsonl` writes them.
-pub type Rows = Embedded;
-
 #[derive(Debug, Serialize)]
 pub struct Judged<'a> {
     pub event_id: Option<Raw<'a>>,
@@ -101,24 +176,16 @@ pub struct Judged<'a> {
     pub window_start: Option<TimeText>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window_end: Option<TimeText>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rows: Option<Rows>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<Json>,
 }
 
-/// A time needs no escapes, so it is embedded like other values that are JSON already.
-impl Serialize for TimeText {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (text, mut quoted) = (self.as_bytes(), [b'"'; size_of::<TimeText>()]);
-        quoted[1..=text.len()].copy_from_slice(text);
-        serializer.serialize_bytes(&quoted[..text.len() + 2])
-    }
-}
-
-/// A reply as it is sent, and as it is kept for retries.
-pub type Body = Embedded;
+/// Something that has been written already: a row, or the body of a reply.
+pub type Json = Box<RawValue>;
 
 impl Reply<'_> {
-    pub fn to_body(&self, in_reply_to: Option<Raw>) -> Body {
+    /// The body as it is sent, and as it is kept for retries.
+    pub fn to_body(&self, in_reply_to: Option<Raw>) -> Json {
         #[derive(Serialize)]
         struct Members<'a> {
             r#type: &'static str,
@@ -138,16 +205,12 @@ impl Reply<'_> {
             Reply::EchoOk { .. } => "echo_ok",
             Reply::Error(_) => "error",
         };
-        let mut body = Vec::with_capacity(256);
-        json::write_embedding(
-            &mut body,
-            &Members {
-                r#type,
-                in_reply_to,
-                reply: self,
-            },
-        );
-        Embedded(body)
+        let members = Members {
+            r#type,
+            in_reply_to,
+            reply: self,
+        };
+        to_raw_value(&members).expect("a reply is made of valid JSON")
     }
 }
 
@@ -181,5 +244,16 @@ impl Code {
 impl Failure {
     pub fn bad_member(name: &str, problem: impl Display) -> Self {
         Code::MalformedRequest.because(format_args!("`{name}` {problem}"))
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::OutOfRange => {
+                Failure::bad_member("event_time", format_args!("is unusable: {refusal}"))
+            }
+            Refusal::Full { .. } => Code::TemporarilyUnavailable.because(refusal),
+        }
     }
 }

@@ -1,212 +1,140 @@
 //! The replies to recent requests, so that one that is sent again counts once.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::hash::Hash;
 
-use hashbrown::{HashMap, hash_map};
+use hashbrown::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::handle::Node;
-use super::identity::{Digest, Identity};
-use super::message::Message;
-use super::protocol::{Body, Code, Reply, Request};
-use crate::json::{Embedded, Raw};
+use super::protocol::{Body, Envelope};
+use crate::json::{self, Raw, Tokens};
 
 const REMEMBERED: usize = 10_000;
 /// Beyond this, the oldest replies are dropped. Their requests are still known as retries.
 const MOST_REPLY_BYTES: usize = 64 << 20;
 
-/// A longer body is hashed at once instead of kept, so that memory does not follow its size.
-const LONGEST_KEPT: usize = 512;
-
-const FORGOTTEN: &str = "this is a retry, and the request has been counted once; its first reply \
-    is gone, because only the latest 64 MiB of replies are kept";
-
-struct Entry {
-    id: u64,
-    request: Kept,
-    reply: Option<Body>,
+#[derive(Serialize, Deserialize)]
+pub struct Answered {
+    pub digest: Digest,
+    pub reply: Option<String>,
     /// For a flush, how many events had been taken. Once another has been taken, the same request
     /// is a new flush and not a retry.
-    accepted: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<u64>,
 }
 
-/// Hashing a body costs as much as all the rest of a request, and is needed only if its id comes
-/// again. So a short one is kept as it is until then.
-enum Kept {
-    Body(Box<[u8]>),
-    Hash(u64),
-}
-
-impl Entry {
-    fn reply_len(&self) -> usize {
-        self.reply.as_ref().map_or(0, |reply| reply.0.len())
-    }
-
-    fn digest(&self) -> Digest {
-        match &self.request {
-            Kept::Body(body) => Identity {
-                id: self.id,
-                body: Raw::new(body),
-            }
-            .digest(),
-            Kept::Hash(hash) => Digest(self.id, *hash),
-        }
-    }
-}
-
-/// An entry's position is its number among all entries ever made, so it stays the same when older
-/// ones are dropped.
 #[derive(Default)]
 pub struct Retries {
     /// Oldest first.
-    entries: VecDeque<Entry>,
-    first_position: usize,
-    /// The entries before this position have no replies; the others have so many bytes of them.
-    first_with_reply: usize,
+    answered: VecDeque<Answered>,
+    /// The number of each request's latest entry among all that were ever made.
+    numbers: HashMap<Digest, usize>,
+    /// How many entries have been dropped, and how many have been dropped or lost their replies.
+    dropped: usize,
+    without_reply: usize,
     reply_bytes: usize,
-    /// The latest entry with each id, and the entries whose id has come again since.
-    latest: HashMap<u64, usize>,
-    earlier: HashMap<Digest, usize>,
 }
 
 impl Retries {
-    /// The first reply to a request if it is a retry, and else what `handle` gives.
-    pub fn once<'a>(
-        &mut self,
-        message: &Message,
-        node: &mut Node,
-        handle: impl FnOnce(&mut Node) -> Reply<'a>,
-    ) -> Body {
-        let request = message.envelope.body;
-        let can_be_retried = !node.stream().plan().windows.is_global()
-            && matches!(
-                request,
-                Request::Process(_) | Request::Watermark { .. } | Request::Flush
-            );
-        let identity = can_be_retried.then(|| Identity::of(message)).flatten();
-        let accepted = node.stream().counters().taken();
-        if let Some(first) = identity.and_then(|identity| self.find(identity, accepted)) {
-            let forgotten =
-                || Reply::Error(Code::ReplyForgotten.because(FORGOTTEN)).to_body(message.msg_id);
-            return first.reply.clone().unwrap_or_else(forgotten);
-        }
-
-        let reply = handle(node);
-        let body = reply.to_body(message.msg_id);
-        match (reply, identity) {
-            (
-                Reply::ConfigureOk {
-                    is_new_stream: true,
-                },
-                _,
-            ) => *self = Self::default(),
-            (Reply::Error(_), _) | (_, None) => {}
-            (_, Some(identity)) => self.push(Entry {
-                id: identity.id,
-                request: match identity.body.bytes {
-                    body if body.len() <= LONGEST_KEPT => Kept::Body(body.into()),
-                    _ => Kept::Hash(identity.digest().1),
-                },
-                reply: (body.0.len() <= MOST_REPLY_BYTES).then(|| body.clone()),
-                accepted: matches!(request, Request::Flush).then_some(accepted),
-            }),
-        }
-        body
+    /// `taken` is the number of events that have been taken by now.
+    pub fn find(&self, request: Digest, taken: u64) -> Option<&Answered> {
+        let first = &self.answered[self.numbers.get(&request)? - self.dropped];
+        Some(first).filter(|first| first.accepted.is_none_or(|then| then == taken))
     }
 
-    fn find(&self, request: Identity, accepted: u64) -> Option<&Entry> {
-        let at = |position: &usize| &self.entries[position - self.first_position];
-        let latest = at(self.latest.get(&request.id)?);
-        let digest = request.digest();
-        let entry = if latest.digest() == digest {
-            latest
-        } else {
-            at(self.earlier.get(&digest)?)
-        };
-        entry
-            .accepted
-            .is_none_or(|then| then == accepted)
-            .then_some(entry)
-    }
-
-    fn push(&mut self, entry: Entry) {
-        if self.entries.len() >= REMEMBERED
-            && let Some(oldest) = self.entries.pop_front()
+    pub fn push(&mut self, mut new: Answered) {
+        if self.answered.len() >= REMEMBERED
+            && let Some(oldest) = self.answered.pop_front()
         {
-            if !remove_at(&mut self.latest, oldest.id, self.first_position) {
-                remove_at(&mut self.earlier, oldest.digest(), self.first_position);
+            if self.numbers.get(&oldest.digest) == Some(&self.dropped) {
+                self.numbers.remove(&oldest.digest);
             }
-            self.reply_bytes -= oldest.reply_len();
-            self.first_position += 1;
+            self.reply_bytes -= oldest.reply.map_or(0, |reply| reply.len());
+            self.dropped += 1;
+            self.without_reply = self.without_reply.max(self.dropped);
         }
-        let position = self.first_position + self.entries.len();
-        if let Some(previous) = self.latest.insert(entry.id, position) {
-            let entry = &mut self.entries[previous - self.first_position];
-            let digest = entry.digest();
-            entry.request = Kept::Hash(digest.1);
-            self.earlier.insert(digest, previous);
-        }
-        self.reply_bytes += entry.reply_len();
-        self.entries.push_back(entry);
-        self.first_with_reply = self.first_with_reply.max(self.first_position);
+        new.reply.take_if(|reply| reply.len() > MOST_REPLY_BYTES);
+        self.reply_bytes += new.reply.as_ref().map_or(0, String::len);
+        let number = self.dropped + self.answered.len();
+        self.numbers.insert(new.digest, number);
+        self.answered.push_back(new);
         while self.reply_bytes > MOST_REPLY_BYTES {
-            let oldest = &mut self.entries[self.first_with_reply - self.first_position];
-            self.reply_bytes -= oldest.reply_len();
-            oldest.reply = None;
-            self.first_with_reply += 1;
+            let oldest = &mut self.answered[self.without_reply - self.dropped];
+            self.reply_bytes -= oldest.reply.take().map_or(0, |reply| reply.len());
+            self.without_reply += 1;
         }
     }
-}
-
-/// Removes a key if it leads to this position.
-fn remove_at<K: Eq + Hash>(positions: &mut HashMap<K, usize>, key: K, position: usize) -> bool {
-    match positions.entry(key) {
-        hash_map::Entry::Occupied(found) if *found.get() == position => found.remove() == position,
-        _ => false,
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored<'a> {
-    digest: Digest,
-    reply: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    accepted: Option<u64>,
 }
 
 impl Serialize for Retries {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.entries.iter().map(|entry| {
-            Stored {
-                digest: entry.digest(),
-                reply: entry
-                    .reply
-                    .as_ref()
-                    .map(|reply| String::from_utf8_lossy(&reply.0)),
-                accepted: entry.accepted,
-            }
-        }))
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.answered.serialize(to)
     }
 }
 
 impl<'de> Deserialize<'de> for Retries {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let mut retries = Retries::default();
-        for Stored {
-            digest: Digest(id, body),
-            reply,
-            accepted,
-        } in Vec::deserialize(deserializer)?
-        {
-            retries.push(Entry {
-                id,
-                request: Kept::Hash(body),
-                reply: reply.map(|reply| Embedded(reply.into_owned().into())),
-                accepted,
-            });
+        for answered in Vec::deserialize(from)? {
+            retries.push(answered);
         }
         Ok(retries)
     }
+}
+
+/// Stands for a request, however it is spelled: the hash of its `src` and `msg_id`, and that of its
+/// body. Digests are stored, so what goes into them must never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(u64, u64);
+
+impl Digest {
+    /// `None` without a `msg_id`.
+    pub fn of(message: &Envelope<Body>) -> Option<Self> {
+        let sender = hash(message.src.unwrap_or(Raw::NULL), 0);
+        let Body { msg_id, text, .. } = message.body;
+        Some(Self(hash(msg_id?, sender), hash(text?, 0)))
+    }
+}
+
+fn hash(value: Raw, seed: u64) -> u64 {
+    let mut tokens = Tokens::of(value);
+    tokens
+        .next()
+        .map_or(seed, |first| hash_value(first, &mut tokens, seed))
+}
+
+/// The same for equal values, whatever their spacing, escapes and order of members.
+fn hash_value(first: Raw, rest: &mut Tokens, seed: u64) -> u64 {
+    let (mut members, mut last) = (0u64, 0);
+    match first.bytes {
+        b"{" => {
+            while let Some(name) = rest
+                .find(|token| token.bytes != b",")
+                .filter(|name| name.is_string())
+                && let Some(value) = rest.nth(1)
+            {
+                let name = hash_value(name, rest, 0);
+                members = members.wrapping_add(hash_value(value, rest, name));
+            }
+        }
+        b"[" => {
+            last = 1;
+            while let Some(item) = rest
+                .find(|token| token.bytes != b",")
+                .filter(|item| item.bytes != b"]")
+            {
+                last = hash_value(item, rest, last);
+            }
+        }
+        bytes if json::is_canonical(first) => return xxh3_64_with_seed(bytes, seed),
+        _ => {
+            let mut canonical = Vec::new();
+            json::write_canonical(&mut canonical, first);
+            return xxh3_64_with_seed(&canonical, seed);
+        }
+    }
+    xxh3_64_with_seed(
+        [members.to_le_bytes(), last.to_le_bytes()].as_flattened(),
+        seed,
+    )
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::handle::{Node, Notice};
-use super::protocol::{Process, Request};
+use super::protocol::{Process, Request, Watermark};
 use crate::json::Raw;
 use crate::plan::options::Options;
 
@@ -17,13 +17,12 @@ fn node(options: Value) -> Node {
 }
 
 fn reply(node: &mut Node, request: Request) -> Value {
-    serde_json::from_slice(&node.handle(request).to_body(None).0).unwrap()
+    serde_json::from_str(node.handle(request).to_body(None).get()).unwrap()
 }
 
 fn event_at(time: &str) -> Process<'_> {
     Process {
-        event: raw("{}"),
-        event_id: raw("7"),
+        event: raw(r#"{"id":7}"#),
         event_time: raw(time),
         watermark: None,
         allowed_lateness_ms: None,
@@ -31,10 +30,10 @@ fn event_at(time: &str) -> Process<'_> {
 }
 
 fn watermark<'a>(newest: &'a str, lateness: &'a str) -> Request<'a> {
-    Request::Watermark {
+    Request::Watermark(Watermark {
         max_timestamp: raw(newest),
         allowed_lateness_ms: raw(lateness),
-    }
+    })
 }
 
 #[test]

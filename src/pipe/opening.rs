@@ -52,14 +52,14 @@ impl Run {
         let known = resume
             .as_mut()
             .map_or(&mut without_a_state, |resume| &mut resume.files);
-        let mut followers = Followers::open(&followed, known, input, stream.plan(), &console)?;
+        let mut followers = Followers::open(&followed, known, input, &stream, &console)?;
         let starts = match &mut resume {
             Some(resume) => resume
                 .files
-                .recognise(opened, stream.plan(), state.flush, &console)?,
+                .recognise(opened, &stream, state.flush, &console)?,
             None => {
                 opened.iter().try_for_each(Opened::check_start)?;
-                Start::all_fresh(opened, stream.plan(), &console)
+                Start::all_fresh(opened, &stream, &console)
             }
         };
         let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));

@@ -1,6 +1,7 @@
 //! Tells people about late and rejected events: the first ones at once, then a count now and then,
 //! and at the end what would have kept them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::Instant;
@@ -330,10 +331,12 @@ impl Report {
 
 /// The member that is an array of objects, if its name is safe to put into a command.
 fn wrapped_array(event: Raw) -> Option<String> {
-    let is_it = |(name, value): &(String, Raw)| {
+    let is_it = |(name, value): &(Cow<str>, Raw)| {
         let items = value.bytes.strip_prefix(b"[").unwrap_or_default();
         let is_plain = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
         is_plain && (1..=40).contains(&name.len()) && items.trim_ascii().starts_with(b"{")
     };
-    json::members(event).find(is_it).map(|(name, _)| name)
+    json::members(event)
+        .find(is_it)
+        .map(|(name, _)| name.into())
 }

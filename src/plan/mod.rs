@@ -16,7 +16,7 @@ pub mod windows;
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result};
-use highwater::{WatermarkGenerator, Window};
+use highwater::Window;
 
 use crate::time::{Delay, Duration, Time, TimeReader, Zone};
 use aggregates::{Aggregates, Need};
@@ -55,7 +55,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
         let zone = options.time.tz.unwrap_or_default();
-        let windows = Windows::new(&options, zone)?;
+        let windows = Windows::new(&options, false)?;
         let mut fields = Fields::default();
         let keys = fields.list(&options.key).context("--key")?;
         let aggregates = Aggregates::new(lists::aggregates(&options.agg), &mut fields)?;
@@ -104,15 +104,9 @@ impl Plan {
             per_key: false,
             ..self.options
         })?;
-        let is_tumbling = plan.options.gap.is_none() && !plan.options.is_sliding();
-        let windows = if is_tumbling {
-            plan.windows
-        } else {
-            Windows::SlicesOf(plan.windows.into())
-        };
         Ok(Self {
             is_partial: true,
-            windows,
+            windows: Windows::new(&plan.options, true)?,
             ..plan
         })
     }
@@ -162,17 +156,6 @@ impl Plan {
         match self.options.time.max_delay {
             Some(Delay::Of(delay)) => Some(delay),
             Some(Delay::UntilFlush) | None => None,
-        }
-    }
-
-    pub fn generator(&self) -> WatermarkGenerator {
-        let generator = match self.max_delay() {
-            Some(delay) => WatermarkGenerator::new(delay.ticks()),
-            None => WatermarkGenerator::unbounded(),
-        };
-        match self.options.time.max_jump {
-            Some(jump) => generator.with_max_jump(jump.ticks()),
-            None => generator,
         }
     }
 

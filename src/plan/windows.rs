@@ -34,7 +34,18 @@ pub enum Windows {
 }
 
 impl Windows {
-    pub fn new(options: &Options, zone: Zone) -> Result<Self> {
+    /// Partials are gathered for each tumbling window, slice or session.
+    pub fn new(options: &Options, is_partial: bool) -> Result<Self> {
+        let windows = Self::whole(options, options.time.tz.unwrap_or_default())?;
+        let has_slices = is_partial && (options.gap.is_some() || options.is_sliding());
+        Ok(if has_slices {
+            Self::SlicesOf(windows.into())
+        } else {
+            windows
+        })
+    }
+
+    pub fn whole(options: &Options, zone: Zone) -> Result<Self> {
         let offset = options.offset.unwrap_or_default();
         match (options.size, options.gap) {
             (Some(_), Some(_)) => bail!("give --size or --gap, not both"),

@@ -15,13 +15,14 @@ pub mod totals;
 
 use anyhow::{Context, Result, ensure};
 use highwater::{
-    Accumulator, Arrival, InputState, Origin, SavedWindows, Watermark, WatermarkGenerator, Window,
+    Accumulator, Arrival, InputState, Origin, Watermark, WatermarkGenerator, Window,
     WindowAssigner, WindowManager, WindowResult,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::decode::events::Event;
 use crate::plan::Plan;
+use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 use fill::Fill;
@@ -35,7 +36,7 @@ use totals::Totals;
 
 /// What a stream leaves behind for a later process.
 #[derive(Serialize, Deserialize)]
-pub struct Snapshot<E = SavedWindows<Totals, Key>> {
+pub struct Snapshot<E = highwater::Snapshot<Totals, Key>> {
     counters: Counters,
     engine: E,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,6 +48,8 @@ pub struct Snapshot<E = SavedWindows<Totals, Key>> {
 pub struct Stream {
     plan: Plan,
     manager: Manager,
+    /// The generator that a new input starts with.
+    generator: WatermarkGenerator,
     counters: Counters,
     max_open: usize,
     /// The key of the last event.
@@ -60,14 +63,25 @@ pub struct Stream {
 
 /// The way in.
 impl Stream {
+    /// Builds the core from the options.
     pub fn new(plan: Plan, max_open: usize) -> Self {
-        let mut manager = WindowManager::keyed(plan.windows.clone(), plan.generator())
+        // With just `--size`, this is a `TumblingWindowAssigner`.
+        let assigner = Windows::new(&plan.options, plan.is_partial).expect("the plan is checked");
+        let mut generator = match plan.max_delay() {
+            Some(delay) => WatermarkGenerator::new(delay.ticks()),
+            None => WatermarkGenerator::unbounded(),
+        };
+        if let Some(jump) = plan.options.time.max_jump {
+            generator = generator.with_max_jump(jump.ticks());
+        }
+        let mut manager = WindowManager::keyed(assigner, generator.clone())
             .with_update_for(plan.update_for.ticks());
         if plan.options.per_key {
             manager = manager.with_watermark_per_key();
         }
         manager.set_max_open(max_open);
         Self {
+            generator,
             counters: Counters::new(&plan.options),
             stages: Stages::new(&plan),
             has_sieve: sieve::is_needed(&plan),
@@ -80,9 +94,14 @@ impl Stream {
         }
     }
 
-    /// Puts an event into its windows, and counts it.
+    /// Puts an event into its windows, and counts it. Without windows, it is only judged.
     #[inline(always)]
     pub fn add(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
+        if self.plan.windows.is_global() {
+            let verdict = self.observe(event, origin)?;
+            self.count(verdict.fate);
+            return Ok(verdict);
+        }
         self.add_numbered(event, origin, self.counters.read)
     }
 
@@ -153,32 +172,14 @@ impl Stream {
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
     pub fn observe(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
-        let watermark = self.pass_by(event, origin)?;
-        let fate = if sieve::is_filtered(&self.plan, event) {
-            Fate::Filtered
-        } else if watermark.is_ahead_of(event.time.0) {
-            Fate::Late
-        } else {
-            Fate::Accepted
+        let judged = self.manager.judge(&self.key, event.time.0, origin);
+        let judged = judged.map_err(|error| self.full(error))?;
+        let fate = match judged.arrival {
+            _ if sieve::is_filtered(&self.plan, event) => Fate::Filtered,
+            Arrival::OnTime => Fate::Accepted,
+            Arrival::Late => Fate::Late,
         };
-        Ok(Verdict {
-            fate,
-            watermark,
-            window: self.plan.windows.assign(event.time.0).newest,
-        })
-    }
-
-    /// Lets the event whose key is prepared move the watermark. Returns the one that it met.
-    #[inline(always)]
-    fn pass_by(&mut self, event: &Event, origin: Origin) -> Result<Watermark, Refusal> {
-        Ok(match origin {
-            Origin::Input(input) => self
-                .manager
-                .observe(&self.key, event.time.0, input)
-                .map_err(|error| self.full(error))?,
-            Origin::Caller(given) => given,
-            _ => self.watermark(),
-        })
+        Ok(Verdict::of(fate, judged))
     }
 
     /// Counts an event that is filtered or a duplicate. It still moves the watermark.
@@ -196,19 +197,15 @@ impl Stream {
             }
             _ => return Ok(None),
         };
-        let verdict = if fate == Fate::Filtered && sieve::keeps_filling(&self.plan, event) {
-            let placed = self.manager.insert(&self.key, time, origin, |_| ());
-            Verdict::of(fate, placed.map_err(|error| self.full(error))?)
+        let placed = if fate == Fate::Filtered && sieve::keeps_filling(&self.plan, event) {
+            self.manager.insert(&self.key, time, origin, |_| ())
         } else {
             if let Origin::Caller(watermark) = origin {
                 self.advance_watermark(watermark);
             }
-            Verdict {
-                fate,
-                watermark: self.pass_by(event, origin)?,
-                window: self.plan.windows.assign(time).newest,
-            }
+            self.manager.judge(&self.key, time, origin)
         };
+        let verdict = Verdict::of(fate, placed.map_err(|error| self.full(error))?);
         self.count(fate);
         Ok(Some(verdict))
     }
@@ -359,6 +356,10 @@ impl Stream {
         self.manager.set_max_delay(delay.ticks());
     }
 
+    pub fn new_generator(&self) -> WatermarkGenerator {
+        self.generator.clone()
+    }
+
     pub fn inputs(&self) -> &[WatermarkGenerator] {
         self.manager.inputs()
     }
@@ -434,7 +435,7 @@ impl Stream {
             snapshot.fill.as_ref().is_none_or(|it| it.fits(&self.plan)),
             "what --fill remembers does not fit the options"
         );
-        self.manager.resume::<serde_json::Error>(snapshot.engine)?;
+        self.manager.restore_snapshot(snapshot.engine)?;
         self.is_restored = true;
         self.counters = snapshot.counters;
         self.stages.restore(snapshot.fill, snapshot.last_values);

@@ -13,6 +13,7 @@ use crate::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
     Accepted,
+    /// No window took it; without windows, it was behind the watermark.
     Late,
     Rejected,
     /// Left out by `--where`, `--since` or `--until`.
@@ -24,6 +25,8 @@ pub enum Fate {
 #[derive(Clone, Copy, Debug)]
 pub struct Verdict {
     pub fate: Fate,
+    /// Whether its time was before the watermark, whatever its fate.
+    pub is_behind: bool,
     /// The watermark that it was judged against.
     pub watermark: Watermark,
     /// Its newest window.
@@ -35,6 +38,7 @@ impl Verdict {
     pub(super) fn of(fate: Fate, placed: Placement) -> Self {
         Self {
             fate,
+            is_behind: placed.is_behind,
             watermark: placed.watermark,
             window: placed.window,
         }

@@ -164,6 +164,12 @@ impl TimeText {
     }
 }
 
+impl serde::Serialize for TimeText {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.as_str())
+    }
+}
+
 impl FromStr for Zone {
     type Err = Error;
 

@@ -44,7 +44,8 @@ impl<E: Clone> Accumulator for Vec<E> {
 pub enum Arrival {
     /// At least one of its windows took it, even if it was behind the watermark.
     OnTime,
-    /// None of its windows takes events any more.
+    /// No window took it, because none of its windows takes events any more. Being behind the
+    /// watermark is not enough for that; see [`Placement::is_behind`].
     Late,
 }
 
@@ -54,6 +55,9 @@ pub enum Arrival {
 pub struct Placement {
     /// Whether a window took it.
     pub arrival: Arrival,
+    /// Whether its time was before the watermark. If a window took it all the same, the node says
+    /// `late_event` and `accepted`.
+    pub is_behind: bool,
     /// Whether it was taken, but missed some of its sliding windows.
     pub partly_late: bool,
     /// Its newest window; for a session, after merging.
@@ -63,9 +67,18 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// Completes the placement of an event at `time`.
+    pub(super) fn at(self, time: i64) -> Self {
+        Self {
+            is_behind: self.watermark.is_ahead_of(time),
+            ..self
+        }
+    }
+
     pub(super) fn on_time(window: Window, watermark: Watermark) -> Self {
         Self {
             arrival: Arrival::OnTime,
+            is_behind: false,
             partly_late: false,
             window,
             watermark,

@@ -107,6 +107,88 @@ fn a_watermark_before_the_year_zero_does_not_wrap() {
 }
 
 #[test]
+fn values_come_back_as_they_were_spelled() {
+    for (sent, back) in [
+        ("1.50", "1.50"),
+        (
+            "123456789012345678901234567890",
+            "123456789012345678901234567890",
+        ),
+        ("1e999", "1e999"),
+        (r#""\u00e9\ud800""#, r#""\u00e9\ud800""#),
+        ("NaN", r#""NaN""#),
+        ("[ -Infinity ]", r#"["-Infinity"]"#),
+    ] {
+        let input = format!(
+            r#"{{"src":{sent},"body":{{"type":"echo","msg_id":{sent},"echo":{sent}}}}}
+{{"type":"process","event":{{"id":{sent}}},"event_time":1705312800,"watermark":1705312800}}"#
+        );
+        let expected = format!(
+            r#"{{"src":null,"dest":{back},"body":{{"type":"echo_ok","in_reply_to":{back},"echo":{back}}}}}
+{{"type": "on_time_event", "event_id": {back}, "handled": "accepted"}}
+"#
+        );
+        assert_eq!(run("", input).exits(0).stdout, expected);
+    }
+}
+
+#[test]
+fn a_bare_nan_is_not_a_string() {
+    let replies = run("", r#"{"type":"init","node_id":NaN}"#).json();
+    assert_eq!(replies[0]["text"], "`node_id` must be a string");
+}
+
+#[test]
+fn of_two_members_with_one_name_the_last_counts() {
+    for message in [
+        r#"{"type":"flush","echo":2,"type":"echo","echo":1}"#,
+        r#"{"type":"echo","\ud800":0,"echo":2,"\u0065cho":1,"msg_id":5,"msg_id":null}"#,
+        r#"{"body":{"type":"flush","msg_id":5},"body":{"type":"echo","echo":1}}"#,
+    ] {
+        assert_eq!(run("--bare", message).stdout, ECHO_OK, "{message}");
+    }
+}
+
+#[test]
+fn in_reply_to_may_be_null_in_any_request() {
+    let replies = run("", r#"{"type":"configure","in_reply_to":null,"size":"1m"}"#).json();
+    assert_eq!(replies, [json!({"type": "configure_ok"})]);
+}
+
+#[test]
+fn a_member_that_is_nearly_a_missing_one_gets_one_warning() {
+    let watermark = json!({"type": "watermark", "max_timestamp": 1705312800});
+    let process = json!({"type": "process", "event": {}, "event_time": 1705312800});
+    for (request, name, meant) in [
+        (&watermark, "allowed_lateness", Some("allowed_lateness_ms")),
+        (&watermark, "allowedLatenessMs", Some("allowed_lateness_ms")),
+        (&process, "watermrk", Some("watermark")),
+        (&process, "event_times", None),
+        (&process, "id", None),
+        (&process, "trace", None),
+    ] {
+        let mut sent = request.clone();
+        sent[name] = 30000.into();
+        let plain = run("", format!("{request}\n{request}"));
+        let typed = run("", format!("{sent}\n{sent}"));
+        assert_eq!(typed.stdout, plain.stdout);
+        let warning = meant.map(|meant| {
+            format!("highwater: stdin:1: the member `{name}` is unknown, and is ignored; did you mean `{meant}`?\n")
+        });
+        assert_eq!(typed.stderr, warning.unwrap_or_default());
+    }
+}
+
+#[test]
+fn a_file_that_is_given_to_the_node_leads_to_window() {
+    for args in ["--size 1h app.log", "app.log"] {
+        run(args, "")
+            .exits(2)
+            .says("`highwater window` reads files");
+    }
+}
+
+#[test]
 fn help_shows_examples_before_options() {
     let help = run("--help", "").exits(0).stdout;
     assert!(help.find("\"type\"").unwrap() < help.find("--max-line").unwrap());

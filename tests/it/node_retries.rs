@@ -54,20 +54,30 @@ fn a_retry_has_the_same_sender_number_and_values() {
 }
 
 #[test]
-fn retries_need_windows_a_msg_id_and_either_init_or_state() {
+fn retries_need_a_msg_id_and_either_init_or_state() {
     let dir = tempfile::tempdir().unwrap();
     let (plain, with_id) = (process("10:00:00"), numbered(1, process("10:00:00")));
     for (mut node, body, read) in [
         (initialised("--size 1m"), &with_id, 1),
         (Client::start_in(&dir, "--size 1m --state s"), &with_id, 1),
         (Client::start("--size 1m"), &with_id, 2),
-        (initialised(""), &with_id, 2),
+        (initialised(""), &with_id, 1),
+        (Client::start(""), &with_id, 2),
         (initialised("--size 1m"), &plain, 2),
     ] {
         node.ask(body);
         node.ask(body);
         node.expect_status(json!({"read": read}));
     }
+}
+
+#[test]
+fn without_windows_a_retry_is_not_judged_again() {
+    let mut node = initialised("");
+    let first = numbered(1, process("10:00:00"));
+    let reply = node.expect(&first, json!({"handled": "accepted"}));
+    node.ask(&numbered(2, process("10:05:00")));
+    assert_eq!(node.ask(&first), reply);
 }
 
 #[test]

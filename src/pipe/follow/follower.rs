@@ -14,7 +14,7 @@ use crate::pipe::input::rotation::Followed;
 use crate::pipe::input::source::{Progress, Source};
 use crate::pipe::input::start::Stretch;
 use crate::pipe::logs::log::Log;
-use crate::plan::Plan;
+use crate::stream::Stream;
 use crate::time::Timeline;
 
 /// So many of a log's files are remembered, apart from those that are still to be read.
@@ -45,7 +45,7 @@ pub enum Next {
 
 impl Follower {
     /// Goes on from the watermark of the log that has got furthest.
-    pub fn new(search: Search, logs: Vec<Log>, plan: &Plan) -> Self {
+    pub fn new(search: Search, logs: Vec<Log>, stream: &Stream) -> Self {
         let furthest = logs.iter().max_by_key(|log| {
             (
                 log.generator.max_timestamp_seen(),
@@ -54,7 +54,7 @@ impl Follower {
             )
         });
         Self {
-            generator: furthest.map_or_else(|| plan.generator(), |log| log.generator.clone()),
+            generator: furthest.map_or_else(|| stream.new_generator(), |log| log.generator.clone()),
             timeline: furthest.map(|log| log.timeline).unwrap_or_default(),
             search,
             logs,

@@ -23,7 +23,6 @@ use super::logs::log::Log;
 use super::resume::files::Files;
 use super::same_file::refuse_two_names;
 use crate::diagnostics::console::Console;
-use crate::plan::Plan;
 use crate::stream::Stream;
 use follower::{Follower, Next};
 
@@ -58,7 +57,7 @@ impl Followers {
         paths: &[PathBuf],
         files: &mut Files,
         args: &InputArgs,
-        plan: &Plan,
+        stream: &Stream,
         console: &Console,
     ) -> Result<Self> {
         let (logs, mut all) = (group(paths, &files.followed), Vec::new());
@@ -73,7 +72,7 @@ impl Followers {
             let (search, known) =
                 takeover::take_over(live, named, &others, files, args.encoding(), console)
                     .with_context(|| format!("cannot follow {}", live.display()))?;
-            all.push(Follower::new(search, known, plan));
+            all.push(Follower::new(search, known, stream));
         }
         Ok(Self {
             all,

@@ -7,7 +7,7 @@ use highwater::WatermarkGenerator;
 use super::feed::Opened;
 use super::source::Progress;
 use crate::diagnostics::console::Console;
-use crate::plan::Plan;
+use crate::stream::Stream;
 
 pub struct Start {
     pub opened: Opened,
@@ -26,17 +26,17 @@ pub struct Stretch {
 }
 
 impl Start {
-    pub fn fresh(opened: Opened, plan: &Plan) -> Self {
+    pub fn fresh(opened: Opened, stream: &Stream) -> Self {
         Self {
             opened,
             progress: Progress::default(),
-            generator: plan.generator(),
+            generator: stream.new_generator(),
             is_dormant: false,
         }
     }
 
     /// Overlapping patterns easily name a file twice, which gets a warning.
-    pub fn all_fresh(opened: Vec<Opened>, plan: &Plan, console: &Console) -> Vec<Self> {
+    pub fn all_fresh(opened: Vec<Opened>, stream: &Stream, console: &Console) -> Vec<Self> {
         let mut seen = HashSet::new();
         for Opened { name, .. } in opened
             .iter()
@@ -48,7 +48,7 @@ impl Start {
         }
         opened
             .into_iter()
-            .map(|opened| Self::fresh(opened, plan))
+            .map(|opened| Self::fresh(opened, stream))
             .collect()
     }
 }

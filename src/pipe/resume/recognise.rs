@@ -13,7 +13,7 @@ use crate::pipe::input::start::Start;
 use crate::pipe::logs::claim::{Again, Candidate, claim, without_twins};
 use crate::pipe::logs::log::Log;
 use crate::pipe::logs::packed::TextLengths;
-use crate::plan::Plan;
+use crate::stream::Stream;
 use crate::time::Timeline;
 
 const ABSENT_REMEMBERED: usize = 256;
@@ -23,7 +23,7 @@ impl Files {
     pub fn recognise(
         &mut self,
         opened: Vec<Opened>,
-        plan: &Plan,
+        stream: &Stream,
         flush: bool,
         console: &Console,
     ) -> Result<Vec<Start>> {
@@ -66,7 +66,7 @@ impl Files {
         let any_may_rest = !flush && inputs.iter().any(Candidate::has_grown);
         Ok(inputs
             .into_iter()
-            .map(|input| self.take_up(input, plan, timeline, any_may_rest, flush))
+            .map(|input| self.take_up(input, stream, timeline, any_may_rest, flush))
             .collect())
     }
 
@@ -102,14 +102,14 @@ impl Files {
     fn take_up(
         &mut self,
         input: Candidate,
-        plan: &Plan,
+        stream: &Stream,
         timeline: Timeline,
         may_rest: bool,
         flush: bool,
     ) -> Start {
         let is_dormant = may_rest && !input.has_grown();
         let mut opened = input.opened;
-        let mut log = Log::of(&opened, input.known, &plan.generator());
+        let mut log = Log::of(&opened, input.known, &stream.new_generator());
         if !log.timeline.has_begun() {
             log.timeline = timeline;
         }

@@ -51,7 +51,7 @@ fn ticks(grid: &Grid, zone: Zone, width: usize) -> Option<Vec<(usize, String)>> 
         size: Some(size),
         ..Options::default()
     };
-    let windows = Windows::new(&options, zone).ok()?;
+    let windows = Windows::whole(&options, zone).ok()?;
     let first = windows.assign(grid.span.start).newest.start;
     let times = std::iter::successors(Some(first), |time| Some(windows.assign(*time).newest.end));
     let tick = |time| {

@@ -15,4 +15,3 @@ mod state;
 mod stored;
 
 pub use state::{KeyState, Results, Rules};
-pub use stored::OpenWindows;

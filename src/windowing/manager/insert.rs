@@ -1,5 +1,6 @@
 //! The way in: an event is judged against the watermark and added to its pane.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
 
 use super::state::{Origin, WindowManager};
@@ -30,6 +31,48 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         origin: Origin,
         update: impl FnOnce(&mut T),
     ) -> Result<Placement, Error> {
+        self.insert_borrowed(key, time, origin, update)
+    }
+
+    /// As [`insert`](Self::insert) for an event of the first input, whose key may be borrowed, as a
+    /// `&str` is for a `String`. The key is copied only if it is new in its window.
+    ///
+    /// ```
+    /// # use highwater::{accumulators::Count, *};
+    /// let minutes = TumblingWindowAssigner::new(60)?;
+    /// let mut hits = WindowManager::<Count, String>::keyed(minutes, WatermarkGenerator::new(0));
+    /// for (page, time) in [("/a", 1), ("/a", 2), ("/b", 60)] {
+    ///     hits.add_keyed(page, time, Count::add)?;
+    /// }
+    /// let row = hits.drain_closed().next().unwrap();
+    /// assert_eq!((row.key.as_str(), row.value), ("/a", Count(2)));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    pub fn add_keyed<Q>(
+        &mut self,
+        key: &Q,
+        time: i64,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
+        self.insert_borrowed(key, time, Origin::Input(0), update)
+    }
+
+    #[inline(always)]
+    fn insert_borrowed<Q>(
+        &mut self,
+        key: &Q,
+        time: i64,
+        origin: Origin,
+        update: impl FnOnce(&mut T),
+    ) -> Result<Placement, Error>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         self.settle();
         // The usual event is on time, finds room, and changes only its accumulator.
         if let Origin::Input(input) = origin
@@ -38,28 +81,19 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             update(value);
             let placement = Placement::on_time(window, self.watermark);
             self.move_watermark(None, time, input);
-            return Ok(placement);
+            return Ok(placement.at(time));
         }
         let windows = self.assign(time);
-        // Returning the result of `place` directly would make the compiler build the placement of
-        // the fast path above in memory too. Copying it field by field keeps that one in registers.
-        let Placement {
-            arrival,
-            partly_late,
-            window,
-            watermark,
-        } = self.place(key, time, windows, origin, update)?;
-        Ok(Placement {
-            arrival,
-            partly_late,
-            window,
-            watermark,
-        })
+        Ok(self.place(key, time, windows, origin, update)?.at(time))
     }
 
     /// The newest window of an event and its accumulator, unless more than an update is needed.
     #[inline(always)]
-    fn usual_accumulator(&mut self, key: &K, time: i64) -> Option<(Window, &mut T)> {
+    fn usual_accumulator<Q>(&mut self, key: &Q, time: i64) -> Option<(Window, &mut T)>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         if self.tables.is_none() && !self.per_key && !self.rules.assigner.merges() {
             let windows =
                 Some(self.assign(time)).filter(|it| !self.watermark.closes(it.oldest.end))?;
@@ -111,6 +145,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             Origin::Caller(self.watermark),
             update,
         )
+        .map(|placed| placed.at(window.start))
     }
 
     /// The accumulators that an event of `key` at `time` would join: that of its tumbling window or
@@ -131,11 +166,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.held_for(key, self.assign(time))
     }
 
-    pub(super) fn held_for(
+    pub(super) fn held_for<Q>(
         &self,
-        key: &K,
+        key: &Q,
         windows: Assignment,
-    ) -> impl Iterator<Item = &T> + use<'_, T, K, A> {
+    ) -> impl Iterator<Item = &T> + use<'_, T, K, A, Q>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let in_table = self
             .tables
             .as_ref()
@@ -160,16 +199,45 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         Ok(before)
     }
 
+    /// Judges an event by the watermark alone, as if there were no windows: it is late if it is
+    /// behind. An event of an input then moves the watermark. A caller's watermark counts for this
+    /// event only. Fails and panics as [`insert`](Self::insert) does.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::<Vec<()>>::new(TumblingWindowAssigner::new(10)?, WatermarkGenerator::new(0));
+    /// let mut judge = |time| manager.judge(&(), time, Origin::Input(0)).unwrap().arrival;
+    /// assert_eq!([judge(5), judge(5), judge(4)], [Arrival::OnTime, Arrival::OnTime, Arrival::Late]);
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn judge(&mut self, key: &K, time: i64, origin: Origin) -> Result<Placement, Error> {
+        let watermark = match origin {
+            Origin::Input(input) => self.observe(key, time, input)?,
+            Origin::Caller(given) => given,
+        };
+        let place = if watermark.is_ahead_of(time) {
+            Placement::late
+        } else {
+            Placement::on_time
+        };
+        Ok(place(self.assign(time).newest, watermark).at(time))
+    }
+
     /// The general case of `insert`, kept out of line so that the fast path stays small.
     #[inline(never)]
-    fn place(
+    fn place<Q>(
         &mut self,
-        key: &K,
+        key: &Q,
         time: i64,
         windows: Assignment,
         origin: Origin,
         update: impl FnOnce(&mut T),
-    ) -> Result<Placement, Error> {
+    ) -> Result<Placement, Error>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         self.check_room(key, time, windows, origin)?;
         if let Origin::Caller(watermark) = origin {
             self.raise(watermark);
@@ -211,7 +279,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Finds or adds the state of `key`, with an up-to-date generator if keys have their own.
     #[inline(always)]
-    fn id_of(&mut self, key: &K) -> KeyId {
+    fn id_of<Q>(&mut self, key: &Q) -> KeyId
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let id = self.keys.or_add(key);
         if self.per_key {
             let pattern = &self.pattern;

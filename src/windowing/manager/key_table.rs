@@ -3,6 +3,7 @@
 //! With many keys, nearly all the time goes to processor cache misses. So the hash table stores
 //! each hash, and can grow without reading the keys.
 
+use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -59,40 +60,67 @@ impl<T: Accumulator, K: Clone + Ord + Hash> KeyTable<T, K> {
         table
     }
 
+    pub fn states_in_use(&self) -> impl Iterator<Item = &KeyState<T, K>> {
+        self.all
+            .iter()
+            .filter(|state| state.held() > 0 || state.generator.is_some())
+    }
+
     pub fn in_use(&self) -> usize {
         self.by_key.len()
     }
 
-    pub fn get(&self, key: &K) -> Option<&KeyState<T, K>> {
+    pub fn get<Q>(&self, key: &Q) -> Option<&KeyState<T, K>>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         self.id_of(key).map(|id| &self.all[id])
     }
 
     #[inline(always)]
-    pub fn id_of(&self, key: &K) -> Option<KeyId> {
+    pub fn id_of<Q>(&self, key: &Q) -> Option<KeyId>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         self.find(self.hasher.hash_one(key) as u32, key)
     }
 
     #[inline(always)]
-    fn find(&self, hash: u32, key: &K) -> Option<KeyId> {
-        let is_it = |&(other, id): &(u32, u32)| other == hash && self.all[id as usize].key == *key;
+    fn find<Q>(&self, hash: u32, key: &Q) -> Option<KeyId>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
+        let is_it =
+            |&(other, id): &(u32, u32)| other == hash && self.all[id as usize].key.borrow() == key;
         self.by_key
             .find(widen(hash), is_it)
             .map(|&(_, id)| id as usize)
     }
 
-    pub fn or_add(&mut self, key: &K) -> KeyId {
+    pub fn or_add<Q>(&mut self, key: &Q) -> KeyId
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let hash = self.hasher.hash_one(key) as u32;
         self.find(hash, key).unwrap_or_else(|| self.add(hash, key))
     }
 
-    fn add(&mut self, hash: u32, key: &K) -> KeyId {
+    fn add<Q>(&mut self, hash: u32, key: &Q) -> KeyId
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         self.unused[self.sorted..].sort_unstable_by(|a, b| b.cmp(a));
         let id = self.unused.pop().map_or(self.all.len(), |id| id as usize);
         self.sorted = self.unused.len();
 
         match self.all.get_mut(id) {
-            Some(state) => state.key.clone_from(key),
-            None => self.all.push(KeyState::new(key.clone())),
+            Some(state) => key.clone_into(&mut state.key),
+            None => self.all.push(KeyState::new(key.to_owned())),
         }
         self.index(hash, id);
         id

@@ -1,5 +1,6 @@
 //! The limit on what a manager holds.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
 
 use super::state::{Origin, WindowManager};
@@ -31,7 +32,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.max_open = limit;
     }
 
-    pub(super) fn check_room_for_key(&self, key: &K) -> Result<(), Error> {
+    pub(super) fn check_room_for_key<Q>(&self, key: &Q) -> Result<(), Error>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let full = self.per_key && self.keys.in_use() >= self.max_open;
         if full && self.keys.get(key).is_none() {
             Err(Error::TooManyKeys)
@@ -40,13 +45,17 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    pub(super) fn check_room(
+    pub(super) fn check_room<Q>(
         &self,
-        key: &K,
+        key: &Q,
         time: i64,
         windows: Assignment,
         origin: Origin,
-    ) -> Result<(), Error> {
+    ) -> Result<(), Error>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         self.check_room_for_key(key)?;
         let full = self.held >= self.max_open;
         if full && self.would_grow(key, time, windows, origin) {
@@ -57,9 +66,13 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// Whether an event would add a pane without letting another expire.
     #[cold]
-    fn would_grow(&self, key: &K, time: i64, windows: Assignment, origin: Origin) -> bool {
+    fn would_grow<Q>(&self, key: &Q, time: i64, windows: Assignment, origin: Origin) -> bool
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let state = self.keys.get(key);
-        let mut before = self.watermark_of(key);
+        let mut before = state.map_or(self.watermark, |it| it.watermark(self.watermark));
         if let Origin::Caller(given) = origin {
             before = before.max(given);
         }

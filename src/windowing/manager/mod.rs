@@ -13,5 +13,5 @@ mod timers;
 mod watermarks;
 mod window_tables;
 
-pub use snapshot_format::SavedWindows;
+pub use snapshot_format::{RestoreError, Snapshot};
 pub use state::{Origin, WindowManager};

@@ -7,12 +7,12 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::key_table::KeyTable;
-use super::snapshot_format::{self, Fields, SavedWindows};
+use super::snapshot_format::{self, Fields, RestoreError, Snapshot};
 use super::state::{Pending, WindowManager};
 use super::window_tables::WindowTables;
 use crate::windowing::assigner::WindowAssigner;
 use crate::windowing::inputs::Inputs;
-use crate::windowing::key_state::{KeyState, OpenWindows};
+use crate::windowing::key_state::KeyState;
 use crate::windowing::results::Accumulator;
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
@@ -36,22 +36,43 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         K: Serialize,
     {
         self.settle();
+        let keys = Keys(&self.keys, self.tables.as_ref());
+        self.fields(keys, &self.results, &self.late)
+    }
 
+    /// As [`snapshot`](Self::snapshot), as a type that you can name. It is a copy, so the windows
+    /// are in memory twice while it lives.
+    pub fn to_snapshot(&mut self) -> Snapshot<T, K> {
+        self.settle();
+        let keys = match &self.tables {
+            Some(tables) => {
+                let windows = tables.by_key();
+                let keys = windows.chunk_by(|a, b| a.0 == b.0);
+                keys.map(KeyState::with_open_windows).collect()
+            }
+            None => self.keys.states_in_use().cloned().collect(),
+        };
+        Snapshot(self.fields(keys, self.results.clone(), self.late.clone()))
+    }
+
+    fn fields<S, R, L>(&self, keys: S, results: R, late: L) -> Fields<S, R, L> {
         let windows = self.rules.assigner.describe();
         Fields {
             version: snapshot_format::version(windows.is_some()),
             watermark: self.watermark,
             max_delay: self.pattern.max_delay,
             inputs: self.inputs().to_vec(),
-            keys: Keys(&self.keys, self.tables.as_ref()),
-            results: &self.results,
-            late: &self.late,
+            keys,
+            results,
+            late,
             windows,
         }
     }
 
     /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one.
-    /// All inputs come back active. After an error nothing has changed.
+    /// It takes the snapshot's [max delay](Self::max_delay), not the one that this manager was made
+    /// with; call [`set_max_delay`](Self::set_max_delay) afterwards to change it. All inputs come back
+    /// active. After an error nothing has changed.
     ///
     /// If this manager's assigner [describes](WindowAssigner::describe) itself, as the built-in
     /// ones do, a snapshot of other windows is an error. A snapshot that has no description is
@@ -63,16 +84,22 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         T: DeserializeOwned,
         K: DeserializeOwned,
     {
-        self.resume(SavedWindows::deserialize(snapshot)?)
+        self.resume(Snapshot::deserialize(snapshot)?)
     }
 
-    /// As [`restore`](Self::restore), for a snapshot that has been read as a field of something
-    /// larger. It is public only for the binary's state file, and may change in any release.
+    /// As [`restore_snapshot`](Self::restore_snapshot), with an error of `serde`'s.
     #[doc(hidden)]
-    pub fn resume<E: Error>(&mut self, saved: SavedWindows<T, K>) -> Result<(), E> {
-        let SavedWindows(saved) = saved;
+    pub fn resume<E: Error>(&mut self, snapshot: Snapshot<T, K>) -> Result<(), E> {
+        self.restore_snapshot(snapshot).map_err(E::custom)
+    }
+
+    /// As [`restore`](Self::restore), for a [`Snapshot`] that you have read.
+    pub fn restore_snapshot(&mut self, snapshot: Snapshot<T, K>) -> Result<(), RestoreError> {
+        let Snapshot(saved) = snapshot;
         if !saved.keys.iter().all(KeyState::is_in_order) {
-            return Err(E::custom("the snapshot has windows that are out of order"));
+            return Err(RestoreError(
+                "the snapshot has windows that are out of order".into(),
+            ));
         }
         let assigner = &self.rules.assigner;
         if let Some(ours) = assigner.describe() {
@@ -84,7 +111,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 let theirs = saved
                     .windows
                     .map_or(String::new(), |text| format!(" ({text})"));
-                return Err(E::custom(format_args!(
+                return Err(RestoreError(format!(
                     "the snapshot has other windows{theirs} than this manager ({ours})"
                 )));
             }
@@ -150,17 +177,14 @@ struct Keys<'a, T, K>(&'a KeyTable<T, K>, Option<&'a WindowTables<T, K>>);
 impl<T: Accumulator + Serialize, K: Clone + Ord + Hash + Serialize> Serialize for Keys<'_, T, K> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Some(tables) = self.1 else {
-            let in_use = self
-                .0
-                .all
-                .iter()
-                .filter(|state| state.held() > 0 || state.generator.is_some());
-            return serializer.collect_seq(in_use.collect::<Vec<_>>());
+            return serializer.collect_seq(self.0.states_in_use().collect::<Vec<_>>());
         };
         let windows = tables.by_key();
         let keys = || windows.chunk_by(|a, b| a.0 == b.0);
         let mut list = serializer.serialize_seq(Some(keys().count()))?;
-        keys().try_for_each(|windows| list.serialize_element(&OpenWindows::new(windows)))?;
+        keys().try_for_each(|windows| {
+            list.serialize_element(&KeyState::with_open_windows(windows))
+        })?;
         list.end()
     }
 }

@@ -13,7 +13,7 @@ use crate::windowing::results::Accumulator;
 use crate::windowing::watermark::{Watermark, WatermarkGenerator};
 
 /// It is generic over its parts so that it can be written from borrowed ones.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename = "Snapshot")]
 pub struct Fields<S, R, T> {
     pub version: u32,
@@ -51,14 +51,45 @@ pub fn version(has_windows: bool) -> u32 {
     if has_windows { 2 } else { 1 }
 }
 
-/// A snapshot of any version that has been read, for `WindowManager::resume`. It is public only for
-/// the binary's state file, and may change in any release.
-#[doc(hidden)]
-#[derive(Debug)]
-pub struct SavedWindows<T, K = ()>(pub(super) Owned<T, K>);
+/// Everything that events have changed in a manager, as a value of its own. It can be a field of
+/// your checkpoint, in any `serde` format, and later releases can read it.
+///
+/// ```
+/// # use highwater::*;
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Checkpoint {
+///     offset: u64,
+///     windows: Snapshot<Vec<char>>,
+/// }
+///
+/// let fresh = WindowManager::new(TumblingWindowAssigner::new(10)?, WatermarkGenerator::new(5));
+/// let (mut before, mut after) = (fresh.clone(), fresh);
+/// before.add_event(2, 'a');
+/// let saved = serde_json::to_string(&Checkpoint { offset: 1, windows: before.to_snapshot() })?;
+///
+/// let checkpoint: Checkpoint = serde_json::from_str(&saved)?;
+/// after.restore_snapshot(checkpoint.windows)?;
+/// assert_eq!(after.windows(), before.windows());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Snapshot<T, K = ()>(pub(super) Owned<T, K>);
+
+/// Why a manager cannot go on from a snapshot: it is damaged, or is of other windows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RestoreError(pub(super) String);
+
+impl fmt::Display for RestoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for RestoreError {}
 
 impl<'de, T: Accumulator + DeserializeOwned, K: DeserializeOwned> Deserialize<'de>
-    for SavedWindows<T, K>
+    for Snapshot<T, K>
 {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         from.deserialize_struct("Snapshot", FIELDS, AnyVersion(PhantomData))

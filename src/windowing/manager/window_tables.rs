@@ -1,6 +1,7 @@
 //! Tumbling windows that close once, for all keys together. Each is a flat table of its keys, which
 //! is sorted and given out whole, so a key needs no state or timer of its own.
 
+use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
 use std::mem::take;
 
@@ -50,9 +51,14 @@ impl<T, K> Default for Table<T, K> {
 
 impl<T, K: Eq> Table<T, K> {
     #[inline(always)]
-    fn place_of(&self, key: &K, hash: u32) -> Option<usize> {
-        let is_it =
-            |&(other, place): &(u32, u32)| other == hash && self.keys[place as usize].0 == *key;
+    fn place_of<Q>(&self, key: &Q, hash: u32) -> Option<usize>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
+        let is_it = |&(other, place): &(u32, u32)| {
+            other == hash && self.keys[place as usize].0.borrow() == key
+        };
         self.index
             .find(widen(hash), is_it)
             .map(|&(_, place)| place as usize)
@@ -68,7 +74,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
         }
     }
 
-    pub fn get(&self, window: Window, key: &K) -> Option<&T> {
+    pub fn get<Q>(&self, window: Window, key: &Q) -> Option<&T>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let (_, table) = self
             .open
             .last_until(window.start)
@@ -77,7 +87,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
     }
 
     /// The value of a key in a window, and whether it is new.
-    pub fn entry(&mut self, window: Window, key: &K) -> (&mut T, bool) {
+    pub fn entry<Q>(&mut self, window: Window, key: &Q) -> (&mut T, bool)
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         if self.open.get_mut(window.start).is_none() {
             self.add_table(window);
         }
@@ -87,7 +101,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
 
     /// As [`WindowTables::entry`] for the window that holds `time`, if that is open already.
     #[inline(always)]
-    pub fn entry_at(&mut self, time: i64, key: &K) -> Option<(Window, (&mut T, bool))> {
+    pub fn entry_at<Q>(&mut self, time: i64, key: &Q) -> Option<(Window, (&mut T, bool))>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let (_, table) = self
             .open
             .last_until_mut(time)
@@ -180,18 +198,26 @@ impl<T: Accumulator, K: Clone + Ord + Hash> WindowTables<T, K> {
 
 impl<T: Default, K: Clone + Eq> Table<T, K> {
     #[inline(always)]
-    fn entry(&mut self, key: &K, hash: u32) -> (&mut T, bool) {
+    fn entry<Q>(&mut self, key: &Q, hash: u32) -> (&mut T, bool)
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let found = self.place_of(key, hash);
         let place = found.unwrap_or_else(|| self.add(key, hash));
         (&mut self.values[place], found.is_none())
     }
 
     #[inline(never)]
-    fn add(&mut self, key: &K, hash: u32) -> usize {
+    fn add<Q>(&mut self, key: &Q, hash: u32) -> usize
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
         let place = u32::try_from(self.keys.len()).expect("memory runs out long before 2^32 keys");
         self.index
             .insert_unique(widen(hash), (hash, place), |&(hash, _)| widen(hash));
-        self.keys.push((key.clone(), place));
+        self.keys.push((key.to_owned(), place));
         self.values.push(T::default());
         place as usize
     }
