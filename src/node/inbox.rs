@@ -1,28 +1,34 @@
 //! From standard input to the texts of messages.
 
+use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::thread;
 
 use anyhow::{Context, Result};
+use crossbeam_channel::{Receiver, Sender};
 
 use crate::diagnostics::console::say;
+use crate::io::buffer::Buffer;
 use crate::io::explain;
 use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::io::framer::Framer;
 use crate::io::output::unbuffered;
-use crate::io::pipe_reader::{self, Chunks};
 use crate::json::{Scanner, Selector};
 
+/// The thread stops reading when the messages of so many reads are waiting.
+const READS_AHEAD: usize = 16;
 const UNREADABLE: &str = "cannot read standard input";
 const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
 
+/// What one read has brought: valid JSON objects, and a warning for anything else.
+type Arrivals = Vec<Result<Frame, String>>;
+
+/// A thread reads ahead, so that one write and one sync can serve all the requests that have
+/// arrived.
 pub struct Inbox {
-    /// A thread reads ahead, so that one write and one sync can serve all the requests that have
-    /// arrived. `None` after the end of the input.
-    chunks: Option<Chunks>,
-    framer: Framer,
-    validator: Scanner,
-    max_line: usize,
-    next: Option<Frame>,
+    reads: Receiver<io::Result<Arrivals>>,
+    waiting: VecDeque<Result<Frame, String>>,
 }
 
 impl Inbox {
@@ -31,55 +37,65 @@ impl Inbox {
         if file.is_terminal() {
             say(HINT);
         }
+        let (sender, reads) = crossbeam_channel::bounded(READS_AHEAD);
+        let read = move || read_all(file, max_line, &sender).map_err(|it| sender.send(Err(it)));
+        thread::Builder::new().spawn(move || read().is_ok())?;
         Ok(Self {
-            chunks: Some(pipe_reader::spawn(|| Ok(file), Default::default())?),
-            framer: Framer::new(Place::start(Array::Never), max_line),
-            validator: Scanner::new(Selector::default()),
-            max_line,
-            next: None,
+            reads,
+            waiting: VecDeque::new(),
         })
     }
 
-    /// Waits for a valid JSON object. Whatever else comes is reported and passed over.
+    /// Waits for the next message. Input that is none is reported and passed over.
     pub fn next_message(&mut self) -> Result<Option<Frame>> {
-        while !self.has_framed_message() && self.chunks.is_some() {
-            self.read_chunk()?;
-        }
-        Ok(self.next.take())
-    }
-
-    /// Whether there is no further message yet. It never waits.
-    pub fn is_empty(&mut self) -> bool {
-        !self.has_framed_message()
-    }
-
-    fn read_chunk(&mut self) -> Result<()> {
-        let Some(chunk) = self.chunks.as_ref().and_then(|chunks| chunks.recv().ok()) else {
-            self.chunks = None;
-            self.framer.finish();
-            return Ok(());
-        };
-        let mut rest = &chunk.context(UNREADABLE)?[..];
-        while !rest.is_empty() {
-            rest = &rest[self.framer.push_line(rest)..];
-        }
-        Ok(())
-    }
-
-    fn has_framed_message(&mut self) -> bool {
-        while self.next.is_none()
-            && let Some(frame) = self.framer.pop()
-        {
-            let ignore = |why| say(format_args!("stdin:{}: ignored: {why}", frame.line));
-            match frame.kind {
-                Kind::Part => {}
-                Kind::TooLong => ignore(explain::too_long(self.max_line)),
-                Kind::Whole => match self.validator.whole(frame.json()) {
-                    Ok(_) => self.next = Some(frame),
-                    Err(failure) => ignore(explain::not_json(&frame, failure)),
+        loop {
+            match self.waiting.pop_front() {
+                Some(Ok(message)) => return Ok(Some(message)),
+                Some(Err(warning)) => say(warning),
+                None => match self.reads.recv() {
+                    Ok(read) => self.waiting.extend(read.context(UNREADABLE)?),
+                    Err(_ended) => return Ok(None),
                 },
             }
         }
-        self.next.is_some()
+    }
+
+    /// Whether no further message has arrived yet. It never waits.
+    pub fn is_empty(&mut self) -> Result<bool> {
+        if self.waiting.is_empty()
+            && let Ok(read) = self.reads.try_recv()
+        {
+            self.waiting.extend(read.context(UNREADABLE)?);
+        }
+        Ok(!self.waiting.iter().any(Result::is_ok))
+    }
+}
+
+fn read_all(mut file: File, max_line: usize, to: &Sender<io::Result<Arrivals>>) -> io::Result<()> {
+    let mut framer = Framer::new(Place::start(Array::Never), max_line);
+    let (mut validator, mut chunk) = (Scanner::new(Selector::default()), Buffer::default());
+    loop {
+        chunk.read(&mut file)?;
+        let mut rest = &chunk[..];
+        while !rest.is_empty() {
+            rest = &rest[framer.push_line(rest)..];
+        }
+        if chunk.is_empty() {
+            framer.finish();
+        }
+        let arrivals = std::iter::from_fn(|| framer.pop()).filter_map(|frame| {
+            let why = match frame.kind {
+                Kind::Part => return None,
+                Kind::TooLong => explain::too_long(max_line),
+                Kind::Whole => match validator.whole(frame.json()) {
+                    Ok(_) => return Some(Ok(frame)),
+                    Err(failure) => explain::not_json(&frame, failure),
+                },
+            };
+            Some(Err(format!("stdin:{}: ignored: {why}", frame.line)))
+        });
+        if to.send(Ok(arrivals.collect())).is_err() || chunk.is_empty() {
+            return Ok(());
+        }
     }
 }

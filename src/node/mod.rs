@@ -81,7 +81,7 @@ pub fn run(args: NodeArgs) -> Result<()> {
             });
             tell(typos.check(body), node.take_notices(), frame.line);
         }
-        if inbox.is_empty() || outbox.is_full() || history.is_full() {
+        if inbox.is_empty()? || outbox.is_full() || history.is_full() {
             history.release(&mut outbox, &mut node)?;
         }
     }
