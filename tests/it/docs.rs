@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{Run, program, run};
+use crate::helpers::binary::{Run, program, run};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 

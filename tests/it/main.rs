@@ -1,53 +1,97 @@
-//! The integration tests: one binary, a module per topic.
+//! The integration tests: one binary, with a folder for each part that is tested.
 
-mod accounting;
-mod advise;
-mod aggregates;
-mod cases;
-mod choosing;
-mod choosing_model;
-mod client;
-mod diagnosis;
 mod docs;
-mod every_format;
-mod follow;
-mod follow_rotation;
-mod following;
-mod formats;
-mod framing;
-mod inputs;
-mod jobs;
-mod large_jobs;
-mod library;
-mod library_examples;
-mod library_snapshots;
-mod limits;
-mod manners;
-mod model;
-mod nginx;
-mod node;
-mod node_input;
-mod node_retries;
-mod node_streams;
-mod nonsense;
-mod packed;
-mod packing;
-mod partials;
-mod pipe;
-mod real_data;
-mod rotation;
-mod scratch;
-mod signals;
-mod sort;
-mod spelling;
-mod state_faults;
-mod state_node;
-mod state_window;
-mod stored_formats;
-mod support;
-mod terminal;
-mod text_inputs;
-mod threads;
-mod times;
-mod workload;
-mod zones;
+
+/// What any run of the binary keeps to: counters, messages, limits, signals and exit codes.
+mod command {
+    mod accounting;
+    mod conventions;
+    mod large_jobs;
+    mod limits;
+    mod messages;
+    mod signals;
+    mod threads;
+}
+
+/// `--follow`.
+mod follow {
+    mod inputs_and_outputs;
+    mod nginx;
+    mod rotation;
+}
+
+/// No tests: ways to run the binary, seeded inputs, and the naive model.
+mod helpers {
+    pub mod binary;
+    pub mod compression;
+    pub mod follower;
+    pub mod input_formats;
+    pub mod naive_model;
+    pub mod node_client;
+    pub mod pipe_tools;
+    pub mod scratch;
+    pub mod terminal;
+    pub mod workload;
+}
+
+/// How files and pipes are read, in each format.
+mod inputs {
+    mod compressed;
+    mod every_format;
+    mod framing;
+    mod several_and_live;
+    mod tables_and_logs;
+}
+
+/// The library, without the binary.
+mod library {
+    mod against_model;
+    mod examples;
+    mod snapshots;
+}
+
+/// The node.
+mod node {
+    mod odd_input;
+    mod protocol;
+    mod retries;
+    mod streams;
+}
+
+/// Inputs whose answers are on file.
+mod recorded {
+    mod cases;
+    mod jobs;
+    mod public_data;
+}
+
+/// What rows hold, which of them are written, and how.
+mod rows {
+    mod against_model;
+    mod aggregates;
+    mod choosing;
+    mod csv_and_chart;
+}
+
+/// `--state`, and the files that it keeps.
+mod state {
+    mod faults;
+    mod impossible_contents;
+    mod logrotate;
+    mod node;
+    mod stored_formats;
+    mod window;
+}
+
+/// Times, durations, calendars and zones.
+mod time {
+    mod formats_and_calendar;
+    mod zones;
+}
+
+/// `advise`, `merge` and `sort`.
+mod tools {
+    mod advise;
+    mod merge;
+    mod sort;
+}

@@ -1,0 +1,201 @@
+//! Whether messages lead to the right cause.
+
+use serde_json::json;
+
+use crate::helpers::binary::{Live, PATIENCE, run};
+use crate::helpers::node_client::Client;
+use crate::helpers::pipe_tools::events;
+use crate::helpers::scratch::Scratch;
+
+const YEARS: i64 = 100_000_000;
+
+/// Twenty seconds, then `bad`, then twenty more.
+fn around(bad: &[i64]) -> String {
+    events((0..20).chain(bad.iter().copied()).chain(20..40))
+}
+
+#[test]
+fn a_jump_that_makes_events_late_is_named_and_the_advised_guard_keeps_them() {
+    for (options, input, place) in [
+        (
+            "--size 1s --max-delay 1s",
+            around(&[YEARS, YEARS + 1]),
+            "stdin:21 ",
+        ),
+        (
+            "--size 1s --max-delay 1s",
+            around(&[YEARS, 20, 2 * YEARS, 20, 3 * YEARS]),
+            "stdin:21 ",
+        ),
+        ("--size 1d --max-delay 1h", around(&[172_800]), "stdin:21 "),
+        (
+            "--size 1s --max-delay 0s",
+            events([YEARS].into_iter().chain(0..30)),
+            "stdin:1 ",
+        ),
+    ] {
+        let first = run(&format!("window {options}"), &input)
+            .exits(0)
+            .says(&format!("{place}jumped"));
+        let guard = first
+            .stderr
+            .split("--max-jump ")
+            .nth(1)
+            .unwrap()
+            .split(' ')
+            .next()
+            .unwrap();
+        assert_eq!(
+            run(&format!("window {options} --max-jump {guard}"), &input)
+                .exits(0)
+                .stderr,
+            ""
+        );
+    }
+    run(
+        "window --size 1s --max-delay 0s --max-jump 1d",
+        around(&[7_200]),
+    )
+    .says("stdin:21 jumped");
+    run(
+        "window --size 1s --max-delay 0s --key device",
+        around(&[86_400]),
+    )
+    .says("--per-key");
+    for (input, line) in [(around(&[YEARS]), 21), (events([YEARS, 0, 1, 2]), 1)] {
+        let advice = run("advise", input).stdout;
+        assert!(
+            advice.contains(&format!("Furthest ahead:  stdin:{line} ")),
+            "{advice}"
+        );
+        assert!(advice.contains("--max-jump"), "{advice}");
+    }
+}
+
+#[test]
+fn no_line_is_blamed_for_an_event_that_is_simply_old() {
+    for input in [
+        events([100, -YEARS, 101]),
+        around(&[-YEARS]),
+        events([1, 12, 3]),
+    ] {
+        let said = run("window --size 10s --max-delay 0s", input)
+            .says("1 late")
+            .stderr;
+        assert!(!said.contains("--max-jump"), "{said}");
+    }
+}
+
+#[test]
+fn an_array_without_its_end_and_a_file_named_twice_are_pointed_out() {
+    run("window --size 1m", format!("[\n{}", events([1])))
+        .exits(0)
+        .says("no closing ]");
+    let dir = Scratch::new();
+    dir.write("log", events([1]));
+    dir.run("window --size 1m log ./log").exits(0).says("twice");
+}
+
+#[test]
+fn a_rejection_that_takes_other_events_with_it_says_how_far_it_goes() {
+    let indented = events(1..4).replace('{', " {");
+    run(
+        "window --size 1m",
+        format!("{{\"a\":\n{indented}{}", events([4])),
+    )
+    .says("lines 1 to 4");
+    let array = r#"[{"ts":1700000000},{"m":"5" disk"},{"ts":1700000002}]"#;
+    run("window --size 1m", array)
+        .says("34 bytes")
+        .says("a damaged event");
+}
+
+#[test]
+fn events_without_a_time_point_to_a_nested_one_or_to_their_wrapper() {
+    let nested = "{\"id\":1,\"meta\":{\"time\":1700000000}}\n".repeat(5);
+    let said = run("window --size 1m", nested)
+        .exits(1)
+        .says("perhaps `meta.time`")
+        .stderr;
+    assert_eq!(said.matches("id, meta").count(), 2, "{said}");
+    run("window --size 1m", r#"{"Records": [ {"ts":1700000000}]}"#).says("jq -c '.Records[]'");
+}
+
+#[test]
+fn a_misspelled_field_is_reported_while_a_slow_stream_is_open() {
+    let mut live = Live::start("window --size 1s --max-delay 0s --key stauts");
+    live.send(events(0..2).replace('}', ",\"status\":1}"));
+    let warning = live.stderr.recv_timeout(PATIENCE).unwrap();
+    assert!(warning.contains("nearest is `status`"), "{warning}");
+}
+
+#[test]
+fn a_year_of_two_digits_is_not_taken_for_the_first_century() {
+    let read = |pattern, time| {
+        run(
+            &format!("window --size 1d --time-format {pattern}"),
+            format!("{{\"ts\":\"{time}\"}}"),
+        )
+    };
+    read("%d/%m/%Y", "03/04/24").exits(1).says("%y");
+    run("window --size 1d", r#"{"ts":"17/May/15:10:05:03 +0000"}"#)
+        .exits(1)
+        .says("%y");
+    for (pattern, time, year) in [
+        ("%d/%m/%y", "03/04/24", "2024"),
+        ("%d/%m/%Y", "03/04/0024", "0024"),
+    ] {
+        assert_eq!(
+            read(pattern, time).json()[0]["window_start"],
+            format!("{year}-04-03T00:00:00Z")
+        );
+    }
+}
+
+#[test]
+fn percent_f_in_a_pattern_is_the_fraction_of_a_second() {
+    for (pattern, spelled) in [
+        (".%f", ".9"),
+        (".%f", ".900000"),
+        (",%f", ",900"),
+        ("%f", "900000"),
+    ] {
+        let args = format!("window --size 1us --time-format %F_%T{pattern}");
+        let rows = run(
+            &args,
+            format!("{{\"ts\":\"2024-01-15_10:00:00{spelled}\"}}"),
+        )
+        .exits(0)
+        .json();
+        assert_eq!(rows[0]["window_start"], "2024-01-15T10:00:00.900Z");
+    }
+}
+
+#[test]
+fn a_table_keeps_different_keys_apart() {
+    let keys = ["200", "\"200\"", "\"a\"", "\"a \""];
+    let input: String = keys
+        .map(|key| format!("{{\"ts\":1700000040,\"k\":{key}}}\n"))
+        .concat();
+    let table = run("window --size 1m --key k --format table", input)
+        .exits(0)
+        .stdout;
+    let cells: Vec<_> = table
+        .lines()
+        .skip(1)
+        .map(|line| line[44..].trim_end_matches('1').trim())
+        .collect();
+    assert_eq!(cells, ["200", "\"200\"", "a", "\"a \""]);
+}
+
+#[test]
+fn a_full_node_confirms_a_gap_instead_of_jamming() {
+    let mut node = Client::start("--size 1m --max-open 2 --max-jump 1h");
+    for minute in (0..15).chain(10_000..10_015) {
+        let time = 1_700_000_040 + minute * 60;
+        node.expect(
+            &json!({"type": "process", "event": {}, "event_time": time}),
+            json!({"handled": "accepted"}),
+        );
+    }
+}

@@ -1,0 +1,106 @@
+//! Whole jobs with their rows in order, their counters, their messages and their exit codes.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::helpers::binary::{Run, command, fixture, json_lines, public_data};
+use crate::helpers::pipe_tools::lines;
+use crate::helpers::scratch::Scratch;
+use crate::recorded::cases::strings;
+
+/// Runs the jobs of a topic that bring their own input, and returns how many there were.
+pub fn check_jobs(topic: &str) -> usize {
+    check_all(&fixture("jobs.jsonl"), |job| job["topic"] == topic)
+}
+
+/// As [`check_jobs`], for the jobs on files of the public data. For `#[ignore]`d tests.
+pub fn check_jobs_on_files(topic: &str) -> usize {
+    let is_wanted = |job: &Value| job["topic"] == topic && job["file"].is_string();
+    check_all(&public_data("cases/jobs.jsonl"), is_wanted)
+}
+
+fn check_all(path: &Path, is_wanted: impl Fn(&Value) -> bool) -> usize {
+    let mut jobs = json_lines(&fs::read_to_string(path).unwrap());
+    jobs.retain(is_wanted);
+    jobs.iter().for_each(check_job);
+    jobs.len()
+}
+
+fn check_job(job: &Value) {
+    // The test harness shows this if the job fails.
+    println!("{}", job["name"]);
+    let dir = Scratch::new();
+    let mut command = command(&["window", "--stats", "stats"]);
+    command.current_dir(&dir).args(strings(&job["args"]));
+    command.args(job["file"].as_str().map(public_data));
+    let exit = job["exit"].as_i64().unwrap_or(0) as i32;
+    let run = Run::of(command, input_of(job)).exits(exit);
+
+    let words = job.get("says").map(strings).unwrap_or_default();
+    let run = words.into_iter().fold(run, Run::says);
+    if exit != 0 {
+        return;
+    }
+    let (rows, expected) = (run.json(), job["rows"].as_array().unwrap());
+    assert_eq!(rows.len(), expected.len(), "{}", run.stdout);
+    for (row, expected) in rows.iter().zip(expected) {
+        assert!(agrees(row, expected), "{row} is not {expected}");
+    }
+    let stats: Value = serde_json::from_str(&dir.read("stats")).unwrap();
+    let mut counters = job["stats"].as_object().cloned().unwrap_or_default();
+    counters.entry("rejected").or_insert(0.into());
+    for (name, count) in counters {
+        assert_eq!(stats[&name], count, "{name}: {}", run.stderr);
+    }
+}
+
+fn input_of(job: &Value) -> Vec<u8> {
+    if let Some(hex) = job["hex"].as_str() {
+        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+        return (0..hex.len()).step_by(2).map(byte).collect();
+    }
+    lines(job.get("input").map(strings).unwrap_or_default()).into()
+}
+
+/// Only the members that are expected are compared, and floats to nine digits.
+fn agrees(found: &Value, expected: &Value) -> bool {
+    match (found, expected) {
+        (Value::Object(found), Value::Object(expected)) => expected
+            .iter()
+            .all(|(name, value)| found.get(name).is_some_and(|it| agrees(it, value))),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            let [a, b] = [a, b].map(|number| number.as_f64().unwrap());
+            (a - b).abs() <= 1e-9 * a.abs().max(b.abs())
+        }
+        _ => found == expected,
+    }
+}
+
+#[test]
+fn jobs_about_times() {
+    assert_eq!(check_jobs("times"), 8);
+}
+
+#[test]
+fn jobs_about_rows() {
+    assert_eq!(check_jobs("rows"), 11);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_about_rows_on_real_files() {
+    assert_eq!(check_jobs_on_files("rows"), 2);
+}
+
+#[test]
+fn jobs_about_inputs() {
+    assert_eq!(check_jobs("inputs"), 7);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_about_inputs_on_real_files() {
+    assert_eq!(check_jobs_on_files("inputs"), 9);
+}
