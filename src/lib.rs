@@ -35,12 +35,12 @@ pub use windowing::assigner::{
     Assignment, SessionWindowAssigner, SlidingWindowAssigner, TumblingWindowAssigner, Window,
     WindowAssigner,
 };
-pub use windowing::error::Error;
 pub use windowing::inputs::InputState;
+pub use windowing::manager::{Origin, WindowManager};
+pub use windowing::results::{Accumulator, Arrival, Error, Placement, WindowResult};
 #[doc(hidden)]
-pub use windowing::manager::Snapshot as SavedWindows;
-pub use windowing::manager::{Origin, RestoreError, Snapshot, WindowManager};
-pub use windowing::results::{Accumulator, Arrival, Placement, WindowResult};
+pub use windowing::snapshot::Snapshot as SavedWindows;
+pub use windowing::snapshot::{RestoreError, Snapshot};
 pub use windowing::watermark::{Watermark, WatermarkGenerator};
 
 #[cfg(doctest)]

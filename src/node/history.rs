@@ -229,7 +229,6 @@ impl History {
                 unmarked.extend(Digest::of(&message).map(|it| (it, reply.get().into())));
             }
         }
-        node.stream().check_rows()?;
         unmarked.append(&mut self.unanswered);
         self.unanswered = unmarked;
         node.end_replay(max_open);

@@ -73,7 +73,6 @@ pub fn run(args: NodeArgs) -> Result<()> {
                 Some(reply) => reply,
                 None => history.record(node.handle(body.request), body.msg_id, &node),
             };
-            node.stream().check_rows()?;
             outbox.send(Envelope {
                 src: node.id().or(*dest),
                 dest: *src,

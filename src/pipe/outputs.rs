@@ -123,7 +123,7 @@ impl Outputs {
     #[inline(always)]
     pub fn write_rows(&mut self, stream: &mut Stream) -> Result<()> {
         let Some(first) = stream.next_row() else {
-            return stream.check_rows();
+            return Ok(());
         };
         self.write_burst(first, stream)
     }
@@ -134,7 +134,6 @@ impl Outputs {
         while let Some(row) = stream.next_row() {
             self.writer.write(row)?;
         }
-        stream.check_rows()?;
         self.writer.pause()
     }
 

@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use highwater::{Watermark, Window, WindowAssigner};
 use serde::{Deserialize, Serialize};
 
-use super::fitting;
 use super::row::{Results, Row};
 use crate::plan::Plan;
 use crate::time::{Duration, Time};
@@ -53,7 +52,7 @@ impl Fill {
             |time| (Time::MIN.0 - Duration::MAX.0..Time::MAX.0 + Duration::MAX.0).contains(&time);
         let mut keys = self.waiting.iter().chain(&self.done);
         bounds.chain(self.newest).all(is_time)
-            && keys.all(|it| is_time(it.last_end) && fitting::key(&it.key, plan))
+            && keys.all(|it| is_time(it.last_end) && it.key.count_values() == plan.keys.len())
     }
 
     /// The next of `rows`, or an `empty` one that comes before it.

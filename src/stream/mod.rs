@@ -2,15 +2,10 @@
 //! and every pipe tool drive this one [`Stream`].
 
 mod fill;
-mod finish;
-mod fitting;
-mod having;
 mod increase;
 mod outcome;
 pub mod row;
-mod sieve;
 mod stages;
-mod top;
 pub mod totals;
 
 use anyhow::{Context, Result, ensure};
@@ -30,7 +25,6 @@ pub use fill::MOST_EMPTY_WINDOWS;
 use increase::LastValues;
 pub use outcome::{Counters, Fate, Refusal, Remarks, Verdict};
 use row::Row;
-use sieve::Manager;
 use stages::Stages;
 use totals::Totals;
 
@@ -47,18 +41,14 @@ pub struct Snapshot<E = highwater::Snapshot<Totals, Key>> {
 
 pub struct Stream {
     plan: Plan,
-    manager: Manager,
+    manager: WindowManager<Totals, Key, Windows>,
     /// The generator that a new input starts with.
     generator: WatermarkGenerator,
     counters: Counters,
     max_open: usize,
     /// The key of the last event.
     key: Key,
-    has_sieve: bool,
     stages: Stages,
-    /// Whether windows have come from a state, and whether one of them has made no sense.
-    is_restored: bool,
-    is_damaged: bool,
 }
 
 /// The way in.
@@ -84,13 +74,10 @@ impl Stream {
             generator,
             counters: Counters::new(&plan.options),
             stages: Stages::new(&plan),
-            has_sieve: sieve::is_needed(&plan),
             plan,
             manager,
             max_open,
             key: Key::default(),
-            is_restored: false,
-            is_damaged: false,
         }
     }
 
@@ -114,38 +101,46 @@ impl Stream {
         arrival: u64,
     ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
-        if self.has_sieve {
-            return self.add_through_sieve(event, origin, arrival);
-        }
-        self.insert(event, origin, arrival, |_| ())
-    }
-
-    #[inline(never)]
-    fn add_through_sieve(
-        &mut self,
-        event: &Event,
-        origin: Origin,
-        arrival: u64,
-    ) -> Result<Verdict, Refusal> {
-        let id = sieve::id_of(&self.plan, event);
-        let verdict = match self.turn_away(event, id.as_ref(), origin)? {
-            Some(verdict) => verdict,
-            None => self.insert(event, origin, arrival, |totals| {
-                id.into_iter().for_each(|id| totals.add_id(id))
-            })?,
-        };
+        let id = event.id().filter(|_| !self.plan.ids.is_empty());
+        let id = id.map(Key::new);
+        let verdict = if self.is_filtered(event) {
+            self.turn_away(event, Fate::Filtered, origin)
+        } else if id
+            .as_ref()
+            .is_some_and(|id| self.has_id(id, event.time, origin))
+        {
+            self.turn_away(event, Fate::Duplicate, origin)
+        } else {
+            self.insert(event, id, origin, arrival)
+        }?;
         self.stages.note_event(event.time);
         Ok(verdict)
     }
 
-    /// `also` gets the totals that have taken the event.
+    #[inline(always)]
+    fn is_filtered(&self, event: &Event) -> bool {
+        event.is_left_out() || !self.plan.filter.times.contains(&event.time)
+    }
+
+    /// Ids are kept in the totals of their window, slice or session, and so go when it goes.
+    fn has_id(&mut self, id: &Key, time: Time, origin: Origin) -> bool {
+        let is_held = |it: &mut Self| it.manager.peek(&it.key, time.0).any(|it| it.has_id(id));
+        if let Origin::Caller(watermark) = origin
+            && is_held(self)
+        {
+            // The event is judged against the caller's watermark, which may make it late instead.
+            self.advance_watermark(watermark);
+        }
+        is_held(self)
+    }
+
     #[inline(always)]
     fn insert(
         &mut self,
         event: &Event,
+        id: Option<Key>,
         origin: Origin,
         arrival: u64,
-        also: impl FnOnce(&mut Totals),
     ) -> Result<Verdict, Refusal> {
         let aggregates = &self.plan.aggregates;
         let placed = self.manager.insert(
@@ -155,7 +150,7 @@ impl Stream {
             #[inline(always)]
             |totals| {
                 totals.add(aggregates, event, arrival);
-                also(totals);
+                id.into_iter().for_each(|id| totals.add_id(id));
             },
         );
         let placed = placed.map_err(|error| self.full(error))?;
@@ -175,7 +170,7 @@ impl Stream {
         let judged = self.manager.judge(&self.key, event.time.0, origin);
         let judged = judged.map_err(|error| self.full(error))?;
         let fate = match judged.arrival {
-            _ if sieve::is_filtered(&self.plan, event) => Fate::Filtered,
+            _ if self.is_filtered(event) => Fate::Filtered,
             Arrival::OnTime => Fate::Accepted,
             Arrival::Late => Fate::Late,
         };
@@ -183,21 +178,14 @@ impl Stream {
     }
 
     /// Counts an event that is filtered or a duplicate. It still moves the watermark.
-    fn turn_away(
-        &mut self,
-        event: &Event,
-        id: Option<&Key>,
-        origin: Origin,
-    ) -> Result<Option<Verdict>, Refusal> {
-        let time = event.time.0;
-        let fate = match id {
-            _ if sieve::is_filtered(&self.plan, event) => Fate::Filtered,
-            Some(id) if sieve::is_duplicate(&mut self.manager, &self.key, time, id, origin) => {
-                Fate::Duplicate
-            }
-            _ => return Ok(None),
-        };
-        let placed = if fate == Fate::Filtered && sieve::keeps_filling(&self.plan, event) {
+    fn turn_away(&mut self, event: &Event, fate: Fate, origin: Origin) -> Result<Verdict, Refusal> {
+        let (time, plan) = (event.time.0, &self.plan);
+        // Without keys, `--fill` gives a row to a window whose events are all filtered.
+        let makes_row = fate == Fate::Filtered
+            && plan.options.fills()
+            && plan.keys.is_empty()
+            && plan.filter.times.contains(&event.time);
+        let placed = if makes_row {
             self.manager.insert(&self.key, time, origin, |_| ())
         } else {
             if let Origin::Caller(watermark) = origin {
@@ -207,15 +195,14 @@ impl Stream {
         };
         let verdict = Verdict::of(fate, placed.map_err(|error| self.full(error))?);
         self.count(fate);
-        Ok(Some(verdict))
+        Ok(verdict)
     }
 
     /// Adds totals that have been gathered elsewhere.
     pub fn merge(&mut self, key: &Key, window: Window, totals: Totals) -> Result<()> {
-        let plan = &self.plan;
-        let fits = !plan.windows.is_global()
-            && fitting::row(window, key, &totals, plan)
-            && plan.windows_fit(Time(window.start));
+        let fits = !self.plan.windows.is_global()
+            && self.fits(window, key, &totals)
+            && self.plan.windows_fit(Time(window.start));
         ensure!(fits, "the line is damaged: it does not fit its own options");
         // A tally of distinct values is only right if its window grows by one event at a time.
         self.stages.finisher.tallies.clear();
@@ -225,6 +212,16 @@ impl Stream {
         merged
             .map(drop)
             .context("the line does not fit its own options")
+    }
+
+    /// Whether rows can be made of stored totals. A checksum shows that a state or partial is as it
+    /// was written, but not that it makes sense.
+    fn fits(&self, span: Window, key: &Key, totals: &Totals) -> bool {
+        let (plan, start, end) = (&self.plan, Time(span.start), Time(span.end));
+        let is_in_range = plan.range.contains(&start) && plan.range.contains(&end);
+        (plan.windows.is_global() || is_in_range)
+            && key.count_values() == plan.keys.len()
+            && totals.fit(&plan.aggregates)
     }
 
     #[inline(always)]
@@ -264,42 +261,13 @@ impl Stream {
     }
 
     #[inline(never)]
-    fn run_stages(&mut self, mut first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
-        let (plan, is_restored) = (&self.plan, self.is_restored);
-        let fits = |it: &WindowResult<_, _>| {
-            !is_restored || fitting::row(it.window, &it.key, &it.value, plan)
-        };
-        if self.stages.only_finishes()
-            && let Some(closed) = first.take_if(|it| fits(it))
-        {
-            self.counters.rows_written += 1;
-            return Some(
-                self.stages
-                    .finisher
-                    .row(closed, &self.plan, &mut self.stages.remarks),
-            );
-        }
+    fn run_stages(&mut self, first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
         let watermark = self.watermark();
         let closed = first.into_iter().chain(self.manager.drain_closed());
-        let closed = closed.take_while(|it| {
-            self.is_damaged |= !fits(it);
-            !self.is_damaged
-        });
         let row = self.stages.next(closed, watermark, &self.plan);
         self.counters.rows_written += u64::from(row.is_some());
         self.set_max_open(self.max_open);
         row
-    }
-
-    /// Fails if rows have stopped at a stored window that does not fit the plan. That shows only
-    /// when the window closes.
-    pub fn check_rows(&self) -> Result<()> {
-        ensure!(
-            !self.is_damaged,
-            "the state is damaged: a window does not fit its options; restore it from a backup, or \
-             delete it to start over"
-        );
-        Ok(())
     }
 
     /// Closes every window. With `--fill`, that includes the empty ones up to the newest event.
@@ -435,8 +403,12 @@ impl Stream {
             snapshot.fill.as_ref().is_none_or(|it| it.fits(&self.plan)),
             "what --fill remembers does not fit the options"
         );
+        let fits = |(span, key, totals)| self.fits(span, key, totals);
+        ensure!(
+            snapshot.engine.contents().all(fits),
+            "a window does not fit its options"
+        );
         self.manager.restore_snapshot(snapshot.engine)?;
-        self.is_restored = true;
         self.counters = snapshot.counters;
         self.stages.restore(snapshot.fill, snapshot.last_values);
         self.set_max_open(self.max_open);

@@ -1,21 +1,22 @@
 //! The way from closed windows to the rows that are written: finish, fill, having, top.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::iter::from_fn;
 
-use highwater::{Watermark, WindowResult};
+use highwater::{Watermark, Window, WindowResult};
 
 use super::fill::Fill;
-use super::finish::Finisher;
-use super::having;
 use super::increase::LastValues;
 use super::outcome::Remarks;
-use super::row::{Results, Row};
-use super::top::Top;
-use super::totals::Totals;
-use crate::plan::Plan;
-use crate::plan::options::RowOptions;
+use super::row::{Datum, Results, Row};
+use super::totals::{Tally, TooLarge, Totals};
+use crate::json::Raw;
+use crate::plan::aggregates::Function;
+use crate::plan::{Column, Plan};
 use crate::time::Time;
-use crate::value::key::Key;
+use crate::value::key::{self, Key};
+use crate::value::record::Record;
 
 pub struct Stages {
     pub finisher: Finisher,
@@ -24,7 +25,6 @@ pub struct Stages {
     /// The results of a window without events.
     empty: Results,
     pub remarks: Remarks,
-    only_finishes: bool,
 }
 
 impl Stages {
@@ -35,8 +35,6 @@ impl Stages {
             finisher,
             fill: plan.options.fills().then(Fill::default),
             top: Top::default(),
-            only_finishes: plan.options.rows == RowOptions::default()
-                && !plan.aggregates.has_increase(),
             remarks,
         }
     }
@@ -70,7 +68,7 @@ impl Stages {
             Some(fill) => fill.next(&mut finished, watermark, plan, &self.empty),
             None => finished.next(),
         });
-        let mut kept = filled.filter(|row| having::keeps(row, plan, &mut mismatch));
+        let mut kept = filled.filter(|row| meets_having(row, plan, &mut mismatch));
         let row = match plan.options.rows.top {
             Some(count) => self.top.next(&mut kept, count, plan),
             None => kept.next(),
@@ -80,19 +78,162 @@ impl Stages {
         row
     }
 
-    /// Whether each closed window makes one row, and nothing is remembered of it.
-    pub fn only_finishes(&self) -> bool {
-        self.only_finishes
-    }
-
     /// Whether a row may come although no window is waiting to be taken.
     pub fn may_have_rows(&self) -> bool {
-        // This is asked after every event, and the first test nearly always settles it.
-        !self.only_finishes && (self.fill.is_some() || !self.top.is_empty())
+        self.fill.is_some() || !self.top.is_empty()
     }
 
     /// What is remembered of keys, apart from their windows.
     pub fn held(&self) -> usize {
         self.finisher.last_values.len() + self.fill.as_ref().map_or(0, Fill::keys)
     }
+}
+
+/// All tallies are dropped once this many windows have one. Each of those windows is then counted
+/// in full at its next revision.
+const MOST_TALLIED: usize = 50_000;
+
+/// Turns the totals of a closed window into its row, and keeps what later rows need to know of it.
+#[derive(Default)]
+pub struct Finisher {
+    pub last_values: LastValues,
+    /// The counts of distinct values in the last revision of each sliding window.
+    pub tallies: HashMap<(Window, Key), Vec<Tally>>,
+}
+
+impl Finisher {
+    pub fn row(
+        &mut self,
+        closed: WindowResult<Totals, Key>,
+        plan: &Plan,
+        remarks: &mut Remarks,
+    ) -> Row {
+        let WindowResult {
+            window,
+            key,
+            value: mut totals,
+            revision,
+            replaces,
+            ..
+        } = closed;
+        if revision > 0 && totals.has_many_distinct() {
+            if self.tallies.len() == MOST_TALLIED {
+                self.tallies.clear();
+            }
+            totals.recount(self.tallies.entry((window, key.clone())).or_default());
+        }
+        let results = self.results(&key, &mut totals, plan, remarks);
+        Row {
+            window,
+            key,
+            results,
+            revision,
+            replaces,
+        }
+    }
+
+    pub fn results(
+        &mut self,
+        key: &Key,
+        totals: &mut Totals,
+        plan: &Plan,
+        remarks: &mut Remarks,
+    ) -> Results {
+        if plan.is_partial {
+            let json = serde_json::to_string(totals).expect("totals are plain data");
+            return [Datum::Json(json)].into_iter().collect();
+        }
+        let mut results = Results::new();
+        for (index, aggregate) in plan.aggregates.columns.iter().enumerate() {
+            results.push(if aggregate.function == Function::Increase {
+                let (samples, mut reset) = (totals.samples(aggregate), None);
+                let increase = self.last_values.increase(key, index, samples, &mut reset);
+                remarks.reset = remarks.reset.or(reset.map(|time| (index, time)));
+                increase.map_or(Datum::Null, Datum::Number)
+            } else {
+                totals.result(aggregate).unwrap_or_else(|TooLarge| {
+                    remarks.too_large.get_or_insert(index);
+                    Datum::Null
+                })
+            });
+        }
+        results
+    }
+}
+
+/// The columns that the condition tests, as JSON.
+struct Tested(Vec<String>);
+
+impl Record for Tested {
+    fn get(&self, field: usize) -> Option<Raw<'_>> {
+        Some(Raw::new(self.0[field].as_bytes()))
+    }
+}
+
+/// A column that fails for comparing a duration with a bare number is put into `mismatch`.
+fn meets_having(row: &Row, plan: &Plan, mismatch: &mut Option<Column>) -> bool {
+    let Some(having) = &plan.having else {
+        return true;
+    };
+    let values = having
+        .columns
+        .iter()
+        .map(|column| row.get(*column, plan.zone).to_json());
+    let mut field = None;
+    let holds = having
+        .condition
+        .holds(&Tested(values.collect()), &mut field);
+    *mismatch = mismatch.or(field.map(|field| having.columns[field]));
+    holds
+}
+
+/// `--top`: keeps the rows of each window that are greatest in one column.
+#[derive(Default)]
+struct Top {
+    /// What is left of the last window's ranking, with its best row last.
+    ranking: Vec<(Reverse<Key>, Row)>,
+    /// The first row of the window after that.
+    held: Option<Row>,
+}
+
+impl Top {
+    fn is_empty(&self) -> bool {
+        self.ranking.is_empty() && self.held.is_none()
+    }
+
+    /// A window closes for all keys at once, so its rows are all there when the first is.
+    fn next(
+        &mut self,
+        rows: &mut impl Iterator<Item = Row>,
+        count: usize,
+        plan: &Plan,
+    ) -> Option<Row> {
+        if self.ranking.is_empty() {
+            self.held = self.held.take().or_else(|| rows.next());
+            let window = self.held.as_ref()?.window;
+            while let Some(row) = self.held.take_if(|row| row.window == window) {
+                self.ranking.push((Reverse(rank(&row, plan)), row));
+                if self.ranking.len() / 2 > count {
+                    self.keep_best(count);
+                }
+                self.held = rows.next();
+            }
+            self.keep_best(count);
+            self.ranking.reverse();
+        }
+        self.ranking.pop().map(|(_, row)| row)
+    }
+
+    /// The sort is stable, and rows come in order of key. That settles ties.
+    fn keep_best(&mut self, count: usize) {
+        self.ranking.sort_by(|(a, _), (b, _)| a.cmp(b));
+        self.ranking.truncate(count);
+    }
+}
+
+/// Values rank as keys sort, so `null` is the least.
+fn rank(row: &Row, plan: &Plan) -> Key {
+    let (json, mut encoded) = (row.get(plan.by, plan.zone).to_json(), Vec::new());
+    key::encode(&mut encoded, Raw::new(json.as_bytes()));
+    Key::new(&encoded)
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Error;
+use super::results::Error;
 
 /// The times from `start` up to, but not including, `end`.
 ///

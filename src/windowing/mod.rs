@@ -3,11 +3,16 @@
 
 pub mod accumulators;
 pub mod assigner;
-pub mod error;
+mod by_key;
+mod by_window;
 pub mod inputs;
-mod jump;
+mod key_index;
 mod key_state;
 pub mod manager;
+mod merge_cache;
 pub mod results;
+mod revisions;
+pub mod snapshot;
 mod time_map;
+mod timers;
 pub mod watermark;

@@ -108,11 +108,6 @@ impl<V, T: Copy + Ord> TimeMap<V, T> {
         }
     }
 
-    /// Up to eight entries from the front, unless they are in a tree.
-    pub fn first_few(&self) -> impl Iterator<Item = &(T, V)> {
-        self.view().unwrap_or_default().iter().take(8)
-    }
-
     pub fn first(&self) -> Option<(T, &V)> {
         match self.view() {
             Ok(entries) => entries.first().map(in_slice),

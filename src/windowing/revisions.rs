@@ -6,8 +6,8 @@
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::windowing::assigner::Window;
-use crate::windowing::time_map::TimeMap;
+use super::assigner::Window;
+use super::time_map::TimeMap;
 
 /// The runs by their first window. Each ends before the next begins. They are boxed because only a
 /// manager that updates windows has any.

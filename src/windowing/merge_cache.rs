@@ -6,10 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use super::pane::Pane;
-use crate::windowing::assigner::Window;
-use crate::windowing::results::Accumulator;
-use crate::windowing::time_map::TimeMap;
+use super::assigner::Window;
+use super::key_state::Pane;
+use super::results::Accumulator;
+use super::time_map::TimeMap;
 
 /// A block is made of `2^STEP` shorter ones.
 const STEP: u32 = 3;
@@ -38,7 +38,7 @@ impl<T> MergeCache<T> {
     }
 }
 
-pub(super) fn combine<T: Accumulator>(
+pub fn combine<T: Accumulator>(
     slices: &TimeMap<Pane<T>>,
     cache: &mut Option<Box<MergeCache<T>>>,
     window: Window,

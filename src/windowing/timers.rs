@@ -69,14 +69,4 @@ impl Timers {
                 .any(|&Reverse((time, id))| time <= until && test(id)),
         }
     }
-
-    /// Some of the keys whose sessions are due by `until`, mostly the soonest.
-    pub fn some_sessions_due(&self, until: i64) -> impl Iterator<Item = KeyId> + Clone {
-        let all = match self {
-            Self::Heap(heap) if self.is_due(until) => heap.as_slice(),
-            _ => &[],
-        };
-        let soonest = all.iter().take(256);
-        soonest.filter_map(move |&Reverse((time, id))| (time <= until).then_some(id))
-    }
 }

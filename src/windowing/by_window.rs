@@ -1,0 +1,204 @@
+//! Tumbling windows that close once, for all keys together. Each is a flat table of its keys, which
+//! is sorted and given out whole, so a key needs no state or timer of its own.
+
+use std::hash::Hash;
+use std::mem::take;
+
+use super::assigner::{Window, WindowAssigner};
+use super::key_index::{AsKey, KeyIndex};
+use super::key_state::{KeyState, Results, Rules};
+use super::results::{Accumulator, Placement, WindowResult};
+use super::time_map::TimeMap;
+use super::watermark::Watermark;
+
+/// Results are made in batches of this size, so that the cache misses for their values overlap.
+const BATCH: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct ByWindow<T, K> {
+    /// The table of each open window, by the window's start.
+    open: TimeMap<WindowTable<T, K>>,
+    /// The window that is being given out, sorted in reverse so that keys are taken from the end.
+    /// Once it is empty, its memory is reused for the next new window.
+    closing: Option<WindowTable<T, K>>,
+    /// The number of accumulators, over all windows.
+    pub len: usize,
+}
+
+#[derive(Clone, Debug)]
+struct WindowTable<T, K> {
+    window: Window,
+    /// Each key with the index of its value. The values are stored apart, so that sorting moves
+    /// only the keys.
+    keys: Vec<(K, u32)>,
+    values: Vec<T>,
+    index: KeyIndex,
+}
+
+impl<T: Default, K> WindowTable<T, K> {
+    fn new(window: Window) -> Self {
+        // A stream without keys may have millions of windows, each with one value.
+        Self {
+            window,
+            keys: Vec::with_capacity(1),
+            values: Vec::with_capacity(1),
+            index: KeyIndex::default(),
+        }
+    }
+
+    /// Makes a table that has been given out that of a new window. It keeps room for about as many
+    /// keys as it had, so one large window does not make all later ones large.
+    fn reuse(mut self, window: Window) -> Self {
+        let room = 2 * self.values.len();
+        self.values.clear();
+        self.values.shrink_to(room);
+        self.keys.shrink_to(room);
+        self.index.clear();
+        Self { window, ..self }
+    }
+
+    #[inline(always)]
+    fn place_of(&self, key: &(impl AsKey<K> + ?Sized), hash: u32) -> Option<usize> {
+        self.index.find(hash, |place| key.is(&self.keys[place].0))
+    }
+
+    /// The value of `key`. If that is new, it is counted in `len`.
+    #[inline(always)]
+    fn entry(&mut self, key: &(impl AsKey<K> + ?Sized), len: &mut usize) -> &mut T {
+        let hash = self.index.hash(key);
+        let place = self.place_of(key, hash).unwrap_or_else(|| {
+            *len += 1;
+            self.add(key.to_owned(), hash)
+        });
+        &mut self.values[place]
+    }
+
+    #[inline(never)]
+    fn add(&mut self, key: K, hash: u32) -> usize {
+        let place = self.keys.len();
+        self.index.insert(hash, place);
+        self.keys.push((key, place as u32));
+        self.values.push(T::default());
+        place
+    }
+}
+
+impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
+    pub fn new() -> Self {
+        Self {
+            open: TimeMap::default(),
+            closing: None,
+            len: 0,
+        }
+    }
+
+    /// Takes over the panes of stored key states.
+    pub fn of(mut states: Vec<KeyState<T, K>>, assigner: &impl WindowAssigner) -> Self {
+        let (mut all, mut len) = (Self::new(), 0);
+        while let Some(mut state) = states.pop() {
+            while let Some((start, value)) = state.take_pane() {
+                let (table, before) = (all.table(assigner.assign(start).newest), len);
+                match table.entry(&state.key, &mut len) {
+                    held if len == before => held.absorb(value),
+                    new => *new = value,
+                }
+            }
+            // The list shrinks as the tables grow, so that the windows are not in memory twice.
+            if states.len() < states.capacity() / 8 * 7 {
+                states.shrink_to_fit();
+            }
+        }
+        Self { len, ..all }
+    }
+
+    /// Adds an event to its window, unless that has closed.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        rules: &Rules<impl WindowAssigner>,
+        key: &(impl AsKey<K> + ?Sized),
+        time: i64,
+        watermark: Watermark,
+        update: impl FnOnce(&mut T),
+    ) -> Placement {
+        let mut len = self.len;
+        let table = match self.open.last_until_mut(time) {
+            Some((_, table)) if time < table.window.end => table,
+            _ => match rules.assign(time).newest {
+                window if watermark.closes(window.end) => {
+                    return Placement::late(window, watermark);
+                }
+                window => self.table(window),
+            },
+        };
+        update(table.entry(key, &mut len));
+        let placement = Placement::on_time(table.window, watermark);
+        self.len = len;
+        placement
+    }
+
+    /// Finds or opens the table of `window`.
+    #[cold]
+    fn table(&mut self, window: Window) -> &mut WindowTable<T, K> {
+        if self.open.get_mut(window.start).is_none() {
+            let table = match self.closing.take_if(|table| table.keys.is_empty()) {
+                Some(table) => table.reuse(window),
+                None => WindowTable::new(window),
+            };
+            self.open.insert(window.start, table);
+        }
+        self.open.get_mut(window.start).expect("it is open by now")
+    }
+
+    pub fn get(&self, window: Window, key: &(impl AsKey<K> + ?Sized)) -> Option<&T> {
+        let (start, table) = self.open.last_until(window.start)?;
+        let place = table.place_of(key, table.index.hash(key))?;
+        (start == window.start).then(|| &table.values[place])
+    }
+
+    pub fn oldest_end(&self) -> Option<i64> {
+        self.open.first().map(|(_, table)| table.window.end)
+    }
+
+    pub fn newest_end(&self) -> Option<i64> {
+        let (_, table) = self.open.last_until(i64::MAX)?;
+        Some(table.window.end)
+    }
+
+    /// Gives out the next few keys of the windows that end by `until`. Returns false if there are
+    /// none.
+    pub fn close_some(&mut self, until: i64, results: &mut Results<T, K>) -> bool {
+        if self.closing.as_ref().is_none_or(|it| it.keys.is_empty())
+            && let Some((start, _)) = self.open.first().filter(|(_, it)| it.window.end <= until)
+            && let Some(mut table) = self.open.remove(start)
+        {
+            table.keys.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+            self.closing = Some(table);
+        }
+        let Some(table) = &mut self.closing else {
+            return false;
+        };
+        let count = table.keys.len().min(BATCH);
+        let keys = table.keys.drain(table.keys.len() - count..).rev();
+        results.extend(keys.map(|(key, place)| WindowResult {
+            window: table.window,
+            key,
+            value: take(&mut table.values[place as usize]),
+            revision: 0,
+            replaces: Vec::new(),
+        }));
+        self.len -= count;
+        count > 0
+    }
+
+    /// Every open window of every key, in order of key and then of time.
+    pub fn sorted_by_key(&self) -> Vec<(&K, &Window, &T)> {
+        let mut all = Vec::new();
+        for (_, table) in self.open.from(i64::MIN) {
+            let entries = table.keys.iter().zip(&table.values);
+            all.extend(entries.map(|((key, _), value)| (key, &table.window, value)));
+        }
+        all.sort_unstable_by_key(|&(key, window, _)| (key, window));
+        all
+    }
+}

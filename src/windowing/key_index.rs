@@ -1,0 +1,74 @@
+//! Finds a key's place in a list.
+//!
+//! With many keys, nearly all the time goes to processor cache misses. So the index stores each
+//! key's hash, and can grow without reading the keys.
+
+use std::borrow::Borrow;
+use std::hash::{BuildHasher, Hash};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+/// A key `K`, or a borrowed form of it, as `str` is of `String`.
+pub trait AsKey<K>: Hash + ToOwned<Owned = K> {
+    fn is(&self, key: &K) -> bool;
+}
+
+impl<Q: Hash + Eq + ToOwned + ?Sized> AsKey<Q::Owned> for Q {
+    #[inline(always)]
+    fn is(&self, key: &Q::Owned) -> bool {
+        key.borrow() == self
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KeyIndex {
+    /// The hash and the place of each key.
+    places: HashTable<(u32, u32)>,
+    hasher: DefaultHashBuilder,
+}
+
+/// Repeats a 32-bit hash in both halves, because the table uses both the high and the low bits.
+#[inline(always)]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl KeyIndex {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    #[inline(always)]
+    pub fn hash(&self, key: &(impl Hash + ?Sized)) -> u32 {
+        self.hasher.hash_one(key) as u32
+    }
+
+    /// The place with this hash whose key is the right one.
+    #[inline(always)]
+    pub fn find(&self, hash: u32, is_right: impl Fn(usize) -> bool) -> Option<usize> {
+        let is_it = |&(other, place): &(u32, u32)| other == hash && is_right(place as usize);
+        let (_, place) = self.places.find(widen(hash), is_it)?;
+        Some(*place as usize)
+    }
+
+    pub fn insert(&mut self, hash: u32, place: usize) {
+        let place = u32::try_from(place).expect("memory runs out long before 2^32 keys");
+        self.places
+            .insert_unique(widen(hash), (hash, place), |&(hash, _)| widen(hash));
+    }
+
+    /// Returns whether it was there.
+    pub fn remove(&mut self, hash: u32, place: usize) -> bool {
+        let is_it = |entry: &(u32, u32)| *entry == (hash, place as u32);
+        let found = self.places.find_entry(widen(hash), is_it);
+        found.map(|entry| entry.remove()).is_ok()
+    }
+
+    /// Empties the index. It keeps room for as many keys as it had, but not for more: clearing costs
+    /// in proportion to the room.
+    pub fn clear(&mut self) {
+        let len = self.len();
+        self.places.clear();
+        self.places.shrink_to(2 * len, |_| 0);
+    }
+}
