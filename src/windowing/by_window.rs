@@ -202,3 +202,25 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         all
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reused_table_does_not_keep_the_room_of_a_large_window_for_ever() {
+        let window = Window { start: 0, end: 1 };
+        let mut table = WindowTable::<u8, u32>::new(window);
+        for keys in [10_000, 1] {
+            (0..keys).for_each(|key| *table.entry(&key, &mut 0) += 1);
+            table.keys.clear();
+            table = table.reuse(window);
+        }
+        let room = [
+            table.keys.capacity(),
+            table.values.capacity(),
+            table.index.room(),
+        ];
+        assert!(room.iter().all(|room| *room < 20), "{room:?}");
+    }
+}

@@ -72,3 +72,12 @@ impl KeyIndex {
         self.places.shrink_to(2 * len, |_| 0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    impl super::KeyIndex {
+        pub fn room(&self) -> usize {
+            self.places.capacity()
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! The library against the naive model, and at its edges.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use highwater::*;
@@ -78,6 +79,19 @@ fn as_row(mut result: WindowResult<Vec<usize>, u8>) -> Row {
     }
 }
 
+/// Leaves out each row that only repeats its window's last one, and takes it off later revisions.
+fn without_repeats(mut rows: Vec<Row>) -> Vec<Row> {
+    let mut written = BTreeMap::<_, (Vec<usize>, u64)>::new();
+    rows.retain_mut(|row| {
+        let (last, repeats) = written.entry((row.key, row.start, row.end)).or_default();
+        let is_new = std::mem::replace(last, row.events.clone()) != row.events;
+        *repeats += u64::from(!is_new);
+        row.revision -= *repeats;
+        is_new
+    });
+    rows
+}
+
 /// Does the same random things to a manager and to the model. Returns the number of rows.
 fn compare<A: WindowAssigner + Clone>(
     seed: u64,
@@ -92,8 +106,9 @@ fn compare<A: WindowAssigner + Clone>(
         rng.choice([1, 10, 50, 600]).unwrap(),
         rng.u8(1..4),
     );
-    // When a distrusted window that can be updated is written again is left open.
-    let may_flush = rules.max_jump.is_none() || rules.update_for == 0;
+    // Once a window that the jump guard distrusts has been flushed, an update of an earlier one may
+    // open it again, although it has no new event.
+    let may_repeat = rules.max_jump.is_some() && rules.update_for > 0;
     for step in 0..rng.usize(..300) {
         let context = format_args!("seed {seed}, step {step}, {rules:?}");
         now += if rng.u32(..60) == 0 {
@@ -103,7 +118,7 @@ fn compare<A: WindowAssigner + Clone>(
         };
         let time = now - rng.i64(0..disorder) + if rng.u32(..50) == 0 { 400 } else { 0 };
         match rng.u32(..150) {
-            0 if may_flush => {
+            0 => {
                 ours.flush();
                 model.flush();
             }
@@ -136,6 +151,7 @@ fn compare<A: WindowAssigner + Clone>(
                     model.pass_time(7);
                 }
             }
+            7..=10 if may_repeat => assert!(ours.count_open() >= model.open_windows(), "{context}"),
             7..=10 => assert_eq!(ours.count_open(), model.open_windows(), "{context}"),
             choice => {
                 let (key, input) = (rng.u8(..keys), rng.usize(..inputs));
@@ -175,6 +191,9 @@ fn compare<A: WindowAssigner + Clone>(
     ours.flush();
     model.flush();
     rows.extend(ours.drain_closed().map(as_row));
+    if may_repeat {
+        rows = without_repeats(rows);
+    }
     let first_difference = rows
         .iter()
         .zip(&model.rows)
@@ -332,6 +351,26 @@ fn a_distrusted_window_that_is_updated_after_a_flush_keeps_its_events() {
     assert_eq!(flushed(&[1, 900]), [(0, vec![1]), (0, vec![900])]);
     assert_eq!(flushed(&[]), []);
     assert_eq!(flushed(&[901]), [(1, vec![900, 901])]);
+}
+
+#[test]
+fn an_event_after_a_flush_is_in_all_its_distrusted_windows() {
+    const DAY: i64 = 86_400;
+    let generator = WatermarkGenerator::new(0).with_max_jump(3_600);
+    let windows = SlidingWindowAssigner::new(60_000, 1_000).unwrap();
+    let mut manager = WindowManager::new(windows, generator).with_update_for(60_000);
+    let ahead = (0..60).flat_map(|n| [(DAY + n) * 1_000, 12]);
+    for time in (0..12).chain(ahead) {
+        manager.add_event(time, false);
+    }
+    manager.flush();
+    manager.drain_closed().for_each(drop);
+    manager.add_event((DAY + 30) * 1_000, true);
+    manager.flush();
+    let with_it = manager
+        .drain_closed()
+        .filter(|row| row.value.contains(&true));
+    assert_eq!(with_it.count(), 60);
 }
 
 #[test]
