@@ -1,7 +1,8 @@
 """Check that a new build behaves as a released one: compare.py OLD_BINARY NEW_BINARY [TEXT].
 
 Standard output, exit codes and output files must be the same bytes. Differences on standard error
-are only reported. TEXT picks the scenarios whose description has it.
+are only reported. TEXT picks the scenarios whose description has it. Scenarios that need what
+OLD does not have in its help are skipped.
 """
 
 import argparse
@@ -10,13 +11,17 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from random import Random
 
-from scenarios import Scenario, Step, all_scenarios
+from scenarios import GROUPS, Scenario, Step
 
 PATIENCE_SECONDS = 60
 ENVIRONMENT = {
@@ -30,23 +35,39 @@ GROWING_TEXT = re.compile(
 Observed = dict[str, bytes]
 
 
+def wait_for_save(follower: subprocess.Popen[bytes], state: Path, events: int) -> None:
+    """Give up if the run ends or is stuck. Its exit code and its files then show what is wrong."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while follower.poll() is None and time.monotonic() < deadline:
+        read = state.exists() and re.search(rb'"read":(\d+)', state.read_bytes())
+        if read and int(read[1]) >= events:
+            return
+        time.sleep(0.01)
+
+
 def run(binary: Path, step: Step, folder: Path) -> Observed:
+    for name, new_name in step.rename.items():
+        (folder / name).rename(folder / new_name)
+    for name in step.remove:
+        (folder / name).unlink()
     for name, added in step.append.items():
         with (folder / name).open("ab") as file:
             file.write(added)
-    done = subprocess.run(
-        [binary, *shlex.split(step.args)],
-        input=step.stdin,
-        cwd=folder,
-        env=ENVIRONMENT,
-        capture_output=True,
-        timeout=PATIENCE_SECONDS,
-        check=False,
-    )
+    command, pipe = [str(binary), *shlex.split(step.args)], subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=folder, env=ENVIRONMENT, stdin=pipe, stdout=pipe, stderr=pipe
+    ) as process:
+        try:
+            if step.stop_at is not None:
+                wait_for_save(process, folder / "state/state", step.stop_at)
+                process.terminate()
+            stdout, stderr = process.communicate(step.stdin, PATIENCE_SECONDS)
+        finally:
+            process.kill()
     return {
-        "exit code": b"%d" % done.returncode,
-        "stdout": GROWING_TEXT.sub(rb"\1", done.stdout),
-        "stderr": done.stderr,
+        "exit code": b"%d" % process.returncode,
+        "stdout": GROWING_TEXT.sub(rb"\1", stdout),
+        "stderr": stderr,
         **{
             f"file {path.name}": path.read_bytes()
             for path in folder.iterdir()
@@ -87,26 +108,37 @@ def first_difference(old: bytes | None, new: bytes | None) -> str:
     return f"    line {number}\n    old {was[start:][:300]!r}\n    new {now[start:][:300]!r}"
 
 
-def compare(
-    old: Path, new: Path, scenario: Scenario, root: Path
-) -> tuple[list[str], list[str]]:
-    """Return the differences that fail the check, and those on standard error."""
-    old_folder, new_folder = root / "old", root / "new"
-    old_folder.mkdir()
-    for step in scenario.stored:
-        if step.killed:
-            run_and_kill(old, step, old_folder)
-        else:
-            seen = run(old, step, old_folder)
-            assert int(seen["exit code"]) == step.code, (step.args, seen["stderr"])
-    shutil.copytree(old_folder, new_folder)
+def check_exit_code(step: Step, seen: Observed) -> None:
+    """A mistyped scenario would be refused by both builds alike, and compare nothing."""
+    code = step.code if step.stop_at is None else 128 + signal.SIGTERM
+    assert int(seen["exit code"]) == code, (step.args, seen["stderr"])
 
+
+def observe(old: Path, new: Path, scenario: Scenario) -> list[list[Observed]]:
+    """Both builds run in the same folder, since the state of a followed log has its full path."""
+    with tempfile.TemporaryDirectory() as root:
+        folder, copy = Path(root, "work"), Path(root, "copy")
+        folder.mkdir()
+        for step in scenario.stored:
+            if step.killed:
+                run_and_kill(old, step, folder)
+            else:
+                check_exit_code(step, run(old, step, folder))
+        shutil.copytree(folder, copy)
+        was = [run(old, step, folder) for step in scenario.compared]
+        shutil.rmtree(folder)
+        copy.rename(folder)
+        return [was, [run(new, step, folder) for step in scenario.compared]]
+
+
+def compare(old: Path, new: Path, scenario: Scenario) -> tuple[list[str], list[str]]:
+    """Return the differences that fail the check, and those on standard error."""
     failures: list[str] = []
     notes: list[str] = []
-    for step in scenario.compared:
-        was, now = run(old, step, old_folder), run(new, step, new_folder)
-        # A mistyped scenario would be refused by both builds alike, and compare nothing.
-        assert int(was["exit code"]) == step.code, (step.args, was["stderr"])
+    for step, was, now in zip(
+        scenario.compared, *observe(old, new, scenario), strict=True
+    ):
+        check_exit_code(step, was)
         for part in sorted(was.keys() | now.keys()):
             if was.get(part) != now.get(part):
                 where = f"{part} of {scenario.topic}: highwater {step.args}"
@@ -115,27 +147,42 @@ def compare(
     return failures, notes
 
 
+def scenarios_for(old: Path, new: Path) -> list[Scenario]:
+    old_help, new_help = (
+        subprocess.check_output([binary, "window", "--help"], text=True)
+        for binary in (old, new)
+    )
+    scenarios: list[Scenario] = []
+    for group, word in GROUPS.items():
+        assert word in new_help, f"the new build's help lacks {word}"
+        if word in old_help:
+            scenarios += group(Random(group.__name__))
+        else:
+            print(f"skipped: {group.__name__}, since the release lacks {word}")
+    return scenarios
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old", type=Path)
     parser.add_argument("new", type=Path)
     parser.add_argument("text", nargs="?", default="")
     args = parser.parse_args()
+    old, new = args.old.resolve(), args.new.resolve()
     scenarios = [
-        scenario for scenario in all_scenarios() if args.text in scenario.description()
+        scenario
+        for scenario in scenarios_for(old, new)
+        if args.text in scenario.description()
     ]
     if not scenarios:
         parser.error(f"no scenario has {args.text!r}")
 
     failures: list[str] = []
     notes: list[str] = []
-    for scenario in scenarios:
-        with tempfile.TemporaryDirectory() as root:
-            failed, noted = compare(
-                args.old.resolve(), args.new.resolve(), scenario, Path(root)
-            )
-        failures += failed
-        notes += noted
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for failed, noted in pool.map(lambda one: compare(old, new, one), scenarios):
+            failures += failed
+            notes += noted
     for label, reports in [("note", notes), ("DIFFERENT", failures)]:
         for report in reports:
             print(f"{label}: {report}")

@@ -158,8 +158,10 @@ def message(rng: Random, members: str, msg_id: int) -> bytes:
     return rng.choice(forms).encode() + b"\n"
 
 
-def requests(rng: Random, count: int, step: int = 7) -> list[bytes]:
-    """Requests of one line each that all get a reply. Some are sent a second time."""
+def requests(
+    rng: Random, count: int, step: int = 7, retries: bool = True
+) -> list[bytes]:
+    """Requests of one line each that all get a reply. With `retries`, some are sent again."""
     sent: list[bytes] = []
     for number, second in enumerate(times(rng, count, step)):
         event_id = rng.choice(ODD_IDS) if rng.random() < 0.2 else number
@@ -177,7 +179,7 @@ def requests(rng: Random, count: int, step: int = 7) -> list[bytes]:
         }
         [members] = rng.choices(list(weights), list(weights.values()))
         sent.append(message(rng, members, number))
-        if rng.random() < 0.1:
+        if retries and rng.random() < 0.1:
             sent.append(
                 rng.choice(sent).replace(
                     b'"type":', rng.choice([b'"type":', b'"type" : '])
