@@ -318,8 +318,8 @@ def node_names(_: Random) -> Iterator[Scenario]:
 
 def conditions(rng: Random) -> Iterator[Scenario]:
     for _ in range(12):
-        shares = [f"c{number}=count if {condition(rng)}" for number in range(50)]
-        options = " ".join(f"--agg {shlex.quote(share)}" for share in shares)
+        counts = [f"c{number}=count if {condition(rng)}" for number in range(50)]
+        options = " ".join(f"--agg {shlex.quote(count)}" for count in counts)
         yield Scenario(
             "conditions", [Step(f"window --size 1s {options}", one_a_second(rng))]
         )
