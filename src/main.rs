@@ -13,7 +13,6 @@ mod state;
 mod stream;
 mod text;
 mod time;
-mod usage;
 mod value;
 
 use std::process::ExitCode;
@@ -35,7 +34,7 @@ fn main() -> ExitCode {
         if error.is::<io::output::ReaderGone>() {
             return ExitCode::SUCCESS;
         }
-        if let Some(usage::Usage(mistake)) = error.downcast_ref() {
+        if let Some(diagnostics::Usage(mistake)) = error.downcast_ref() {
             diagnostics::console::say_lines(&format!("error: {mistake}"));
             return ExitCode::from(2);
         }

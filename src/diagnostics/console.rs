@@ -1,11 +1,11 @@
-//! Messages for people, on standard error.
+//! Messages for people, on standard error, and the lines below them that are redrawn in place.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::screen;
 use crate::text::printable;
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Console {
 /// Writes a line to standard error. If nobody reads that, the work still goes on.
 pub fn say(message: impl Display) {
     let line = format!("highwater: {}\n", printable(&message.to_string()));
-    screen::clear();
+    clear();
     io::stderr().write_all(line.as_bytes()).ok();
 }
 
@@ -66,5 +66,38 @@ pub fn say_lines(message: &str) {
 
 pub fn may_use_colour() -> bool {
     let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    !no_colour && screen::obeys_escapes()
+    !no_colour && obeys_escapes()
+}
+
+/// How many lines [`redraw`] has shown. A process has one terminal, and a message may come from
+/// anywhere.
+static SHOWN: AtomicUsize = AtomicUsize::new(0);
+
+fn obeys_escapes() -> bool {
+    std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+pub fn can_redraw() -> bool {
+    io::stdout().is_terminal() && obeys_escapes()
+}
+
+/// Replaces what was shown. The lines must fit the terminal, with one to spare for the cursor.
+pub fn redraw(lines: &[String]) {
+    let mut text = match SHOWN.swap(lines.len(), Ordering::Relaxed) {
+        0 if lines.is_empty() => return,
+        0 => String::new(),
+        shown => format!("\r\x1b[{shown}A"),
+    };
+    // Erasing line by line flickers less than erasing all at first.
+    text.extend(lines.iter().map(|line| format!("\x1b[K{line}\n")));
+    text += "\x1b[J";
+    // A terminal that has gone is reported when the output itself is written.
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes())
+        .and_then(|()| out.flush())
+        .ok();
+}
+
+pub fn clear() {
+    redraw(&[]);
 }

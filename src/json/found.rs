@@ -14,6 +14,7 @@ pub struct Span {
 
 impl Span {
     /// `plain` says that, if it is a string, it is ASCII without escapes.
+    #[inline(always)]
     pub fn new(range: std::ops::Range<usize>, plain: bool) -> Self {
         Self {
             start: range.start as u32,

@@ -1,7 +1,7 @@
 //! Remembers the slots of short names. Comparing a name with each wanted one takes branches that
 //! are often mispredicted when members come in any order.
 
-use super::chunk::LEN;
+use super::scan::LEN;
 use super::select::{Selector, Slot};
 
 const PLACES: usize = 256;

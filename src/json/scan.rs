@@ -2,14 +2,61 @@
 //! plus the bare `NaN`, `Infinity` and `-Infinity` that Python writes.
 
 use std::cell::Cell;
+use std::fmt;
 
-use super::chunk;
-use super::fault::{Fault, MAX_DEPTH};
+use wide::u8x16;
+
 use super::found::Span;
 use super::names::Names;
 use super::raw::Raw;
 use super::select::{Selector, Slot};
 use super::string_ends::StringEnds;
+
+/// How deeply objects and arrays may nest, counting the outermost.
+pub const MAX_DEPTH: usize = 256;
+
+/// Why some bytes are not a JSON object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    CutShort,
+    NotAnObject,
+    NoName,
+    NoColon,
+    NoValue,
+    NoComma,
+    TrailingComma,
+    BadNumber,
+    BadEscape,
+    ControlCharacter,
+    NotUtf8,
+    TooDeep,
+    TextAfter,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Fault::CutShort => "the JSON is cut short",
+            Fault::NotAnObject => "not a JSON object",
+            Fault::NoName => "invalid JSON: expected a name in double quotes",
+            Fault::NoColon => "invalid JSON: expected a colon",
+            Fault::NoValue => "invalid JSON: expected a value",
+            Fault::NoComma => "invalid JSON: expected a comma or a closing bracket",
+            Fault::TrailingComma => "invalid JSON: a trailing comma",
+            Fault::BadNumber => "invalid JSON: a malformed number",
+            Fault::BadEscape => "invalid JSON: an unknown escape in a string",
+            Fault::ControlCharacter => "invalid JSON: a raw control character in a string",
+            Fault::NotUtf8 => "invalid UTF-8",
+            Fault::TextAfter => "invalid JSON: more text after the object",
+            Fault::TooDeep => {
+                return write!(
+                    f,
+                    "JSON nesting is deeper than the limit of {MAX_DEPTH} levels"
+                );
+            }
+        })
+    }
+}
 
 /// What is wrong, and at which byte.
 pub type Failure = (Fault, usize);
@@ -86,11 +133,7 @@ impl<'a> Pass<'a> {
             b'0'..=b'9' | b'-' => (self.number(start)?, true),
             _ => (self.word(start)?, true),
         };
-        Some(Span {
-            start: start as u32,
-            end: end as u32,
-            plain,
-        })
+        Some(Span::new(start..end, plain))
     }
 
     /// The byte at `at`, or 0 past the end, which no rule accepts.
@@ -100,7 +143,7 @@ impl<'a> Pass<'a> {
     }
 
     #[inline(always)]
-    fn chunk(&self, at: usize) -> Option<&'a [u8; chunk::LEN]> {
+    fn chunk(&self, at: usize) -> Option<&'a [u8; LEN]> {
         self.bytes.get(at..)?.first_chunk()
     }
 
@@ -175,7 +218,7 @@ impl<'a> Pass<'a> {
         let (end, plain) = self.string(quote)?;
         let slot = match (self.chunk(quote + 1), end - quote - 2) {
             _ if parent == Selector::UNWANTED => parent,
-            (Some(ahead), len @ ..chunk::LEN) if plain => {
+            (Some(ahead), len @ ..LEN) if plain => {
                 notes.names.slot(notes.selector, parent, ahead, len)
             }
             _ => {
@@ -223,11 +266,7 @@ impl<'a> Pass<'a> {
         if notes.spans[slot].end != 0 {
             notes.forget_inside(slot);
         }
-        let nested = |end: usize| Span {
-            start: start as u32,
-            end: end as u32,
-            plain: false,
-        };
+        let nested = |end| Span::new(start..end, false);
         let span = match byte {
             b'{' | b'[' if depth == MAX_DEPTH => self.fail(Fault::TooDeep, start).map(nested),
             b'{' => self.object(start, depth + 1, slot, notes).map(nested),
@@ -259,7 +298,7 @@ impl<'a> Pass<'a> {
             return stop;
         }
         while let Some(chunk) = self.chunk(at) {
-            let stops = chunk::not_plain_text(chunk);
+            let stops = not_plain_text(chunk);
             if stops != 0 {
                 return at + stops.trailing_zeros() as usize;
             }
@@ -327,7 +366,7 @@ impl<'a> Pass<'a> {
     #[inline(always)]
     fn end_of_digits(&self, mut at: usize) -> usize {
         while let Some(chunk) = self.chunk(at) {
-            let count = chunk::not_digits(chunk).trailing_zeros();
+            let count = not_digits(chunk).trailing_zeros();
             at += count as usize;
             if count < 16 {
                 return at;
@@ -355,4 +394,30 @@ impl<'a> Pass<'a> {
             _ => self.fail(Fault::NoValue, at),
         }
     }
+}
+
+/// A chunk is so many bytes, which are tested at once. Each of the tests below returns a bit for
+/// each byte, the first lowest.
+pub const LEN: usize = 16;
+
+/// Quotes, backslashes, control characters and bytes that are not ASCII.
+#[inline(always)]
+pub fn not_plain_text(chunk: &[u8; LEN]) -> u32 {
+    let chunk = u8x16::new(*chunk);
+    // Flipping one bit puts the quote right after the control characters, so one comparison finds
+    // both. Only the top bit of each byte counts, and outside ASCII it is set already.
+    let low = (chunk ^ u8x16::splat(0x02)) - u8x16::splat(0x21);
+    (chunk.simd_eq(u8x16::splat(b'\\')) | low | chunk).to_bitmask()
+}
+
+/// Whatever is not a digit; the bits above the sixteenth are set too.
+#[inline(always)]
+pub fn not_digits(chunk: &[u8; LEN]) -> u32 {
+    let values = u8x16::new(*chunk) - u8x16::splat(b'0');
+    !values.min(u8x16::splat(9)).simd_eq(values).to_bitmask()
+}
+
+#[inline(always)]
+pub fn equal(a: &[u8; LEN], b: &[u8; LEN]) -> u32 {
+    u8x16::new(*a).simd_eq(u8x16::new(*b)).to_bitmask()
 }

@@ -6,10 +6,9 @@
 //! a time, instead of parsed and looked up. The shapes seen so far form a tree; an object that is
 //! not in it takes the full scan, and is added.
 
-use super::chunk::{self, LEN};
 use super::found::{Found, Index, Span};
 use super::raw::Raw;
-use super::scan::Pass;
+use super::scan::{self, LEN, Pass};
 use super::text::Tokens;
 
 /// Learning stops after so many steps, which bounds the tree and the time spent on objects that
@@ -78,7 +77,7 @@ impl Shapes {
         let (mut step, mut at) = (steps.first()?, 0);
         while at <= last_start {
             let ahead: &[u8; LOOK_AHEAD] = bytes[at..].first_chunk()?;
-            if !chunk::equal(ahead.first_chunk()?, &step.text) & u32::from(step.mask) != 0 {
+            if !scan::equal(ahead.first_chunk()?, &step.text) & u32::from(step.mask) != 0 {
                 step = steps.get(step.otherwise as usize)?;
                 continue;
             }
@@ -87,11 +86,7 @@ impl Shapes {
             if let Some(span) = spans.get_mut(step.then as usize) {
                 if let Some(len) = short_scalar(ahead[offset..].first_chunk()?) {
                     at = start + len;
-                    *span = Span {
-                        start: start as u32,
-                        end: at as u32,
-                        plain: true,
-                    };
+                    *span = Span::new(start..at, true);
                 } else if let Some(end) = any_scalar(bytes, start, span) {
                     at = end;
                 } else {
@@ -233,14 +228,14 @@ impl Shape {
 #[inline(always)]
 fn short_scalar(bytes: &[u8; 2 * LEN + 2]) -> Option<usize> {
     if bytes[0] == b'"' {
-        let mut stops = chunk::not_plain_text(bytes[1..].first_chunk()?);
+        let mut stops = scan::not_plain_text(bytes[1..].first_chunk()?);
         if stops == 0 {
-            stops = chunk::not_plain_text(bytes[1 + LEN..].first_chunk()?) << LEN;
+            stops = scan::not_plain_text(bytes[1 + LEN..].first_chunk()?) << LEN;
         }
         let quote = 1 + stops.trailing_zeros() as usize;
         return (bytes[quote] == b'"').then_some(quote + 1);
     }
-    let others = chunk::not_digits(bytes.first_chunk()?);
+    let others = scan::not_digits(bytes.first_chunk()?);
     let whole = others.trailing_zeros() as usize;
     if whole == 0 || (bytes[0] == b'0' && whole > 1) {
         return None;

@@ -1,12 +1,12 @@
 //! The places where a string of plain text may end, found for a whole line at once. Searching from
 //! each quote would take fewer steps, but every search would have to wait for the one before it.
 
-use super::chunk::{self, LEN};
+use super::scan::{self, LEN};
 
 /// The rest of a longer line is searched.
 const MOST_BYTES: usize = 1024;
 
-/// A bit for each byte that is [not plain text](chunk::not_plain_text).
+/// A bit for each byte that is [not plain text](scan::not_plain_text).
 #[derive(Clone, Copy, Default)]
 pub struct StringEnds<'a>(&'a [u8]);
 
@@ -19,8 +19,8 @@ impl<'a> StringEnds<'a> {
         for (block, word) in blocks.iter().zip(room.as_chunks_mut().0) {
             let (mut stops, mut newlines) = (0, 0);
             for (index, chunk) in block.as_chunks().0.iter().enumerate() {
-                stops |= u64::from(chunk::not_plain_text(chunk)) << (index * LEN);
-                newlines |= chunk::equal(chunk, &[b'\n'; LEN]);
+                stops |= u64::from(scan::not_plain_text(chunk)) << (index * LEN);
+                newlines |= scan::equal(chunk, &[b'\n'; LEN]);
             }
             (*word, len) = (stops.to_le_bytes(), len + 8);
             if newlines != 0 {

@@ -28,10 +28,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::say;
 use crate::json::Raw;
 use crate::plan::options::{Limits, Options};
-use crate::usage::OrUsage;
 use handle::{Node, Notice};
 use history::History;
 use inbox::Inbox;

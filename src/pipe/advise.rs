@@ -14,13 +14,13 @@ use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
+use crate::diagnostics::OrUsage;
 use crate::diagnostics::jumps::Jumps;
 use crate::plan::Plan;
 use crate::plan::options::{Options, RowOptions};
 use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::text::{counted, printable};
 use crate::time::{Delay, Duration, Time};
-use crate::usage::OrUsage;
 
 const BAR_WIDTH: u64 = 40;
 const LINES_NAMED: usize = 3;

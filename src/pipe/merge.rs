@@ -11,6 +11,7 @@ use super::args::OutputArgs;
 use super::input::feed;
 use super::outputs::Outputs;
 use super::partial::Line;
+use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::diagnostics::warnings::Warnings;
 use crate::plan::Plan;
@@ -18,7 +19,6 @@ use crate::plan::options::Options;
 use crate::plan::settings::{Settings, as_flags};
 use crate::render::{Format, Target};
 use crate::stream::Stream;
-use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]
 pub struct MergeArgs {

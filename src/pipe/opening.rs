@@ -15,11 +15,11 @@ use super::resume::files::Files;
 use super::resume::{Checkpoints, Resume, StateArgs};
 use super::run::Run;
 use super::signals::Signals;
+use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::render::{Format, Target};
 use crate::stream::Stream;
-use crate::usage::OrUsage;
 
 const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 

@@ -12,8 +12,7 @@ use super::args::{InputArgs, OutputArgs, Role};
 use super::input::feed::is_standard;
 use super::row_writer::{RowWriter, Sink};
 use crate::decode::layout::Layout;
-use crate::diagnostics::console::may_use_colour;
-use crate::diagnostics::screen;
+use crate::diagnostics::console;
 use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::render::{Format, Target};
@@ -67,7 +66,7 @@ impl Outputs {
         let (is_terminal, is_resumed) = (rows.file.is_terminal(), target.is_resumed);
         let target = Target {
             is_terminal,
-            may_use_colour: is_terminal && may_use_colour(),
+            may_use_colour: is_terminal && console::may_use_colour(),
             ..target
         };
         let mut outputs = Self {
@@ -76,7 +75,7 @@ impl Outputs {
                 out: rows,
                 renderer: format.renderer(plan, target),
             }),
-            next_preview: (is_terminal && screen::can_redraw())
+            next_preview: (is_terminal && console::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
 
             header: None,
@@ -142,7 +141,7 @@ impl Outputs {
         if self.next_preview.is_some_and(|next| now >= next) {
             let lines = self.writer.sink()?.renderer.preview(&status());
             self.next_preview = lines.map(|lines| {
-                screen::show(&lines);
+                console::redraw(&lines);
                 Instant::now() + PREVIEW_EVERY
             });
         }
@@ -224,7 +223,7 @@ impl Outputs {
 
     /// Writes what is left, and the counters.
     pub fn close(&mut self, stream: &Stream, sync: bool) -> Result<()> {
-        screen::clear();
+        console::clear();
         let finished = self
             .writer
             .sink()

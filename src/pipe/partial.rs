@@ -16,12 +16,12 @@ use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
+use crate::diagnostics::OrUsage;
 use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::stream::row::Row;
 use crate::stream::totals::Totals;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
-use crate::usage::OrUsage;
 use crate::value::key::Key;
 
 const VERSION: u32 = 1;

@@ -10,8 +10,8 @@ use anyhow::{Result, bail};
 
 use super::args::{OutputArgs, Role};
 use super::input::feed::{Opened, is_standard};
+use crate::diagnostics::Usage;
 use crate::io::output::unbuffered;
-use crate::usage::Usage;
 
 /// What makes two names the same file.
 #[derive(PartialEq, Eq, Hash)]

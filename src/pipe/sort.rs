@@ -12,11 +12,11 @@ use super::args::{InputArgs, OutputArgs, Role};
 use super::outputs::Outputs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
+use crate::diagnostics::OrUsage;
 use crate::plan::Plan;
 use crate::plan::options::{FilterOptions, Options, TimeOptions};
 use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::time::Time;
-use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]
 pub struct SortArgs {

@@ -13,12 +13,12 @@ use super::partial;
 use super::resume::StateArgs;
 use super::run::Run;
 use super::tool::{Arrived, Tool};
+use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;
 use crate::stream::{Refusal, Stream, Verdict};
-use crate::usage::OrUsage;
 
 #[derive(Args, Debug)]
 pub struct WindowArgs {

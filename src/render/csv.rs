@@ -2,7 +2,7 @@
 
 use csv::{Terminator, WriterBuilder};
 
-use super::renderer::{Renderer, Target};
+use super::{Renderer, Target};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
 use crate::stream::row::{Datum, Row};

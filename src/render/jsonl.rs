@@ -2,7 +2,7 @@
 
 use highwater::Window;
 
-use super::renderer::Renderer;
+use super::Renderer;
 use crate::json;
 use crate::plan::{Column, Plan};
 use crate::stream::row::{Datum, Row};

@@ -3,15 +3,14 @@
 mod chart;
 mod csv;
 mod jsonl;
-mod renderer;
 mod table;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Plan;
+use crate::stream::row::Row;
 pub use jsonl::Jsonl;
-pub use renderer::{Renderer, Target};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,4 +31,41 @@ impl Format {
             Format::Chart => Box::new(chart::Chart::new(plan, target)),
         }
     }
+}
+
+pub trait Renderer: Send {
+    /// Writes what comes before the rows, unless an earlier run has begun this output.
+    fn begin(&mut self, _out: &mut Vec<u8>) {}
+
+    /// Takes the next row. It may be held back until a later call.
+    fn row(&mut self, row: &Row, out: &mut Vec<u8>);
+
+    /// No more rows are ready for now.
+    fn pause(&mut self, _out: &mut Vec<u8>) {}
+
+    /// The rows so far above `status`, to fit the terminal, if nothing is written before the end.
+    fn preview(&self, _status: &str) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Writes whatever has been held back.
+    fn finish(&mut self, _out: &mut Vec<u8>) {}
+
+    /// What a later run needs as [`Target::widths`] to add to this output.
+    fn widths(&self) -> Vec<usize> {
+        Vec::new()
+    }
+}
+
+/// What a renderer knows of its output.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// Rows must be written as they close, because someone waits for them or a state counts them.
+    pub is_live: bool,
+    /// A state may have begun this output in an earlier run.
+    pub is_resumed: bool,
+    pub is_terminal: bool,
+    pub may_use_colour: bool,
+    /// The columns of the table that the output has so far.
+    pub widths: Vec<usize>,
 }

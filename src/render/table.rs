@@ -5,7 +5,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::renderer::{Renderer, Target};
+use super::{Renderer, Target};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
 use crate::stream::row::{Datum, Row};

@@ -7,8 +7,8 @@ use chrono::{Datelike, NaiveDate, NaiveTime};
 use highwater::{Assignment, SlidingWindowAssigner, Window, WindowAssigner};
 
 use super::duration::{Duration, Size};
-use super::units::{DAY, Local, SECOND, Time};
 use super::zone::Zone;
+use super::{DAY, Local, SECOND, Time};
 
 #[derive(Clone, Debug)]
 pub struct Calendar {

@@ -8,8 +8,8 @@ use std::fmt;
 use chrono::Datelike;
 use serde::{Deserialize, Serialize};
 
-use super::units::{Local, Time};
 use super::zone::{Shown, Zone};
+use super::{Local, Time};
 
 /// A time that has been read.
 #[derive(Clone, Copy, Debug)]

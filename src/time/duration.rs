@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
-use super::units::{DAY, HOUR, MILLISECOND, MINUTE, SECOND, Time, WEEK};
+use super::{DAY, HOUR, MILLISECOND, MINUTE, SECOND, Time, WEEK};
 
 const UNITS: [(&str, i64); 7] = [
     ("w", WEEK),

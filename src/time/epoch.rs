@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 
 use super::doubt::{Doubt, Reading, Unreadable};
-use super::units::{SECOND, Time};
+use super::{SECOND, Time};
 use crate::json::Decimal;
 
 const YEAR_1980: Time = Time(315_532_800 * SECOND);

@@ -3,7 +3,7 @@
 
 use chrono::NaiveDate;
 
-use super::units::{DAY, HOUR, Local, MINUTE, SECOND, Time, Written};
+use super::{DAY, HOUR, Local, MINUTE, SECOND, Time, Written};
 
 const MONTHS: [&[u8; 3]; 12] = [
     b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec",

@@ -7,17 +7,62 @@ mod epoch;
 mod iso;
 mod pattern;
 mod read;
-mod rules;
-mod units;
 mod zone;
+
+use chrono::{DateTime, NaiveDateTime};
 
 pub use calendar::Calendar;
 pub use doubt::{Doubt, Reading, Timeline};
 pub use duration::{Delay, Duration, Size};
 pub use read::{TimeFormat, TimeReader};
-pub use rules::RULES_RELEASE;
-pub use units::Time;
 pub use zone::{TimeText, Zone};
+
+/// Microseconds since 1970 UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub i64);
+
+impl Time {
+    /// The start of the year 0000.
+    pub const MIN: Time = Time(-62_167_219_200 * SECOND);
+    /// The last instant of the year 9999.
+    pub const MAX: Time = Time(253_402_300_800 * SECOND - 1);
+}
+
+const MILLISECOND: i64 = 1_000;
+const SECOND: i64 = 1_000 * MILLISECOND;
+const MINUTE: i64 = 60 * SECOND;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+const WEEK: i64 = 7 * DAY;
+
+/// What a clock shows, as microseconds since it showed the start of 1970.
+#[derive(Clone, Copy, Debug)]
+pub struct Local(i64);
+
+impl Local {
+    /// Times beyond `chrono`'s range, far outside ours, all count as the start of 1970.
+    fn civil(self) -> NaiveDateTime {
+        DateTime::from_timestamp_micros(self.0)
+            .unwrap_or_default()
+            .naive_utc()
+    }
+}
+
+impl From<NaiveDateTime> for Local {
+    fn from(civil: NaiveDateTime) -> Self {
+        Local(civil.and_utc().timestamp_micros())
+    }
+}
+
+/// A time as it was written, before any zone is applied.
+#[derive(Clone, Copy, Debug)]
+pub struct Written {
+    local: Local,
+    /// Microseconds ahead of UTC.
+    offset: Option<i64>,
+    /// The second was 60; `local` is the last instant of second 59.
+    leap: bool,
+}
 
 #[cfg(test)]
 mod tests;

@@ -8,8 +8,8 @@ use chrono::format::{self, Fixed, Item, Numeric, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, Timelike};
 
 use super::doubt::Unreadable;
-use super::units::{DAY, Local, SECOND, Written};
 use super::zone::Zone;
+use super::{DAY, Local, SECOND, Written};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern(Vec<Item<'static>>);

@@ -12,8 +12,8 @@ use super::doubt::{Doubt, Reading, Unreadable};
 use super::epoch;
 use super::iso::IsoParser;
 use super::pattern::Pattern;
-use super::units::{DAY, Local, MINUTE, Time, Written};
 use super::zone::{Shown, Zone};
+use super::{DAY, Local, MINUTE, Time, Written};
 use crate::json::Raw;
 
 /// Stands in for a year that is left out, and has every day that any year has.

@@ -5,7 +5,6 @@ use chrono_tz::Tz;
 use fastrand::Rng;
 use highwater::WindowAssigner;
 
-use super::units::{DAY, MILLISECOND, MINUTE, SECOND};
 use super::*;
 use crate::json::{Raw, Tokens};
 

@@ -14,10 +14,10 @@ use crossbeam_channel::TryRecvError;
 use super::block::Content;
 use super::log_file::LogFile;
 use super::unpacker::Unpacker;
+use crate::diagnostics::Usage;
 use crate::io::output::unbuffered;
 use crate::io::pipe_reader::{self, Chunks};
 use crate::io::unpack::{self, Fallback, Reader};
-use crate::usage::Usage;
 
 /// Room for the standard streams, the outputs and a save in progress.
 const OTHER_FILES: u64 = 24;

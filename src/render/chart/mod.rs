@@ -6,8 +6,8 @@ mod plot;
 
 use terminal_size::{Height, Width, terminal_size};
 
-use super::renderer::{Renderer, Target};
 use super::table::cell;
+use super::{Renderer, Target};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
 use crate::stream::row::{Datum, Row};

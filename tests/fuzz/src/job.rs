@@ -39,7 +39,11 @@ pub fn go_on(mut stream: Stream) {
     let (mut lines, mut events) = (Vec::new(), Events::default());
     decoder.read_lines(EVENTS, &mut lines, &mut events);
     stream.set_inputs(vec![
-        stream.inputs().first().cloned().unwrap_or(stream.new_generator()),
+        stream
+            .inputs()
+            .first()
+            .cloned()
+            .unwrap_or(stream.new_generator()),
     ]);
     finish(stream, &events, lines.len(), Timeline::default());
 }

@@ -15,7 +15,6 @@ mod binary {
     pub mod stream;
     pub mod text;
     pub mod time;
-    pub mod usage;
     pub mod value;
 }
 
