@@ -8,7 +8,7 @@ use super::json::Objects;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
 use super::rejection::Rejection;
-use crate::io::frame::{self, Frame, Line};
+use crate::io::frame::{self, Frame, LineExtent};
 use crate::text::excerpt;
 use crate::time::TimeReader;
 
@@ -91,7 +91,7 @@ impl Decoder {
     /// Reads each line of a block that is one good event. Any other line is left for the framer,
     /// so the result is the same wherever the block starts and ends.
     pub fn read_lines(&mut self, bytes: &[u8], lines: &mut Vec<Bounds>, events: &mut Events) {
-        let mut note = |start: usize, line: Line| {
+        let mut note = |start: usize, line: LineExtent| {
             lines.push([start, start + line.text_len, start + line.len].map(|at| at as u32));
         };
         let mut start = 0;
@@ -104,7 +104,8 @@ impl Decoder {
                         frame::spaces(rest)
                     };
                     if let Some((object, len)) = objects.on_one_line(&rest[indent..])
-                        && let Some(line) = Line::around(rest, indent..indent + len, self.max_line)
+                        && let Some(line) =
+                            LineExtent::around(rest, indent..indent + len, self.max_line)
                         && let Some(time) = object.get(self.time_number)
                         && let Ok(reading) = self.times.read(time)
                     {
@@ -132,7 +133,7 @@ impl Decoder {
                         events.spellings.add(spellings);
                         note(
                             start,
-                            Line {
+                            LineExtent {
                                 text_len: text.len(),
                                 len: text.len() + 1,
                             },

@@ -74,7 +74,7 @@ impl DecodeOptions {
     }
 
     pub fn time_reader(&self, plan: &Plan) -> TimeReader {
-        plan.time_reader().with_year(self.year.is_some())
+        plan.time_reader().with_optional_year(self.year.is_some())
     }
 }
 

@@ -80,8 +80,8 @@ impl Frame {
     }
 }
 
-/// A line that holds one object.
-pub struct Line {
+/// How far a line that holds one event reaches.
+pub struct LineExtent {
     /// The length of the text that the framer would give for this line.
     pub text_len: usize,
     /// With its newline.
@@ -98,13 +98,17 @@ pub fn spaces(bytes: &[u8]) -> usize {
     bytes.iter().take_while(|&&byte| is_space(byte)).count()
 }
 
-impl Line {
+impl LineExtent {
     /// Finds the line around a valid `object` in `bytes`, if the line holds nothing else. An idle
     /// framer would yield just that line, so the caller can skip the framer.
     #[inline(always)]
-    pub fn around(bytes: &[u8], object: std::ops::Range<usize>, max_len: usize) -> Option<Line> {
+    pub fn around(
+        bytes: &[u8],
+        object: std::ops::Range<usize>,
+        max_len: usize,
+    ) -> Option<LineExtent> {
         if bytes.get(object.end) == Some(&b'\n') && object.start == 0 {
-            return (object.end <= max_len).then_some(Line {
+            return (object.end <= max_len).then_some(LineExtent {
                 text_len: object.end,
                 len: object.end + 1,
             });
@@ -115,7 +119,7 @@ impl Line {
             (text_len, end) = (object.end, end + 1 + spaces(&bytes[end + 1..]));
         }
         let fits = object.len() <= max_len && end - object.len() <= MAX_PADDING;
-        (fits && bytes.get(end) == Some(&b'\n')).then_some(Line {
+        (fits && bytes.get(end) == Some(&b'\n')).then_some(LineExtent {
             text_len,
             len: end + 1,
         })

@@ -102,7 +102,7 @@ impl Framer {
         (settled && self.frames.is_empty()).then_some(self.place)
     }
 
-    /// Steps over a [`Line`](super::frame::Line), and returns its number.
+    /// Steps over a line of `len` bytes that was read without the framer, and returns its number.
     pub fn skip_line(&mut self, len: usize) -> u64 {
         self.place.offset += len as u64;
         self.place.line += 1;

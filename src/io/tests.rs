@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::frame::{self, Array, Frame, Kind, Line, Place};
+use super::frame::{self, Array, Frame, Kind, LineExtent, Place};
 use super::framer::Framer;
 use crate::json::{Scanner, Selector};
 
@@ -76,7 +76,8 @@ fn a_line_with_a_whole_object_is_a_frame_whatever_came_before_and_the_short_cut_
         for (line, number) in bytes.split_inclusive(|&byte| byte == b'\n').zip(1..) {
             let indent = frame::spaces(line);
             if let Some(found) = scanner.on_one_line(&line[indent..])
-                && let Some(short) = Line::around(line, indent..indent + found.text.len(), MAX_LEN)
+                && let Some(short) =
+                    LineExtent::around(line, indent..indent + found.text.len(), MAX_LEN)
                 && (indent == 0 || before.is_idle())
             {
                 let frame = frames.iter().find(|frame| frame.line == number);

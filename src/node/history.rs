@@ -21,7 +21,7 @@ use super::retries::{Answered, Digest, Retries};
 use crate::json::Raw;
 use crate::plan::options::Options;
 use crate::plan::settings::Settings;
-use crate::state::{Store, Stored};
+use crate::state::{StateFile, Store};
 use crate::stream::Snapshot;
 use crate::time::Timeline;
 
@@ -204,13 +204,13 @@ impl History {
         self.save(node)
     }
 
-    fn recover(&mut self, stored: &Stored, node: &mut Node) -> Result<()> {
+    fn recover(&mut self, stored: &StateFile, node: &mut Node) -> Result<()> {
         let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
         let max_open = node.stream().max_open();
         let restored = Options::from_settings(&saved.options).and_then(|options| {
             Node::restore(&options, saved.max_open, saved.node_id, saved.stream)
         });
-        *node = stored.understood(restored)?;
+        *node = stored.or_damaged(restored)?;
         node.timeline = saved.timeline;
         (self.retries, self.unanswered) = (saved.retries, saved.unanswered);
 
@@ -220,7 +220,7 @@ impl History {
             if entry == journal::ANSWERED {
                 unmarked.clear();
             }
-            for text in stored.understood(journal::messages(&entry))? {
+            for text in stored.or_damaged(journal::messages(&entry))? {
                 let message = parse(text);
                 let reply = self.recall(&message, node).unwrap_or_else(|| {
                     let reply = node.handle(message.body.request);

@@ -98,8 +98,8 @@ pub fn run(args: AdviseArgs) -> Result<ExitCode> {
     let run = Run::plain(args.plan().or_usage()?, &args.input, &output)?;
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
-    let openings = vec![Vec::new(); run.stream.inputs().len()];
-    let jumps = Jumps::new(run.stream.plan(), openings.len());
+    let first_events = vec![Vec::new(); run.stream.inputs().len()];
+    let jumps = Jumps::new(run.stream.plan(), first_events.len());
     run.drive(Adviser {
         json: args.json,
         delays,
@@ -107,7 +107,7 @@ pub fn run(args: AdviseArgs) -> Result<ExitCode> {
         out_of_order: 0,
         lags: Greatest::default(),
         leads: Greatest::default(),
-        openings,
+        first_events,
         jumps,
     })
 }
@@ -148,7 +148,7 @@ struct Adviser {
     leads: Greatest,
     jumps: Jumps,
     /// The lines and times of each input's first three events.
-    openings: Vec<Vec<(u64, i64)>>,
+    first_events: Vec<Vec<(u64, i64)>>,
 }
 
 impl Tool for Adviser {
@@ -219,13 +219,13 @@ impl Adviser {
     /// Checks whether an input's first event is far ahead of those after it. If two events are far
     /// apart either may be the wrong one, so the third decides.
     fn judge_first_event(&mut self, input: usize, line: u64, time: i64) {
-        let opening = &mut self.openings[input];
-        if let [(first_line, first), (_, second)] = opening[..] {
+        let seen = &mut self.first_events[input];
+        if let [(first_line, first), (_, second)] = seen[..] {
             self.leads
                 .offer(Duration(first - second.max(time)), input, first_line);
         }
-        if opening.len() < 3 {
-            opening.push((line, time));
+        if seen.len() < 3 {
+            seen.push((line, time));
         }
     }
 

@@ -10,7 +10,7 @@ use highwater::Window;
 use super::args::OutputArgs;
 use super::input::feed;
 use super::outputs::Outputs;
-use super::partial::Line;
+use super::partial::PartialLine;
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::diagnostics::warnings::Warnings;
@@ -92,12 +92,12 @@ struct Merger {
 }
 
 fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()> {
-    let Line {
+    let PartialLine {
         options,
         window: (start, end),
         key,
         totals,
-    } = Line::parse(line)?;
+    } = PartialLine::parse(line)?;
     let settings = || serde_json::from_str::<Settings>(options.get());
     let Merger {
         stream,

@@ -174,7 +174,7 @@ impl Tool for Partial {
 
 /// A line that [`Partial`] has written.
 #[derive(Deserialize)]
-pub struct Line<'a> {
+pub struct PartialLine<'a> {
     #[serde(borrow)]
     pub options: &'a RawValue,
     pub window: (i64, i64),
@@ -182,7 +182,7 @@ pub struct Line<'a> {
     pub totals: Totals,
 }
 
-impl<'a> Line<'a> {
+impl<'a> PartialLine<'a> {
     pub fn parse(line: &'a [u8]) -> Result<Self> {
         let line = str::from_utf8(line)
             .context("the line is damaged: it is not UTF-8")?

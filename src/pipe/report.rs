@@ -42,7 +42,7 @@ pub struct Report {
     /// What has been said about some input. A thousand files alike need only one notice.
     told_of_inputs: HashSet<String>,
     /// The fields of events in which no time was found.
-    timeless: FieldNames,
+    fields_seen: FieldNames,
     /// How much more delay would have kept every late event.
     shortfall: Duration,
     pub jumps: Jumps,
@@ -65,7 +65,7 @@ impl Report {
             told: (*stream.counters(), Instant::now()),
             first_rejection: None,
             told_of_inputs: HashSet::new(),
-            timeless: FieldNames::default(),
+            fields_seen: FieldNames::default(),
             shortfall: Duration(0),
             jumps: Jumps::new(stream.plan(), stream.inputs().len()),
             has_idle: input.idle.is_some(),
@@ -131,10 +131,10 @@ impl Report {
             Some(field) => format!("it has no time field `{field}`"),
             None => "no time was found under a usual name, such as `time`".into(),
         };
-        let is_first = self.timeless.is_empty();
-        self.timeless.add(event);
+        let is_first = self.fields_seen.is_empty();
+        self.fields_seen.add(event);
         if is_first {
-            cause += &format!("; it has: {}", self.timeless.list());
+            cause += &format!("; it has: {}", self.fields_seen.list());
             if let Some(name) = wrapped_array(event) {
                 cause += &format!(
                     "; if the events are inside, unwrap them with `jq -c '.{name}[]' FILE`"
@@ -271,14 +271,14 @@ impl Report {
     }
 
     fn why_all_rejected(&self) -> String {
-        if self.timeless.is_empty() {
+        if self.fields_seen.is_empty() {
             return self
                 .first_rejection
                 .as_ref()
                 .map_or(String::new(), |first| format!("; the first at {first}"));
         }
-        let likely = self.timeless.nested(&USUAL_NAMES);
-        let times = match self.timeless.times() {
+        let likely = self.fields_seen.nested(&USUAL_NAMES);
+        let times = match self.fields_seen.times() {
             [] => String::new(),
             fields => format!(" These hold a time: {}.", fields.join(", ")),
         };
@@ -286,7 +286,7 @@ impl Report {
             "; name the time field with --time{} (without it, these are tried: {}).{times} The fields seen are: {}",
             likely.map_or(String::new(), |field| format!(", perhaps `{field}`")),
             USUAL_NAMES.join(", "),
-            self.timeless.list()
+            self.fields_seen.list()
         )
     }
 

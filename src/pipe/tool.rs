@@ -73,7 +73,7 @@ impl Sinks<'_> {
             Ok(verdict) if verdict.fate == Fate::Late => self.late(&arrived, verdict)?,
             Ok(verdict) => {
                 if self.report.warnings.concern(&event) {
-                    self.doubt(&arrived, verdict.fate, layout)?;
+                    self.warn(&arrived, verdict.fate, layout)?;
                 }
                 self.report.jumps.accepted(self.input, line, event.time);
             }
@@ -93,7 +93,7 @@ impl Sinks<'_> {
 
     /// The event was not late, but there may be something to say about it.
     #[inline(never)]
-    fn doubt(
+    fn warn(
         &mut self,
         Arrived {
             event, text, line, ..

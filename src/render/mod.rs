@@ -26,7 +26,7 @@ impl Format {
     pub fn renderer(self, plan: &Plan, target: Target) -> Box<dyn Renderer> {
         match self {
             Format::Jsonl => Box::new(Jsonl::new(plan)),
-            Format::Table => Box::new(table::Table::new(plan, target)),
+            Format::Table => Box::new(table::TableRenderer::new(plan, target)),
             Format::Csv => Box::new(csv::Csv::new(plan, target)),
             Format::Chart => Box::new(chart::Chart::new(plan, target)),
         }

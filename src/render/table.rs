@@ -18,7 +18,7 @@ const MOST_WIDTH: usize = 60;
 /// Room for the numbers to come, when the first rows are written before the rest are known.
 const LIVE_NUMBER_WIDTH: usize = 7;
 
-pub struct Table {
+pub struct TableRenderer {
     zone: Zone,
     header: Vec<String>,
     columns: Vec<Column>,
@@ -30,7 +30,7 @@ pub struct Table {
     waiting: Vec<Vec<String>>,
 }
 
-impl Renderer for Table {
+impl Renderer for TableRenderer {
     fn row(&mut self, row: &Row, out: &mut Vec<u8>) {
         let cells = self
             .columns
@@ -57,7 +57,7 @@ impl Renderer for Table {
     }
 }
 
-impl Table {
+impl TableRenderer {
     pub fn new(plan: &Plan, target: Target) -> Self {
         let columns = plan.columns().into_iter();
         let (header, columns) = columns

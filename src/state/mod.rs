@@ -41,7 +41,7 @@ pub struct Store {
 
 /// A state file whose checksums are right. It is read piece by piece, because it can be larger
 /// than what it becomes in memory.
-pub struct Stored {
+pub struct StateFile {
     path: PathBuf,
     file: File,
     /// Where the snapshot is, without its checksum.
@@ -52,7 +52,7 @@ pub struct Stored {
 
 impl Store {
     /// Makes the directory if need be. Changes nothing in one that exists.
-    pub fn open(path: &Path) -> Result<(Store, Option<Stored>)> {
+    pub fn open(path: &Path) -> Result<(Store, Option<StateFile>)> {
         let context = || format!("cannot use {} as the state directory", path.display());
         create_dir_durably(path).with_context(context)?;
         let dir = File::open(path).with_context(context)?;
@@ -68,15 +68,15 @@ impl Store {
         let file = path.join(FILE_NAMES[0]);
         let stored = match File::open(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            opened => Some(Stored::check(file, opened.with_context(context)?).map_err(
-                |error| {
+            opened => Some(
+                StateFile::check(file, opened.with_context(context)?).map_err(|error| {
                     if error.is::<io::Error>() {
                         error.context(context())
                     } else {
                         error
                     }
-                },
-            )?),
+                })?,
+            ),
         };
         Ok((
             Store {
@@ -172,7 +172,7 @@ struct Tagged<N, S> {
     snapshot: S,
 }
 
-impl Stored {
+impl StateFile {
     fn check(path: PathBuf, file: File) -> Result<Self> {
         let mut lines = read_range(&file, 0..u64::MAX)?;
         let header = next_line(&mut lines)?;
@@ -249,7 +249,7 @@ impl Stored {
         let text = read_range(&self.file, self.snapshot.clone());
         match serde_json::from_reader(text.with_context(|| self.cannot_read())?) {
             Err(error) if error.is_io() => Err(error).context(self.cannot_read()),
-            parsed => self.understood(parsed),
+            parsed => self.or_damaged(parsed),
         }
     }
 
@@ -268,7 +268,7 @@ impl Stored {
     }
 
     /// Reports a failure to make sense of the contents as damage.
-    pub fn understood<T>(&self, result: Result<T, impl std::fmt::Display>) -> Result<T> {
+    pub fn or_damaged<T>(&self, result: Result<T, impl std::fmt::Display>) -> Result<T> {
         result.map_err(|error| damaged(&self.path, format!("{error:#}")))
     }
 

@@ -68,8 +68,7 @@ pub struct TimeReader {
     zone: Zone,
     range: RangeInclusive<Time>,
     iso: IsoParser,
-    /// Whether a time may leave out its year.
-    has_year: bool,
+    year_is_optional: bool,
 }
 
 impl TimeReader {
@@ -79,12 +78,15 @@ impl TimeReader {
             zone,
             range: zone.range(),
             iso: IsoParser::default(),
-            has_year: false,
+            year_is_optional: false,
         }
     }
 
-    pub fn with_year(self, has_year: bool) -> Self {
-        Self { has_year, ..self }
+    pub fn with_optional_year(self, year_is_optional: bool) -> Self {
+        Self {
+            year_is_optional,
+            ..self
+        }
     }
 
     pub fn has_pattern(&self) -> bool {
@@ -169,7 +171,11 @@ impl TimeReader {
             time: Time(Local::from(civil).0),
             doubt: Some(Doubt::NoYear),
         };
-        Some(self.has_year.then_some(reading).ok_or(Unreadable::NoYear))
+        Some(
+            self.year_is_optional
+                .then_some(reading)
+                .ok_or(Unreadable::NoYear),
+        )
     }
 
     fn rare_spelling(&mut self, text: &str) -> Result<Written, Unreadable> {
@@ -183,8 +189,8 @@ impl TimeReader {
             return Ok(Written { offset, ..written });
         }
         let mut results = BUILT_IN.iter().map(|pattern| pattern.read(text, self.zone));
-        let fitting = results.find(|result| !matches!(result, Err(Unreadable::NotThePattern)));
-        fitting.unwrap_or(Err(Unreadable::Unknown))
+        let matched = results.find(|result| !matches!(result, Err(Unreadable::NotThePattern)));
+        matched.unwrap_or(Err(Unreadable::Unknown))
     }
 
     #[inline(always)]

@@ -79,8 +79,8 @@ impl Resume {
         for layout in saved.files.inputs.iter().filter_map(Log::layout) {
             check_layout(&layout, &input.decode)?;
         }
-        stored.understood(saved.files.check())?;
-        stored.understood(stream.restore(saved.stream))?;
+        stored.or_damaged(saved.files.check())?;
+        stored.or_damaged(stream.restore(saved.stream))?;
 
         let mut resume = Self {
             store,

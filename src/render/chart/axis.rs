@@ -98,9 +98,9 @@ pub fn value_per_line(low: f64, high: f64, lines: usize) -> f64 {
     let power = (high.max(-low).max(1e-300).log10().floor() as i32) - 2;
     let round =
         (power..power + 4).flat_map(|power| [1.0, 2.0, 5.0].map(|it| it * 10f64.powi(power)));
-    let mut fitting =
+    let mut large_enough =
         round.filter(|unit| (high / unit).ceil() + (-low / unit).ceil() <= lines as f64);
-    fitting.next().unwrap_or(f64::MAX).min(f64::MAX)
+    large_enough.next().unwrap_or(f64::MAX).min(f64::MAX)
 }
 
 /// A whole number in full, and a fraction with about four digits.

@@ -13,7 +13,7 @@ pub fn check(bytes: &[u8]) {
         .and_then(|it| it.parse().ok())
         .unwrap_or_default();
     let format = lines.next().and_then(|it| it.parse::<TimeFormat>().ok());
-    let new_reader = || TimeReader::new(format.as_ref(), zone).with_year(true);
+    let new_reader = || TimeReader::new(format.as_ref(), zone).with_optional_year(true);
     let (mut reader, mut timeline) = (new_reader(), Timeline::default());
     timeline.begin(2024, None);
 
