@@ -28,9 +28,7 @@ impl Jump {
 
     /// Whether a new jump is the better suspect: this one does no harm any more, or is far shorter.
     fn gives_way_to(&self, line: u64, length: Duration) -> bool {
-        let is_dwarfed = self
-            .from
-            .is_some_and(|from| length.0 / 10 > self.to.0 - from.0);
+        let is_dwarfed = self.from.is_some() && dwarfs(length, self.length());
         self.made_late == 0 || line.abs_diff(self.last_harm) > MANY || is_dwarfed
     }
 }
@@ -127,10 +125,8 @@ impl Jumps {
             2 * jump.made_late >= late && (is_extreme || (jump.made_late >= MANY && !jump.is_first))
         };
         let stands_out = |jump: &Jump| {
-            dwarfs(
-                jump.length(),
-                self.runner_up.max(self.max_delay).max(Duration::MINUTE),
-            )
+            let others = self.runner_up.max(self.max_delay).max(Duration::MINUTE);
+            dwarfs(jump.length(), others)
         };
         let jump = (self.most_harmful.filter(explains_most))
             .or(self.longest.filter(stands_out))

@@ -196,15 +196,7 @@ pub fn describe_bad_value(plan: &Plan, input: usize, json: &[u8]) -> String {
     } else {
         ""
     };
-    format!(
-        "`{}` is {}, which is not a finite number{advice}",
-        field_of(plan, input),
-        excerpt(json)
-    )
-}
-
-fn field_of(plan: &Plan, input: usize) -> &str {
-    plan.aggregates.inputs[input]
-        .field
-        .map_or("", |field| &plan.fields[field])
+    let field = plan.aggregates.inputs[input].field;
+    let (name, value) = (field.map_or("", |field| &plan.fields[field]), excerpt(json));
+    format!("`{name}` is {value}, which is not a finite number{advice}")
 }

@@ -42,11 +42,8 @@ impl Output {
     pub fn stdout() -> Result<Self> {
         let file = unbuffered(io::stdout()).context("cannot use standard output")?;
         Ok(Self {
-            buffer: Vec::new(),
-            file,
             name: None,
-            preamble: &[],
-            heading: Vec::new(),
+            ..Self::new(file, String::new())
         })
     }
 
@@ -74,27 +71,26 @@ impl Output {
 
     /// Shortens a regular file that was opened by name. Does nothing to anything else.
     pub fn cut_to(&mut self, len: u64) -> Result<()> {
-        let cut = self.file.metadata().and_then(|now| {
-            let is_longer = self.name.is_some() && now.is_file() && now.len() > len;
-            if is_longer {
-                self.file.set_len(len)
-            } else {
-                Ok(())
-            }
-        });
-        cut.with_context(|| format!("cannot write to {}", self.name()))
+        let now = self.file.metadata().with_context(|| self.cannot_write())?;
+        if self.name.is_some() && now.is_file() && now.len() > len {
+            self.file
+                .set_len(len)
+                .with_context(|| self.cannot_write())?;
+        }
+        Ok(())
     }
 
     /// Waits until what has been flushed is on disk, if this is a regular file.
     pub fn sync(&self) -> Result<()> {
-        let synced = self.file.metadata().and_then(|now| {
-            if now.is_file() {
-                self.file.sync_data()
-            } else {
-                Ok(())
-            }
-        });
-        synced.with_context(|| format!("cannot write to {}", self.name()))
+        let now = self.file.metadata().with_context(|| self.cannot_write())?;
+        if now.is_file() {
+            self.file.sync_data().with_context(|| self.cannot_write())?;
+        }
+        Ok(())
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write to {}", self.name())
     }
 
     pub fn is_full(&self) -> bool {
@@ -133,11 +129,10 @@ impl Output {
     }
 
     pub fn write_line(&mut self, line: &[u8]) -> Result<()> {
-        if !self.heading.is_empty() {
-            self.buffer.append(&mut self.heading);
-        }
+        self.buffer.append(&mut self.heading);
         self.buffer.extend_from_slice(line);
-        self.write(b"\n")
+        self.buffer.push(b'\n');
+        self.flush_if_full()
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -154,7 +149,7 @@ impl Output {
             Err(error) if error.kind() == ErrorKind::BrokenPipe && self.name.is_none() => {
                 Err(ReaderGone.into())
             }
-            _ => written.with_context(|| format!("cannot write to {}", self.name())),
+            _ => written.with_context(|| self.cannot_write()),
         }
     }
 }

@@ -88,39 +88,32 @@ pub fn run(args: MergeArgs) -> Result<()> {
 /// A stream with the options of the first partial, and those as it spelled them.
 struct Merger {
     stream: Stream,
-    options: String,
+    first: String,
 }
 
 fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()> {
-    let PartialLine {
-        options,
-        window: (start, end),
-        key,
-        totals,
-    } = PartialLine::parse(line)?;
-    let settings = || serde_json::from_str::<Settings>(options.get());
-    let Merger {
-        stream,
-        options: first,
-    } = match merger {
+    let partial = PartialLine::parse(line)?;
+    let options = partial.options.get();
+    let settings = || serde_json::from_str::<Settings>(options);
+    let Merger { stream, first } = match merger {
         Some(merger) => merger,
         None => {
             let mut job = Options::from_settings(&settings()?)?;
             job.rows.by = by.map(String::from);
-            let plan = Plan::new(job)?;
             merger.insert(Merger {
-                stream: Stream::new(plan, usize::MAX),
-                options: options.get().into(),
+                stream: Stream::new(Plan::new(job)?, usize::MAX),
+                first: options.into(),
             })
         }
     };
     ensure!(
-        options.get() == first,
+        options == first,
         "this partial was made with the options `{}`, and those before it with `{}`; merge each job's apart",
         as_flags(&settings()?),
         as_flags(&serde_json::from_str(first)?)
     );
     let Plan { windows, zone, .. } = stream.plan();
+    let (start, end) = partial.window;
     let slice = windows.recut(Window { start, end }, *zone);
-    stream.merge(&key, slice, totals)
+    stream.merge(&partial.key, slice, partial.totals)
 }

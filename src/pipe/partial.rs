@@ -30,54 +30,43 @@ const CHECKSUM_NAME: &str = ",\"crc32\":";
 const MOST_HELD: usize = 250_000;
 
 pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<ExitCode> {
-    let (partial, gathering) = Partial::new(plan)?;
-    let mut run = Run::plain(gathering, input, output)?;
+    // Only the options that affect rows are written, so that the others may differ between shards.
+    let mut settings = plan.options.to_settings();
+    for name in ["max_delay", "max_jump", "per_key", "time_format"] {
+        settings.remove(name);
+    }
+    let options = serde_json::to_string(&settings)?;
+    let partial = Partial {
+        preamble: format!("{{\"partial\":{VERSION},\"options\":{options}"),
+        routes_by_window: settings.contains_key("size") && !settings.contains_key("slide"),
+        ..Partial::default()
+    };
+    let mut run = Run::plain(plan.for_partials().or_usage()?, input, output)?;
     run.stream
         .set_max_open(run.stream.max_open().min(MOST_HELD));
     run.drive(partial)
 }
 
+#[derive(Default)]
 struct Partial {
     /// The JSON of every line up to its window.
     preamble: String,
     /// Whether windows of one key never need each other's partials.
     routes_by_window: bool,
     /// Takes the events for which the stream has no window open, or no room. Has no watermark.
-    overflow: Option<Stream>,
-    /// An overflow that is full and waits to be written.
-    full: Option<Stream>,
+    overflow: Option<Box<Stream>>,
+    /// An overflow that takes no more events, and waits to be written.
+    full: Option<Box<Stream>>,
     key_json: Vec<u8>,
 }
 
 impl Partial {
-    /// Also returns the plan that gathers partials for `plan`.
-    fn new(plan: Plan) -> Result<(Self, Plan)> {
-        // Only the options that affect rows are written, so that the others may differ between
-        // shards.
-        let mut settings = plan.options.to_settings();
-        for name in ["max_delay", "max_jump", "per_key", "time_format"] {
-            settings.remove(name);
-        }
-        let options = serde_json::to_string(&settings)?;
-        let preamble = format!("{{\"partial\":{VERSION},\"options\":{options}");
-        let routes_by_window = settings.contains_key("size") && !settings.contains_key("slide");
-
-        let partial = Self {
-            preamble,
-            routes_by_window,
-            overflow: None,
-            full: None,
-            key_json: Vec::new(),
-        };
-        Ok((partial, plan.for_partials().or_usage()?))
-    }
-
     fn add_to_overflow(
         &mut self,
         stream: &mut Stream,
         arrived: &Arrived,
     ) -> Result<Verdict, Refusal> {
-        let new = || Stream::new(stream.plan().clone(), stream.max_open());
+        let new = || Box::new(Stream::new(stream.plan().clone(), stream.max_open()));
         let (event, origin) = (&arrived.event, Origin::Caller(Watermark::NegativeInfinity));
         match self.overflow.get_or_insert_with(new).add_numbered(
             event,
@@ -90,23 +79,6 @@ impl Partial {
             }
             added => added.inspect(|_| _ = stream.count_accepted(event)),
         }
-    }
-
-    fn write_all_of(
-        &mut self,
-        overflow: Option<Stream>,
-        stream: &mut Stream,
-        out: &mut Output,
-    ) -> Result<()> {
-        let Some(mut overflow) = overflow else {
-            return Ok(());
-        };
-        overflow.flush();
-        while let Some(row) = overflow.next_row() {
-            stream.count_written(1);
-            self.write_line(&row, out)?;
-        }
-        Ok(())
     }
 
     fn write_line(&mut self, row: &Row, out: &mut Output) -> Result<()> {
@@ -157,18 +129,21 @@ impl Tool for Partial {
         while let Some(row) = stream.next_row() {
             self.write_line(&row, outputs.rows()?)?;
         }
-        if self.full.is_none() {
-            return Ok(());
+        if let Some(mut full) = self.full.take() {
+            full.flush();
+            while let Some(row) = full.next_row() {
+                stream.count_written(1);
+                self.write_line(&row, outputs.rows()?)?;
+            }
         }
-        let full = self.full.take();
-        self.write_all_of(full, stream, outputs.rows()?)
+        Ok(())
     }
 
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
         stream.flush();
         self.write(stream, outputs)?;
-        let overflow = self.overflow.take();
-        self.write_all_of(overflow, stream, outputs.rows()?)
+        self.full = self.overflow.take();
+        self.write(stream, outputs)
     }
 }
 

@@ -53,19 +53,11 @@ pub struct Sinks<'a> {
 
 impl Sinks<'_> {
     #[inline(always)]
-    pub fn handle(
-        &mut self,
-        tool: &mut impl Tool,
-        Read {
-            event,
-            text,
-            line,
-            layout,
-        }: Read,
-    ) -> Result<()> {
+    pub fn handle(&mut self, tool: &mut impl Tool, read: Read) -> Result<()> {
+        let (event, line) = (read.event, read.line);
         let arrived = Arrived {
             event,
-            text,
+            text: read.text,
             input: self.input,
             line,
         };
@@ -73,7 +65,7 @@ impl Sinks<'_> {
             Ok(verdict) if verdict.fate == Fate::Late => self.late(&arrived, verdict)?,
             Ok(verdict) => {
                 if self.report.warnings.concern(&event) {
-                    self.warn(&arrived, verdict.fate, layout)?;
+                    self.warn(&arrived, verdict.fate, read.layout)?;
                 }
                 self.report.jumps.accepted(self.input, line, event.time);
             }
@@ -93,33 +85,20 @@ impl Sinks<'_> {
 
     /// The event was not late, but there may be something to say about it.
     #[inline(never)]
-    fn warn(
-        &mut self,
-        Arrived {
-            event, text, line, ..
-        }: &Arrived,
-        fate: Fate,
-        layout: &Layout,
-    ) -> Result<()> {
-        let (place, plan, report) = (
-            format_args!("{}:{line}", self.name),
-            self.stream.plan(),
-            &mut *self.report,
-        );
-        if let Some((input, json)) = event
-            .bad_values()
-            .next()
-            .filter(|_| report.is_strict() && fate == Fate::Accepted)
+    fn warn(&mut self, arrived: &Arrived, fate: Fate, layout: &Layout) -> Result<()> {
+        let place = format_args!("{}:{}", self.name, arrived.line);
+        let (event, plan, report) = (&arrived.event, self.stream.plan(), &mut *self.report);
+        if report.is_strict()
+            && fate == Fate::Accepted
+            && let Some((input, json)) = event.bad_values().next()
         {
             bail!(
                 "{place}: {} (stopped by --strict)",
                 warnings::describe_bad_value(plan, input, json)
             );
         }
-
-        for warning in report.warnings.check(plan, event, fate, || {
-            as_json(text, layout, self.args.context(plan))
-        }) {
+        let json = || as_json(arrived.text, layout, self.args.context(plan));
+        for warning in report.warnings.check(plan, event, fate, json) {
             report.console.warn(format_args!("{place}: {warning}"));
         }
         Ok(())

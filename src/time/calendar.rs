@@ -8,7 +8,7 @@ use highwater::{Assignment, SlidingWindowAssigner, Window, WindowAssigner};
 
 use super::duration::{Duration, Size};
 use super::zone::Zone;
-use super::{DAY, Local, SECOND, Time};
+use super::{DAY, Local, Time};
 
 #[derive(Clone, Debug)]
 pub struct Calendar {
@@ -141,15 +141,8 @@ impl Calendar {
                 (windows, at(counted.newest.start + slide))
             }
             Shape::Clock { step, size: None } => {
-                let end = self.next_mark(step, time);
-                (
-                    Window {
-                        start: self.last_mark(step, time),
-                        end,
-                    }
-                    .into(),
-                    end,
-                )
+                let (start, end) = (self.last_mark(step, time), self.next_mark(step, time));
+                (Window { start, end }.into(), end)
             }
             Shape::Clock {
                 step,
@@ -220,7 +213,7 @@ impl Calendar {
 
     fn last_mark(&self, step: i64, time: i64) -> i64 {
         let mark = time - self.clock(time).rem_euclid(step);
-        match self.clock_change(mark, time) {
+        match self.zone.clock_change(mark, time) {
             None => mark,
             Some(change) if self.is_mark(step, change) => change,
             Some(change) => self.last_mark(step, change - 1),
@@ -229,30 +222,11 @@ impl Calendar {
 
     fn next_mark(&self, step: i64, time: i64) -> i64 {
         let mark = time + step - self.clock(time).rem_euclid(step);
-        match self.clock_change(time, mark) {
+        match self.zone.clock_change(time, mark) {
             None => mark,
             Some(change) if self.is_mark(step, change) => change,
             Some(change) => self.next_mark(step, change),
         }
-    }
-
-    /// When the clocks change after `from` and by `to`, which are less than a day apart.
-    fn clock_change(&self, from: i64, to: i64) -> Option<i64> {
-        let offset = |second| self.zone.offset_at(Time(second * SECOND));
-        let (mut before, mut after) = (from.div_euclid(SECOND), to.div_euclid(SECOND));
-        let old = offset(before);
-        if offset(after) == old {
-            return None;
-        }
-        while after - before > 1 {
-            let middle = before.midpoint(after);
-            *(if offset(middle) == old {
-                &mut before
-            } else {
-                &mut after
-            }) = middle;
-        }
-        Some(after * SECOND)
     }
 }
 

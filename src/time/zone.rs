@@ -49,6 +49,15 @@ impl Zone {
         time
     }
 
+    /// When the clocks change after `from` and by `to`, which are less than a day apart.
+    pub(super) fn clock_change(self, from: i64, to: i64) -> Option<i64> {
+        let old = self.offset_at(Time(from));
+        let tz = self.0.filter(|_| self.offset_at(Time(to)) != old)?;
+        let mut changes = tz.following(timestamp(Time(from)));
+        let change = changes.find(|change| micros(change.offset()) != old)?;
+        Some(change.timestamp().as_microsecond())
+    }
+
     /// The offset that letters such as `CEST` stand for around `local`. Those of the other season
     /// count too, since some clocks are never changed.
     pub(super) fn offset_named(self, letters: &str, local: Local) -> Option<i64> {
