@@ -10,7 +10,6 @@ use super::found::Span;
 use super::names::Names;
 use super::raw::Raw;
 use super::select::{Selector, Slot};
-use super::string_ends::StringEnds;
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
@@ -87,7 +86,6 @@ impl Notes<'_> {
 pub(super) struct Pass<'a> {
     pub bytes: &'a [u8],
     multiline: bool,
-    ends: StringEnds<'a>,
     failure: Cell<Failure>,
 }
 
@@ -97,16 +95,7 @@ impl<'a> Pass<'a> {
         Self {
             bytes,
             multiline,
-            ends: StringEnds::default(),
             failure: Cell::new((Fault::CutShort, 0)),
-        }
-    }
-
-    /// For an object that must end on the first line, whose strings may end at `ends`.
-    pub fn over_line(bytes: &'a [u8], ends: StringEnds<'a>) -> Self {
-        Self {
-            ends,
-            ..Self::new(bytes, false)
         }
     }
 
@@ -294,9 +283,6 @@ impl<'a> Pass<'a> {
     /// The next quote, backslash, control character or byte that is not ASCII.
     #[inline(always)]
     fn end_of_plain_text(&self, mut at: usize) -> usize {
-        if let Some(stop) = self.ends.next(at) {
-            return stop;
-        }
         while let Some(chunk) = self.chunk(at) {
             let stops = not_plain_text(chunk);
             if stops != 0 {
