@@ -66,6 +66,7 @@ impl<'a> Raw<'a> {
     }
 
     /// A string's text, or any other value as it was spelled.
+    #[inline]
     pub fn unquoted(self) -> Cow<'a, [u8]> {
         if !self.is_string() {
             return self.bytes.into();

@@ -7,7 +7,6 @@ use std::fmt;
 use wide::u8x16;
 
 use super::found::Span;
-use super::names::Names;
 use super::raw::Raw;
 use super::select::{Selector, Slot};
 
@@ -66,7 +65,6 @@ type ByteAt = (u8, usize);
 /// What is wanted, and where it has been found.
 pub(super) struct Notes<'a> {
     pub selector: &'a Selector,
-    pub names: &'a mut Names,
     pub spans: &'a mut [Span],
 }
 
@@ -203,20 +201,15 @@ impl<'a> Pass<'a> {
 
     /// Also returns the member's slot.
     #[inline(always)]
-    fn name(&self, quote: usize, parent: Slot, notes: &mut Notes) -> Option<(usize, Slot)> {
+    fn name(&self, quote: usize, parent: Slot, notes: &Notes) -> Option<(usize, Slot)> {
         let (end, plain) = self.string(quote)?;
-        let slot = match (self.chunk(quote + 1), end - quote - 2) {
-            _ if parent == Selector::UNWANTED => parent,
-            (Some(ahead), len @ ..LEN) if plain => {
-                notes.names.slot(notes.selector, parent, ahead, len)
-            }
-            _ => {
-                let bytes = &self.bytes[quote..end];
-                notes
-                    .selector
-                    .slot_of(parent, &Raw { bytes, plain }.unquoted())
-            }
-        };
+        if parent == Selector::UNWANTED {
+            return Some((end, parent));
+        }
+        let bytes = &self.bytes[quote..end];
+        let slot = notes
+            .selector
+            .slot_of(parent, &Raw { bytes, plain }.unquoted());
         Some((end, slot))
     }
 
