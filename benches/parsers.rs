@@ -23,7 +23,7 @@ type Parser = fn(&[u8], &[&str]) -> Option<usize>;
 
 fn ours(mut bytes: &[u8], names: &[&str]) -> Option<usize> {
     let mut selector = json::Selector::default();
-    let slots: Vec<_> = names.iter().map(|name| selector.member(&[name])).collect();
+    let slots: Vec<_> = names.iter().map(|name| selector.path(name)).collect();
     let (mut scanner, mut total) = (json::Scanner::new(selector), 0);
     while !bytes.is_empty() {
         let found = scanner.on_one_line(bytes)?;

@@ -12,7 +12,7 @@ mod text;
 pub use decimal::Decimal;
 pub use found::{Found, Gathered, Span, presence_bit};
 pub use raw::{Object, Raw};
-pub use scan::{Failure, Fault, MAX_DEPTH};
+pub use scan::{Failure, Fault, MAX_DEPTH, is_value};
 pub use select::{Field, Selector};
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,
@@ -113,20 +113,6 @@ impl Scanner {
         }
         Ok(end)
     }
-}
-
-/// Whether stored text is one value on one line, and so may be treated as a [`Raw`].
-pub fn is_value(text: &str) -> bool {
-    let text = text.as_bytes();
-    if !matches!(text, [b'{' | b'[', ..]) {
-        let scalar = Pass::new(text, true).scalar(0);
-        return scalar.is_some_and(|span| span.of(text).bytes == text);
-    }
-    let mut selector = Selector::default();
-    let field = selector.member(&["v"]);
-    let (mut scanner, object) = (Scanner::new(selector), [br#"{"v":"#, text, b"}"].concat());
-    let value = scanner.on_one_line(&object).and_then(|it| it.get(field));
-    value.is_some_and(|value| value.bytes == text)
 }
 
 #[cfg(test)]

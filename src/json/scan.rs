@@ -375,6 +375,16 @@ impl<'a> Pass<'a> {
     }
 }
 
+/// Whether stored text is one value on one line, and so may be treated as a [`Raw`].
+pub fn is_value(text: &str) -> bool {
+    let pass = Pass::new(text.as_bytes(), false);
+    let mut notes = Notes {
+        selector: &Selector::default(),
+        spans: &mut [Span::default(); 2],
+    };
+    pass.value((pass.byte(0), 0), 1, Selector::UNWANTED, &mut notes) == Some(text.len())
+}
+
 /// A chunk is so many bytes, which are tested at once. Each of the tests below returns a bit for
 /// each byte, the first lowest.
 pub const LEN: usize = 16;

@@ -40,14 +40,6 @@ impl Selector {
     /// The number of dots is limited, because each doubles the ways to read a path.
     pub const MAX_DOTS: usize = 12;
 
-    /// Asks for a member by the names that lead to it, outermost first.
-    pub fn member(&mut self, names: &[&str]) -> Field {
-        let slot = names
-            .iter()
-            .fold(Self::ROOT, |parent, name| self.add(parent, name));
-        self.want(vec![slot], false)
-    }
-
     /// Asks for a path: `a.b` is the member of that name, or else `b` inside `a`.
     pub fn path(&mut self, path: &str) -> Field {
         let slots = self.add_path(Self::ROOT, path);

@@ -134,6 +134,10 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
                 "{text}"
             );
 
+            if text.starts_with('{') && str::from_utf8(&bytes).is_ok() {
+                assert_eq!(is_value(&text), on_one_line.is_some(), "{text}");
+            }
+
             let found = scanner.whole(&bytes);
             assert_eq!(found.is_ok(), is_valid, "{text}");
             assert!(
@@ -162,7 +166,7 @@ fn the_scanner_accepts_and_finds_what_serde_json_does() {
 #[test]
 fn a_string_ends_at_its_quote_wherever_in_a_long_line_that_is() {
     let mut selector = Selector::default();
-    let field = selector.member(&["z"]);
+    let field = selector.path("z");
     for len in 0..1_200 {
         let line = |text: &str| {
             format!(

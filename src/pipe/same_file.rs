@@ -32,13 +32,9 @@ impl Identity {
 
     fn of_path(path: &Path) -> Option<Self> {
         if is_standard(path) {
-            let metadata = unbuffered(io::stdout())
-                .and_then(|file| file.metadata())
-                .ok();
-            return metadata
-                .as_ref()
-                .and_then(Identity::of)
-                .or(Some(Identity::StandardOutput));
+            let metadata = unbuffered(io::stdout()).and_then(|file| file.metadata());
+            let file = metadata.ok().and_then(|it| Identity::of(&it));
+            return file.or(Some(Identity::StandardOutput));
         }
         if let Ok(metadata) = fs::metadata(path) {
             return Identity::of(&metadata);
@@ -77,22 +73,17 @@ impl OutputArgs {
         followed: &[PathBuf],
         reserved: &[PathBuf],
     ) -> Result<()> {
-        let inputs = inputs.iter().map(|input| {
-            (
-                Identity::of(&input.metadata),
-                format!("the input {}", input.name),
-            )
-        });
-        let reserved = reserved
-            .iter()
-            .map(|path| (Identity::of_path(path), "part of --state".into()));
-        let followed = followed.iter().map(|path| {
-            (
-                Identity::of_path(path),
-                format!("the input {}", path.display()),
-            )
-        });
-        let mut taken: Vec<_> = inputs.chain(followed).chain(reserved).collect();
+        let mut taken = Vec::new();
+        for Opened { metadata, name, .. } in inputs {
+            taken.push((Identity::of(metadata), format!("the input {name}")));
+        }
+        for path in followed {
+            let name = format!("the input {}", path.display());
+            taken.push((Identity::of_path(path), name));
+        }
+        for path in reserved {
+            taken.push((Identity::of_path(path), "part of --state".into()));
+        }
         for role in Role::ALL {
             let Some(path) = self.path(role) else {
                 continue;

@@ -68,27 +68,20 @@ impl Store {
         let file = path.join(FILE_NAMES[0]);
         let stored = match File::open(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            opened => Some(
-                StateFile::check(file, opened.with_context(context)?).map_err(|error| {
-                    if error.is::<io::Error>() {
-                        error.context(context())
-                    } else {
-                        error
-                    }
-                })?,
-            ),
-        };
-        Ok((
-            Store {
-                path: path.into(),
-                dir,
-                file: None,
-                checksum: 0,
-                snapshot_len: 0,
-                journal_len: 0,
+            opened => match StateFile::check(file, opened.with_context(context)?) {
+                Err(error) if error.is::<io::Error>() => return Err(error.context(context())),
+                checked => Some(checked?),
             },
-            stored,
-        ))
+        };
+        let store = Store {
+            path: path.into(),
+            dir,
+            file: None,
+            checksum: 0,
+            snapshot_len: 0,
+            journal_len: 0,
+        };
+        Ok((store, stored))
     }
 
     /// Replaces the state, journal and all, by a snapshot that `tool` has made.
