@@ -1,5 +1,6 @@
 //! The `highwater` binary: arguments in, one call, an exit code out.
 
+mod aggregate;
 mod cli;
 mod decode;
 mod diagnostics;

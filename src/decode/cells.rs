@@ -1,13 +1,13 @@
 //! Lines of the formats other than JSON as records: the wanted cells are written as JSON.
 
+use super::Rejection;
 use super::events::Spellings;
 use super::formats::{Name, Splitter};
 use super::layout::{Layout, TimeField};
 use super::options::Context;
-use super::rejection::Rejection;
 use super::typing::{self, Commas, Spelling};
 use crate::json::{Raw, Span, presence_bit};
-use crate::value::record::Record;
+use crate::value::Record;
 
 /// The record of the last line that was read.
 #[derive(Clone, Debug)]
@@ -39,8 +39,6 @@ struct Values {
 struct Slot {
     name: String,
     is_wanted: bool,
-    /// Whether it is needed as more than a number, so that `007` and `7` must be told apart.
-    needs_typing: bool,
     is_field: bool,
     /// The [`presence_bit`] of each field that is read from this cell.
     presence_bits: u64,
@@ -90,9 +88,6 @@ impl Cells {
         for (field, slot) in slot_of_field.iter().enumerate() {
             slots[*slot].is_field = true;
             slots[*slot].presence_bits |= presence_bit(field);
-        }
-        for field in context.plan.typed_fields() {
-            slots[slot_of_field[field]].needs_typing = true;
         }
         for field in context.plan.numeric_fields() {
             slots[slot_of_field[field]].number_bit = presence_bit(field.min(63));
@@ -207,7 +202,6 @@ impl Values {
         let Slot {
             is_field,
             presence_bits,
-            needs_typing,
             time_part,
             ..
         } = self.slots[slot];
@@ -219,17 +213,7 @@ impl Values {
             return;
         }
         self.present |= presence_bits;
-        let span =
-            if !needs_typing && cell[0].is_ascii_digit() && cell[cell.len() - 1].is_ascii_digit() {
-                self.json.extend_from_slice(cell);
-                Some(Span::new(
-                    self.json.len() - cell.len()..self.json.len(),
-                    true,
-                ))
-            } else {
-                typing::write_json(cell, &mut self.json)
-            };
-        match span {
+        match typing::write_json(cell, &mut self.json) {
             Some(span) => self.spans[slot] = span,
             None => self.not_utf8 = Some(slot),
         }

@@ -1,5 +1,6 @@
 //! The decoder of one input: from its lines to events.
 
+use super::Rejection;
 use super::cells::Cells;
 use super::events::Events;
 use super::extract::Extractor;
@@ -7,7 +8,6 @@ use super::formats::Splitter;
 use super::json::Objects;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
-use super::rejection::Rejection;
 use crate::io::frame::{self, Frame, LineExtent};
 use crate::text::excerpt;
 use crate::time::TimeReader;

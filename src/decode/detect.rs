@@ -1,11 +1,11 @@
 //! Tells the format of an input from its first lines.
 
 use super::formats::Splitter;
-use super::header::{self, Evidence, Table};
+use super::header::{self, Evidence, TableGuess};
 use super::layout::{Header, Layout};
 use super::options::{Context, Format};
-use super::sample::{More, Sample};
-use super::time_field::Line;
+use super::sample::{FirstLines, More};
+use super::time_field::NamedCells;
 use crate::io::frame::Place;
 use crate::text::counted;
 
@@ -33,7 +33,7 @@ pub fn detect(
     earlier: Option<&Layout>,
     context: Context,
 ) -> Option<Detected> {
-    let (sample, given) = (Sample::new(bytes, more), context.options.format());
+    let (sample, given) = (FirstLines::new(bytes, more), context.options.format());
     if given.map_or_else(|| sample.has_an_object(), |format| format == Format::Json) {
         return Some(Layout::json(context.options.time.clone()).into());
     }
@@ -51,12 +51,12 @@ pub fn detect(
 }
 
 struct Detector<'a> {
-    sample: Sample<'a>,
+    sample: FirstLines<'a>,
     context: Context<'a>,
 }
 
 /// How many lines of the sample are in some format, and how many of those have a time.
-struct Fit {
+struct Score {
     lines: usize,
     timed: usize,
 }
@@ -72,7 +72,7 @@ impl Detector<'_> {
         if self.begins_with_a_row_of(earlier) {
             return Some(earlier.clone().into());
         }
-        match self.table().filter(Table::has_times) {
+        match self.table().filter(TableGuess::has_times) {
             Some(table) => {
                 (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table))
             }
@@ -86,7 +86,9 @@ impl Detector<'_> {
         let cells = &cells.unwrap_or_default();
         let times = &mut self.context.options.time_reader(self.context.plan);
         let field = table.time.as_ref().map(ToString::to_string);
-        Line { cells, times }.time_field(field.as_deref()).is_some()
+        NamedCells { cells, times }
+            .time_field(field.as_deref())
+            .is_some()
     }
 
     /// The format is known, but the sample must still show how lines end and which row is the
@@ -108,10 +110,13 @@ impl Detector<'_> {
         if !self.sample.is_ready {
             return None;
         }
-        let fits = [Format::Access, Format::Logfmt, Format::Text].map(|it| (it, self.fit(it)));
-        let [logs @ .., (_, text)] = &fits;
+        let scores = [Format::Access, Format::Logfmt, Format::Text].map(|it| (it, self.score(it)));
+        let [logs @ .., (_, text)] = &scores;
         // A few lines of another kind within a text log do not change what it is.
-        if let Some((format, _)) = logs.iter().find(|(_, fit)| fit.timed >= text.timed.max(1)) {
+        if let Some((format, _)) = logs
+            .iter()
+            .find(|(_, score)| score.timed >= text.timed.max(1))
+        {
             return Some(self.layout(*format).into());
         }
         let table = self.table();
@@ -122,7 +127,7 @@ impl Detector<'_> {
 
         // Where no line has a time that can be read, the likeliest format gives the best messages.
         let half = self.sample.lines().count() / 2;
-        let likeliest = fits.iter().find(|(_, fit)| fit.lines > half);
+        let likeliest = scores.iter().find(|(_, score)| score.lines > half);
         match (table, likeliest) {
             (Some(table), _) if table.evidence == Evidence::Time => Some(self.headed(table)),
             (Some(table), _) if !self.sample.is_whole && table.may_lack_its_rows() => None,
@@ -145,7 +150,7 @@ impl Detector<'_> {
         }
     }
 
-    fn fit(&self, format: Format) -> Fit {
+    fn score(&self, format: Format) -> Score {
         let Context { plan, options, .. } = self.context;
         let is_logfmt = format == Format::Logfmt;
         let mut splitter = Splitter::new(&self.layout(format), self.context);
@@ -158,14 +163,14 @@ impl Detector<'_> {
         let given = options.time.as_deref().filter(|_| is_logfmt);
         let timed = lines
             .iter()
-            .filter(|cells| Line { cells, times }.time_field(given).is_some());
-        Fit {
+            .filter(|cells| NamedCells { cells, times }.time_field(given).is_some());
+        Score {
             timed: timed.count(),
             lines: lines.len(),
         }
     }
 
-    fn table(&self) -> Option<Table> {
+    fn table(&self) -> Option<TableGuess> {
         header::find(&self.sample, self.context)
     }
 
@@ -183,7 +188,7 @@ impl Detector<'_> {
         }
     }
 
-    fn headed(&self, table: Table) -> Detected {
+    fn headed(&self, table: TableGuess) -> Detected {
         let notice = match table.titles {
             _ if table.is_headless => Some(
                 "a row with a time is taken for the header; put a line of column names above it"

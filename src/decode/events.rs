@@ -57,13 +57,13 @@ impl Value {
 pub struct Event<'a> {
     pub time: Time,
     pub values: &'a [Value],
-    header: &'a Header,
+    header: &'a EventHeader,
     bytes: &'a [u8],
 }
 
 impl<'a> Event<'a> {
     pub fn key(&self) -> (Head, &'a [u8]) {
-        let Header { head, tail, .. } = *self.header;
+        let EventHeader { head, tail, .. } = *self.header;
         (head, if tail.len == 0 { &[] } else { self.bytes(tail) })
     }
 
@@ -118,7 +118,7 @@ impl<'a> Event<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Header {
+pub(super) struct EventHeader {
     pub time: Time,
     pub head: Head,
     pub tail: At,
@@ -131,7 +131,7 @@ pub(super) struct Header {
     pub doubt: Option<Doubt>,
 }
 
-impl Header {
+impl EventHeader {
     pub fn new(Reading { time, doubt }: Reading, present: u64) -> Self {
         Self {
             time,
@@ -149,7 +149,7 @@ impl Header {
 /// A batch of events. Its three buffers are used again, so an event allocates nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Events {
-    headers: Vec<Header>,
+    headers: Vec<EventHeader>,
     pub(super) values: Vec<Value>,
     values_each: usize,
     pub(super) bytes: Vec<u8>,
@@ -179,7 +179,7 @@ impl Spellings {
 impl Events {
     /// Ends an event, whose values have been pushed.
     #[inline(always)]
-    pub(super) fn push(&mut self, header: Header, values: usize) {
+    pub(super) fn push(&mut self, header: EventHeader, values: usize) {
         self.values_each = values;
         self.headers.push(header);
     }
@@ -195,7 +195,7 @@ impl Events {
     /// by the one before it.
     #[inline(always)]
     pub fn get(&self, index: usize, timeline: &mut Timeline, zone: Zone) -> Event<'_> {
-        let header @ &Header { time, doubt, .. } = &self.headers[index];
+        let header @ &EventHeader { time, doubt, .. } = &self.headers[index];
         let values = &self.values[index * self.values_each..][..self.values_each];
         Event {
             time: timeline.settle(Reading { time, doubt }, zone),

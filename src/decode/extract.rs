@@ -2,16 +2,15 @@
 
 use std::num::NonZeroU8;
 
-use super::events::{At, Events, Header, Value};
+use super::events::{At, EventHeader, Events, Value};
 use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::{Input, Need};
 use crate::plan::condition::Condition;
 use crate::time::Reading;
+use crate::value::Record;
 use crate::value::key::{self, Head};
-use crate::value::number::Number;
-use crate::value::record::Record;
-use crate::value::seconds;
+use crate::value::number::{Number, seconds_in_event};
 
 #[derive(Clone, Debug)]
 pub struct Extractor {
@@ -21,7 +20,6 @@ pub struct Extractor {
     filter: Option<Condition>,
     /// Those of the aggregates.
     conditions: Vec<Condition>,
-    has_conditions_or_ids: bool,
     /// An event that is left out still moves the watermark of its key.
     always_needs_key: bool,
 }
@@ -33,7 +31,6 @@ impl Extractor {
             ids: plan.ids.clone(),
             filter: plan.filter.condition.clone(),
             conditions: plan.aggregates.conditions.clone(),
-            has_conditions_or_ids: !plan.fields.tested.is_empty() || !plan.ids.is_empty(),
             always_needs_key: plan.options.per_key,
             inputs: plan.aggregates.inputs.to_vec(),
         }
@@ -48,24 +45,6 @@ impl Extractor {
         reading: Reading,
         events: &mut Events,
     ) {
-        if self.has_conditions_or_ids {
-            return self.extract_with_conditions(record, present, reading, events);
-        }
-        let mut header = self.header(record, present, reading, &mut events.bytes);
-        for input in &self.inputs {
-            push_value(record, input, &mut header, events);
-        }
-        events.push(header, self.inputs.len());
-    }
-
-    #[inline(always)]
-    fn extract_with_conditions(
-        &self,
-        record: &impl Record,
-        present: u64,
-        reading: Reading,
-        events: &mut Events,
-    ) {
         let values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
         let mut mismatch = None;
         let is_left_out = self
@@ -73,7 +52,7 @@ impl Extractor {
             .as_ref()
             .is_some_and(|it| !it.holds(record, &mut mismatch));
         let mut header = if is_left_out && !self.always_needs_key {
-            Header::new(reading, present)
+            EventHeader::new(reading, present)
         } else {
             self.header(record, present, reading, &mut events.bytes)
         };
@@ -116,18 +95,18 @@ impl Extractor {
         present: u64,
         reading: Reading,
         bytes: &mut Vec<u8>,
-    ) -> Header {
-        let keyless = Header::new(reading, present);
+    ) -> EventHeader {
+        let keyless = EventHeader::new(reading, present);
         if let [only] = self.keys[..]
             && let Some(head) = record.get(only).and_then(key::short)
         {
-            return Header { head, ..keyless };
+            return EventHeader { head, ..keyless };
         }
         if self.keys.is_empty() {
             return keyless;
         }
         let (head, tail) = self.extract_key(record, bytes);
-        Header {
+        EventHeader {
             head,
             tail,
             ..keyless
@@ -167,7 +146,7 @@ fn is_absent(value: Raw) -> bool {
 }
 
 #[inline(always)]
-fn push_value(record: &impl Record, input: &Input, header: &mut Header, events: &mut Events) {
+fn push_value(record: &impl Record, input: &Input, header: &mut EventHeader, events: &mut Events) {
     let Some(field) = input.field else {
         return events.values.push(Value::Present);
     };
@@ -208,7 +187,7 @@ fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
                     out.extend_from_slice(&value.unquoted())
                 }))
             }),
-            None => match seconds::of_value(&value.unquoted()) {
+            None => match seconds_in_value(&value.unquoted()) {
                 Some(seconds) => Value::Seconds(seconds),
                 None => Value::Bad(written(|out, value| out.extend_from_slice(value.bytes))),
             },

@@ -1,12 +1,15 @@
-//! The framer that an input's format needs. The methods are those of [`Framer`].
+//! Cuts an input into frames, each of which should be one event.
 
-use super::formats::csv::Csv;
+use std::collections::VecDeque;
+use std::mem::take;
+
+use super::formats::csv::{Csv, Ending};
 use super::layout::Layout;
-use super::line_framer::LineFramer;
 use super::options::Format;
-use crate::io::frame::{Frame, Place};
+use crate::io::frame::{Frame, Kind, Place};
 use crate::io::framer::Framer;
 
+/// The framer that an input's format needs. The methods are those of [`Framer`].
 pub enum Framing {
     Json(Box<Framer>),
     Lines(Box<LineFramer>),
@@ -55,5 +58,175 @@ impl Framing {
 
     pub fn finish(&mut self) {
         either!(self, framer => framer.finish())
+    }
+}
+
+/// A row with more lines than this is taken for a stray quote, so that a live input goes on.
+const MOST_LINES_IN_A_ROW: usize = 10_000;
+
+/// Cuts bytes into lines, for the formats other than JSON. In a table, a quoted cell may hold
+/// newlines, so that several lines make one row.
+///
+/// If such lines do not add up to a valid row, the first of them had a stray quote. That line is
+/// then rejected alone, and the others are read again.
+pub struct LineFramer {
+    /// Where the next frame starts.
+    place: Place,
+    newline: u8,
+    max_len: usize,
+    table: Option<Csv>,
+    /// The line that is being read, and how much of it has been passed on for being too long.
+    line: Vec<u8>,
+    passed_on: usize,
+    /// The lines of a row whose quote is still open, with their newlines.
+    row: OpenRow,
+    frames: VecDeque<Frame>,
+}
+
+#[derive(Default)]
+struct OpenRow {
+    lines: Vec<Vec<u8>>,
+    len: usize,
+    separators: usize,
+}
+
+impl LineFramer {
+    pub fn new(place: Place, newline: u8, max_len: usize, table: Option<Csv>) -> Self {
+        Self {
+            place,
+            newline,
+            max_len,
+            table,
+            line: Vec::new(),
+            passed_on: 0,
+            row: OpenRow::default(),
+            frames: VecDeque::new(),
+        }
+    }
+
+    /// All the frames of a whole input.
+    pub fn frames_of(mut self, mut bytes: &[u8]) -> Vec<Frame> {
+        while !bytes.is_empty() {
+            bytes = &bytes[self.push_line(bytes)..];
+        }
+        self.finish();
+        self.frames.into()
+    }
+
+    fn pop(&mut self) -> Option<Frame> {
+        self.frames.pop_front()
+    }
+
+    /// The position in the input, unless a frame is unfinished or has not been taken yet.
+    fn settled(&self) -> Option<Place> {
+        let is_reading = !self.line.is_empty() || self.passed_on > 0 || !self.row.lines.is_empty();
+        (!is_reading && self.frames.is_empty()).then_some(self.place)
+    }
+
+    /// Steps over a line that has been read elsewhere, and returns its number.
+    fn skip_line(&mut self, len: usize) -> u64 {
+        self.place.offset += len as u64;
+        self.place.line += 1;
+        self.place.line - 1
+    }
+
+    /// Reads up to the first newline of `bytes`, and returns how many bytes that was.
+    fn push_line(&mut self, bytes: &[u8]) -> usize {
+        let newline = memchr::memchr(self.newline, bytes);
+        let len = newline.map_or(bytes.len(), |at| at + 1);
+        self.line.extend_from_slice(&bytes[..len]);
+        if self.passed_on + self.line.len() - usize::from(newline.is_some()) > self.max_len {
+            self.pass_on(newline.is_some());
+        } else if newline.is_some() {
+            let line = take(&mut self.line);
+            self.take_lines([line].into());
+        }
+        len
+    }
+
+    /// The input has ended.
+    fn finish(&mut self) {
+        if self.passed_on > 0 {
+            self.pass_on(true);
+        } else if !self.line.is_empty() {
+            let line = take(&mut self.line);
+            self.take_lines([line].into());
+        }
+        self.give_up_open_rows();
+    }
+
+    fn take_lines(&mut self, mut lines: VecDeque<Vec<u8>>) {
+        while let Some(line) = lines.pop_front() {
+            let is_first = self.row.lines.is_empty();
+            let (ending, separators) = match &mut self.table {
+                Some(table) if line.contains(&b'"') => table.ending(&line, !is_first),
+                _ if is_first => (Ending::Closed, 0),
+                _ => (Ending::Open, 0),
+            };
+            self.row.len += line.len();
+            self.row.separators += separators;
+            self.row.lines.push(line);
+            if !is_first && (ending == Ending::Broken || self.is_row_too_large()) {
+                self.give_up_row()
+                    .rev()
+                    .for_each(|line| lines.push_front(line));
+            } else if ending != Ending::Open {
+                let row = take(&mut self.row).lines;
+                self.emit(Kind::Whole, row.concat(), row.len());
+            }
+        }
+    }
+
+    fn is_row_too_large(&self) -> bool {
+        let width = self.table.as_ref().map_or(0, |table| table.columns.len());
+        // A row may have a separator after its last cell.
+        (width > 0 && self.row.separators > width)
+            || self.row.len - 1 > self.max_len
+            || self.row.lines.len() > MOST_LINES_IN_A_ROW
+    }
+
+    /// Returns the lines after the first.
+    fn give_up_row(&mut self) -> std::vec::IntoIter<Vec<u8>> {
+        let mut lines = take(&mut self.row).lines.into_iter();
+        self.emit(Kind::Whole, lines.next().unwrap_or_default(), 1);
+        lines
+    }
+
+    fn give_up_open_rows(&mut self) {
+        while !self.row.lines.is_empty() {
+            let lines = self.give_up_row().collect();
+            self.take_lines(lines);
+        }
+    }
+
+    /// Hands on what there is of a line that is too long to hold.
+    fn pass_on(&mut self, is_last: bool) {
+        self.give_up_open_rows();
+        let bytes = take(&mut self.line);
+        if is_last {
+            self.place.offset += take(&mut self.passed_on) as u64;
+            self.emit(Kind::TooLong, bytes, 1);
+        } else {
+            self.passed_on += bytes.len();
+            let (line, after) = (self.place.line, self.place);
+            self.frames.push_back(Frame {
+                kind: Kind::Part,
+                bytes,
+                line,
+                after,
+            });
+        }
+    }
+
+    fn emit(&mut self, kind: Kind, mut bytes: Vec<u8>, lines: usize) {
+        let line = self.place.line;
+        self.place = Place::at_line(self.place.offset + bytes.len() as u64, line + lines as u64);
+        bytes.pop_if(|byte| *byte == self.newline);
+        self.frames.push_back(Frame {
+            kind,
+            bytes,
+            line,
+            after: self.place,
+        });
     }
 }

@@ -6,11 +6,11 @@
 use std::cmp::Reverse;
 
 use super::formats::csv::Csv;
+use super::framing::LineFramer;
 use super::layout::{Header, without_bom};
-use super::line_framer::LineFramer;
 use super::options::Context;
-use super::sample::Sample;
-use super::time_field::Line;
+use super::sample::FirstLines;
+use super::time_field::NamedCells;
 use crate::io::frame::{Frame, Place};
 use crate::json::Decimal;
 use crate::time::TimeReader;
@@ -18,7 +18,7 @@ use crate::time::TimeReader;
 /// The separators to try. If several fit equally well, the last of them is chosen.
 const SEPARATORS: [u8; 4] = *b"|\t;,";
 
-pub struct Table {
+pub struct TableGuess {
     pub header: Header,
     pub evidence: Evidence,
     /// Whether the table has no row of words, so that a row with a time was taken for its header.
@@ -48,7 +48,7 @@ pub enum Evidence {
     Time,
 }
 
-impl Table {
+impl TableGuess {
     pub fn has_times(&self) -> bool {
         self.evidence >= Evidence::LabelledTime
     }
@@ -64,13 +64,13 @@ impl Table {
 }
 
 /// `None` if all rows are empty.
-pub fn find(sample: &Sample, context: Context) -> Option<Table> {
+pub fn find(sample: &FirstLines, context: Context) -> Option<TableGuess> {
     let tables = SEPARATORS.map(|separator| Grid::new(sample, separator, context).table());
-    let rank = |it: &Table| (it.evidence, it.width > 1, it.full_rows, it.width);
+    let rank = |it: &TableGuess| (it.evidence, it.width > 1, it.full_rows, it.width);
     tables.into_iter().flatten().max_by_key(rank)
 }
 
-struct Row {
+struct SplitRow {
     frame: Frame,
     cells: Vec<Vec<u8>>,
     /// Without the empty cells at its end, with which spreadsheets pad their titles.
@@ -82,7 +82,7 @@ struct Row {
     date: Option<usize>,
 }
 
-impl Row {
+impl SplitRow {
     fn new(
         frame: Frame,
         csv: &mut Csv,
@@ -94,7 +94,7 @@ impl Row {
         Some(Self {
             width: cells.iter().rposition(|cell| !cell.is_empty())? + 1,
             has_number: cells.iter().any(is_number),
-            names_a_time: Line {
+            names_a_time: NamedCells {
                 cells: &named(&cells, &cells),
                 times,
             }
@@ -137,7 +137,7 @@ fn named(names: &[Vec<u8>], cells: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
 
 /// The rows of a sample that are not empty, as one separator cuts them.
 struct Grid<'a> {
-    rows: Vec<Row>,
+    rows: Vec<SplitRow>,
     separator: u8,
     times: TimeReader,
     /// What `--time` says.
@@ -145,13 +145,13 @@ struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    fn new(sample: &Sample, separator: u8, context: Context<'a>) -> Self {
+    fn new(sample: &FirstLines, separator: u8, context: Context<'a>) -> Self {
         let (mut csv, start) = (Csv::new(separator), Place::at_line(0, 1));
         let mut times = context.options.time_reader(context.plan);
         let given = context.options.time.as_deref();
         let framer = LineFramer::new(start, sample.newline, usize::MAX, Some(csv.clone()));
         let rows = (framer.frames_of(sample.bytes).into_iter())
-            .filter_map(|frame| Row::new(frame, &mut csv, &mut times, given))
+            .filter_map(|frame| SplitRow::new(frame, &mut csv, &mut times, given))
             .collect();
         Self {
             rows,
@@ -161,7 +161,7 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn table(mut self) -> Option<Table> {
+    fn table(mut self) -> Option<TableGuess> {
         let (found, evidence) = (self.header_by_time())
             .or_else(|| self.header_by_name())
             .or_else(|| self.header_by_width())?;
@@ -173,7 +173,7 @@ impl<'a> Grid<'a> {
         let frames = timed.into_iter().map(|row| &self.rows[row].frame);
         let timed_lines = frames.map(|it| (it.after.line - it.line) as usize).sum();
         let header = &self.rows[index];
-        Some(Table {
+        Some(TableGuess {
             header: Header {
                 separator: self.separator,
                 bytes: without_bom(&header.frame.bytes).into(),
@@ -191,7 +191,7 @@ impl<'a> Grid<'a> {
     fn header_by_time(&mut self) -> Option<(usize, Evidence)> {
         let pairs = (0..self.rows.len()).filter_map(|row| {
             let header = self.words_above(row)?;
-            let Row {
+            let SplitRow {
                 cells, width, date, ..
             } = &self.rows[row];
             let shared_width = cells.len().min(self.rows[header].width);
@@ -226,7 +226,7 @@ impl<'a> Grid<'a> {
     /// not to be a remark. A row that names the time field is preferred to a row of units, and a
     /// row without numbers to a data row whose time is damaged.
     fn words_above(&self, row: usize) -> Option<usize> {
-        let Row { width, date, .. } = self.rows[row];
+        let SplitRow { width, date, .. } = self.rows[row];
         let above = self.rows[..row].iter().enumerate();
         let words = above.filter(|(_, above)| above.date.is_none());
         let best = words.max_by_key(|(_, above)| {
@@ -244,11 +244,11 @@ impl<'a> Grid<'a> {
         let is_text = !header.names_a_time
             && (row.is_cut_in_its_time(self.separator) || (header.width == 1 && row.width > 1));
         let (cells, times) = (&named(&header.cells, &row.cells), &mut self.times);
-        !is_text && Line { cells, times }.time_field(self.given).is_some()
+        !is_text && NamedCells { cells, times }.time_field(self.given).is_some()
     }
 
     fn full_rows(&self, header: usize) -> usize {
-        let is_full = |row: &&Row| row.cells.len() == self.rows[header].cells.len();
+        let is_full = |row: &&SplitRow| row.cells.len() == self.rows[header].cells.len();
         self.rows[header + 1..].iter().filter(is_full).count()
     }
 }

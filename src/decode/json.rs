@@ -1,27 +1,27 @@
 //! JSON objects as records.
 
 use crate::json::{Failure, Field, Found, Gathered, Raw, Scanner, Selector};
-use crate::value::record::Record;
+use crate::value::Record;
 
 /// Finds some fields in objects.
 #[derive(Clone, Debug)]
 pub struct Objects {
     scanner: Scanner,
-    detours: Detours,
+    embedded: EmbeddedFields,
 }
 
 #[derive(Clone, Debug)]
-struct Detours {
+struct EmbeddedFields {
     /// In the order of their fields, and for each field the best first.
-    all: Vec<Detour>,
+    all: Vec<EmbeddedField>,
     field_count: usize,
-    /// The fields of the last object that needed a detour.
+    /// The fields of the last object that needed a look inside a string.
     values: Gathered,
 }
 
-/// A way to a field `a.b` through a string `a` that holds an object, as Docker's logs have them.
+/// A field `a.b` that may be inside a string `a` that holds an object, as Docker's logs have them.
 #[derive(Clone, Debug)]
-struct Detour {
+struct EmbeddedField {
     field: Field,
     string: Field,
     rest_of_path: String,
@@ -34,7 +34,7 @@ impl Objects {
         let (mut selector, mut all) = (Selector::default(), Vec::new());
         let fields: Vec<_> = paths.map(|path| (selector.path(path), path)).collect();
         for &(field, path) in &fields {
-            all.extend(path.rmatch_indices('.').map(|(dot, _)| Detour {
+            all.extend(path.rmatch_indices('.').map(|(dot, _)| EmbeddedField {
                 field,
                 string: selector.scalar(&path[..dot]),
                 rest_of_path: path[dot + 1..].into(),
@@ -43,7 +43,7 @@ impl Objects {
         }
         Self {
             scanner: Scanner::new(selector),
-            detours: Detours {
+            embedded: EmbeddedFields {
                 all,
                 field_count: fields.len(),
                 values: Gathered::default(),
@@ -53,7 +53,7 @@ impl Objects {
 
     /// `bytes` must be one object and nothing else.
     pub fn whole<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Found<'a>, Failure> {
-        Ok(self.detours.complete(self.scanner.whole(bytes)?))
+        Ok(self.embedded.complete(self.scanner.whole(bytes)?))
     }
 
     /// The fields and the length of the object that `bytes` starts with, if it is valid and ends on
@@ -61,15 +61,15 @@ impl Objects {
     #[inline(always)]
     pub fn on_one_line<'a>(&'a mut self, bytes: &'a [u8]) -> Option<(Found<'a>, usize)> {
         let found = self.scanner.on_one_line(bytes)?;
-        Some((self.detours.complete(found), found.text.len()))
+        Some((self.embedded.complete(found), found.text.len()))
     }
 }
 
-impl Detours {
+impl EmbeddedFields {
     /// Adds the fields that are inside strings.
     #[inline(always)]
     fn complete<'a>(&'a mut self, found: Found<'a>) -> Found<'a> {
-        let is_needed = |it: &Detour| found.has(it.string) && !found.has(it.field);
+        let is_needed = |it: &EmbeddedField| found.has(it.string) && !found.has(it.field);
         if self.all.iter().any(is_needed) {
             self.gather(found);
             return self.values.found();
@@ -85,16 +85,20 @@ impl Detours {
             let own;
             (own, rest) = rest.split_at_mut(rest.partition_point(|it| it.field == field));
             let direct = found.get(field);
-            if direct.is_some() || !own.iter_mut().any(|it| it.follow(found, &mut self.values)) {
+            if direct.is_some()
+                || !own
+                    .iter_mut()
+                    .any(|it| it.look_inside(found, &mut self.values))
+            {
                 self.values.push(direct);
             }
         }
     }
 }
 
-impl Detour {
-    /// Returns whether it has led to a value, which has then been added to `values`.
-    fn follow(&mut self, found: Found, values: &mut Gathered) -> bool {
+impl EmbeddedField {
+    /// Returns whether the string has the value, which has then been added to `values`.
+    fn look_inside(&mut self, found: Found, values: &mut Gathered) -> bool {
         let text = found
             .get(self.string)
             .map(Raw::unquoted)

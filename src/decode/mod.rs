@@ -14,10 +14,26 @@ pub mod framing;
 mod header;
 pub mod json;
 pub mod layout;
-mod line_framer;
 pub mod options;
 pub mod reader;
-pub mod rejection;
 pub mod sample;
 pub mod time_field;
 mod typing;
+
+use crate::json::Failure;
+
+/// Why some input is not an event.
+#[derive(Debug)]
+pub enum Rejection {
+    NotJson(Failure),
+    /// It breaks the rules of another format.
+    Malformed(&'static str),
+    /// This field is needed, and is not UTF-8.
+    NotUtf8(String),
+    /// It seems to be UTF-16 without a byte order mark.
+    Utf16,
+    TooLong,
+    /// It lacks this field; `None` while no time field is known.
+    NoTime(Option<String>),
+    BadTime(String),
+}

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use super::Rejection;
 use super::decoder::Decoder;
 use super::events::Events;
 use super::formats::Splitter;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
-use super::rejection::Rejection;
-use super::time_field::{self, Line, USUAL_NAMES};
+use super::time_field::{self, NamedCells, USUAL_NAMES};
 use super::typing;
 use crate::io::frame::Frame;
 use crate::json;
@@ -84,7 +84,7 @@ impl FrameReader {
             &mut context.options.time_reader(context.plan),
             context.options.time.as_deref(),
         );
-        let mut line = Line {
+        let mut line = NamedCells {
             cells: &cells,
             times,
         };

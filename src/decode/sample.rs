@@ -15,7 +15,7 @@ pub enum More {
     Never,
 }
 
-pub struct Sample<'a> {
+pub struct FirstLines<'a> {
     /// The lines that are finished.
     pub bytes: &'a [u8],
     /// The finished lines, and the start of the next one.
@@ -27,7 +27,7 @@ pub struct Sample<'a> {
     pub is_ready: bool,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> FirstLines<'a> {
     pub fn new(bytes: &'a [u8], more: More) -> Self {
         let bytes = &bytes[..bytes.len().min(MOST_SAMPLE_BYTES)];
         let newline = newline_of(bytes);

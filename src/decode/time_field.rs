@@ -1,9 +1,9 @@
 //! Finds the field in which an input has its times, from one of its events.
 
+use super::Rejection;
 use super::cells::column_named;
 use super::json::Objects;
 use super::layout::TimeField;
-use super::rejection::Rejection;
 use crate::json::Decimal;
 use crate::time::TimeReader;
 
@@ -35,7 +35,7 @@ pub fn in_json(json: &[u8], given: Option<&str>) -> Result<TimeField, Rejection>
 }
 
 /// The cells of one line, with their names.
-pub struct Line<'a> {
+pub struct NamedCells<'a> {
     pub cells: &'a [(String, Vec<u8>)],
     pub times: &'a mut TimeReader,
 }
@@ -43,7 +43,7 @@ pub struct Line<'a> {
 /// A cell, and perhaps another with the time of day.
 type Columns = (usize, Option<usize>);
 
-impl Line<'_> {
+impl NamedCells<'_> {
     /// The field that `--time` names; without it, one with a usual name that holds a time, or else
     /// the first whose text is a time. A number is a time only by its name.
     pub fn time_field(&mut self, given: Option<&str>) -> Option<TimeField> {

@@ -24,21 +24,29 @@ pub enum Spelling {
 /// Appends the JSON of a cell that is not empty. `None` if it is not UTF-8.
 pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
     let start = out.len();
-    let is_plain = cell.iter().fold(true, |all, byte| {
-        all & matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\')
-    });
+    let mut is_plain = true;
     match cell {
+        _ if is_number(cell) || cell == b"null" => out.extend_from_slice(cell),
         b"true" | b"True" | b"TRUE" => out.extend_from_slice(b"true"),
         b"false" | b"False" | b"FALSE" => out.extend_from_slice(b"false"),
-        _ if cell == b"null" || is_number(cell) => out.extend_from_slice(cell),
-        _ if is_plain => {
+        _ if is_plain_text(cell) => {
             out.push(b'"');
             out.extend_from_slice(cell);
             out.push(b'"');
         }
-        _ => json::write_string(out, str::from_utf8(cell).ok()?),
+        _ => {
+            json::write_string(out, str::from_utf8(cell).ok()?);
+            is_plain = false;
+        }
     }
     Some(Span::new(start..out.len(), is_plain))
+}
+
+/// Whether it is ASCII that needs no escapes.
+fn is_plain_text(cell: &[u8]) -> bool {
+    cell.iter().fold(true, |all, byte| {
+        all & matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\')
+    })
 }
 
 /// Whether it is a number that would be written back the same, so that `007` and `1.10` stay text.

@@ -92,8 +92,13 @@ struct Merger {
 }
 
 fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()> {
-    let partial = PartialLine::parse(line)?;
-    let options = partial.options.get();
+    let PartialLine {
+        options,
+        window: (start, end),
+        key,
+        totals,
+    } = PartialLine::parse(line)?;
+    let options = options.get();
     let settings = || serde_json::from_str::<Settings>(options);
     let Merger { stream, first } = match merger {
         Some(merger) => merger,
@@ -113,7 +118,6 @@ fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()>
         as_flags(&serde_json::from_str(first)?)
     );
     let Plan { windows, zone, .. } = stream.plan();
-    let (start, end) = partial.window;
     let slice = windows.recut(Window { start, end }, *zone);
-    stream.merge(&partial.key, slice, partial.totals)
+    stream.merge(&key, slice, totals)
 }

@@ -133,7 +133,8 @@ impl Outputs {
         while let Some(row) = stream.next_row() {
             self.writer.write(row)?;
         }
-        self.writer.pause()
+        self.writer.pause();
+        Ok(())
     }
 
     /// Redraws a chart on the terminal, if it is time to.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::args::{InputArgs, OutputArgs};
-use crate::decode::rejection::Rejection;
+use crate::decode::Rejection;
 use crate::decode::time_field::USUAL_NAMES;
 use crate::diagnostics::console::{Console, say};
 use crate::diagnostics::field_names::FieldNames;

@@ -4,10 +4,9 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::condition::Condition;
-use super::fields::Fields;
-pub use super::function::{Function, Need, Rank};
+use super::fields::{Numbered, WantedFields};
 use super::lists;
-use super::numbered::Numbered;
+pub use crate::aggregate::{Function, Need};
 
 /// A value that is taken from each event.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,7 +37,10 @@ pub struct Aggregates {
 }
 
 impl Aggregates {
-    pub fn new<'a>(items: impl Iterator<Item = &'a str>, fields: &mut Fields) -> Result<Self> {
+    pub fn new<'a>(
+        items: impl Iterator<Item = &'a str>,
+        fields: &mut WantedFields,
+    ) -> Result<Self> {
         let mut aggregates = Self::default();
         for item in items {
             aggregates
@@ -57,7 +59,7 @@ impl Aggregates {
             .any(|it| it.function == Function::Increase)
     }
 
-    fn push(&mut self, item: &str, fields: &mut Fields) -> Result<()> {
+    fn push(&mut self, item: &str, fields: &mut WantedFields) -> Result<()> {
         let (head, condition) = lists::split_condition(item);
         let (head, field) =
             lists::split_once(head, ":").map_or((head, None), |(a, b)| (a, Some(b)));
@@ -74,17 +76,19 @@ impl Aggregates {
             _ => {}
         }
 
-        let (source, need) = function.source();
         let field = field.map(str::trim_end);
         let input = Input {
             field: field.map(|field| fields.number(field)).transpose()?,
             condition: condition
                 .map(|text| self.condition(text, fields))
                 .transpose()?,
-            need,
+            need: function.need(),
         };
         let counts_events = function == Function::Count && field.is_none() && condition.is_none();
-        let cell = (!counts_events).then(|| self.cells.number((source, self.inputs.number(input))));
+        let cell = (!counts_events).then(|| {
+            self.cells
+                .number((function.source(), self.inputs.number(input)))
+        });
         let (name, call, field) = (
             name.map(lists::unquoted),
             call.trim(),
@@ -104,7 +108,7 @@ impl Aggregates {
         Ok(())
     }
 
-    fn condition(&mut self, text: &str, fields: &mut Fields) -> Result<usize> {
+    fn condition(&mut self, text: &str, fields: &mut WantedFields) -> Result<usize> {
         let number = self.condition_texts.number(text.into());
         if number == self.conditions.len() {
             self.conditions.push(fields.condition(text)?);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::aggregates::{Aggregates, Function};
 use super::condition::{self, Condition, Subject};
-use super::numbered::Numbered;
+use super::fields::Numbered;
 use super::options::Options;
 
 /// What a column holds.

@@ -1,23 +1,24 @@
 //! The fields that are read from each event, other than its time. Each has a number.
 
+use std::hash::Hash;
 use std::ops::Deref;
 
 use anyhow::{Result, ensure};
+use hashbrown::HashMap;
 
 use super::condition::{self, Condition, Subject};
 use super::lists;
-use super::numbered::Numbered;
 use crate::json::Selector;
 
 /// Derefs to their names.
 #[derive(Clone, Debug, Default)]
-pub struct Fields {
+pub struct WantedFields {
     names: Numbered<String>,
     /// The numbers of those that are in a condition.
     pub tested: Numbered<usize>,
 }
 
-impl Fields {
+impl WantedFields {
     /// Asks for a field, by its name as it was typed.
     pub fn number(&mut self, typed: &str) -> Result<usize> {
         let name = lists::unquoted(typed);
@@ -43,7 +44,7 @@ impl Fields {
     }
 }
 
-impl Deref for Fields {
+impl Deref for WantedFields {
     type Target = [String];
 
     fn deref(&self) -> &[String] {
@@ -58,4 +59,38 @@ pub fn check_path(path: &str) -> Result<()> {
         "the field `{path}` has more than {most} dots"
     );
     Ok(())
+}
+
+/// Gives each distinct thing a number, so that whatever is asked for twice is worked out once.
+/// Derefs to the things, in the order in which they were first seen.
+#[derive(Clone, Debug)]
+pub struct Numbered<T> {
+    all: Vec<T>,
+    numbers: HashMap<T, usize>,
+}
+
+impl<T> Default for Numbered<T> {
+    fn default() -> Self {
+        Self {
+            all: Vec::new(),
+            numbers: HashMap::new(),
+        }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbered<T> {
+    pub fn number(&mut self, thing: T) -> usize {
+        *self.numbers.entry(thing).or_insert_with_key(|thing| {
+            self.all.push(thing.clone());
+            self.all.len() - 1
+        })
+    }
+}
+
+impl<T> Deref for Numbered<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.all
+    }
 }

@@ -1,7 +1,7 @@
 //! The lists that `--key`, `--dedup` and `--agg` take. Commas separate their items, except within
 //! backticks, which quote a name, and within the quotes of a condition.
 
-use super::function::Function;
+use crate::aggregate::Function;
 
 /// The fields of an option that may be repeated, as they were typed.
 pub fn fields(lists: &[String]) -> impl Iterator<Item = &str> {

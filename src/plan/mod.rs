@@ -5,27 +5,24 @@ pub mod columns;
 pub mod condition;
 mod conflicts;
 pub mod fields;
-pub mod filter;
-mod function;
 pub mod lists;
-mod numbered;
 pub mod options;
 pub mod settings;
 pub mod windows;
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use highwater::Window;
 
-use crate::time::{Delay, Duration, Time, TimeReader, Zone};
+use crate::json::{self, Raw};
+use crate::time::{Delay, Doubt, Duration, Time, TimeReader, Zone};
 use aggregates::{Aggregates, Need};
 pub use columns::Column;
 use columns::{Columns, RowCondition};
 use condition::Condition;
-use fields::Fields;
-use filter::Filter;
-use options::Options;
+use fields::WantedFields;
+use options::{FilterOptions, Options};
 use windows::Windows;
 
 #[derive(Clone, Debug)]
@@ -36,7 +33,7 @@ pub struct Plan {
     pub is_partial: bool,
     pub update_for: Duration,
     pub zone: Zone,
-    pub fields: Fields,
+    pub fields: WantedFields,
     pub filter: Filter,
     /// The numbers of the fields of `--key`, and of `--dedup`.
     pub keys: Vec<usize>,
@@ -56,7 +53,7 @@ impl Plan {
     pub fn new(options: Options) -> Result<Self> {
         let zone = options.time.tz.unwrap_or_default();
         let windows = Windows::new(&options, false)?;
-        let mut fields = Fields::default();
+        let mut fields = WantedFields::default();
         let keys = fields.list(&options.key).context("--key")?;
         let aggregates = Aggregates::new(lists::aggregates(&options.agg), &mut fields)?;
         conflicts::check(&options, &aggregates, false)?;
@@ -136,18 +133,6 @@ impl Plan {
             .chain(conditions.flat_map(Condition::compared_fields))
     }
 
-    /// The fields that are needed as more than numbers.
-    pub fn typed_fields(&self) -> impl Iterator<Item = usize> {
-        let inputs = self
-            .aggregates
-            .inputs
-            .iter()
-            .filter(|input| input.need != Need::Number);
-        inputs
-            .filter_map(|input| input.field)
-            .chain([&self.keys, &self.ids, &self.fields.tested[..]].concat())
-    }
-
     pub fn time_reader(&self) -> TimeReader {
         TimeReader::new(self.options.time.time_format.as_ref(), self.zone)
     }
@@ -173,4 +158,49 @@ impl Plan {
     pub fn windows_fit(&self, time: Time) -> bool {
         self.well_inside.contains(&time) || self.windows.fit(time, &self.range)
     }
+}
+
+/// Which events count: `--where`, `--since` and `--until`.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    pub condition: Option<Condition>,
+    pub times: Range<Time>,
+}
+
+impl Filter {
+    fn new(options: &FilterOptions, zone: Zone, fields: &mut WantedFields) -> Result<Self> {
+        let conditions = options.conditions.iter().map(|text| fields.condition(text));
+        let mut conditions = conditions.collect::<Result<Vec<_>>>().context("--where")?;
+        let bound =
+            |text: &Option<String>| text.as_ref().map(|text| read_time(text, zone)).transpose();
+        let since = bound(&options.since)
+            .context("--since")?
+            .unwrap_or(Time(i64::MIN));
+        let until = bound(&options.until)
+            .context("--until")?
+            .unwrap_or(Time(i64::MAX));
+        ensure!(since < until, "--since must be before --until");
+        let condition = match conditions.len() {
+            0 | 1 => conditions.pop(),
+            _ => Some(Condition::All(conditions)),
+        };
+        Ok(Self {
+            condition,
+            times: since..until,
+        })
+    }
+}
+
+fn read_time(text: &str, zone: Zone) -> Result<Time> {
+    let mut string = Vec::new();
+    json::write_string(&mut string, text);
+    let reading = TimeReader::new(None, zone).read(Raw::new(&string)).ok();
+    let reading = reading.filter(|reading| {
+        reading
+            .doubt
+            .is_none_or(|doubt| doubt == Doubt::RepeatedHour)
+    });
+    reading.map(|reading| reading.time).ok_or_else(|| {
+        anyhow!("`{text}` is not a time in {zone}; write one like 2024-05-06 or '2024-05-06 10:30'")
+    })
 }

@@ -7,6 +7,7 @@ use clap::builder::RangedU64ValueParser;
 use serde::{Serialize, Serializer};
 
 use super::lists;
+use crate::aggregate::Function;
 use crate::time::{Delay, Duration, Size, TimeFormat, Zone};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
@@ -40,10 +41,7 @@ pub struct Options {
     #[serde(serialize_with = "as_fields")]
     pub key: Vec<String>,
 
-    /// What to compute, like count,avg:bytes. Each is [NAME=]FN[:FIELD] [if COND], where FN is
-    /// count, sum, min, max, avg, median, a percentile like p99, first, last, distinct, collect,
-    /// sequence, increase, share or duration [default: count]
-    #[arg(long, value_name = "LIST", help_heading = "Columns")]
+    #[arg(long, value_name = "LIST", help_heading = "Columns", help = agg_help())]
     #[serde(serialize_with = "as_aggregates")]
     pub agg: Vec<String>,
 
@@ -140,6 +138,14 @@ pub struct TimeOptions {
     /// [default: UTC]
     #[arg(long, value_name = "ZONE")]
     pub tz: Option<Zone>,
+}
+
+fn agg_help() -> String {
+    format!(
+        "What to compute, like count,avg:bytes. Each is [NAME=]FN[:FIELD] [if COND], where FN is \
+         {} or a percentile like p99 [default: count]",
+        Function::NAMES.join(", ")
+    )
 }
 
 const ALLOWED_LATENESS: &str = "give --max-delay to make windows wait for stragglers before they \

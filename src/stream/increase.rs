@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::totals::Sample;
+use crate::aggregate::CounterValue;
 use crate::time::Time;
 use crate::value::key::Key;
 use crate::value::number::Number;
@@ -27,7 +27,7 @@ impl LastValues {
         &mut self,
         key: &Key,
         aggregate: usize,
-        samples: &mut [Sample],
+        samples: &mut [CounterValue],
         reset: &mut Option<Time>,
     ) -> Option<Number> {
         samples.sort_unstable_by_key(|(time, arrival, _)| (*time, *arrival));

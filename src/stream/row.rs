@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use crate::plan::Column;
 use crate::time::{Time, Zone};
+pub use crate::value::Datum;
 use crate::value::key::Key;
 use crate::value::number::Number;
 
@@ -20,15 +21,6 @@ pub struct Row {
 }
 
 pub type Results = SmallVec<[Datum; 3]>;
-
-/// What a row has in one column.
-#[derive(Clone, Debug)]
-pub enum Datum {
-    Null,
-    Number(Number),
-    /// Values that events had, as compact JSON.
-    Json(String),
-}
 
 impl Row {
     pub fn new(window: Window, key: Key, results: Results) -> Self {
@@ -62,21 +54,5 @@ impl Row {
                 Datum::Json(format!("[{}]", windows.join(",")))
             }
         }
-    }
-}
-
-impl Datum {
-    pub fn write_json(&self, out: &mut Vec<u8>) {
-        match self {
-            Datum::Null => out.extend_from_slice(b"null"),
-            Datum::Number(number) => number.write(out),
-            Datum::Json(json) => out.extend_from_slice(json.as_bytes()),
-        }
-    }
-
-    pub fn to_json(&self) -> String {
-        let mut json = Vec::new();
-        self.write_json(&mut json);
-        String::from_utf8_lossy(&json).into()
     }
 }

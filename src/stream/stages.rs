@@ -16,7 +16,7 @@ use crate::plan::aggregates::Function;
 use crate::plan::{Column, Plan};
 use crate::time::Time;
 use crate::value::key::{self, Key};
-use crate::value::record::Record;
+use crate::value::Record;
 
 pub struct Stages {
     pub finisher: Finisher,

@@ -1,11 +1,14 @@
 //! The numbers that aggregates work on: integers stay exact, everything else is a float.
+//! Durations such as `250ms` and `1m2.5s` are read as numbers of seconds.
 
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::Decimal;
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(into = "Stored", try_from = "Stored")]
+#[serde(into = "StoredNumber", try_from = "StoredNumber")]
 pub enum Number {
     Int(i128),
     /// Always finite.
@@ -137,31 +140,73 @@ fn eight_digits(digits: u64) -> u32 {
 /// Integers beyond 64 bits are stored as strings, since JSON readers would round them.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Stored {
+enum StoredNumber {
     Int(i64),
     Float(f64),
     Wide(String),
 }
 
-impl From<Number> for Stored {
+impl From<Number> for StoredNumber {
     fn from(number: Number) -> Self {
         match number {
             Number::Int(n) => n
                 .try_into()
-                .map_or_else(|_| Stored::Wide(n.to_string()), Stored::Int),
-            Number::Float(value) => Stored::Float(value),
+                .map_or_else(|_| StoredNumber::Wide(n.to_string()), StoredNumber::Int),
+            Number::Float(value) => StoredNumber::Float(value),
         }
     }
 }
 
-impl TryFrom<Stored> for Number {
+impl TryFrom<StoredNumber> for Number {
     type Error = std::num::ParseIntError;
 
-    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+    fn try_from(stored: StoredNumber) -> Result<Self, Self::Error> {
         Ok(match stored {
-            Stored::Int(value) => Number::Int(value.into()),
-            Stored::Float(value) => Number::Float(value),
-            Stored::Wide(digits) => Number::Int(digits.parse()?),
+            StoredNumber::Int(value) => Number::Int(value.into()),
+            StoredNumber::Float(value) => Number::Float(value),
+            StoredNumber::Wide(digits) => Number::Int(digits.parse()?),
         })
+    }
+}
+
+/// Each unit in nanoseconds: a factor, and a power of ten.
+const UNITS: [(&str, i128, i32); 10] = [
+    ("ns", 1, 0),
+    ("us", 1, 3),
+    ("\u{b5}s", 1, 3),
+    ("\u{3bc}s", 1, 3),
+    ("ms", 1, 6),
+    ("s", 1, 9),
+    ("m", 60, 9),
+    ("h", 3_600, 9),
+    ("d", 86_400, 9),
+    ("w", 604_800, 9),
+];
+
+/// A duration in an event. It must end in `s`, as Go's durations do, since `5m` may well be metres.
+pub fn seconds_in_event(text: &[u8]) -> Option<f64> {
+    seconds_in_option(
+        str::from_utf8(text)
+            .ok()
+            .filter(|text| text.ends_with('s'))?,
+    )
+}
+
+/// A duration in a condition.
+pub fn seconds_in_option(text: &str) -> Option<f64> {
+    let (sign, mut rest) = text
+        .strip_prefix('-')
+        .map_or((1.0, text), |rest| (-1.0, rest));
+    let is_numeral = |c: char| c.is_ascii_digit() || c == '.';
+    let mut nanoseconds = 0;
+    loop {
+        let (count, after) = rest.split_at(rest.find(|c| !is_numeral(c))?);
+        let (unit, after) = after.split_at(after.find(is_numeral).unwrap_or(after.len()));
+        let (_, factor, power) = UNITS.iter().find(|(name, ..)| *name == unit)?;
+        nanoseconds += factor * i128::from(Decimal::parse(count.as_bytes())?.floor_scaled(*power)?);
+        if after.is_empty() {
+            return Some(sign * nanoseconds as f64 / 1e9);
+        }
+        rest = after;
     }
 }

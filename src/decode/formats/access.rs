@@ -1,9 +1,8 @@
 //! The common and combined logs of Apache and nginx:
 //! `client - user [time] "method path?query protocol" status bytes "referer" "agent"`.
 
-use super::cell::{Malformed, Name};
 use super::quoted::until_quote;
-use super::search::find;
+use super::{Malformed, Name, find};
 
 pub const COLUMNS: [&str; 11] = [
     "client", "user", "time", "method", "path", "query", "protocol", "status", "bytes", "referer",

@@ -2,32 +2,18 @@
 
 use std::collections::HashSet;
 
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
-
-use super::cell::{Malformed, UNCLOSED_QUOTE};
-use super::search::find;
+use super::{Malformed, UNCLOSED_QUOTE, find};
 use crate::decode::layout::Header;
 
 const TEXT_AFTER_QUOTE: Malformed =
     "a quoted cell has text after its closing quote, or a quote is missing";
 const TOO_WIDE: Malformed = "the row has more cells than the header";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Csv {
     pub columns: Vec<String>,
     separator: u8,
-    reader: Reader,
     unquoted: Vec<u8>,
-}
-
-/// A clone of a `csv_core::Reader` lacks some of its tables and misreads, so each gets a new one.
-impl Clone for Csv {
-    fn clone(&self) -> Self {
-        Self {
-            columns: self.columns.clone(),
-            ..Self::new(self.separator)
-        }
-    }
 }
 
 /// The state of a row at the end of one of its lines.
@@ -41,15 +27,9 @@ pub enum Ending {
 
 impl Csv {
     pub fn new(separator: u8) -> Self {
-        // The input is already cut into lines, so the reader must not look for line ends itself.
-        let reader = ReaderBuilder::new()
-            .delimiter(separator)
-            .terminator(Terminator::Any(0))
-            .build();
         Self {
             columns: Vec::new(),
             separator,
-            reader,
             unquoted: Vec::new(),
         }
     }
@@ -137,27 +117,23 @@ impl Csv {
 
     /// How far the quoted cell at the start of `row` reaches, and its text.
     fn quoted(&mut self, row: &[u8]) -> Result<(usize, &[u8]), Malformed> {
-        self.unquoted.resize(self.unquoted.len().max(row.len()), 0);
-        self.reader.reset();
-        let (result, read, written) = self.reader.read_field(row, &mut self.unquoted);
-        let len = read - usize::from(matches!(result, ReadFieldResult::Field { .. }));
-        let cell = row[..len].trim_ascii_end();
-        let text = &self.unquoted[..written - (len - cell.len())];
-
-        // The reader accepts misplaced quotes, so they are counted here. A valid cell has two
-        // quotes around it, and two for each quote in its text.
-        let quotes = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'"').count();
-        match quotes(cell).checked_sub(2 * quotes(text)) {
-            Some(2) if cell.ends_with(b"\"") => Ok((len, text)),
-            Some(1) if len == row.len() && is_open(cell) => Err(UNCLOSED_QUOTE),
+        self.unquoted.clear();
+        let mut at = 1;
+        loop {
+            let quote = find(row, at, b'"', b'"').ok_or(UNCLOSED_QUOTE)?;
+            self.unquoted.extend_from_slice(&row[at..quote]);
+            at = quote + 1;
+            if row.get(at) != Some(&b'"') {
+                break;
+            }
+            // Two quotes stand for one.
+            self.unquoted.push(b'"');
+            at += 1;
+        }
+        let end = find(row, at, self.separator, self.separator).unwrap_or(row.len());
+        match row[at..end].trim_ascii() {
+            [] => Ok((end, &self.unquoted)),
             _ => Err(TEXT_AFTER_QUOTE),
         }
     }
-}
-
-/// Whether every quote after the first is one of a pair.
-fn is_open(cell: &[u8]) -> bool {
-    cell[1..]
-        .chunk_by(|a, b| a == b)
-        .all(|run| run[0] != b'"' || run.len() % 2 == 0)
 }

@@ -1,7 +1,7 @@
 //! `key=value key="two words"`.
 
-use super::cell::{Malformed, Name};
 use super::quoted::until_quote;
+use super::{Malformed, Name};
 
 /// A key without a value has an empty one. A bare value may have `=` in it, as URLs do.
 pub fn split(mut line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {

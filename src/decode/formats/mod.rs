@@ -1,16 +1,28 @@
 //! The formats other than JSON. Each only cuts a line into named cells.
 
 mod access;
-mod cell;
 pub mod csv;
 mod logfmt;
 mod quoted;
-mod search;
 mod text;
+
+use wide::u8x16;
 
 use super::layout::{Layout, without_bom};
 use super::options::{Context, Format};
-pub use cell::{Malformed, Name};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Name<'a> {
+    /// One of the fields that every line of the input has a place for.
+    Column(usize),
+    /// A field that the line itself names, as in `key=value`.
+    Key(&'a [u8]),
+}
+
+/// Which rule of its format a line breaks.
+pub type Malformed = &'static str;
+
+const UNCLOSED_QUOTE: Malformed = "a quote is never closed";
 
 #[derive(Clone, Debug)]
 pub enum Splitter {
@@ -68,6 +80,27 @@ impl Splitter {
             cells.push((name, cell.to_vec()));
         })?;
         Ok(cells)
+    }
+}
+
+/// The first `a` or `b` in `line`, from `at` on. Cells are so short that calling `memchr` takes
+/// longer than searching, and a loop over their bytes ends with a wrongly predicted branch.
+#[inline(always)]
+fn find(line: &[u8], mut at: usize, a: u8, b: u8) -> Option<usize> {
+    let matches = |chunk: &[u8; 16]| {
+        let chunk = u8x16::new(*chunk);
+        (chunk.simd_eq(u8x16::splat(a)) | chunk.simd_eq(u8x16::splat(b))).to_bitmask()
+    };
+    let first = |at: usize, bits: u32| (bits != 0).then(|| at + bits.trailing_zeros() as usize);
+    while let Some(chunk) = line.get(at..)?.first_chunk() {
+        if let Some(found) = first(at, matches(chunk)) {
+            return Some(found);
+        }
+        at += 16;
+    }
+    match line.last_chunk() {
+        Some(chunk) => first(at, matches(chunk) >> (at + 16 - line.len())),
+        None => (at..line.len()).find(|at| line[*at] == a || line[*at] == b),
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::cell::{Malformed, UNCLOSED_QUOTE};
-use super::search::find;
+use super::{Malformed, UNCLOSED_QUOTE, find};
 
 /// Splits what follows an opening quote at the closing one, and resolves the escapes.
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{CaptureLocations, Regex};
 
-use super::cell::{Malformed, Name};
+use super::{Malformed, Name};
 use crate::decode::options::Context;
 use crate::time::TimeReader;
 

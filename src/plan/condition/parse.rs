@@ -6,11 +6,10 @@ use anyhow::{Error, Result, anyhow};
 use regex::bytes::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthStr;
 
-use super::check::{Amount, Condition, Test};
+use super::{Amount, Condition, Test};
 use crate::json::{self, Decimal, Raw};
 use crate::text::printable;
-use crate::value::number::Number;
-use crate::value::seconds;
+use crate::value::number::{Number, seconds_in_option};
 
 const MOST_NESTING: usize = 32;
 const MOST_PATTERN_BYTES: usize = 10 << 20;
@@ -184,7 +183,7 @@ impl<'a> Parser<'a> {
 impl Literal<'_> {
     fn test(self, operator: &str, subject: &Subject) -> Result<Test> {
         let (Literal::Bare(text) | Literal::Quoted(text)) = self;
-        let duration = seconds::of_option(text).map(|seconds| match subject.is_in_seconds {
+        let duration = seconds_in_option(text).map(|seconds| match subject.is_in_seconds {
             true => Amount::Number(Number::Float(seconds)),
             false => Amount::Seconds(seconds),
         });

@@ -1,6 +1,6 @@
 use super::{Subject, parse};
 use crate::json::Raw;
-use crate::value::record::Record;
+use crate::value::Record;
 
 /// The fields `a` and `b`; any other is missing.
 struct Pair<'a>([&'a str; 2]);

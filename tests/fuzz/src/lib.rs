@@ -3,6 +3,7 @@
 #[path = "../../../src"]
 #[allow(dead_code, unused_imports, reason = "the targets use only a part")]
 mod binary {
+    pub mod aggregate;
     pub mod decode;
     pub mod diagnostics;
     pub mod io;

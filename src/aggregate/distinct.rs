@@ -11,7 +11,10 @@ use std::rc::Rc;
 use hashbrown::HashSet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::{Aggregator, Function, Need, Stamp, TooLarge};
+use crate::value::Datum;
 use crate::value::key::Key;
+use crate::value::number::Number;
 
 /// Shared, so that neither a row nor a merge copies the values.
 #[derive(Clone, Debug, Default)]
@@ -36,8 +39,10 @@ pub struct Tally {
     count: usize,
 }
 
-impl Distinct {
-    pub fn add(&mut self, value: &[u8], arrival: u64) {
+impl Aggregator for Distinct {
+    const NEED: Need = Need::Key;
+
+    fn add_bytes(&mut self, value: &[u8], (_, arrival): Stamp) {
         let (value, mut is_new) = (Key::new(value), false);
         let set = self.change(|values| is_new = values.insert(value.clone()));
         if is_new {
@@ -45,11 +50,25 @@ impl Distinct {
         }
     }
 
-    /// Copies the values of `other`, for a set that will go on taking events.
-    pub fn absorb(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) {
+        if self.0.values.get().is_some() || Rc::strong_count(&self.0) > 1 {
+            let first = std::mem::take(self);
+            self.push(first);
+        }
+        self.push(other.clone());
+    }
+
+    /// Copies the values of `other`.
+    fn absorb(&mut self, other: &Self) {
         self.change(|values| values.extend(other.values().iter().cloned()));
     }
 
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        Ok(Datum::Number(Number::Int(self.values().len() as i128)))
+    }
+}
+
+impl Distinct {
     fn change(&mut self, change: impl FnOnce(&mut HashSet<Key>)) -> &mut Set {
         self.values();
         let set = Rc::make_mut(&mut self.0);
@@ -59,14 +78,6 @@ impl Distinct {
             set.entries = values.len();
         }
         set
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        if self.0.values.get().is_some() || Rc::strong_count(&self.0) > 1 {
-            let first = std::mem::take(self);
-            self.push(first);
-        }
-        self.push(other.clone());
     }
 
     fn push(&mut self, part: Self) {
@@ -92,17 +103,13 @@ impl Distinct {
         !self.0.parts.is_empty() && self.0.entries > 32
     }
 
-    pub fn count(&self) -> usize {
-        self.values().len()
-    }
-
-    /// The count of a window that had `last` before, and has since changed by [`Self::add`] alone.
+    /// The count of a window that had `last` before, and has since changed only by taking events.
     pub fn recount(&self, last: &mut Tally) -> usize {
         let entries = self.0.entries;
         let count = match (entries.checked_sub(last.entries), &self.0.newest) {
             (Some(0), _) => last.count,
             (Some(1), Some((_, value))) => last.count + usize::from(self.slices_with(value) == 1),
-            _ => self.count(),
+            _ => self.values().len(),
         };
         *last = Tally { entries, count };
         count

@@ -5,8 +5,9 @@
 use serde::{Deserialize, Serialize};
 use sketches_ddsketch::{Config, DDSketch};
 
-use super::count;
-use crate::plan::aggregates::Rank;
+use super::{Aggregator, Function, Need, Stamp, TooLarge, count};
+use crate::json::Decimal;
+use crate::value::Datum;
 use crate::value::number::Number;
 
 const MOST_EXACT: usize = 1_000;
@@ -15,6 +16,31 @@ const ACCURACY: f64 = 0.008;
 /// More than the whole range of floats needs, so that the sketch never joins buckets.
 const MOST_BUCKETS: u32 = 100_000;
 
+/// A percentage, in billionths of a percent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Rank(u64);
+
+impl Rank {
+    const ALL: u64 = 100_000_000_000;
+    const MIDDLE: Rank = Rank(Self::ALL / 2);
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.');
+        let share = Decimal::parse(text.as_bytes())?
+            .floor_scaled(9)?
+            .unsigned_abs();
+        (plain && share <= Self::ALL).then_some(Rank(share))
+    }
+
+    /// The position, from 0, of the nearest rank among `count` values.
+    fn index(self, count: usize) -> usize {
+        let rank = (u128::from(self.0) * count as u128).div_ceil(Self::ALL.into());
+        (rank as usize).saturating_sub(1)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Percentiles {
@@ -22,9 +48,17 @@ pub enum Percentiles {
     Sketch(Box<Sketch>),
 }
 
-impl Percentiles {
+impl Default for Percentiles {
+    fn default() -> Self {
+        Self::Exact(Vec::new())
+    }
+}
+
+impl Aggregator for Percentiles {
+    const NEED: Need = Need::Number;
+
     #[inline(never)]
-    pub fn add(&mut self, number: Number) {
+    fn add_number(&mut self, number: Number, _: Stamp) {
         match self {
             Self::Exact(values) if values.len() < MOST_EXACT => values.push(number),
             Self::Exact(values) => {
@@ -39,9 +73,11 @@ impl Percentiles {
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) {
         match (&mut *self, other) {
-            (_, Self::Exact(values)) => values.iter().for_each(|value| self.add(*value)),
+            (_, Self::Exact(values)) => values
+                .iter()
+                .for_each(|value| self.add_number(*value, Stamp::default())),
             (Self::Sketch(sketch), Self::Sketch(other)) => sketch.merge(other),
             (Self::Exact(_), Self::Sketch(_)) => {
                 let few = std::mem::replace(self, other.clone());
@@ -50,7 +86,16 @@ impl Percentiles {
         }
     }
 
-    pub fn median(&mut self) -> Option<Number> {
+    fn result(&mut self, function: Function, _: u64) -> Result<Datum, TooLarge> {
+        Ok(match function {
+            Function::Percentile(rank) => self.at(rank).into(),
+            _ => self.median().into(),
+        })
+    }
+}
+
+impl Percentiles {
+    fn median(&mut self) -> Option<Number> {
         let lower = self.at(Rank::MIDDLE)?;
         let upper = match self {
             Self::Exact(values) if values.len().is_multiple_of(2) => {
@@ -68,7 +113,7 @@ impl Percentiles {
         })
     }
 
-    pub fn at(&mut self, rank: Rank) -> Option<Number> {
+    fn at(&mut self, rank: Rank) -> Option<Number> {
         match self {
             Self::Exact(values) if values.is_empty() => None,
             Self::Exact(values) => {
@@ -81,7 +126,7 @@ impl Percentiles {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Stored", try_from = "Stored")]
+#[serde(into = "StoredSketch", try_from = "StoredSketch")]
 pub struct Sketch {
     min: Number,
     max: Number,
@@ -162,17 +207,17 @@ impl Sketch {
 
 /// Plain numbers with their counts: nothing here depends on how the sketch is laid out.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredSketch {
     min: Number,
     max: Number,
     buckets: Vec<(f64, u64)>,
 }
 
-impl From<Sketch> for Stored {
+impl From<Sketch> for StoredSketch {
     fn from(sketch: Sketch) -> Self {
         let (mut buckets, last) = (Vec::new(), sketch.buckets.count().saturating_sub(1));
         sketch.list(&mut buckets, 0, (last, sketch.estimate(last)));
-        Stored {
+        StoredSketch {
             min: sketch.min,
             max: sketch.max,
             buckets,
@@ -180,10 +225,10 @@ impl From<Sketch> for Stored {
     }
 }
 
-impl TryFrom<Stored> for Sketch {
+impl TryFrom<StoredSketch> for Sketch {
     type Error = &'static str;
 
-    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+    fn try_from(stored: StoredSketch) -> Result<Self, Self::Error> {
         let values: u128 = stored.buckets.iter().map(|it| u128::from(it.1)).sum();
         if !(2..=count::MOST.into()).contains(&values) || stored.min.compare(&stored.max).is_gt() {
             return Err("no events could give such percentiles");

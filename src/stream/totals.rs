@@ -1,12 +1,5 @@
 //! What a window keeps for one key: a count of its events, and a cell for each running aggregate.
 
-mod best;
-mod cell;
-pub mod count;
-mod distinct;
-mod percentile;
-mod sum;
-
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -16,13 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
 use super::row::Datum;
-use crate::decode::events::Event;
+use crate::aggregate::{Cell, CounterValue, Stamp};
+pub use crate::aggregate::{Tally, TooLarge, count};
+use crate::decode::events::{Event, Value};
 use crate::plan::aggregates::{Aggregate, Aggregates};
 use crate::value::key::Key;
 use crate::value::number::Number;
-use cell::Cell;
-pub use cell::{Sample, TooLarge};
-pub use distinct::Tally;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
@@ -56,8 +48,14 @@ impl Totals {
             self.make_cells(aggregates);
         }
         self.events += 1;
+        let stamp = (event.time.0, arrival);
         for (cell, (_, input)) in self.cells.iter_mut().zip(&*aggregates.cells) {
-            cell.add(&event.values[*input], event, arrival);
+            match &event.values[*input] {
+                Value::Int(int) => cell.add_number(Number::Int((*int).into()), stamp),
+                Value::Float(float) => cell.add_number(Number::Float(*float), stamp),
+                Value::Absent => {}
+                other => add_other(cell, other, event, stamp),
+            }
         }
     }
 
@@ -101,15 +99,15 @@ impl Totals {
         tallies.resize(self.cells.len(), Tally::default());
         for (cell, last) in self.cells.iter_mut().zip(tallies) {
             if let Cell::Distinct(seen) = cell {
-                *cell = Cell::Count(seen.recount(last) as u64);
+                *cell = Cell::Count(count::Count(seen.recount(last) as u64));
             }
         }
     }
 
     /// The values that an `increase` has taken.
-    pub fn samples(&mut self, aggregate: &Aggregate) -> &mut [Sample] {
+    pub fn samples(&mut self, aggregate: &Aggregate) -> &mut [CounterValue] {
         match aggregate.cell.and_then(|cell| self.cells.get_mut(cell)) {
-            Some(Cell::Increase(samples)) => samples,
+            Some(Cell::Increase(samples)) => &mut samples.0,
             _ => &mut [],
         }
     }
@@ -122,6 +120,20 @@ impl Totals {
             Some(cell) => self.cells[cell].result(aggregate.function, self.events),
             None => Ok(Datum::Number(Number::Int(self.events.into()))),
         }
+    }
+}
+
+/// Kept out of [`Totals::add`], so that the code for plain numbers stays small.
+#[inline(never)]
+fn add_other(cell: &mut Cell, value: &Value, event: &Event, stamp: Stamp) {
+    match *value {
+        Value::Present => cell.add_presence(stamp),
+        Value::Seconds(seconds) => cell.add_number(Number::Float(seconds), stamp),
+        Value::Wide(at) => Number::parse(event.bytes(at))
+            .into_iter()
+            .for_each(|number| cell.add_number(number, stamp)),
+        Value::Bytes(at) => cell.add_bytes(event.bytes(at), stamp),
+        _ => {}
     }
 }
 

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::count;
+use super::{Aggregator, Function, Need, Stamp, TooLarge, count};
+use crate::value::Datum;
 use crate::value::number::Number;
 
 /// Packed, since an `i128` would pad every window and row out to its alignment, and with many keys
 /// their size sets the speed.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(into = "Stored", from = "Stored")]
+#[serde(into = "StoredSum", from = "StoredSum")]
 #[repr(C, packed(8))]
 pub struct Sum {
     count: u64,
@@ -19,12 +20,11 @@ pub struct Sum {
     has_floats: bool,
 }
 
-impl Sum {
-    pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
+impl Aggregator for Sum {
+    const NEED: Need = Need::Number;
 
-    pub fn add(&mut self, number: Number) {
+    #[inline(always)]
+    fn add_number(&mut self, number: Number, _: Stamp) {
         self.count += 1;
         match number {
             Number::Int(value) => self.add_int(value),
@@ -32,15 +32,7 @@ impl Sum {
         }
     }
 
-    fn add_int(&mut self, value: i128) {
-        let (sum, lapped) = self.ints.overflowing_add(value);
-        self.ints = sum;
-        if lapped {
-            self.laps = self.laps.saturating_add(value.signum() as i32);
-        }
-    }
-
-    pub fn merge(&mut self, other: &Sum) {
+    fn merge(&mut self, other: &Sum) {
         self.count += other.count;
         self.add_int(other.ints);
         self.laps = self.laps.saturating_add(other.laps);
@@ -48,25 +40,36 @@ impl Sum {
         self.has_floats |= other.has_floats;
     }
 
-    /// `None` without values, and beyond the range of a float.
-    pub fn total(&self) -> Option<Number> {
-        let ints = Number::Int(self.ints);
-        if self.has_floats || self.laps != 0 {
-            Number::finite(ints.to_f64() + f64::from(self.laps) * 2f64.powi(128) + self.floats)
-        } else {
-            (!self.is_empty()).then_some(ints)
+    fn result(&mut self, function: Function, _: u64) -> Result<Datum, TooLarge> {
+        if self.count == 0 {
+            return Ok(Datum::Null);
         }
+        let mut total = Number::Int(self.ints);
+        if self.has_floats || self.laps != 0 {
+            let float = total.to_f64() + f64::from(self.laps) * 2f64.powi(128) + self.floats;
+            total = Number::finite(float).ok_or(TooLarge)?;
+        }
+        Ok(Datum::Number(match function {
+            Function::Avg => Number::Float(total.to_f64() / self.count as f64),
+            _ => total,
+        }))
     }
+}
 
-    pub fn mean(&self) -> Option<Number> {
-        Number::finite(self.total()?.to_f64() / self.count as f64)
+impl Sum {
+    fn add_int(&mut self, value: i128) {
+        let (sum, lapped) = self.ints.overflowing_add(value);
+        self.ints = sum;
+        if lapped {
+            self.laps = self.laps.saturating_add(value.signum() as i32);
+        }
     }
 }
 
 /// `[count, ints, laps, floats]`. The last is `null` if there were none, and `"overflow"` once
 /// they have left the range of a float.
 #[derive(Serialize, Deserialize)]
-struct Stored(
+struct StoredSum(
     #[serde(deserialize_with = "count::read")] u64,
     Number,
     i32,
@@ -81,14 +84,14 @@ enum Floats {
     Finite(f64),
 }
 
-impl From<Sum> for Stored {
+impl From<Sum> for StoredSum {
     fn from(sum: Sum) -> Self {
         let floats = if sum.floats.is_finite() {
             Floats::Finite(sum.floats)
         } else {
             Floats::Overflow
         };
-        Stored(
+        StoredSum(
             sum.count,
             Number::Int(sum.ints),
             sum.laps,
@@ -97,15 +100,15 @@ impl From<Sum> for Stored {
     }
 }
 
-impl From<Stored> for Sum {
-    fn from(Stored(count, ints, laps, floats): Stored) -> Self {
+impl From<StoredSum> for Sum {
+    fn from(StoredSum(count, ints, laps, floats): StoredSum) -> Self {
         let mut sum = Sum {
             laps,
             ..Sum::default()
         };
-        sum.add(ints);
+        sum.add_number(ints, Stamp::default());
         match floats {
-            Some(Floats::Finite(value)) => sum.add(Number::Float(value)),
+            Some(Floats::Finite(value)) => sum.add_number(Number::Float(value), Stamp::default()),
             Some(Floats::Overflow) => (sum.floats, sum.has_floats) = (f64::NAN, true),
             None => {}
         }

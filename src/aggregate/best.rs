@@ -1,0 +1,117 @@
+//! The aggregates that keep one value: `min` and `max`, and `first` and `last`.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Aggregator, Function, Need, Stamp, TooLarge};
+use crate::json::is_value;
+use crate::value::Datum;
+use crate::value::number::Number;
+
+/// Whether a value takes the place of the one that is kept, given their `order`.
+#[inline(always)]
+fn wins(order: Ordering, keeps_greatest: bool) -> bool {
+    if keeps_greatest {
+        order.is_gt()
+    } else {
+        order.is_lt()
+    }
+}
+
+/// The least or greatest number so far. Holds what `Option<Number>` does, but is updated in place
+/// and needs no alignment of an `i128`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Option<Number>", into = "Option<Number>")]
+pub enum Extreme<const GREATEST: bool> {
+    #[default]
+    Nothing,
+    Int {
+        high: i64,
+        low: u64,
+    },
+    Float(f64),
+}
+
+impl<const GREATEST: bool> Aggregator for Extreme<GREATEST> {
+    const NEED: Need = Need::Number;
+
+    #[inline(always)]
+    fn add_number(&mut self, number: Number, _: Stamp) {
+        if Option::from(*self).is_none_or(|best| wins(number.compare(&best), GREATEST)) {
+            *self = Some(number).into();
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        if let Some(number) = (*other).into() {
+            self.add_number(number, Stamp::default());
+        }
+    }
+
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        Ok(Option::from(*self).map_or(Datum::Null, Datum::Number))
+    }
+}
+
+impl<const GREATEST: bool> From<Option<Number>> for Extreme<GREATEST> {
+    fn from(number: Option<Number>) -> Self {
+        match number {
+            None => Extreme::Nothing,
+            Some(Number::Int(int)) => Extreme::Int {
+                high: (int >> 64) as i64,
+                low: int as u64,
+            },
+            Some(Number::Float(float)) => Extreme::Float(float),
+        }
+    }
+}
+
+impl<const GREATEST: bool> From<Extreme<GREATEST>> for Option<Number> {
+    fn from(best: Extreme<GREATEST>) -> Self {
+        match best {
+            Extreme::Nothing => None,
+            Extreme::Int { high, low } => {
+                Some(Number::Int(i128::from(high) << 64 | i128::from(low)))
+            }
+            Extreme::Float(float) => Some(Number::Float(float)),
+        }
+    }
+}
+
+/// The earliest or latest value so far: its time, its number in order of arrival, and its JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ByTime<const LATEST: bool>(Option<Box<(i64, u64, String)>>);
+
+impl<const LATEST: bool> Aggregator for ByTime<LATEST> {
+    const NEED: Need = Need::Json;
+
+    fn add_bytes(&mut self, json: &[u8], stamp: Stamp) {
+        if self
+            .0
+            .as_ref()
+            .is_none_or(|kept| wins(stamp.cmp(&(kept.0, kept.1)), LATEST))
+        {
+            let kept = self.0.get_or_insert_default();
+            (kept.0, kept.1) = stamp;
+            kept.2.replace_range(.., &String::from_utf8_lossy(json));
+        }
+    }
+
+    fn merge(&mut self, Self(other): &Self) {
+        if other.is_some() && (self.0.is_none() || wins(other.cmp(&self.0), LATEST)) {
+            self.0.clone_from(other);
+        }
+    }
+
+    fn is_possible(&self) -> bool {
+        self.0.as_ref().is_none_or(|kept| is_value(&kept.2))
+    }
+
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        Ok(self
+            .0
+            .as_ref()
+            .map_or(Datum::Null, |kept| Datum::Json(kept.2.clone())))
+    }
+}

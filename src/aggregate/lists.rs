@@ -1,0 +1,95 @@
+//! The aggregates that keep every value: `collect`, `sequence` and `increase`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Aggregator, Function, Need, Stamp, TooLarge};
+use crate::json::is_value;
+use crate::time::Time;
+use crate::value::Datum;
+use crate::value::number::Number;
+
+/// Each value's number in order of arrival, and its JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Collect(Vec<(u64, String)>);
+
+impl Aggregator for Collect {
+    const NEED: Need = Need::Json;
+
+    fn add_bytes(&mut self, json: &[u8], (_, arrival): Stamp) {
+        self.0.push((arrival, String::from_utf8_lossy(json).into()));
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
+    }
+
+    fn is_possible(&self) -> bool {
+        self.0.iter().all(|(_, json)| is_value(json))
+    }
+
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        self.0.sort();
+        Ok(array(self.0.iter().map(|(_, json)| json)))
+    }
+}
+
+/// Each value's time, its number in order of arrival, and its JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sequence(Vec<(i64, u64, String)>);
+
+impl Aggregator for Sequence {
+    const NEED: Need = Need::Json;
+
+    fn add_bytes(&mut self, json: &[u8], (time, arrival): Stamp) {
+        self.0
+            .push((time, arrival, String::from_utf8_lossy(json).into()));
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
+    }
+
+    fn is_possible(&self) -> bool {
+        self.0.iter().all(|(.., json)| is_value(json))
+    }
+
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        self.0.sort();
+        Ok(array(self.0.iter().map(|(.., json)| json)))
+    }
+}
+
+fn array<'a>(items: impl Iterator<Item = &'a String>) -> Datum {
+    let items: Vec<&str> = items.map(String::as_str).collect();
+    Datum::Json(format!("[{}]", items.join(",")))
+}
+
+/// An event's time, its number in order of arrival, and the value that a counter had in it.
+pub type CounterValue = (i64, u64, Number);
+
+/// The result depends on earlier windows, so the stream works it out from these values.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Increase(pub Vec<CounterValue>);
+
+impl Aggregator for Increase {
+    const NEED: Need = Need::Number;
+
+    #[inline(never)]
+    fn add_number(&mut self, number: Number, (time, arrival): Stamp) {
+        self.0.push((time, arrival, number));
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
+    }
+
+    fn is_possible(&self) -> bool {
+        self.0
+            .iter()
+            .all(|(time, ..)| (Time::MIN..=Time::MAX).contains(&Time(*time)))
+    }
+
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        Ok(Datum::Null)
+    }
+}

@@ -1,0 +1,184 @@
+//! The functions of `--agg`. Each is a type that implements [`Aggregator`], and a line of the list at
+//! the end of this file.
+
+mod best;
+pub mod count;
+mod distinct;
+mod lists;
+mod percentile;
+mod sum;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::value::Datum;
+use crate::value::number::Number;
+pub use distinct::Tally;
+pub use lists::CounterValue;
+use percentile::Rank;
+
+/// The form in which an aggregator needs a field's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    Presence,
+    Number,
+    Json,
+    Key,
+}
+
+/// An event's time, and its number in order of arrival.
+pub type Stamp = (i64, u64);
+
+/// A sum is beyond the range of a float.
+pub struct TooLarge;
+
+/// The running state of an aggregate in one window. It is stored in states and partials.
+trait Aggregator: Default {
+    /// Decides which of the three methods that add a value is called.
+    const NEED: Need;
+
+    fn add_presence(&mut self, _: Stamp) {}
+
+    fn add_number(&mut self, _: Number, _: Stamp) {}
+
+    /// Takes compact JSON, or an encoded key.
+    fn add_bytes(&mut self, _: &[u8], _: Stamp) {}
+
+    /// The result must be the same in either order.
+    fn merge(&mut self, other: &Self);
+
+    /// As [`Self::merge`], for a state that will go on taking events.
+    fn absorb(&mut self, other: &Self) {
+        self.merge(other);
+    }
+
+    /// Whether events could have led to this state, which has been read from a file.
+    fn is_possible(&self) -> bool {
+        true
+    }
+
+    /// The value of one of the functions that read this state, for a window of so many `events`.
+    fn result(&mut self, function: Function, events: u64) -> Result<Datum, TooLarge>;
+}
+
+impl Function {
+    pub fn parse(name: &str) -> Result<Self> {
+        let percentile = || Rank::parse(name.strip_prefix('p')?).map(Self::Percentile);
+        Self::named(name).or_else(percentile).with_context(|| {
+            format!(
+                "write FN or FN:FIELD, like avg:bytes; the functions are {} and percentiles from \
+                 p0 to p100, like p99.9",
+                Self::NAMES.join(", ")
+            )
+        })
+    }
+}
+
+/// Makes [`Function`] and [`Cell`] from the list. `Cell` is an enum, so that a window needs no
+/// allocation for its aggregates and an event no indirect call.
+macro_rules! aggregates {
+    ($($name:literal => $function:ident $(($(#[$stored:meta])? $state:ty))? $(from $source:ident)?,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Function {
+            $($function,)*
+            Percentile(Rank),
+        }
+
+        impl Function {
+            pub const NAMES: &[&str] = &[$($name),*];
+
+            fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$function),)*
+                    _ => None,
+                }
+            }
+
+            /// The function whose cell this one reads.
+            pub fn source(self) -> Self {
+                match self {
+                    $($(Self::$function => Self::$source,)?)*
+                    Self::Percentile(_) => Self::Median,
+                    _ => self,
+                }
+            }
+
+            pub fn need(self) -> Need {
+                match self {
+                    $($(Self::$function => <$state>::NEED,)?)*
+                    _ => self.source().need(),
+                }
+            }
+        }
+
+        /// Any one [`Aggregator`], with its methods.
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Cell {
+            $($($(#[$stored])? $function($state),)?)*
+        }
+
+        impl Cell {
+            pub fn new(function: Function) -> Self {
+                match function {
+                    $($(Function::$function => Self::$function(<$state>::default()),)?)*
+                    _ => Self::new(function.source()),
+                }
+            }
+
+            pub fn add_presence(&mut self, stamp: Stamp) {
+                match self { $($(Self::$function(it) => <$state>::add_presence(it, stamp),)?)* }
+            }
+
+            #[inline(always)]
+            pub fn add_number(&mut self, number: Number, stamp: Stamp) {
+                match self { $($(Self::$function(it) => <$state>::add_number(it, number, stamp),)?)* }
+            }
+
+            pub fn add_bytes(&mut self, bytes: &[u8], stamp: Stamp) {
+                match self { $($(Self::$function(it) => <$state>::add_bytes(it, bytes, stamp),)?)* }
+            }
+
+            pub fn merge(&mut self, other: &Self) {
+                match (self, other) {
+                    $($((Self::$function(it), Self::$function(other)) => <$state>::merge(it, other),)?)*
+                    _ => {}
+                }
+            }
+
+            pub fn absorb(&mut self, other: &Self) {
+                match (self, other) {
+                    $($((Self::$function(it), Self::$function(other)) => <$state>::absorb(it, other),)?)*
+                    _ => {}
+                }
+            }
+
+            pub fn is_possible(&self) -> bool {
+                match self { $($(Self::$function(it) => <$state>::is_possible(it),)?)* }
+            }
+
+            pub fn result(&mut self, function: Function, events: u64) -> Result<Datum, TooLarge> {
+                match self { $($(Self::$function(it) => <$state>::result(it, function, events),)?)* }
+            }
+        }
+    };
+}
+
+// A function has an aggregator of its own, which is stored under the function's name, or it takes
+// its result `from` that of another.
+aggregates! {
+    "count" => Count(count::Count),
+    "sum" => Sum(sum::Sum),
+    "min" => Min(best::Extreme<false>),
+    "max" => Max(best::Extreme<true>),
+    "avg" => Avg from Sum,
+    "median" => Median(#[serde(rename = "percentiles")] percentile::Percentiles),
+    "first" => First(best::ByTime<false>),
+    "last" => Last(best::ByTime<true>),
+    "distinct" => Distinct(distinct::Distinct),
+    "collect" => Collect(lists::Collect),
+    "sequence" => Sequence(lists::Sequence),
+    "increase" => Increase(lists::Increase),
+    "share" => Share from Count,
+    "duration" => Duration(count::Duration),
+}
