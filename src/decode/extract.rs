@@ -187,7 +187,7 @@ fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
                     out.extend_from_slice(&value.unquoted())
                 }))
             }),
-            None => match seconds_in_value(&value.unquoted()) {
+            None => match seconds_in_event(&value.unquoted()) {
                 Some(seconds) => Value::Seconds(seconds),
                 None => Value::Bad(written(|out, value| out.extend_from_slice(value.bytes))),
             },

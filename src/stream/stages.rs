@@ -15,8 +15,8 @@ use crate::json::Raw;
 use crate::plan::aggregates::Function;
 use crate::plan::{Column, Plan};
 use crate::time::Time;
-use crate::value::key::{self, Key};
 use crate::value::Record;
+use crate::value::key::{self, Key};
 
 pub struct Stages {
     pub finisher: Finisher,

@@ -119,7 +119,7 @@ impl Test {
 fn is_duration_and_number(value: Raw, json: &[u8]) -> bool {
     matches!(json, [b'-' | b'0'..=b'9', ..])
         && value.bytes.ends_with(b"s\"")
-        && seconds_in_value(&value.unquoted()).is_some()
+        && seconds_in_event(&value.unquoted()).is_some()
 }
 
 /// As keys compare, except that a number equals the same number in quotes.
@@ -156,7 +156,7 @@ fn compare_amounts(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch>
     let amount = Number::parse(&text).map(Amount::Number);
     Ok(
         match (
-            amount.or_else(|| seconds_in_value(&text).map(Amount::Seconds)),
+            amount.or_else(|| seconds_in_event(&text).map(Amount::Seconds)),
             to,
         ) {
             (None, _) => None,
