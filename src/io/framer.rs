@@ -10,7 +10,7 @@
 use std::collections::VecDeque;
 
 use super::frame::{Array, Frame, Kind, MAX_PADDING, Place, is_space};
-use crate::json::MAX_DEPTH;
+use crate::json::{MAX_DEPTH, string_len};
 
 /// What is over the limit is passed on in parts of this size.
 const PART_LEN: usize = 1 << 16;
@@ -61,6 +61,45 @@ struct Pending {
     is_spread: bool,
     restart: Option<(usize, Place)>,
     inner: Inner,
+}
+
+impl Pending {
+    /// Takes note of a byte that is outside strings.
+    #[inline(always)]
+    fn count(&mut self, byte: u8) {
+        match byte {
+            b' ' | b'\t' | b'\r' | b'\n' => return,
+            b'{' | b'[' => {
+                self.depth += 1;
+                self.arrays = self.arrays << 1 | u128::from(byte == b'[');
+            }
+            b'}' | b']' => {
+                self.depth = self.depth.saturating_sub(1);
+                self.arrays >>= 1;
+            }
+            _ => {}
+        }
+        self.wants_value = matches!((byte, self.arrays & 1), (b':' | b'[', _) | (b',', 1));
+    }
+
+    /// Counts the brackets of a value's first line, up to a byte that may end it or a bad string.
+    fn skim(&mut self, bytes: &[u8]) -> Option<usize> {
+        let mut at = 0;
+        while self.depth > 0 {
+            let (byte, len) = match *bytes.get(at)? {
+                b'\n' => break,
+                b'}' | b']' if self.depth == 1 => break,
+                b'"' => match string_len(&bytes[at..]) {
+                    Some(len) => (b'"', len),
+                    None => break,
+                },
+                other => (other, 1),
+            };
+            self.count(byte);
+            at += len;
+        }
+        Some(at)
+    }
 }
 
 #[derive(Debug)]
@@ -154,19 +193,21 @@ impl Framer {
         }
     }
 
-    /// Takes in one go the bytes that cannot end a string or a bad line.
+    /// Takes in one go the bytes that cannot end a frame, or change the state.
     fn take_plain_run(&mut self, bytes: &[u8]) -> usize {
-        let stop = match self.state {
-            State::String { escaped: false } => memchr::memchr3(b'"', b'\\', b'\n', bytes),
-            State::Garbage if self.pending.len > BOM.len() => memchr::memchr2(b'{', b'\n', bytes),
-            _ => return 0,
-        };
         // The run stops short of the limit and of the end of a part, since `hold` deals with those.
         let room = match self.max_len.checked_sub(self.pending.len) {
             Some(room) => room,
             None => PART_LEN.saturating_sub(self.pending.bytes.len()),
         };
-        let len = stop.unwrap_or(bytes.len()).min(room);
+        let bytes = &bytes[..room.min(bytes.len())];
+        let stop = match self.state {
+            State::Value if self.pending.line == self.place.line => self.pending.skim(bytes),
+            State::String { escaped: false } => memchr::memchr3(b'"', b'\\', b'\n', bytes),
+            State::Garbage if self.pending.len > BOM.len() => memchr::memchr2(b'{', b'\n', bytes),
+            _ => return 0,
+        };
+        let len = stop.unwrap_or(bytes.len());
         self.pending.bytes.extend_from_slice(&bytes[..len]);
         self.pending.len += len;
         self.place.offset += len as u64;
@@ -266,23 +307,13 @@ impl Framer {
             return self.retry();
         }
         let pending = &mut self.pending;
-        match byte {
-            b'"' => self.state = State::String { escaped: false },
-            b'{' | b'[' => {
-                pending.depth += 1;
-                pending.arrays = pending.arrays << 1 | u128::from(byte == b'[');
-            }
-            b'}' | b']' => {
-                pending.depth = pending.depth.saturating_sub(1);
-                pending.arrays >>= 1;
-            }
-            _ => {}
+        pending.count(byte);
+        if byte == b'"' {
+            self.state = State::String { escaped: false };
         }
         if byte == b'\n' {
             pending.inner = Inner::None;
         } else if !is_space(byte) {
-            pending.wants_value =
-                matches!((byte, pending.arrays & 1), (b':' | b'[', _) | (b',', 1));
             pending.inner = match pending.inner {
                 Inner::OpenedAt(depth) if depth == pending.depth => Inner::Closed,
                 Inner::Closed if byte != b',' => Inner::None,

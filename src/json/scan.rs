@@ -410,3 +410,9 @@ pub fn not_digits(chunk: &[u8; LEN]) -> u32 {
 pub fn equal(a: &[u8; LEN], b: &[u8; LEN]) -> u32 {
     u8x16::new(*a).simd_eq(u8x16::new(*b)).to_bitmask()
 }
+
+/// The length of the string that `bytes` starts with, if that is valid.
+#[inline(always)]
+pub fn string_len(bytes: &[u8]) -> Option<usize> {
+    Some(Pass::new(bytes, false).scalar(0)?.end as usize)
+}

@@ -41,6 +41,7 @@ impl<'a> Tokens<'a> {
 impl<'a> Iterator for Tokens<'a> {
     type Item = Raw<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Raw<'a>> {
         let rest = self.0.trim_ascii_start();
         let token = match rest.first()? {

@@ -12,7 +12,7 @@ use crate::decode::events::Events;
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
 use crate::diagnostics::warnings::Warnings;
-use crate::json::{self, Object, Raw};
+use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::Settings;
@@ -109,7 +109,10 @@ impl Node {
         let plan = self.stream.plan();
         let bound = |time| (!plan.windows.is_global()).then(|| plan.zone.format(Time(time)));
         let judged = Judged {
-            event_id: Object::of(event).get("id"),
+            event_id: json::members(event)
+                .filter(|(name, _)| name == "id")
+                .last()
+                .map(|(_, id)| id),
             handled: match verdict.fate {
                 Fate::Accepted => "accepted",
                 Fate::Late | Fate::Rejected => "dropped",

@@ -102,13 +102,9 @@ impl Stream {
     ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
         let id = event.id().filter(|_| !self.plan.ids.is_empty());
-        let id = id.map(Key::new);
         let verdict = if self.is_filtered(event) {
             self.turn_away(event, Fate::Filtered, origin)
-        } else if id
-            .as_ref()
-            .is_some_and(|id| self.has_id(id, event.time, origin))
-        {
+        } else if id.is_some_and(|id| self.has_id(&Key::new(id), event.time, origin)) {
             self.turn_away(event, Fate::Duplicate, origin)
         } else {
             self.insert(event, id, origin, arrival)
@@ -138,7 +134,7 @@ impl Stream {
     fn insert(
         &mut self,
         event: &Event,
-        id: Option<Key>,
+        id: Option<&[u8]>,
         origin: Origin,
         arrival: u64,
     ) -> Result<Verdict, Refusal> {
@@ -150,7 +146,7 @@ impl Stream {
             #[inline(always)]
             |totals| {
                 totals.add(aggregates, event, arrival);
-                id.into_iter().for_each(|id| totals.add_id(id));
+                id.into_iter().for_each(|id| totals.add_id(Key::new(id)));
             },
         );
         let placed = placed.map_err(|error| self.full(error))?;

@@ -256,7 +256,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
         let (rules, watermark, results) = (&self.rules, self.watermark, &mut self.results);
         let placement = match &mut self.held {
-            Held::ByWindow(windows) => windows.add(rules, key, time, watermark, update),
+            Held::ByWindow(windows) => windows.add(rules, key, time, watermark, update).at(time),
             Held::ByKey(keys) => {
                 let windows = session.map_or_else(|| rules.assign(time), Assignment::from);
                 let id = keys.id_of(key, rules);
@@ -265,7 +265,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                     Origin::Input(_) => own.on_event(time),
                     Origin::Caller(_) => own.vet(time),
                 });
-                placement
+                placement.at(time)
             }
         };
         match origin {
@@ -273,7 +273,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             Origin::Caller(_) if self.rules.per_key => {}
             Origin::Caller(_) => self.inputs.vet(time),
         }
-        Ok(placement.at(time))
+        Ok(placement)
     }
 
     #[inline(always)]
