@@ -10,6 +10,7 @@ mod node;
 mod pipe;
 mod plan;
 mod render;
+mod source;
 mod state;
 mod stream;
 mod text;

@@ -43,10 +43,11 @@ pub fn detect(
     let detector = Detector { sample, context };
     // If the earlier run read neither an event nor a header, its format was only a guess.
     let earlier = earlier.filter(|layout| layout.time.is_some() || layout.header.is_some());
-    match (earlier, given) {
-        (Some(earlier), _) => detector.as_before(earlier),
-        (None, Some(format)) => detector.as_given(format),
-        (None, None) => detector.by_content(),
+    match earlier {
+        Some(table) if table.header.is_some() => detector.after_table(table),
+        Some(earlier) if given.is_some() => Some(earlier.clone().into()),
+        Some(earlier) => detector.after_lines(earlier),
+        None => detector.anew(),
     }
 }
 
@@ -62,27 +63,58 @@ struct Score {
 }
 
 impl Detector<'_> {
-    /// A pipe may begin with a header of its own, or go on below that of the last run.
-    fn as_before(&self, earlier: &Layout) -> Option<Detected> {
-        let is_ready = self.sample.is_ready;
-        if earlier.format != Format::Csv {
-            return (is_ready || self.context.options.format().is_some())
-                .then(|| earlier.clone().into());
-        }
-        if self.begins_with_a_row_of(earlier) {
-            return Some(earlier.clone().into());
-        }
-        match self.table().filter(TableGuess::has_times) {
-            Some(table) => {
-                (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table))
-            }
-            None => is_ready.then(|| earlier.clone().into()),
+    fn anew(&self) -> Option<Detected> {
+        match self.context.options.format() {
+            Some(format) => self.as_given(format),
+            None => self.by_content(),
         }
     }
 
-    fn begins_with_a_row_of(&self, table: &Layout) -> bool {
-        let first = self.sample.lines().next().unwrap_or_default();
-        let cells = Splitter::new(table, self.context).and_then(|mut it| it.list(first).ok());
+    /// The first lines of a log may have been those of a program that was starting up. Another format
+    /// takes their place if it finds times in the new lines.
+    fn after_lines(&self, earlier: &Layout) -> Option<Detected> {
+        let has_times = |format| match format {
+            Format::Json => false,
+            Format::Csv => self
+                .table()
+                .is_some_and(|it| it.has_times() && it.has_names),
+            _ => self.score(format).timed > 0,
+        };
+        let is_other =
+            |it: &Detected| it.layout.format != earlier.format && has_times(it.layout.format);
+        let other = self.by_content().filter(is_other);
+        other.or_else(|| self.sample.is_ready.then(|| earlier.clone().into()))
+    }
+
+    /// A pipe, or the next file of a log, may have a header of its own or go on below the last one.
+    fn after_table(&self, earlier: &Layout) -> Option<Detected> {
+        let (is_ready, as_before) = (self.sample.is_ready, || earlier.clone().into());
+        let rows: Vec<_> = self
+            .sample
+            .lines()
+            .map(|line| self.is_row_of(earlier, line))
+            .collect();
+        if rows.first() == Some(&true) {
+            return Some(as_before());
+        }
+        let goes_on = rows.contains(&true);
+        match self
+            .table()
+            .filter(|it| it.has_times() && (it.has_names || !goes_on))
+        {
+            Some(table) => {
+                (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table))
+            }
+            None if goes_on => is_ready.then(as_before),
+            None => self.anew().map(|found| match found.layout.format {
+                Format::Json => as_before(),
+                _ => found,
+            }),
+        }
+    }
+
+    fn is_row_of(&self, table: &Layout, line: &[u8]) -> bool {
+        let cells = Splitter::new(table, self.context).and_then(|mut it| it.list(line).ok());
         let cells = &cells.unwrap_or_default();
         let times = &mut self.context.options.time_reader(self.context.plan);
         let field = table.time.as_ref().map(ToString::to_string);

@@ -56,8 +56,31 @@ impl Framing {
         either!(self, framer => framer.pop())
     }
 
-    pub fn finish(&mut self) {
-        either!(self, framer => framer.finish())
+    /// Returns whether that has given frames.
+    pub fn finish(&mut self) -> bool {
+        either!(self, framer => framer.finish());
+        self.settled().is_none()
+    }
+
+    /// Why whole lines are held back, if any are.
+    pub fn holdup(&self) -> Option<String> {
+        match self {
+            Self::Lines(framer) if !framer.row.lines.is_empty() => Some(format!(
+                "a quote in line {} is still open, so the lines from there on wait for it to close; \
+                 after {MOST_LINES_IN_A_ROW} lines it is taken for a stray one",
+                framer.place.line
+            )),
+            _ => None,
+        }
+    }
+
+    /// Gives frames for the whole lines that are held back, and returns whether there were any.
+    pub fn release(&mut self) -> bool {
+        let Self::Lines(framer) = self else {
+            return false;
+        };
+        framer.give_up_open_rows();
+        !framer.frames.is_empty()
     }
 }
 

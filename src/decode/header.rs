@@ -23,6 +23,8 @@ pub struct TableGuess {
     pub evidence: Evidence,
     /// Whether the table has no row of words, so that a row with a time was taken for its header.
     pub is_headless: bool,
+    /// Whether all the cells of the header could be names.
+    pub has_names: bool,
     /// How many rows above the header are not empty.
     pub titles: usize,
     /// Where the rows below the header start, and how many lines those with a time have.
@@ -180,6 +182,7 @@ impl<'a> Grid<'a> {
             },
             evidence,
             is_headless: header.date.is_some(),
+            has_names: header.date.is_none() && header.could_be_names(),
             titles: index,
             body: header.frame.after,
             timed_lines,

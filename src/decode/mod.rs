@@ -7,6 +7,7 @@
 mod cells;
 pub mod decoder;
 pub mod detect;
+pub mod event_reader;
 pub mod events;
 pub mod extract;
 mod formats;

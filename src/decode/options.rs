@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use regex::bytes::Regex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::plan::condition::pattern;
 use crate::plan::fields::check_path;
@@ -29,7 +29,8 @@ impl fmt::Display for Format {
     }
 }
 
-#[derive(Args, Clone, Debug, Default)]
+// A state keeps these, as it keeps the stream's options.
+#[derive(Args, Clone, Debug, Default, Serialize)]
 #[group(skip)]
 pub struct DecodeOptions {
     /// The field with the event's time, or DATE,TIME for two columns [default: found by its name
@@ -43,15 +44,22 @@ pub struct DecodeOptions {
 
     /// Read text, and make a field of each named group of this regular expression
     #[arg(long, value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true)]
+    #[serde(serialize_with = "as_typed")]
     pub pattern: Option<Regex>,
 
     /// The year of the first event, for times that have none, like syslog's
     #[arg(long, value_parser = clap::value_parser!(i32).range(1000..=9998))]
+    // From cron, it may be given anew each year.
+    #[serde(skip)]
     pub year: Option<i32>,
 
     /// Outside JSON, read 1.234,5 as 1234.5
     #[arg(long)]
     pub decimal_comma: bool,
+}
+
+fn as_typed<S: Serializer>(pattern: &Option<Regex>, to: S) -> Result<S::Ok, S::Error> {
+    pattern.as_ref().map(Regex::as_str).serialize(to)
 }
 
 fn field(typed: &str) -> Result<String> {

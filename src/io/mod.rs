@@ -5,8 +5,8 @@ pub mod buffer;
 pub mod explain;
 pub mod frame;
 pub mod framer;
+pub mod identity;
 pub mod output;
-pub mod pipe_reader;
 pub mod unpack;
 
 #[cfg(test)]

@@ -3,13 +3,17 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use crate::decode::options::{Context, DecodeOptions};
+use crate::diagnostics::Usage;
+use crate::io::identity::Identity;
 use crate::plan::Plan;
 use crate::plan::options::{Limits, up_to};
+use crate::source::open::Named;
 use crate::time::Duration;
 
 #[derive(Args, Clone, Debug)]
@@ -103,6 +107,35 @@ impl OutputArgs {
             Role::Rejects => self.rejects.as_deref(),
             Role::Stats => self.stats.as_deref(),
         }
+    }
+
+    /// Refuses an output that is also an input, another output, or one of `reserved`.
+    pub fn refuse_same_file(&self, inputs: &Named, reserved: &[PathBuf]) -> Result<()> {
+        let as_input = |(identity, name)| (identity, format!("the input {name}"));
+        let mut taken: Vec<_> = inputs.identities().map(as_input).collect();
+        for path in reserved {
+            taken.push((Identity::of_path(path), "part of --state".into()));
+        }
+        for role in Role::ALL {
+            let Some(path) = self.path(role) else {
+                continue;
+            };
+            let name = match role {
+                Role::Output if self.output.is_none() => "standard output".into(),
+                _ => format!("{} {}", role.option(), path.display()),
+            };
+            let identity = Identity::of_path(path);
+            if let Some((_, other)) = taken
+                .iter()
+                .find(|(known, _)| known.is_some() && *known == identity)
+            {
+                bail!(Usage(format!(
+                    "{name} is also {other}; choose another file"
+                )));
+            }
+            taken.push((identity, name));
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,6 @@ use clap::Args;
 use highwater::Window;
 
 use super::args::OutputArgs;
-use super::input::feed;
 use super::outputs::Outputs;
 use super::partial::PartialLine;
 use crate::diagnostics::OrUsage;
@@ -18,6 +17,7 @@ use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::{Settings, as_flags};
 use crate::render::{Format, Target};
+use crate::source::open::{Missing, Named};
 use crate::stream::Stream;
 
 #[derive(Args, Debug)]
@@ -47,18 +47,18 @@ pub fn run(args: MergeArgs) -> Result<()> {
     if args.by.is_some() && args.format != Format::Chart {
         return Err(anyhow!("--by needs --format chart")).or_usage();
     }
-    let inputs = feed::open_all(&args.files, None)?;
+    let console = Console::new(args.quiet);
+    let inputs = Named::open(&args.files, false, Missing::Refuse, None, &console)?;
     let output = OutputArgs {
         output: args.output,
         ..OutputArgs::default()
     };
-    output.refuse_same_file(&inputs, &[], &[])?;
+    output.refuse_same_file(&inputs, &[])?;
 
     let mut merger = None;
-    for input in inputs {
-        let name = input.name.clone();
+    for (name, text) in inputs.into_texts() {
         let unreadable = || format!("cannot read {name}");
-        let reader = BufReader::with_capacity(1 << 16, input.into_text().with_context(unreadable)?);
+        let reader = BufReader::with_capacity(1 << 16, text.with_context(unreadable)?);
         for (line, number) in reader.split(b'\n').zip(1u64..) {
             let line = line.with_context(unreadable)?;
             if !line.trim_ascii().is_empty() {
@@ -81,7 +81,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
     )?;
     stream.flush();
     outputs.write_rows(&mut stream)?;
-    Console::new(args.quiet).warn_all(Warnings::new(stream.plan()).about_rows(&stream));
+    console.warn_all(Warnings::new(stream.plan()).about_rows(&stream));
     outputs.close(&stream, false)
 }
 

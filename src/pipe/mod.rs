@@ -2,18 +2,14 @@
 
 pub mod advise;
 mod args;
-mod follow;
 mod input;
-mod logs;
 pub mod merge;
-mod opening;
 mod outputs;
 mod partial;
 mod report;
 mod resume;
 mod row_writer;
 mod run;
-mod same_file;
 mod signals;
 pub mod sort;
 mod tool;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::args::{InputArgs, OutputArgs, Role};
-use super::input::feed::is_standard;
 use super::row_writer::{RowWriter, Sink};
 use crate::decode::layout::Layout;
 use crate::diagnostics::console;
+use crate::io::identity::is_standard;
 use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::render::{Format, Target};

@@ -171,11 +171,6 @@ impl Report {
         }
     }
 
-    pub fn undecided(&mut self, name: &str) {
-        let notice = "its format is not clear yet, so its lines wait for more; --input names it";
-        self.about_input(name, [notice.into()]);
-    }
-
     pub fn missing_fields(&mut self, plan: &Plan) {
         let warnings = self.warnings.missing_fields(plan);
         if self.strict {

@@ -1,6 +1,7 @@
 //! The loop that `window`, `sort` and `advise` share: take the next event from the input that is
 //! furthest behind, hand it to the tool, account for it, and write what has become ready.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,41 +9,133 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use highwater::InputState;
 
-use super::args::InputArgs;
-use super::follow::{Followers, Supply};
-use super::input::Inputs;
-use super::input::source::{Item, Refill};
+use super::args::{InputArgs, OutputArgs, Role};
+use super::input::{Inputs, Refill};
 use super::outputs::Outputs;
 use super::report::Report;
-use super::resume::{Checkpoints, Stage};
+use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
-use super::tool::{Sinks, Tool};
+use super::tool::{Tool, Turn};
+use crate::diagnostics::OrUsage;
+use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
+use crate::plan::Plan;
+use crate::render::{Format, Target};
+use crate::source::Setup;
+use crate::source::open::Named;
 use crate::stream::Stream;
 
 /// A pipe that is still open after this long is taken for a live stream.
 const LIVE_AFTER: Duration = Duration::from_secs(2);
+const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
-const ROTATION_PAUSE: Duration = Duration::from_millis(10);
+/// How long to wait for a source that has more soon.
+const PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Run {
     pub stream: Stream,
-    pub(super) args: InputArgs,
-    pub(super) inputs: Inputs,
-    pub(super) followers: Followers,
+    /// A copy of the stream's, so that decoding can look at it while the stream changes.
+    plan: Plan,
+    args: InputArgs,
+    inputs: Inputs,
     pub outputs: Outputs,
-    pub(super) checkpoints: Option<Checkpoints>,
-    pub(super) report: Report,
-    pub(super) signals: Signals,
+    checkpoints: Option<Checkpoints>,
+    report: Report,
+    signals: Signals,
     /// Whether the end of input closes the windows, or leaves them to a later run.
-    pub(super) flushes: bool,
+    flushes: bool,
     /// Whether the notice about a live stream without `--max-delay` is still to be given.
-    pub(super) lacks_max_delay: bool,
-    pub(super) started: Instant,
-    pub(super) next_progress: Instant,
+    lacks_max_delay: bool,
+    started: Instant,
+    next_progress: Instant,
 }
 
 impl Run {
+    /// For the tools that have neither tables nor a state.
+    pub fn plain(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<Self> {
+        Self::open(plan, input, output, Format::Jsonl, &StateArgs::default())
+    }
+
+    /// Nothing is written until every check has passed.
+    pub fn open(
+        plan: Plan,
+        input: &InputArgs,
+        output: &OutputArgs,
+        format: Format,
+        state: &StateArgs,
+    ) -> Result<Self> {
+        input.decode.check().or_usage()?;
+        let (mut args, console) = (input.clone(), Console::new(output.quiet));
+        let named = Named::open(
+            &args.files,
+            args.follow,
+            state.missing_inputs(),
+            args.encoding(),
+            &console,
+        )?;
+        output.refuse_same_file(&named, &state.files())?;
+
+        let mut stream = Stream::new(plan.clone(), args.limits.max_open);
+        let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format, &console);
+        let mut resume = state.dir.as_deref().map(open).transpose()?;
+        let (ring, bell) = crossbeam_channel::bounded(1);
+        let written = Role::ALL.into_iter().filter_map(|role| output.path(role));
+        let setup = Setup {
+            encoding: args.encoding(),
+            may_use_threads: args.threads() > 1,
+            flushes: state.dir.is_none() || state.flush,
+            generator: stream.new_generator(),
+            outputs: written
+                .chain(["-", "/dev/stderr"].map(AsRef::as_ref))
+                .map(PathBuf::from)
+                .collect(),
+            stop: Default::default(),
+            bell: ring,
+        };
+        let starts = match &mut resume {
+            Some(resume) => resume.take_up(named, &setup, &console)?,
+            None => named.into_starts(None, &setup, &console)?,
+        };
+
+        let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
+        let target = Target {
+            is_live: resume.is_some() || starts.iter().any(|start| start.source.is_live()),
+            is_resumed: resume.is_some(),
+            widths: resume
+                .as_ref()
+                .map_or(Vec::new(), |resume| resume.table_widths(output)),
+            ..Target::default()
+        };
+        let mut outputs = Outputs::open(output, &plan, format, target, kept)?;
+        outputs.writer.may_use_a_thread = setup.may_use_threads;
+        for role in [Role::Late, Role::Rejects] {
+            outputs.takes_lines_of(role, &args)?;
+        }
+        let signals = Signals::listen(&setup.stop)?;
+        let inputs = Inputs::new(starts, &args, bell, &mut stream)?;
+        let checkpoints = resume
+            .map(|resume| resume.into_checkpoints(output))
+            .transpose()?;
+        let mut report = Report::new(console, &stream, &args, output);
+        report.follows_a_flush = checkpoints
+            .as_ref()
+            .is_some_and(Checkpoints::follows_a_flush);
+        Ok(Self {
+            lacks_max_delay: plan.options.time.max_delay.is_none(),
+            started: Instant::now(),
+            next_progress: Instant::now() + PROGRESS_AFTER,
+            flushes: setup.flushes,
+            stream,
+            plan,
+            args,
+            inputs,
+            outputs,
+            checkpoints,
+            report,
+            signals,
+        })
+    }
+
     pub fn drive<T: Tool>(mut self, mut tool: T) -> Result<ExitCode> {
         let outcome = self.read_all(&mut tool).and_then(|()| self.end(&mut tool));
         self.report.console.hide_progress();
@@ -52,7 +145,7 @@ impl Run {
             Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
         }?;
-        let mut summary = self.report.summary(&self.stream, &self.inputs.names);
+        let mut summary = self.report.summary(&self.stream, &self.inputs.names());
         if self.checkpoints.is_some() {
             let advice = "to read that input again with other options, give a new --state";
             summary = summary.map_err(|error| anyhow!("{error}; {advice}"));
@@ -74,155 +167,93 @@ impl Run {
         tool.write(&mut self.stream, &mut self.outputs)?;
         self.save(Stage::Midway)?;
         loop {
-            let Some(input) = self.inputs.order.current() else {
-                if !self.inputs.any_idle() {
-                    return Ok(());
-                }
-                self.wait()?;
-                self.between_blocks(tool)?;
-                continue;
+            let refill = match self.inputs.order.current() {
+                Some(input) if !self.take_turn(tool, input)? => continue,
+                Some(input) => self.refill(input, T::WRITES_EVENTS)?,
+                None if self.inputs.idle.is_empty() => return Ok(()),
+                None => Refill::Starved,
             };
-            if !self.take_turn(tool, input)? {
-                let refill = self
-                    .inputs
-                    .refill(input, self.args.context(self.stream.plan()))?;
-                self.look_at(input, refill, T::WRITES_EVENTS)?;
-                match refill {
-                    Refill::Ready => {}
-                    Refill::Starved => {
-                        if self.inputs.waits_for_its_file(input) {
-                            self.outputs.take_back_unfinished_reject()?;
-                        }
-                        self.wait()?;
-                    }
-                    Refill::Ended => self.end_input(input)?,
-                    Refill::Cut => {
-                        self.report.console.warn(format_args!(
-                            "{} was truncated while it was being read; what came after line {} is not counted",
-                            self.inputs.names[input],
-                            self.inputs.sources[input].place().line - 1
-                        ));
-                        self.end_input(input)?;
-                    }
+            match refill {
+                Refill::Starved => {
+                    self.outputs.flush()?;
+                    self.inputs.wait(&mut self.stream, &self.report.console);
                 }
-                self.between_blocks(tool)?;
+                Refill::Soon => thread::sleep(PAUSE),
+                Refill::Ready | Refill::NewText | Refill::Ended => {}
             }
+            self.between_blocks(tool)?;
         }
     }
 
-    /// Handles events for as long as it is the input's turn. Returns false if its block is used up.
-    #[inline(never)]
+    /// Handles events for as long as it is the input's turn. Returns whether its block is used up.
     fn take_turn<T: Tool>(&mut self, tool: &mut T, input: usize) -> Result<bool> {
-        let Self {
-            stream,
-            outputs,
-            report,
-            inputs,
-            args,
-            ..
-        } = self;
-        let (source, name) = (&mut inputs.sources[input], &inputs.names[input]);
-        let mut sinks = Sinks {
-            stream,
-            outputs,
-            report,
+        let (feed, context) = (&mut self.inputs.feeds[input], self.args.context(&self.plan));
+        let mut turn = Turn {
+            tool,
+            stream: &mut self.stream,
+            outputs: &mut self.outputs,
+            report: &mut self.report,
+            order: &mut self.inputs.order,
             input,
-            name,
-            args,
+            name: feed.source.name(),
+            context,
         };
-        while let Some(read) = source.next_read_ahead() {
-            sinks.handle(tool, read)?;
-            if !inputs.order.stays_with(input, sinks.stream) {
-                return Ok(true);
-            }
-        }
-        match source.next_framed(args.context(sinks.stream.plan())) {
-            None => {}
-            Some(Item::Exhausted) => return Ok(false),
-            Some(Item::Part(bytes)) => sinks.outputs.write_part_of_reject(&bytes)?,
-            Some(Item::Rejected(frame, why, layout)) => sinks.reject(&frame, why, layout)?,
-            Some(Item::Event(read)) => {
-                sinks.handle(tool, read)?;
-                inputs.order.stays_with(input, sinks.stream);
-            }
-        }
-        report.about_input(name, source.notices.drain(..));
-        Ok(true)
+        feed.reader.read(context, &mut turn)
     }
 
-    /// Hands on what the last refill has found out about an input, such as its header and its
-    /// notices.
-    fn look_at(&mut self, input: usize, refill: Refill, writes_events: bool) -> Result<()> {
-        let (source, name) = (&mut self.inputs.sources[input], &self.inputs.names[input]);
-        self.report.about_input(name, source.notices.drain(..));
-        if refill == Refill::Ended && source.is_undecided() {
-            self.report.undecided(name);
+    /// Asks an input for more, and hands on what that has shown, such as its header and its notices.
+    fn refill(&mut self, input: usize, writes_events: bool) -> Result<Refill> {
+        let (context, report) = (self.args.context(&self.plan), &mut self.report);
+        let is_current = self.inputs.order.current() == Some(input);
+        let refill = self
+            .inputs
+            .refill(input, &mut self.stream, context, &report.console)?;
+        let feed = &mut self.inputs.feeds[input];
+        let name = feed.source.name();
+        report.about_input(name, feed.reader.notices.drain(..));
+        if let Some(layout) = feed.reader.layout() {
+            self.outputs.expect_header(name, layout, writes_events)?;
         }
-        match source.settled_layout() {
-            Some(layout) => self.outputs.expect_header(name, layout, writes_events),
-            None => Ok(()),
+        let is_live = refill == Refill::Starved && self.started.elapsed() >= LIVE_AFTER;
+        if is_live || refill == Refill::Ended {
+            report.about_input(name, feed.holdup.clone());
         }
-    }
-
-    /// Ends an input. If a later run may find more in it, it goes on holding the watermark back.
-    fn end_input(&mut self, input: usize) -> Result<()> {
-        if self.flushes && self.signals.received().is_none() {
+        // If a later run may find more in it, an input goes on holding the watermark back.
+        if refill == Refill::Ended && self.flushes && self.signals.received().is_none() {
             self.stream.set_input_state(input, InputState::Finished);
-            if self.inputs.sources[input].place().is_in_array() {
-                let name = &self.inputs.names[input];
-                self.report.console.warn(format_args!(
+            if feed.reader.place().is_in_array() {
+                report.console.warn(format_args!(
                     "{name}: its array of events has no closing ], or a damaged event hides it"
                 ));
             }
         }
-        self.outputs.take_back_unfinished_reject()
-    }
-
-    fn supply(&mut self) -> Result<Supply> {
-        let console = &self.report.console;
-        self.followers
-            .supply(&mut self.inputs, &self.args, &self.stream, console)
-    }
-
-    fn wait(&mut self) -> Result<()> {
-        match self.supply()? {
-            Supply::Text => {}
-            // The log has more, so this wait is not silence.
-            Supply::Soon => thread::sleep(ROTATION_PAUSE),
-            Supply::Nothing => {
-                self.outputs.flush()?;
-                self.inputs.wait(&mut self.stream, &self.report.console)?;
-            }
+        if is_current && refill != Refill::Ready && feed.source.can_be_read_again() {
+            self.outputs.take_back_unfinished_reject()?;
         }
-        Ok(())
+        Ok(refill)
     }
 
     /// Everything that need not be looked at for each event.
     fn between_blocks<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
-        tool.write(&mut self.stream, &mut self.outputs)?;
         if self.signals.received().is_some() {
-            self.inputs.stop();
+            self.inputs.stop(self.flushes);
         }
-        if self.inputs.any_idle() {
-            self.supply()?;
+        for input in self.inputs.idle.clone() {
+            self.refill(input, T::WRITES_EVENTS)?;
         }
-        self.inputs.wake(&mut self.stream)?;
-
+        tool.write(&mut self.stream, &mut self.outputs)?;
         let (now, report) = (Instant::now(), &mut self.report);
         report.now_and_then(&self.stream, now);
-        if self.inputs.any_live() {
+        if !self.inputs.live.is_empty() {
             self.outputs.flush()?;
             self.outputs.preview(now, || report.status(&self.stream))?;
-            if now - self.started >= LIVE_AFTER && self.inputs.any_open() {
+            if now - self.started >= LIVE_AFTER {
                 if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
                     report.console.warn(
                         "the input is still open, and nothing is written until it ends; \
                          give --max-delay to get output as it goes",
                     );
                 }
-                self.inputs
-                    .undecided()
-                    .for_each(|name| report.undecided(name));
                 if report.warnings.has_full_sample() || self.stream.counters().rows_written > 0 {
                     report.missing_fields(self.stream.plan());
                 }
@@ -242,13 +273,7 @@ impl Run {
             && !self.outputs.is_within_a_reject()
         {
             let (stream, outputs) = (&mut self.stream, &mut self.outputs);
-            checkpoints.save(
-                stream,
-                &self.inputs.sources,
-                &mut self.followers,
-                outputs,
-                Stage::Midway,
-            )?;
+            checkpoints.save(stream, &mut self.inputs, outputs, Stage::Midway)?;
         }
         Ok(())
     }
@@ -264,7 +289,7 @@ impl Run {
             None => Stage::Complete,
         };
         if self.checkpoints.is_none() || stage == Stage::Flushed {
-            tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names)?;
+            tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names())?;
         }
         self.save(stage)?;
         Ok(signal)
@@ -275,13 +300,7 @@ impl Run {
         let Some(checkpoints) = &mut self.checkpoints else {
             return Ok(());
         };
-        checkpoints.save(
-            &mut self.stream,
-            &self.inputs.sources,
-            &mut self.followers,
-            &mut self.outputs,
-            stage,
-        )?;
+        checkpoints.save(&mut self.stream, &mut self.inputs, &mut self.outputs, stage)?;
         checkpoints.wait()
     }
 }

@@ -13,13 +13,13 @@ use signal_hook::{flag, iterator, low_level};
 const TOGETHER: Duration = Duration::from_millis(500);
 
 pub struct Signals {
-    pub stop: Arc<AtomicBool>,
     exit_code: Arc<AtomicUsize>,
 }
 
 impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        let (stop, exit_code) = (Arc::<AtomicBool>::default(), Arc::<AtomicUsize>::default());
+    /// The first signal sets `stop`.
+    pub fn listen(stop: &Arc<AtomicBool>) -> io::Result<Self> {
+        let exit_code = Arc::<AtomicUsize>::default();
         let signals = not_ignored();
         for &signal in &signals {
             flag::register_usize(signal, exit_code.clone(), 128 + signal as usize)?;
@@ -34,7 +34,7 @@ impl Signals {
                 }
             }
         })?;
-        Ok(Self { stop, exit_code })
+        Ok(Self { exit_code })
     }
 
     /// The exit code that a signal has asked for.

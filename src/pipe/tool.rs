@@ -2,13 +2,14 @@
 
 use anyhow::{Result, bail};
 
-use super::args::InputArgs;
-use super::input::source::Read;
+use super::input::order::Order;
 use super::outputs::Outputs;
 use super::report::Report;
 use crate::decode::Rejection;
+use crate::decode::event_reader::{Read, Sink};
 use crate::decode::events::Event;
 use crate::decode::layout::Layout;
+use crate::decode::options::Context;
 use crate::decode::reader::as_json;
 use crate::diagnostics::warnings;
 use crate::io::frame::Frame;
@@ -41,19 +42,21 @@ pub trait Tool {
     -> Result<()>;
 }
 
-/// The places that an input's events and rejected lines are sent to.
-pub struct Sinks<'a> {
+/// An input's turn: where its events and rejected lines are sent.
+pub struct Turn<'a, T> {
+    pub tool: &'a mut T,
     pub stream: &'a mut Stream,
     pub outputs: &'a mut Outputs,
     pub report: &'a mut Report,
+    pub order: &'a mut Order,
     pub input: usize,
     pub name: &'a str,
-    pub args: &'a InputArgs,
+    pub context: Context<'a>,
 }
 
-impl Sinks<'_> {
+impl<T: Tool> Sink for Turn<'_, T> {
     #[inline(always)]
-    pub fn handle(&mut self, tool: &mut impl Tool, read: Read) -> Result<()> {
+    fn event(&mut self, read: Read) -> Result<bool> {
         let (event, line) = (read.event, read.line);
         let arrived = Arrived {
             event,
@@ -61,7 +64,7 @@ impl Sinks<'_> {
             input: self.input,
             line,
         };
-        match tool.take(self.stream, &arrived) {
+        match self.tool.take(self.stream, &arrived) {
             Ok(verdict) if verdict.fate == Fate::Late => self.late(&arrived, verdict)?,
             Ok(verdict) => {
                 if self.report.warnings.concern(&event) {
@@ -71,18 +74,29 @@ impl Sinks<'_> {
             }
             Err(refusal) => self.refuse(&arrived, refusal)?,
         }
-        tool.write(self.stream, self.outputs)
+        self.tool.write(self.stream, self.outputs)?;
+        Ok(self.order.stays_with(self.input, self.stream))
     }
 
-    pub fn reject(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()> {
+    fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()> {
         self.stream.count(Fate::Rejected);
         self.outputs.write_reject(&frame.bytes)?;
         self.report
             .rejected_frame(self.stream.counters(), self.name, frame, why, || {
-                as_json(&frame.bytes, layout, self.args.context(self.stream.plan()))
+                as_json(&frame.bytes, layout, self.context)
             })
     }
 
+    fn notice(&mut self, notice: String) {
+        self.report.about_input(self.name, [notice]);
+    }
+
+    fn part(&mut self, bytes: &[u8]) -> Result<()> {
+        self.outputs.write_part_of_reject(bytes)
+    }
+}
+
+impl<T> Turn<'_, T> {
     /// The event was not late, but there may be something to say about it.
     #[inline(never)]
     fn warn(&mut self, arrived: &Arrived, fate: Fate, layout: &Layout) -> Result<()> {
@@ -97,7 +111,7 @@ impl Sinks<'_> {
                 warnings::describe_bad_value(plan, input, json)
             );
         }
-        let json = || as_json(arrived.text, layout, self.args.context(plan));
+        let json = || as_json(arrived.text, layout, self.context);
         for warning in report.warnings.check(plan, event, fate, json) {
             report.console.warn(format_args!("{place}: {warning}"));
         }

@@ -7,7 +7,6 @@ use clap::Args;
 use highwater::Origin;
 
 use super::args::{InputArgs, OutputArgs};
-use super::input::feed::is_standard;
 use super::outputs::Outputs;
 use super::partial;
 use super::resume::StateArgs;
@@ -15,6 +14,7 @@ use super::run::Run;
 use super::tool::{Arrived, Tool};
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
+use crate::io::identity::is_standard;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;

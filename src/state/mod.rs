@@ -17,9 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::plan::settings::{Settings, as_flags};
 
 const MAGIC: &str = "highwater-state ";
-/// Version 2 only adds members, so one reader serves both. The number keeps a release that does not
-/// know those members from dropping them.
-const VERSION: u32 = 2;
+/// The number also keeps a release that does not know newer members from dropping them.
+const VERSION: u32 = 3;
 pub const FILE_NAMES: [&str; 2] = ["state", "state.new"];
 /// A tab and eight hexadecimal digits.
 const CHECKSUM_LEN: usize = 9;
@@ -42,6 +41,7 @@ pub struct Store {
 /// A state file whose checksums are right. It is read piece by piece, because it can be larger
 /// than what it becomes in memory.
 pub struct StateFile {
+    pub version: u32,
     path: PathBuf,
     file: File,
     /// Where the snapshot is, without its checksum.
@@ -176,15 +176,15 @@ impl StateFile {
                 .parse::<u32>()
                 .ok()
         });
-        match version {
-            Some(1..=VERSION) => {}
+        let version = match version {
+            Some(known @ 1..=VERSION) => known,
             Some(newer) if newer > VERSION => bail!(
                 "{} has format version {newer}, newer than the {VERSION} that this highwater \
                  knows; upgrade highwater",
                 path.display()
             ),
             _ => return Err(damaged(&path, "it has no valid header")),
-        }
+        };
 
         let fails = |line| damaged(&path, format!("line {line} fails its checksum"));
         let start = header.len() as u64;
@@ -217,6 +217,7 @@ impl StateFile {
             break;
         }
         Ok(Self {
+            version,
             path,
             file,
             snapshot,

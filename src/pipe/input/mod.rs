@@ -1,240 +1,247 @@
-//! All the inputs of a run, and which of them is read next.
+//! All the inputs of a run, which of them is read next, and when one has become idle.
 //!
 //! Reading always goes on in the input whose newest time is furthest behind, and waits for it if
 //! need be. The order of events therefore depends on the data alone, unless `--idle` is given.
 
-pub mod block;
-pub mod feed;
-pub mod log_file;
-pub mod mark;
-mod order;
-mod pipe_head;
-pub mod rotation;
+mod feed;
+pub mod order;
+mod pool;
 mod silence;
-pub mod source;
-pub mod start;
-mod stored;
-mod unpacker;
-mod waiting;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::io;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use highwater::{InputState, WatermarkGenerator};
+use anyhow::{Context as _, Result};
+use crossbeam_channel::Receiver;
+use highwater::InputState;
 
-use crate::decode::options::Context as DecodeContext;
-use crate::pipe::args::InputArgs;
-use crate::plan::Plan;
+use super::args::InputArgs;
+use crate::decode::event_reader::EventReader;
+use crate::decode::options::Context;
+use crate::diagnostics::console::Console;
+use crate::source::Start;
+use crate::source::record::Record;
 use crate::stream::Stream;
-use block::Pool;
-use feed::Feed;
+use crate::time;
+pub use feed::Refill;
+use feed::{Feed, Pace};
 use order::Order;
+use pool::Pool;
 use silence::Silence;
-use source::{Pace, Progress, Refill, Source};
-use start::{Start, Stretch};
 
 /// Small enough to stay in the cache while it is parsed. Many inputs get shorter blocks.
 const BLOCK_LEN: u64 = 256 << 10;
 const LEAST_BLOCK_LEN: u64 = 16 << 10;
+/// The longest wait before signals, timers and followed files are looked at again.
+const TICK: Duration = Duration::from_millis(100);
+/// After waiting this long for one pipe, the others are taken in, since one writer may be feeding
+/// them all and be stuck on a full one.
+const GRACE: Duration = Duration::from_millis(10);
+const LONG_WAIT: Duration = Duration::from_secs(2);
+const MOST_BACKLOG: usize = 64 << 20;
 
 pub struct Inputs {
-    pub sources: Vec<Source>,
-    pub names: Vec<String>,
+    pub feeds: Vec<Feed>,
+    pub order: Order,
     pool: Pool,
     pace: Pace,
-    pub order: Order,
-    /// The inputs that are written while they are read, and those of them that are idle.
-    live: Vec<usize>,
-    idle: Vec<usize>,
-    /// The inputs from this one on are followed logs. Each waits when its stretch is exhausted.
-    first_followed: usize,
-    exhausted: Vec<bool>,
+    /// The inputs that are written while they are read and have not ended.
+    pub live: Vec<usize>,
+    /// Those of them that have no turns for now.
+    pub idle: Vec<usize>,
     silence: Option<Silence>,
+    bell: Receiver<()>,
     /// How long the input whose turn it is has been waited for.
     starved_for: Duration,
     told_of_waiting: bool,
-    /// After a signal, pipes end with what has been read from them.
-    stopping: bool,
+    is_stopping: bool,
 }
 
 impl Inputs {
-    /// Starts reading, and tells the stream about its inputs. Unless the run `flushes`, a file's
-    /// unfinished last line is left for a later one.
-    pub fn start(
+    /// Tells the stream about its inputs. The sources ring the `bell`.
+    pub fn new(
         starts: Vec<Start>,
-        followed: Vec<(String, WatermarkGenerator)>,
         args: &InputArgs,
-        flushes: bool,
-        stop: &Arc<AtomicBool>,
+        bell: Receiver<()>,
         stream: &mut Stream,
     ) -> Result<Self> {
-        let generators = starts
-            .iter()
-            .map(|start| &start.generator)
-            .chain(followed.iter().map(|(_, it)| it));
-        stream.set_inputs(generators.cloned().collect());
-        let (mut names, mut sources, mut order) = (Vec::new(), Vec::new(), Order::default());
+        stream.set_inputs(starts.iter().map(|it| it.generator.clone()).collect());
+        let (mut feeds, mut order) = (Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
-            names.push(start.opened.name.clone());
-            let feed = start.opened.into_feed(
-                start.progress.place.offset,
-                args.threads(),
-                stop.clone(),
-            )?;
-            sources.push(Source::new(
-                feed,
-                start.progress,
-                flushes,
-                args.context(stream.plan()),
-            ));
+            let reader = EventReader::new(start.position, args.context(stream.plan()));
+            feeds.push(Feed::new(start.source, reader));
             if start.is_dormant {
                 stream.set_input_state(input, InputState::Finished);
             } else {
                 order.enlist(input, stream);
             }
         }
-
-        let first_followed = sources.len();
-        for (name, _) in followed {
-            order.enlist(sources.len(), stream);
-            names.push(name);
-            sources.push(Source::new(
-                Feed::Nothing,
-                Progress::default(),
-                false,
-                args.context(stream.plan()),
-            ));
-        }
-
-        let (count, threads) = (sources.len().max(1), args.threads());
+        let (count, threads) = (feeds.len().max(1), args.threads());
         let idle = args.idle.map(|idle| Duration::from_micros(idle.ticks()));
-        let blocks_ahead = if threads == 1 {
-            1
-        } else {
-            (4 * threads.min(16) / count).max(2)
-        };
-        let block_len = (8 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN);
         Ok(Self {
+            order,
             pool: Pool::new(threads).context("cannot start the threads of --threads")?,
             pace: Pace {
-                block_len,
-                blocks_ahead,
+                block_len: (8 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN),
+                blocks_ahead: if threads == 1 {
+                    1
+                } else {
+                    (4 * threads.min(16) / count).max(2)
+                },
             },
-            order,
-            live: (0..sources.len())
-                .filter(|input| sources[*input].feed.is_live() || *input >= first_followed)
+            live: (0..feeds.len())
+                .filter(|input| feeds[*input].source.is_live())
                 .collect(),
-            first_followed,
-            exhausted: vec![false; sources.len()],
             idle: Vec::new(),
-            silence: idle.map(|limit| Silence::new(limit, sources.len())),
+            silence: idle.map(|limit| Silence::new(limit, feeds.len())),
+            bell,
             starved_for: Duration::ZERO,
             told_of_waiting: false,
-            stopping: false,
-            sources,
-            names,
+            is_stopping: false,
+            feeds,
         })
     }
 
-    pub fn any_idle(&self) -> bool {
-        !self.idle.is_empty()
-    }
-
-    /// Whether any input is written while it is read, so that rows are waited for.
-    pub fn any_live(&self) -> bool {
-        !self.live.is_empty()
-    }
-
-    pub fn any_open(&self) -> bool {
-        self.live
+    pub fn names(&self) -> Vec<String> {
+        self.feeds
             .iter()
-            .any(|input| *input >= self.first_followed || self.sources[*input].feed.is_open())
-    }
-
-    /// The names of the live inputs whose format is not known yet.
-    pub fn undecided(&self) -> impl Iterator<Item = &str> {
-        let undecided = self
-            .live
-            .iter()
-            .filter(|input| self.sources[**input].is_undecided());
-        undecided.map(|input| self.names[*input].as_str())
+            .map(|it| it.source.name().into())
+            .collect()
     }
 
     /// The stored bytes of the files that have been read, and all their stored bytes.
     pub fn progress(&self) -> (u64, u64) {
-        self.sources
-            .iter()
-            .fold((0, 0), |(done, total), source| match &source.feed {
-                Feed::File { file, .. } => (done + source.place().offset, total + file.len),
-                Feed::Packed(unpacker) => {
-                    (done + unpacker.progress(), total + unpacker.file.stored.len)
-                }
-                Feed::Pipe(_) | Feed::Nothing => (done, total),
-            })
+        let each = self.feeds.iter().map(|it| it.source.progress());
+        each.fold((0, 0), |(done, all), it| (done + it.0, all + it.1))
     }
 
-    /// Gets the next block of the current input. One that has ended has no more turns.
-    pub fn refill(&mut self, input: usize, context: DecodeContext) -> Result<Refill> {
-        if self.exhausted[input] {
-            return Ok(Refill::Starved);
+    /// What a later run needs to go on from here.
+    pub fn save(&mut self, stream: &Stream, is_complete: bool) -> io::Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for (feed, generator) in self.feeds.iter_mut().zip(stream.inputs()) {
+            records.extend(
+                feed.source
+                    .save(feed.reader.position(), generator, is_complete)?,
+            );
         }
-        if let Some(year) = context
-            .options
-            .year
-            .filter(|_| !self.sources[input].timeline.has_begun())
+        Ok(records)
+    }
+
+    /// Asks the current input, or an idle one, for more. An idle one that has some gets its turns
+    /// again, and one that has ended has no more.
+    pub fn refill(
+        &mut self,
+        input: usize,
+        stream: &mut Stream,
+        context: Context,
+        console: &Console,
+    ) -> Result<Refill> {
+        if let Some(year) = context.options.year
+            && !self.feeds[input].reader.timeline().has_begun()
         {
-            let begun = self
-                .sources
-                .iter()
-                .map(|source| source.timeline)
-                .find(|it| it.has_begun());
-            self.sources[input].timeline.begin(year, begun);
+            let mut timelines = self.feeds.iter_mut().map(|it| *it.reader.timeline());
+            let begun = timelines.find(|it| it.has_begun());
+            self.feeds[input].reader.timeline().begin(year, begun);
         }
-        let refill = self.sources[input].refill(&mut self.pool, self.pace, context);
-        let refill = refill.with_context(|| format!("cannot read {}", self.names[input]))?;
-        match refill {
-            Refill::Ready => self.heard(input),
-            Refill::Ended | Refill::Cut if input >= self.first_followed => {
-                self.exhausted[input] = true;
-                return Ok(Refill::Starved);
-            }
-            Refill::Ended | Refill::Cut => self.order.drop_current(),
-            Refill::Starved => return Ok(refill),
+        let refill = self.feeds[input].refill(
+            &mut self.pool,
+            self.pace,
+            self.is_stopping,
+            context,
+            console,
+        )?;
+        if refill == Refill::Starved {
+            return Ok(refill);
         }
         self.starved_for = Duration::ZERO;
+        let was_idle = self.idle.extract_if(.., |idle| *idle == input).count() > 0;
+        if refill == Refill::Ended {
+            self.live.retain(|live| *live != input);
+            if !was_idle {
+                self.order.drop_current();
+            }
+        } else if was_idle {
+            stream.set_input_state(input, InputState::Active);
+            self.order.enlist(input, stream);
+        }
+        if let (Refill::Ready, Some(silence)) = (refill, &mut self.silence) {
+            silence.heard(input);
+        }
         Ok(refill)
     }
 
-    /// Whether a followed log has had all that it was given, and more of it would be read at once.
-    pub fn waits_for_its_file(&self, input: usize) -> bool {
-        self.exhausted[input] && (self.order.current() == Some(input) || self.idle.contains(&input))
+    /// Files stop where they are. Pipes stop once what has been taken from them is handled. If the
+    /// run `flushes`, the lines that an input holds back are handled too.
+    pub fn stop(&mut self, flushes: bool) {
+        if !std::mem::replace(&mut self.is_stopping, true) {
+            let goes_on = |input: usize| {
+                let Feed { source, holdup, .. } = &self.feeds[input];
+                !source.can_be_read_again() || (flushes && holdup.is_some())
+            };
+            self.order.keep(goes_on);
+            self.idle.retain(|input| goes_on(*input));
+        }
     }
 
-    /// Lets a followed log go on with more text.
-    pub fn go_on(
-        &mut self,
-        input: usize,
-        stretch: Stretch,
-        args: &InputArgs,
-        plan: &Plan,
-    ) -> Result<()> {
-        let Stretch {
-            opened,
-            progress,
-            takes_last_line,
-        } = stretch;
-        self.names[input].clone_from(&opened.name);
-        let feed = opened.into_feed(progress.place.offset, args.threads(), Arc::default())?;
-        self.sources[input] = Source::new(feed, progress, takes_last_line, args.context(plan));
-        self.exhausted[input] = false;
-        Ok(())
-    }
-
-    fn heard(&mut self, input: usize) {
+    /// Waits a short while for the current input, which is starved, or else for an idle one.
+    pub fn wait(&mut self, stream: &mut Stream, console: &Console) {
+        let current = self.order.current();
+        let mut timeout = if self.starved_for < GRACE {
+            GRACE
+        } else {
+            TICK
+        };
+        // Silence is judged before the wait, when the input has just been found empty. After the
+        // wait that would be unsafe, because a followed log can grow without waking us.
+        match (&mut self.silence, current) {
+            (Some(silence), Some(input)) => {
+                timeout = timeout.min(silence.patience_with(input));
+                if timeout.is_zero() {
+                    self.order.drop_current();
+                    self.idle.push(input);
+                    return stream.set_input_state(input, InputState::Idle);
+                }
+            }
+            (Some(silence), None) => {
+                let silent_for = time::Duration(silence.take_shared().as_micros() as i64);
+                if silent_for.0 > 0 {
+                    return stream.pass_time(silent_for);
+                }
+            }
+            (None, Some(input)) if self.starved_for > LONG_WAIT && self.order.has_others() => {
+                if !std::mem::replace(&mut self.told_of_waiting, true) {
+                    console.warn(format_args!(
+                        "waiting for {}, which is silent and holds the other inputs back (of pipes, up \
+                         to {} MiB are buffered); --idle lets them go on",
+                        self.feeds[input].source.name(),
+                        MOST_BACKLOG >> 20
+                    ));
+                }
+            }
+            (None, _) => {}
+        }
+        if self.starved_for >= GRACE {
+            let others = self
+                .live
+                .iter()
+                .filter(|input| Some(**input) != current && !self.idle.contains(input));
+            let mut take_in = |room| {
+                others
+                    .clone()
+                    .map(|it| self.feeds[*it].source.take_in(room))
+                    .sum()
+            };
+            let held: usize = take_in(0);
+            take_in(MOST_BACKLOG.saturating_sub(held));
+        }
+        let started = Instant::now();
+        self.bell.recv_timeout(timeout).ok();
+        // If the process was suspended, the wait took longer than its timeout. That extra time is
+        // not silence.
+        let waited = started.elapsed().min(timeout + GRACE);
+        self.starved_for += waited;
         self.silence
             .iter_mut()
-            .for_each(|silence| silence.heard(input));
+            .for_each(|silence| silence.waited(waited));
     }
 }

@@ -11,8 +11,7 @@ use super::files::{Saved, TOOL, Written};
 use super::restore::{Resume, mark_of, regular_outputs};
 use crate::io::output::Output;
 use crate::pipe::args::{OutputArgs, Role};
-use crate::pipe::follow::Followers;
-use crate::pipe::input::source::Source;
+use crate::pipe::input::Inputs;
 use crate::pipe::outputs::Outputs;
 use crate::state;
 use crate::stream::{Counters, Stream};
@@ -95,8 +94,7 @@ impl Checkpoints {
     pub fn save(
         &mut self,
         stream: &mut Stream,
-        sources: &[Source],
-        followers: &mut Followers,
+        inputs: &mut Inputs,
         outputs: &mut Outputs,
         stage: Stage,
     ) -> Result<()> {
@@ -123,12 +121,7 @@ impl Checkpoints {
         files.flushed |= stage == Stage::Flushed;
 
         let is_at_end = matches!(stage, Stage::Complete | Stage::Flushed);
-        files.inputs.truncate(followers.first_input());
-        for ((log, source), generator) in files.inputs.iter_mut().zip(sources).zip(stream.inputs())
-        {
-            log.update(source, generator, is_at_end)?;
-        }
-        followers.save(sources, stream, &mut files.inputs, &mut files.followed)?;
+        files.inputs = inputs.save(stream, is_at_end)?;
 
         // Sampling a packed file costs the same however seldom it is done, so it is not timed.
         let began = Instant::now();

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use crate::decode::layout::Layout;
+use crate::decode::sample::SAMPLE_LINES;
 use crate::pipe::args::Role;
-use crate::pipe::input::mark::Mark;
-use crate::pipe::input::rotation::Followed;
-use crate::pipe::logs::log::Log;
 use crate::plan::settings::Settings;
 use crate::render::Format;
+use crate::source::file::Mark;
+use crate::source::record::{Followed, Record, Status};
 use crate::stream::totals::count;
 
 pub const TOOL: &str = "window";
@@ -30,10 +32,10 @@ pub struct Files {
     pub cut_off: bool,
     /// Whether any run has ended with a flush.
     pub flushed: bool,
-    /// This run's inputs, in the order of its sources, and then the files of the logs that it follows.
-    pub inputs: Vec<Log>,
-    /// Inputs of earlier runs, most recent first, in case they are named again.
-    pub absent: Vec<Log>,
+    /// The files and pipes of this run's sources.
+    pub inputs: Vec<Record>,
+    /// Files that this run does not read, most recent first, in case they are named again.
+    pub absent: Vec<Record>,
     #[serde(default, skip_serializing_if = "Followed::is_empty")]
     pub followed: Followed,
     pub outputs: BTreeMap<Role, Written>,
@@ -43,13 +45,43 @@ pub struct Files {
     /// Offsets and samples are those of the text, which another `--encoding` would change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
+    /// The options that say how inputs are read. An older state takes those of its next run.
+    #[serde(default)]
+    pub decoding: Option<Settings>,
 }
 
 impl Files {
+    /// Reads what versions 1 and 2 of the state had.
+    pub fn from_older(mut files: Value) -> Result<Self> {
+        for list in ["inputs", "absent"] {
+            let records = files.get_mut(list).and_then(Value::as_array_mut);
+            for record in records.into_iter().flatten().filter(|it| it.is_object()) {
+                let len = serde_json::from_value(record["completed_len"].take())?;
+                record["status"] = json!(match list {
+                    "absent" => Status::Gone,
+                    _ if record["is_finished"] == true => Status::Finished(len),
+                    _ => Status::Open(len),
+                });
+                if !record["fingerprint"].is_null() {
+                    record["provisional_until"] = json!(SAMPLE_LINES);
+                }
+                // Version 1 knew only JSON.
+                let time_field: Option<String> =
+                    serde_json::from_value(record["time_field"].take())?;
+                if record["layout"].is_null()
+                    && (time_field.is_some() || record["place"].get("offset") != Some(&json!(0)))
+                {
+                    record["layout"] = json!(Layout::json(time_field));
+                }
+            }
+        }
+        Ok(serde_json::from_value(files)?)
+    }
+
     /// Refuses stored numbers that no run could have reached.
     pub fn check(&self) -> Result<()> {
         let mut logs = self.inputs.iter().chain(&self.absent);
-        let has_real_lines = logs.all(|log| log.place.line <= count::MOST);
+        let has_real_lines = logs.all(|log| log.position.place.line <= count::MOST);
         ensure!(has_real_lines, "a line number is too large");
         let has_real_widths = self.table_widths.iter().all(|it| *it <= u32::MAX as usize);
         ensure!(has_real_widths, "a column of the table is too wide");

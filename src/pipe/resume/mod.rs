@@ -4,17 +4,13 @@
 
 mod checkpoints;
 pub mod files;
-mod recognise;
 mod restore;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::Args;
 
-use super::input::feed::{self, Opened, is_standard};
-use crate::diagnostics::console::Console;
-use crate::io::unpack::Fallback;
+use crate::source::open::Missing;
 use crate::state;
 pub use checkpoints::{Checkpoints, Stage};
 pub use restore::Resume;
@@ -32,31 +28,12 @@ pub struct StateArgs {
 }
 
 impl StateArgs {
-    /// With a state, a log may be missing for a while, as it is between a rotation and the next
-    /// write. Only if there is neither a state nor any input is that taken for a mistake.
-    pub fn open_inputs(
-        &self,
-        paths: &[PathBuf],
-        encoding: Fallback,
-        console: &Console,
-    ) -> Result<Vec<Opened>> {
-        let is_missing =
-            |path: &PathBuf| !is_standard(path) && matches!(path.try_exists(), Ok(false));
-        let (missing, present): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_missing);
-        let has_state = self.files().first().is_some_and(|file| file.exists());
-        if self.dir.is_none() || missing.is_empty() || (present.is_empty() && !has_state) {
-            return feed::open_all(paths, encoding);
-        }
-        for path in missing {
-            console.warn(format_args!(
-                "{} does not exist, and is left out of this run",
-                path.display()
-            ));
-        }
-        if present.is_empty() {
-            Ok(Vec::new())
-        } else {
-            feed::open_all(&present, encoding)
+    /// Only if there is neither a state nor any input is a missing one taken for a mistake.
+    pub fn missing_inputs(&self) -> Missing {
+        match self.files().first() {
+            None => Missing::Refuse,
+            Some(file) if file.exists() => Missing::LeaveOut,
+            Some(_) => Missing::RefuseIfAllAre,
         }
     }
 

@@ -4,17 +4,21 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
 
 use super::files::{Files, Saved, TOOL, Written};
 use crate::decode::layout::Layout;
 use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
+use crate::io::identity::is_standard;
 use crate::pipe::args::{InputArgs, OutputArgs, Role};
-use crate::pipe::input::feed::is_standard;
-use crate::pipe::input::mark::Mark;
-use crate::pipe::logs::log::Log;
+use crate::plan::settings::Settings;
 use crate::render::Format;
-use crate::state::Store;
+use crate::source::file::Mark;
+use crate::source::open::Named;
+use crate::source::record::Memory;
+use crate::source::{Setup, Start};
+use crate::state::{StateFile, Store};
 use crate::stream::{Snapshot, Stream};
 
 /// A state that has been opened, before the run starts.
@@ -24,11 +28,12 @@ pub struct Resume {
 }
 
 impl Resume {
-    /// Restores `stream` and checks the outputs. Changes nothing on disk.
+    /// Restores `stream` and checks the outputs. Changes nothing on disk. Where `input` leaves
+    /// out the time field or the format, it gets those that the state was made with.
     pub fn open(
         dir: &Path,
         stream: &mut Stream,
-        input: &InputArgs,
+        input: &mut InputArgs,
         outputs: &OutputArgs,
         format: Format,
         console: &Console,
@@ -48,7 +53,7 @@ impl Resume {
     fn restore(
         dir: &Path,
         stream: &mut Stream,
-        input: &InputArgs,
+        input: &mut InputArgs,
         outputs: &OutputArgs,
         format: Format,
         console: &Console,
@@ -61,11 +66,12 @@ impl Resume {
                 files: Files {
                     format: writes_rows_to_a_file(outputs).then_some(format),
                     encoding,
+                    decoding: Some(settings_of(&input.decode)),
                     ..Files::default()
                 },
             });
         };
-        let saved: Saved<Snapshot, Files> = stored.snapshot(TOOL)?;
+        let mut saved = read(&stored)?;
         let given = stream.plan().options.to_settings();
         if saved.options != given {
             return Err(stored.other_options(&saved.options, &given));
@@ -76,9 +82,10 @@ impl Resume {
                 saved.files.encoding.as_deref().unwrap_or("UTF-8")
             );
         }
-        for layout in saved.files.inputs.iter().filter_map(Log::layout) {
-            check_layout(&layout, &input.decode)?;
+        for layout in saved.files.inputs.iter().flat_map(|it| &it.position.layout) {
+            check_layout(layout, &input.decode)?;
         }
+        check_decoding(&stored, &mut saved.files, &mut input.decode)?;
         stored.or_damaged(saved.files.check())?;
         stored.or_damaged(stream.restore(saved.stream))?;
 
@@ -100,6 +107,39 @@ impl Resume {
             resume.files.format = Some(format);
         }
         Ok(resume)
+    }
+
+    /// Finds the inputs of earlier runs among those that are `named`.
+    pub fn take_up(
+        &mut self,
+        named: Named,
+        setup: &Setup,
+        console: &Console,
+    ) -> Result<Vec<Start>> {
+        let files = &mut self.files;
+        let pipes = files.inputs.iter().filter(|it| it.fingerprint.is_none());
+        let pipes: Vec<_> = pipes.map(|it| it.name.clone()).collect();
+        let mut memory = Memory {
+            records: files
+                .inputs
+                .drain(..)
+                .chain(files.absent.drain(..))
+                .collect(),
+            followed: std::mem::take(&mut files.followed),
+        };
+        let starts = named.into_starts(Some(&mut memory), setup, console)?;
+        (files.absent, files.followed) = (memory.records, memory.followed);
+        if files.cut_off
+            && starts
+                .iter()
+                .any(|it| pipes.iter().any(|name| name == it.source.name()))
+        {
+            console.warn(
+                "the last run was cut off, and a pipe cannot be rewound: what it read after its \
+                 last save is not counted",
+            );
+        }
+        Ok(starts)
     }
 
     fn check_output(&mut self, role: Role, path: &Path, console: &Console) -> Result<()> {
@@ -165,6 +205,53 @@ impl Resume {
             .get(&role)
             .map_or(0, |written| written.end.offset)
     }
+}
+
+fn read(stored: &StateFile) -> Result<Saved<Snapshot, Files>> {
+    if stored.version >= 3 {
+        return stored.snapshot(TOOL);
+    }
+    let Saved {
+        options,
+        stream,
+        files,
+    } = stored.snapshot(TOOL)?;
+    let files = stored.or_damaged(Files::from_older(files))?;
+    Ok(Saved {
+        options,
+        stream,
+        files,
+    })
+}
+
+/// The options that are given.
+fn settings_of(options: &DecodeOptions) -> Settings {
+    let Ok(Value::Object(mut settings)) = serde_json::to_value(options) else {
+        unreachable!("options are a struct of texts and switches")
+    };
+    settings.retain(|_, value| !value.is_null() && *value != false);
+    settings
+}
+
+/// `--time` and `--input` may name what was detected before, so [`check_layout`] judges those.
+fn check_decoding(stored: &StateFile, files: &mut Files, given: &mut DecodeOptions) -> Result<()> {
+    if let Some(mut earlier) = files.decoding.take() {
+        let [time, input] = ["time", "input"].map(|name| earlier.remove(name).unwrap_or_default());
+        let mut now = settings_of(given);
+        now.retain(|name, _| name != "time" && name != "input");
+        if now != earlier {
+            return Err(stored.other_options(&earlier, &now));
+        }
+        given.time = given
+            .time
+            .take()
+            .or(stored.or_damaged(serde_json::from_value(time))?);
+        given.input = given
+            .input
+            .or(stored.or_damaged(serde_json::from_value(input))?);
+    }
+    files.decoding = Some(settings_of(given));
+    Ok(())
 }
 
 fn check_layout(stored: &Layout, given: &DecodeOptions) -> Result<()> {

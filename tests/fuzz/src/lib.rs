@@ -12,6 +12,7 @@ mod binary {
     pub mod pipe;
     pub mod plan;
     pub mod render;
+    pub mod source;
     pub mod state;
     pub mod stream;
     pub mod text;

@@ -1,41 +1,25 @@
-//! Blocks of input, and the threads that read and parse them ahead of their turn.
+//! The threads that read and parse blocks ahead of their turn.
 
-use std::io;
-use std::ops::Range;
 use std::sync::Arc;
-use std::thread;
+use std::{io, thread};
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::log_file::LogFile;
-use crate::decode::decoder::{Bounds, Decoder};
-use crate::decode::events::Events;
-use crate::io::buffer::Buffer;
+use crate::decode::decoder::Decoder;
+use crate::decode::event_reader::Block;
+use crate::source::blocks::Content;
 
-/// Some bytes, cut anywhere, and the events that have been read from them.
-#[derive(Default)]
-pub struct Block {
-    pub bytes: Buffer,
-    /// Where the line of each event is in the bytes.
-    pub lines: Vec<Bounds>,
-    pub events: Events,
-    /// It is empty because the file has been cut since it was opened.
-    pub file_was_cut: bool,
-}
+/// There is no block if its file has been truncated.
+type Done = io::Result<Option<Block>>;
 
-pub enum Content {
-    File(Arc<LogFile>, Range<u64>),
-    Bytes(Vec<u8>),
-}
-
-pub struct Ticket(Receiver<io::Result<Block>>);
+pub struct Ticket(Receiver<Done>);
 
 struct Job {
     content: Content,
     /// `None` while the time field is not known.
     decoder: Option<Arc<Decoder>>,
     block: Block,
-    done: Sender<io::Result<Block>>,
+    done: Sender<Done>,
 }
 
 /// The thread that owns the pool is one of its workers: it takes a job whenever it would wait.
@@ -77,7 +61,7 @@ impl Pool {
         Ticket(ticket)
     }
 
-    pub fn wait(&mut self, Ticket(ticket): Ticket) -> io::Result<Block> {
+    pub fn wait(&mut self, Ticket(ticket): Ticket) -> Done {
         while ticket.is_empty()
             && let Ok(job) = self.jobs.try_recv()
         {
@@ -87,7 +71,9 @@ impl Pool {
     }
 
     pub fn recycle(&mut self, block: Block) {
-        self.spare.push(block);
+        if !block.bytes.is_empty() {
+            self.spare.push(block);
+        }
     }
 }
 
@@ -102,23 +88,14 @@ impl Job {
         } = self;
         block.lines.clear();
         block.events.clear();
-        let intact = match content {
-            Content::Bytes(bytes) => {
-                block.bytes = bytes.into();
-                Ok(true)
-            }
-            Content::File(file, range) => file.read(range, &mut block.bytes),
-        };
+        let loaded = content.load(&mut block.bytes);
         if let Some(decoder) = decoder {
             own.take_if(|own| own.layout != decoder.layout);
             own.get_or_insert_with(|| Decoder::clone(&decoder))
                 .read_lines(&block.bytes, &mut block.lines, &mut block.events);
         }
         // Nobody waits for the block if the run has ended early.
-        done.send(intact.map(|intact| Block {
-            file_was_cut: !intact,
-            ..block
-        }))
-        .ok();
+        done.send(loaded.map(|is_intact| is_intact.then_some(block)))
+            .ok();
     }
 }

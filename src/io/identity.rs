@@ -1,0 +1,50 @@
+//! Whether two names are one file, such as an output that is also an input.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::output::unbuffered;
+
+/// Whether it stands for standard input or output.
+pub fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// What makes two names the same file.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Identity {
+    Existing { device: u64, inode: u64 },
+    ToBeMade(PathBuf),
+    StandardOutput,
+}
+
+impl Identity {
+    /// `None` for devices and pipes, which any number of outputs can share.
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        metadata.is_file().then(|| Identity::Existing {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        })
+    }
+
+    pub fn of_path(path: &Path) -> Option<Self> {
+        if is_standard(path) {
+            let metadata = unbuffered(io::stdout()).and_then(|file| file.metadata());
+            let file = metadata.ok().and_then(|it| Identity::of(&it));
+            return file.or(Some(Identity::StandardOutput));
+        }
+        if let Ok(metadata) = fs::metadata(path) {
+            return Identity::of(&metadata);
+        }
+        let mut path = std::path::absolute(path).ok()?;
+        if let Ok(target) = fs::read_link(&path) {
+            path = path.parent()?.join(target);
+        }
+        let resolved = path.parent()?.canonicalize().ok().zip(path.file_name());
+        Some(Identity::ToBeMade(
+            resolved.map_or(path.clone(), |(dir, name)| dir.join(name)),
+        ))
+    }
+}

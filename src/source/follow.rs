@@ -1,0 +1,245 @@
+//! `--follow`. A followed log is one source with one watermark, whose text is that of its rotated
+//! files, oldest first, and then that of the live one. So its rows do not depend on when it was
+//! rotated, or on when the follower was running.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use highwater::WatermarkGenerator;
+
+use super::blocks::FileBlocks;
+use super::file::LogFile;
+use super::record::{Memory, Record, Status};
+use super::rotation::{Stamp, is_being_written};
+use super::survey::{Stock, Surveyor};
+use super::{End, Next, Setup, Source, Start, Supply};
+use crate::decode::event_reader::Position;
+use crate::decode::sample::More;
+use crate::diagnostics::console::Console;
+
+/// So many of the newest files are kept open, since they may be written to after they are moved away.
+const HELD: usize = 2;
+/// A follower rests this many times as long as it takes to look at its files, and also so long for
+/// each byte of an unfinished line. That keeps it to a small share of a core if either is large.
+const REST_PER_LOOK: u32 = 10;
+const REST_PER_BYTE: Duration = Duration::from_nanos(100);
+
+pub struct Follower {
+    surveyor: Surveyor,
+    setup: Setup,
+    name: String,
+    /// One for each file that is known, oldest first.
+    records: Vec<Record>,
+    /// The files that have not had their turn, and those that are kept open, each with the index of
+    /// its record.
+    queue: VecDeque<(usize, Arc<LogFile>)>,
+    held: Vec<(usize, Arc<LogFile>)>,
+    reading: Option<(usize, FileBlocks, More)>,
+    /// Where the last text ended. The next file goes on with its year, and with its header.
+    last: Position,
+    /// What the files looked like before the last look at them.
+    seen: View,
+    last_look: Duration,
+    rests_until: Instant,
+}
+
+/// The stamps of the live file and of all others. `None` never counts as unchanged.
+#[derive(Default)]
+struct View {
+    live: Option<Stamp>,
+    others: Option<Vec<Stamp>>,
+}
+
+impl Follower {
+    /// Takes the records of its files out of `memory`, and goes on from the watermark of the one that
+    /// has got furthest.
+    pub fn start(
+        mut surveyor: Surveyor,
+        memory: &mut Memory,
+        setup: &Setup,
+        console: &Console,
+    ) -> Result<Start> {
+        let stock = surveyor.take_over(memory, console)?;
+        let was_read = |it: &&Record| it.status != Status::LeftOut;
+        let furthest = (stock.records.iter().filter(was_read))
+            .max_by_key(|it| (it.generator.max_timestamp_seen(), it.offset() > 0));
+        let generator = furthest
+            .map_or(&setup.generator, |it| &it.generator)
+            .clone();
+        let mut follower = Self {
+            name: surveyor.name(),
+            surveyor,
+            setup: setup.clone(),
+            records: Vec::new(),
+            queue: VecDeque::new(),
+            held: Vec::new(),
+            reading: None,
+            last: furthest.map(|it| it.position.clone()).unwrap_or_default(),
+            seen: View::default(),
+            last_look: Duration::ZERO,
+            rests_until: Instant::now(),
+        };
+        follower.take_stock(stock);
+        Ok(Start {
+            source: Box::new(follower),
+            position: Position::default(),
+            generator,
+            is_dormant: false,
+        })
+    }
+
+    fn take_stock(&mut self, Stock { records, files }: Stock) {
+        (self.records, self.queue) = (records, files.into());
+        self.held = self.queue.iter().rev().take(HELD).cloned().collect();
+    }
+
+    fn finish_text(&mut self, position: Position, end: End) -> io::Result<()> {
+        let Some((index, blocks, more)) = self.reading.take() else {
+            return Ok(());
+        };
+        let (record, file) = (&mut self.records[index], &blocks.file);
+        record.read_to(position.clone(), file)?;
+        self.last = position;
+        record.status = match (end, more) {
+            (End::Truncated, _) => record.status,
+            (End::AllRead, More::Never) => Status::Finished(file.len),
+            (End::AllRead, _) => Status::Open(file.len),
+        };
+        let unread = file.len.saturating_sub(record.offset());
+        if end == End::Truncated || (more != More::Never && unread > 0 && !self.queue.is_empty()) {
+            // What is left of this file comes before the newer ones.
+            self.queue.clear();
+            self.seen = View::default();
+        } else {
+            self.rests_until += REST_PER_BYTE * unread.min(u32::MAX.into()) as u32;
+        }
+        Ok(())
+    }
+
+    /// A file is read as far as it has whole lines, and through its last line once it has been
+    /// replaced by a newer one and has stopped growing.
+    fn next_text(&mut self) -> Option<Next> {
+        while let Some((index, file)) = self.queue.pop_front() {
+            let (record, is_replaced) = (&mut self.records[index], !self.queue.is_empty());
+            let more = match record.status {
+                Status::Finished(len) if len == file.len => continue,
+                _ if is_replaced && record.offset() == file.len => {
+                    record.status = Status::Finished(file.len);
+                    continue;
+                }
+                _ if is_replaced && !is_being_written(&file.metadata) => More::Never,
+                Status::Open(len) if len == file.len && is_replaced => {
+                    self.queue.clear();
+                    self.seen = View::default();
+                    return Some(Next::Soon);
+                }
+                Status::Open(len) if len == file.len => continue,
+                _ => More::Later,
+            };
+            let mut position = record.position.clone();
+            position.timeline = self.last.timeline;
+            if record.offset() == 0 {
+                position.layout = self.last.table();
+            }
+            self.name.clone_from(&file.name);
+            let blocks = FileBlocks::new(file, record.offset(), self.setup.may_use_threads);
+            self.reading = Some((index, blocks, more));
+            return Some(Next::Text(position));
+        }
+        None
+    }
+
+    fn view(&mut self) -> io::Result<View> {
+        // A deleted file is let go once it is finished, so that its space is freed.
+        self.held.retain(|(index, held)| {
+            !matches!(self.records[*index].status, Status::Finished(_))
+                || held.file.metadata().is_ok_and(|it| it.nlink() > 0)
+        });
+        let folder = &mut self.surveyor.folder;
+        let live = std::fs::metadata(&folder.live);
+        let rotated = folder.rotated_files()?.into_iter().map(|(_, it)| Ok(it));
+        let held = self.held.iter().map(|(_, held)| held.file.metadata());
+        let inode = |file: &io::Result<std::fs::Metadata>| file.as_ref().ok().map(MetadataExt::ino);
+        let others = rotated
+            .chain(held)
+            .filter(|file| inode(file) != inode(&live));
+        Ok(View {
+            others: others.map(Stamp::of).collect(),
+            live: Stamp::of(live),
+        })
+    }
+
+    /// Looks for more text, if a file has changed.
+    fn look(&mut self, console: &Console) -> Result<Next> {
+        let view = self.view()?;
+        let is_only_live = view.others.is_some() && view.others == self.seen.others;
+        if is_only_live && view.live.is_some() && view.live == self.seen.live {
+            return Ok(Next::NothingYet);
+        }
+        let started = Instant::now();
+        if started < self.rests_until {
+            return Ok(Next::Soon);
+        }
+        self.seen = View::default();
+        // Nearly always, the live file has only grown.
+        if is_only_live && let Some(file) = self.surveyor.grown_live(self.records.last_mut()) {
+            self.queue.push_back((self.records.len() - 1, file.into()));
+        } else {
+            let held = self.held.iter().map(|(_, file)| &**file);
+            match self.surveyor.survey(&self.records, held, console)? {
+                Some(stock) => self.take_stock(stock),
+                None => return Ok(Next::Soon),
+            }
+        }
+        if !self.surveyor.awaits_a_file {
+            self.seen = view;
+        }
+        // One slow look, such as the first at a large compressed file, says nothing about the next.
+        let before = std::mem::replace(&mut self.last_look, started.elapsed());
+        self.rests_until = Instant::now() + before.min(self.last_look) * REST_PER_LOOK;
+        Ok(self.next_text().unwrap_or(Next::NothingYet))
+    }
+}
+
+impl Source for Follower {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn next_block(&mut self, len: u64) -> io::Result<Supply> {
+        Ok(match &mut self.reading {
+            Some((_, blocks, more)) => blocks.next(len)?.map_or(Supply::Dry(*more), Supply::Block),
+            None => Supply::Dry(More::Coming),
+        })
+    }
+
+    fn advance(&mut self, position: Position, end: End, console: &Console) -> Result<Next> {
+        self.finish_text(position, end)?;
+        let next = self.next_text().map_or_else(|| self.look(console), Ok);
+        next.with_context(|| format!("cannot follow {}", self.surveyor.name()))
+    }
+
+    fn save(
+        &mut self,
+        position: Position,
+        generator: &WatermarkGenerator,
+        _: bool,
+    ) -> io::Result<Vec<Record>> {
+        if let Some((index, blocks, _)) = &self.reading {
+            self.last = position.clone();
+            self.records[*index].read_to(position, &blocks.file)?;
+        }
+        for record in &mut self.records {
+            (record.generator, record.position.timeline) = (generator.clone(), self.last.timeline);
+        }
+        Ok(self.records.clone())
+    }
+
+    fn is_live(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,124 @@
+//! Where bytes come from. To the loop of the pipe tools, every input is a [`Source`].
+//!
+//! There are three kinds: a [`pipe`], a file that is read [`once`], and a log to [`follow`]. With a
+//! state, each leaves [`record`]s, and a later run can [`recognise`] their files by their bytes.
+
+pub mod blocks;
+pub mod file;
+mod follow;
+mod once;
+pub mod open;
+mod pipe;
+mod recognise;
+pub mod record;
+mod rotation;
+mod survey;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Result;
+use crossbeam_channel::Sender;
+use highwater::WatermarkGenerator;
+
+use crate::decode::event_reader::Position;
+use crate::decode::sample::More;
+use crate::diagnostics::console::Console;
+use crate::io::unpack::Fallback;
+use blocks::Content;
+use record::Record;
+
+/// A sequence of texts. A file or a pipe has one; a followed log has a new one whenever it grows.
+pub trait Source {
+    /// What messages call the current text.
+    fn name(&self) -> &str;
+
+    /// About `len` more bytes of the current text. It never waits for a writer, and is called ahead
+    /// of the events that have been handled.
+    fn next_block(&mut self, len: u64) -> io::Result<Supply>;
+
+    /// Says what follows, once every block has been handled and that has led to `position`.
+    fn advance(&mut self, position: Position, end: End, console: &Console) -> Result<Next>;
+
+    /// What a later run needs to go on from `position`.
+    fn save(
+        &mut self,
+        position: Position,
+        generator: &WatermarkGenerator,
+        is_complete: bool,
+    ) -> io::Result<Vec<Record>>;
+
+    /// Whether it is written while it is read.
+    fn is_live(&self) -> bool;
+
+    /// Whether bytes that are not handled now can be had in a later run.
+    fn can_be_read_again(&self) -> bool {
+        true
+    }
+
+    /// Buffers up to `room` more bytes, so that its writer need not wait. Returns all that it holds.
+    fn take_in(&mut self, _room: usize) -> usize {
+        0
+    }
+
+    /// For the progress bar: how many stored bytes have been read, and how many there are.
+    fn progress(&self) -> (u64, u64) {
+        (0, 0)
+    }
+
+    /// What there is to say about the bytes so far.
+    fn take_notice(&mut self) -> Option<String> {
+        None
+    }
+}
+
+pub enum Supply {
+    Block(Content),
+    /// There are no more bytes for now.
+    Dry(More),
+}
+
+/// Why a text has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    AllRead,
+    /// Its file was truncated while it was being read.
+    Truncated,
+}
+
+pub enum Next {
+    /// A new text, to be read from this position.
+    Text(Position),
+    /// There is more, though not at once, so the wait for it is not silence.
+    Soon,
+    NothingYet,
+    Ended,
+}
+
+/// A source, and where a run takes it up.
+pub struct Start {
+    pub source: Box<dyn Source>,
+    pub position: Position,
+    pub generator: WatermarkGenerator,
+    /// It has not grown while another has, so it does not hold the watermark back.
+    pub is_dormant: bool,
+}
+
+/// What is the same for all sources of a run.
+#[derive(Clone)]
+pub struct Setup {
+    pub encoding: Fallback,
+    pub may_use_threads: bool,
+    /// Whether this is the last run, so that a last line without its newline is whole.
+    pub flushes: bool,
+    /// The generator of an input that has had no events.
+    pub generator: WatermarkGenerator,
+    /// The files that the run writes, which are never taken for rotated files.
+    pub outputs: Arc<[PathBuf]>,
+    /// Set by a signal.
+    pub stop: Arc<AtomicBool>,
+    /// Rung when bytes arrive, to end the loop's wait.
+    pub bell: Sender<()>,
+}
