@@ -17,6 +17,8 @@ mod command {
 mod follow {
     mod inputs_and_outputs;
     mod nginx;
+    mod odd_rotations;
+    mod odd_texts;
     mod rotation;
 }
 

@@ -3,8 +3,11 @@
 
 use std::fs;
 use std::ops::Range;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::helpers::binary::{fixture, run, run_in};
+use crate::helpers::compression::gzip;
+use crate::helpers::follower::assert_calm;
 use crate::helpers::scratch::Scratch;
 
 const COMMON: &str = "--key k --max-delay 2s --update-for 30s --max-jump 1h --agg count,count:r,\
@@ -202,4 +205,78 @@ fn the_node_goes_on_from_stored_ids_filled_keys_and_counters() {
     let resumed = run_in(&dir, "--state state", &rest).exits(0).stdout;
     let expected: Vec<_> = whole.lines().skip((STORED - FIRST) as usize).collect();
     assert_eq!(resumed.lines().collect::<Vec<_>>(), expected);
+}
+
+const FOLLOWED: &str = "window --size 1m --max-delay 0s --agg count,sum:id";
+
+/// One event for each of these seconds.
+fn seconds(ids: Range<u64>) -> String {
+    let line = |id| format!("{{\"ts\":{},\"id\":{id}}}\n", 1_705_312_800 + id);
+    ids.map(line).collect()
+}
+
+/// A follower in `/tmp/logs` left out `app.log.21`, read the twenty files after it and 11 lines of
+/// `app.log`, and was stopped. Version 2 remembers only the newest 16, and a time for the rest.
+/// Since then, the log has been rotated once more, and the two oldest files have been compressed.
+fn followed_and_rotated(version: &str) -> Scratch {
+    let (dir, stored) = (Scratch::new(), |name| {
+        fs::read_to_string(fixture(version).join(name)).unwrap()
+    });
+    let (state, here) = (
+        stored("followed.state"),
+        dir.path("").canonicalize().unwrap(),
+    );
+    let (first_line, rest) = state.split_once('\n').unwrap();
+    let (snapshot, _) = rest.rsplit_once('\t').unwrap();
+    let snapshot = snapshot.replace("/tmp/logs", here.to_str().unwrap());
+    let checksum = crc32fast::hash(snapshot.as_bytes());
+    fs::create_dir(dir.path("state")).unwrap();
+    dir.write(
+        "state/state",
+        format!("{first_line}\n{snapshot}\t{checksum:08x}\n"),
+    );
+    dir.write("out", stored("followed.rows"));
+    for index in 0..22 {
+        let text = seconds(index * 20..(index + 1) * 20);
+        let (name, bytes) = match index {
+            0 | 1 => (format!("app.log.{}.gz", 22 - index), gzip(text)),
+            _ => (format!("app.log.{}", 22 - index), text.into()),
+        };
+        dir.write(&name, bytes);
+        dir.date(
+            &name,
+            UNIX_EPOCH + Duration::from_secs(1_705_312_820 + index * 20),
+        );
+    }
+    dir.write("app.log", seconds(440..450));
+    dir
+}
+
+#[test]
+fn a_followed_log_goes_on_from_a_stored_state_without_the_file_that_was_left_out() {
+    let job = format!("{FOLLOWED} --state state -o out");
+    for version in ["format-2", "format-3"] {
+        for restarts in [0, 2] {
+            let dir = followed_and_rotated(version);
+            for end in 451..451 + restarts {
+                dir.append("app.log", seconds(end - 1..end));
+                let follower = dir.follow(&format!("{job} app.log"));
+                dir.wait_for_save(end as usize - 20);
+                assert_calm(&follower.stop().stderr);
+            }
+            let last = dir.run(&format!("{job} --flush {}", dir.logs())).exits(0);
+            assert_calm(&last.stderr);
+            dir.wait_for_save(430 + restarts as usize);
+            let whole = run(FOLLOWED, seconds(20..450 + restarts));
+            assert_eq!(dir.read("out"), whole.stdout, "{version}");
+        }
+    }
+}
+
+#[test]
+fn an_older_state_takes_the_options_for_reading_of_its_next_run() {
+    let dir = followed_and_rotated("format-2");
+    let job = format!("{FOLLOWED} --state state -o out {}", dir.logs());
+    dir.run(&format!("{job} --decimal-comma")).exits(0);
+    dir.run(&job).exits(1).says("decimal-comma");
 }
