@@ -54,6 +54,21 @@ pub fn is_being_written(file: &Metadata) -> bool {
         .is_ok_and(|time| time.elapsed().is_ok_and(|age| age < PATIENCE))
 }
 
+/// Whether anything about it has, its name and its time of modification included.
+pub fn has_just_changed(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| has_changed_within(&file, PATIENCE))
+}
+
+fn changed(file: &Metadata) -> Duration {
+    Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32)
+}
+
+fn has_changed_within(file: &Metadata, limit: Duration) -> bool {
+    UNIX_EPOCH
+        .elapsed()
+        .is_ok_and(|now| now.abs_diff(changed(file)) < limit)
+}
+
 /// Metadata that changes whenever a file or folder does. It is all zeros for one that is missing.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Stamp {
@@ -68,14 +83,10 @@ impl Stamp {
         let Ok(file) = metadata else {
             return Some(Self::default());
         };
-        let changed = Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
-        let is_recent = UNIX_EPOCH
-            .elapsed()
-            .is_ok_and(|now| now.abs_diff(changed) < CLOCK_STEP);
-        (!is_recent).then_some(Self {
+        (!has_changed_within(&file, CLOCK_STEP)).then_some(Self {
             inode: file.ino(),
             len: file.len(),
-            changed,
+            changed: changed(&file),
         })
     }
 }

@@ -17,7 +17,7 @@ use super::Setup;
 use super::file::LogFile;
 use super::recognise::{Finding, Recognised, recognise, text_lengths, warn_of_likeness};
 use super::record::{Memory, Record, Status};
-use super::rotation::{Folder, absolute, is_being_written, is_rotated, modified};
+use super::rotation::{Folder, absolute, has_just_changed, is_being_written, is_rotated, modified};
 use crate::diagnostics::console::Console;
 
 /// So many vanished files are remembered, in case they come back.
@@ -163,7 +163,7 @@ impl Surveyor {
         self.leaves_out = LeavesOut::Nothing;
 
         let mut stock = Stock {
-            records: self.remember(absent, console),
+            records: self.remember(absent, !found.is_empty(), console),
             files: Vec::new(),
         };
         for (file, record) in found {
@@ -237,8 +237,7 @@ impl Surveyor {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 // It may be unreadable only for a moment, while it is compressed or given its owner.
                 Err(_)
-                    if path.metadata().is_ok_and(|it| is_being_written(&it))
-                        && !warned.contains(&path) =>
+                    if (has_just_changed(&path) || !path.exists()) && !warned.contains(&path) =>
                 {
                     self.awaits_a_file = true;
                 }
@@ -296,7 +295,7 @@ impl Surveyor {
 
     /// Warns of the files that have vanished with text that may not have been read, and forgets the
     /// oldest. Neither is done while the missing text may yet turn up.
-    fn remember(&self, mut absent: Vec<Record>, console: &Console) -> Vec<Record> {
+    fn remember(&self, mut absent: Vec<Record>, has_files: bool, console: &Console) -> Vec<Record> {
         if self.awaits_a_file {
             return absent;
         }
@@ -316,8 +315,8 @@ impl Surveyor {
         }
         absent.retain(|it| !self.owns(it) || it.offset() > 0 || it.packing.is_some());
         let own = absent.iter().filter(|it| self.owns(it)).count();
-        // If the live file is missing too, the whole folder may be away for a while.
-        if self.folder.live.exists() {
+        // If no file at all is there, the whole folder may be away for a while.
+        if has_files {
             let oldest = absent.extract_if(.., |it| self.owns(it));
             oldest
                 .take(own.saturating_sub(GONE_REMEMBERED))

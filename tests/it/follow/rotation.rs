@@ -201,6 +201,11 @@ fn open_files_and_the_state_do_not_grow_with_rotations() {
     let mut state_after = |rotations| {
         // What is still to be read is remembered, so the state is measured once it has caught up.
         for burst in [rotations, 1, 1] {
+            // Each file is remembered until it is deleted, as all but the newest are here.
+            let newest = format!("app.log-{}", 20_240_000 + second - 1);
+            for name in dir.logs().split(' ').filter(|name| *name != newest) {
+                fs::remove_file(dir.path(name)).ok();
+            }
             for _ in 0..burst {
                 dir.write("app.log", ticks(second..second + 1));
                 dir.rename("app.log", &format!("app.log-{}", 20_240_000 + second));

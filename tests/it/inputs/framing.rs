@@ -110,7 +110,7 @@ fn a_bad_line_costs_only_itself_and_is_reported_with_its_number() {
 fn damage_spares_the_events_around_it_and_makes_none_of_its_inside() {
     for text in [
         "{@,\"n\":1}\rplain text\r{@,\"n\":2}\r",
-        "\0\0\0\0\0{@,\"n\":1}\n{@,\"n\":2}\n",
+        "{@,\"n\":1}\n\0\0\0\0\0{@,\"n\":2}\n",
         "{@,\"n\":1}\n{@,\"o\"\n  {@,\"n\":9}}\n{@,\"n\":2}\n",
     ] {
         assert_read(&read(text), &[1, 2], 1, text);

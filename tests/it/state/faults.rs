@@ -114,7 +114,7 @@ fn a_damaged_or_newer_state_is_refused() {
             dir.write(STATE, text);
             assert_refused(&dir, &args, "damaged");
         }
-        dir.write(STATE, format!("highwater-state 3\n{rest}"));
+        dir.write(STATE, format!("highwater-state 99\n{rest}"));
         assert_refused(&dir, &args, "newer");
     }
 }
