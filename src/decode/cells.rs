@@ -40,6 +40,8 @@ struct Slot {
     name: String,
     is_wanted: bool,
     is_field: bool,
+    /// Whether it is needed as more than a number, so that `007` and `7` must be told apart.
+    needs_typing: bool,
     /// The [`presence_bit`] of each field that is read from this cell.
     presence_bits: u64,
     /// 0 if this cell holds the time or its date, and 1 if it holds a separate time of day.
@@ -88,6 +90,9 @@ impl Cells {
         for (field, slot) in slot_of_field.iter().enumerate() {
             slots[*slot].is_field = true;
             slots[*slot].presence_bits |= presence_bit(field);
+        }
+        for field in context.plan.typed_fields() {
+            slots[slot_of_field[field]].needs_typing = true;
         }
         for field in context.plan.numeric_fields() {
             slots[slot_of_field[field]].number_bit = presence_bit(field.min(63));
@@ -201,6 +206,7 @@ impl Values {
     fn store(&mut self, slot: usize, cell: &[u8]) {
         let Slot {
             is_field,
+            needs_typing,
             presence_bits,
             time_part,
             ..
@@ -213,6 +219,12 @@ impl Values {
             return;
         }
         self.present |= presence_bits;
+        if !needs_typing && cell.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
+            let start = self.json.len();
+            self.json.extend_from_slice(cell);
+            self.spans[slot] = Span::new(start..self.json.len(), true);
+            return;
+        }
         match typing::write_json(cell, &mut self.json) {
             Some(span) => self.spans[slot] = span,
             None => self.not_utf8 = Some(slot),

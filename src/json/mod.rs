@@ -3,6 +3,7 @@
 
 mod decimal;
 mod found;
+mod names;
 mod raw;
 mod scan;
 mod select;
@@ -19,6 +20,7 @@ pub use text::{
 };
 
 use found::Index;
+use names::Names;
 use scan::{Notes, Pass};
 use select::Wanted;
 use shapes::Shapes;
@@ -34,6 +36,7 @@ pub struct Scanner {
     /// What a full scan has found: a span for each slot, and which of them the fields are.
     spans: Vec<Span>,
     index: Index,
+    names: Names,
     shapes: Shapes,
     /// The objects since one was last recognised.
     misses: u64,
@@ -45,6 +48,7 @@ impl Scanner {
             spans: vec![Span::default(); selector.slots()],
             selector,
             index: Index::default(),
+            names: Names::default(),
             shapes: Shapes::default(),
             misses: 0,
         }
@@ -103,6 +107,7 @@ impl Scanner {
         let bytes = pass.bytes;
         let end = pass.top_object(Notes {
             selector: &self.selector,
+            names: &mut self.names,
             spans: &mut self.spans,
         })?;
         self.index.clear();

@@ -66,7 +66,6 @@ impl<'a> Raw<'a> {
     }
 
     /// A string's text, or any other value as it was spelled.
-    #[inline]
     pub fn unquoted(self) -> Cow<'a, [u8]> {
         if !self.is_string() {
             return self.bytes.into();
@@ -142,6 +141,9 @@ impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
 
 impl Serialize for Raw<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if let Some(Ok(text)) = self.plain_text().map(str::from_utf8) {
+            return to.serialize_str(text);
+        }
         let mut compact = Vec::new();
         write_compact(&mut compact, *self);
         let json: &RawValue = serde_json::from_slice(&compact).map_err(ser::Error::custom)?;

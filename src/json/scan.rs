@@ -7,6 +7,7 @@ use std::fmt;
 use wide::u8x16;
 
 use super::found::Span;
+use super::names::Names;
 use super::raw::Raw;
 use super::select::{Selector, Slot};
 
@@ -65,6 +66,7 @@ type ByteAt = (u8, usize);
 /// What is wanted, and where it has been found.
 pub(super) struct Notes<'a> {
     pub selector: &'a Selector,
+    pub names: &'a mut Names,
     pub spans: &'a mut [Span],
 }
 
@@ -201,15 +203,20 @@ impl<'a> Pass<'a> {
 
     /// Also returns the member's slot.
     #[inline(always)]
-    fn name(&self, quote: usize, parent: Slot, notes: &Notes) -> Option<(usize, Slot)> {
+    fn name(&self, quote: usize, parent: Slot, notes: &mut Notes) -> Option<(usize, Slot)> {
         let (end, plain) = self.string(quote)?;
-        if parent == Selector::UNWANTED {
-            return Some((end, parent));
-        }
-        let bytes = &self.bytes[quote..end];
-        let slot = notes
-            .selector
-            .slot_of(parent, &Raw { bytes, plain }.unquoted());
+        let slot = match (self.chunk(quote + 1), end - quote - 2) {
+            _ if parent == Selector::UNWANTED => parent,
+            (Some(ahead), len @ ..LEN) if plain => {
+                notes.names.slot(notes.selector, parent, ahead, len)
+            }
+            _ => {
+                let bytes = &self.bytes[quote..end];
+                notes
+                    .selector
+                    .slot_of(parent, &Raw { bytes, plain }.unquoted())
+            }
+        };
         Some((end, slot))
     }
 
@@ -379,6 +386,7 @@ impl<'a> Pass<'a> {
 pub fn is_value(text: &str) -> bool {
     let pass = Pass::new(text.as_bytes(), false);
     let mut notes = Notes {
+        names: &mut Names::default(),
         selector: &Selector::default(),
         spans: &mut [Span::default(); 2],
     };

@@ -82,6 +82,7 @@ impl Selector {
         self.inside.len()
     }
 
+    #[inline(never)]
     pub(super) fn slot_of(&self, parent: Slot, name: &[u8]) -> Slot {
         *self.inside[parent].get(name).unwrap_or(&Self::UNWANTED)
     }

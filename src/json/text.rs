@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::decimal::Decimal;
 use super::raw::Raw;
-use super::scan::Pass;
+use super::scan::{Pass, string_len};
 
 /// The brackets, commas, colons, strings, numbers and words of a value.
 pub struct Tokens<'a>(&'a [u8]);
@@ -21,20 +21,23 @@ impl<'a> Tokens<'a> {
         self.0.len()
     }
 
-    /// The next whole value, however nested, or else a comma, colon or closing bracket.
+    /// The next whole value, however nested.
     fn next_value(&mut self) -> Option<Raw<'a>> {
-        let start = self.0.trim_ascii_start();
-        let mut depth = 0;
-        loop {
-            match self.next()?.bytes {
-                b"{" | b"[" => depth += 1,
-                b"}" | b"]" => depth -= 1,
+        let rest @ [b'{' | b'[', ..] = self.0.trim_ascii_start() else {
+            return self.next();
+        };
+        let (mut depth, mut at) = (1, 1);
+        while depth > 0 {
+            match rest.get(at)? {
+                b'"' => at += string_len(&rest[at..])? - 1,
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
                 _ => {}
             }
-            if depth <= 0 {
-                return Some(Raw::new(&start[..start.len() - self.0.len()]));
-            }
+            at += 1;
         }
+        self.0 = &rest[at..];
+        Some(Raw::new(&rest[..at]))
     }
 }
 

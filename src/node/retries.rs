@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use hashbrown::HashMap;
+use hashbrown::hash_map::{Entry, HashMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -46,8 +46,10 @@ impl Retries {
         if self.answered.len() >= REMEMBERED
             && let Some(oldest) = self.answered.pop_front()
         {
-            if self.numbers.get(&oldest.digest) == Some(&self.dropped) {
-                self.numbers.remove(&oldest.digest);
+            if let Entry::Occupied(latest) = self.numbers.entry(oldest.digest)
+                && *latest.get() == self.dropped
+            {
+                latest.remove();
             }
             self.reply_bytes -= oldest.reply.map_or(0, |reply| reply.len());
             self.dropped += 1;

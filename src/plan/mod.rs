@@ -133,6 +133,23 @@ impl Plan {
             .chain(conditions.flat_map(Condition::compared_fields))
     }
 
+    /// The fields that are needed as more than numbers to compute with.
+    pub fn typed_fields(&self) -> impl Iterator<Item = usize> {
+        let inputs = self
+            .aggregates
+            .inputs
+            .iter()
+            .filter(|input| input.need != Need::Number);
+        let others = self
+            .keys
+            .iter()
+            .chain(&self.ids)
+            .chain(&*self.fields.tested);
+        inputs
+            .filter_map(|input| input.field)
+            .chain(others.copied())
+    }
+
     pub fn time_reader(&self) -> TimeReader {
         TimeReader::new(self.options.time.time_format.as_ref(), self.zone)
     }

@@ -1,7 +1,7 @@
 //! A file that is read as far as it reached when it was opened. With a state, each run goes on where
 //! the last one stopped.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result};
@@ -128,7 +128,7 @@ pub fn resume(
         .filter(|it| it.status != Status::Gone)
         .collect();
     let earlier_names: HashSet<_> = earlier.iter().map(|it| it.name.clone()).collect();
-    let tables: Vec<_> = earlier
+    let tables: HashMap<_, _> = earlier
         .iter()
         .filter_map(|it| Some((it.name.clone(), it.position.table()?)))
         .collect();
@@ -155,10 +155,8 @@ pub fn resume(
     let mut inputs = Vec::new();
     for (file, finding) in files {
         let mut record = Record::new(&file.name, &setup.generator);
-        record.position.layout = tables
-            .iter()
-            .find(|(name, _)| *name == file.name)
-            .map(|(_, it)| it.clone());
+        let logs = former_names(&file.name).chain([&*file.name]);
+        record.position.layout = logs.filter_map(|log| tables.get(log)).last().cloned();
         let leave_out =
             |log| Record::left_out(&file, &setup.generator).map(|it| Record { log, ..it });
         match (finding, ignoring_log(&file, memory)) {

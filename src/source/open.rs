@@ -258,7 +258,9 @@ fn follow_all(
     }
     let mut renamed = BTreeMap::<_, Vec<_>>::new();
     for (path, _) in own.iter().filter(|(_, records)| records.is_empty()) {
-        if let Some(live) = former_log(path, &own, setup) {
+        if !memory.followed.contains_key(&absolute(path))
+            && let Some(live) = former_log(path, &own, setup)
+        {
             renamed.entry(live).or_default().push(path.clone());
             logs.remove(path);
         }
@@ -282,11 +284,19 @@ fn former_log(
     logs: &BTreeMap<PathBuf, Vec<Record>>,
     setup: &Setup,
 ) -> Option<PathBuf> {
-    logs.values().flatten().next()?;
-    let mut file = LogFile::new(File::open(path).ok()?.into(), path.into(), setup.encoding).ok()?;
-    file.measure(|_| None).ok()?;
-    let had_it =
-        |it: &Record| it.has_rows_within(it.offset()) && it.goes_on_in(&file).unwrap_or(false);
+    let open = |path: &Path| {
+        let mut file =
+            LogFile::new(File::open(path).ok()?.into(), path.into(), setup.encoding).ok()?;
+        file.measure(|_| None).ok().map(|()| file)
+    };
+    let file = logs.values().flatten().next().and_then(|_| open(path))?;
+    let had_it = |record: &Record| {
+        let is_in = |file: &LogFile| record.goes_on_in(file).unwrap_or(false);
+        // If the record's own file is still there, this is another log that begins alike.
+        record.has_rows_within(record.offset())
+            && is_in(&file)
+            && !open(record.name.as_ref()).is_some_and(|own| is_in(&own))
+    };
     let (live, _) = logs
         .iter()
         .find(|(_, records)| records.iter().any(had_it))?;

@@ -117,6 +117,7 @@ impl Folder {
         let target = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
         let names: Vec<_> = std::iter::successors(Some(self.live.clone()), target)
             .take(MOST_LINKS)
+            .chain(self.renamed.iter().cloned())
             .collect();
         let stamps: Option<Vec<_>> = names
             .iter()

@@ -264,3 +264,21 @@ fn a_warning_asks_for_the_rotated_files_only_if_none_is_named() {
         assert_eq!(has_asked, asks, "{}", said.stderr);
     }
 }
+
+#[test]
+fn a_new_log_with_the_banner_of_another_is_a_log_of_its_own() {
+    let job = "window --size 1h --max-delay 1h --idle 1ms --state state a.log";
+    let dir = Scratch::with("a.log", ticks(0..1));
+    let follow_until = |names: &str, events| {
+        let live = dir.follow(&format!("{job} {names}"));
+        dir.wait_for_save(events);
+        assert_calm(&live.stop().stderr);
+    };
+    follow_until("", 1);
+    dir.write("b.log", ticks(0..11));
+    follow_until("b.log", 12);
+    dir.append("b.log", ticks(11..21));
+    dir.rename("b.log", "b.log.1");
+    dir.write("b.log", ticks(21..31));
+    follow_until("b.log", 32);
+}
