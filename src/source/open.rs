@@ -157,12 +157,12 @@ impl Named {
     /// Followed logs come last. With a `state`, what no source has taken over stays in it.
     pub fn into_starts(
         self,
-        mut state: Option<&mut Memory>,
+        state: Option<&mut Memory>,
         setup: &Setup,
         console: &Console,
     ) -> Result<Vec<Start>> {
         let (has_state, mut nothing) = (state.is_some(), Memory::default());
-        let memory = state.as_deref_mut().unwrap_or(&mut nothing);
+        let memory = state.unwrap_or(&mut nothing);
         let followers = follow_all(&self.followed, memory, setup, console)?;
         let timeline = Timeline::after(memory.records.iter().map(|it| it.position.timeline));
         let pipe_records: Vec<_> = memory
@@ -295,7 +295,8 @@ fn former_log(
         // If the record's own file is still there, this is another log that begins alike.
         record.has_rows_within(record.offset())
             && is_in(&file)
-            && !open(record.name.as_ref()).is_some_and(|own| is_in(&own))
+            && !open(record.name.as_ref())
+                .is_some_and(|own| own.identity() != file.identity() && is_in(&own))
     };
     let (live, _) = logs
         .iter()

@@ -154,12 +154,6 @@ impl Surveyor {
             finding => matches!(finding, Finding::New { .. }) && file.len > 0,
         };
         self.folder.sort(&mut files, is_unread);
-        if self.leaves_out != LeavesOut::Older {
-            // A file that has been begun is older than any new one, whatever its time says.
-            files.sort_by_cached_key(|(file, it)| {
-                (self.folder.is_live(file), !matches!(it, Finding::Known(_)))
-            });
-        }
         let found = self.records_of(files, console)?;
         for (file, _) in &found {
             if !file.is_intact()? {
