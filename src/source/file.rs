@@ -59,7 +59,7 @@ pub struct LogFile {
     pub is_compressed: bool,
     /// The length of its text. For a packed file it is 0 until it is [measured](Self::measure).
     pub len: u64,
-    /// The start of its text, once it is measured.
+    /// The start of its text. Measuring makes it longer.
     pub head: Vec<u8>,
     pub packing: Option<Packing>,
     /// Samples from both ends of its stored bytes, which change if it is cut and written anew.
@@ -87,7 +87,11 @@ impl LogFile {
             is_compressed: unpack::is_compressed(&start),
             len: if is_packed { 0 } else { metadata.len() },
             metadata,
-            head: Vec::new(),
+            head: if is_packed {
+                Vec::new()
+            } else {
+                start.to_vec()
+            },
             packing: None,
             samples: [Mark::new(start_len, &start), end],
             encoding,
@@ -125,7 +129,11 @@ impl LogFile {
     /// that a compressor is still writing gives `UnexpectedEof`.
     pub fn measure(&mut self, known: impl FnOnce(&[Mark; 2]) -> Option<u64>) -> io::Result<()> {
         if !self.is_packed {
-            self.head = head_of(self.text(Arc::default())?)?;
+            // A head that does not begin with the first sample was read while the file was cut.
+            let head = head_of(self.text(Arc::default())?)?;
+            if head.starts_with(&self.head) {
+                self.head = head;
+            }
             return Ok(());
         }
         let ends = [self.samples[0], Mark::of(&self.file, self.metadata.len())?];
