@@ -219,7 +219,8 @@ impl Values {
             return;
         }
         self.present |= presence_bits;
-        if !needs_typing && cell.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
+        let is_numeral = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+        if !needs_typing && is_numeral(cell.first()) && is_numeral(cell.last()) && cell.is_ascii() {
             let start = self.json.len();
             self.json.extend_from_slice(cell);
             self.spans[slot] = Span::new(start..self.json.len(), true);

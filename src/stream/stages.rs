@@ -64,6 +64,10 @@ impl Stages {
     ) -> Option<Row> {
         let mut mismatch = None;
         let mut finished = closed.map(|closed| self.finisher.row(closed, plan, &mut self.remarks));
+        // Each stage copies the row, which shows when nearly every event has a row of its own.
+        if self.fill.is_none() && plan.having.is_none() && plan.options.rows.top.is_none() {
+            return finished.next();
+        }
         let filled = from_fn(|| match &mut self.fill {
             Some(fill) => fill.next(&mut finished, watermark, plan, &self.empty),
             None => finished.next(),

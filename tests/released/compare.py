@@ -31,6 +31,9 @@ ENVIRONMENT = {
 GROWING_TEXT = re.compile(
     rb'("code": ?\d+, ?"text": ?")(?:[^"\\]|\\.)*no_such(?:[^"\\]|\\.)*'
 )
+# Where a release was wrong, a difference is only a note. f0445ee never wrote a flushed session
+# again that an event had joined ahead of the watermark.
+CORRECTED = ("node (--gap 25s --max-delay 5s --key n.x --per-key --max-jump 3m",)
 
 Observed = dict[str, bytes]
 
@@ -143,7 +146,8 @@ def compare(old: Path, new: Path, scenario: Scenario) -> tuple[list[str], list[s
             if was.get(part) != now.get(part):
                 where = f"{part} of {scenario.topic}: highwater {step.args}"
                 report = f"{where}\n{first_difference(was.get(part), now.get(part))}"
-                (notes if part == "stderr" else failures).append(report)
+                is_note = part == "stderr" or scenario.topic.startswith(CORRECTED)
+                (notes if is_note else failures).append(report)
     return failures, notes
 
 
