@@ -7,6 +7,7 @@ use super::layout::{Layout, TimeField};
 use super::options::Context;
 use super::typing::{self, Commas, Spelling};
 use crate::json::{Raw, Span, presence_bit};
+use crate::time::Reading;
 use crate::value::Record;
 
 /// The record of the last line that was read.
@@ -162,6 +163,12 @@ impl Cells {
     /// The [`presence_bit`] of each field that the line has.
     pub fn present(&self) -> u64 {
         self.values.present
+    }
+
+    /// Adds what the line has shown about its time.
+    pub fn with_doubt(&self, reading: Reading) -> Reading {
+        let doubt = reading.doubt.or(self.splitter.doubt());
+        Reading { doubt, ..reading }
     }
 
     pub fn time(&self) -> Option<&[u8]> {

@@ -81,7 +81,7 @@ impl Decoder {
                     .read_text(time)
                     .map_err(|why| bad(&self.time, format!("\"{}\"", excerpt(time)), why))?;
                 self.extractor
-                    .extract(cells, cells.present(), reading, events);
+                    .extract(cells, cells.present(), cells.with_doubt(reading), events);
                 events.spellings.add(spellings);
             }
         }
@@ -128,8 +128,12 @@ impl Decoder {
                         && let Some(time) = cells.time()
                         && let Ok(reading) = self.times.read_text(time)
                     {
-                        self.extractor
-                            .extract(cells, cells.present(), reading, events);
+                        self.extractor.extract(
+                            cells,
+                            cells.present(),
+                            cells.with_doubt(reading),
+                            events,
+                        );
                         events.spellings.add(spellings);
                         note(
                             start,

@@ -4,7 +4,7 @@ use std::mem::{replace, take};
 
 use super::field_names::FieldNames;
 use crate::decode::events::{Event, Value};
-use crate::json::{Raw, presence_bit};
+use crate::json::{Object, Raw, presence_bit};
 use crate::plan::Plan;
 use crate::stream::{Fate, MOST_EMPTY_WINDOWS, Remarks, Stream};
 use crate::text::excerpt;
@@ -54,7 +54,7 @@ impl Warnings {
         plan: &Plan,
         event: &Event,
         fate: Fate,
-        json: impl FnOnce() -> Vec<u8>,
+        json: impl Fn() -> Vec<u8>,
     ) -> Vec<String> {
         self.unseen &= !event.fields_present();
         self.events += 1;
@@ -62,8 +62,12 @@ impl Warnings {
             self.names.add(Raw::new(&json()));
         }
         let mut warnings = Vec::new();
-        if let Some(doubt) = event.doubt() {
-            warnings.extend(self.doubtful_time(plan, event.time, doubt));
+        if let Some(doubt) = event.doubt().filter(|it| !self.told_doubts.contains(it)) {
+            let json = json();
+            let message = Object::of(Raw::new(&json))
+                .get("message")
+                .unwrap_or(Raw::NULL);
+            warnings.extend(self.doubtful_time(plan, event.time, doubt, &message.unquoted()));
         }
         if let Some(field) = event.mismatch()
             && !replace(&mut self.told_of_mismatch, true)
@@ -92,26 +96,19 @@ impl Warnings {
         warnings
     }
 
-    pub fn doubtful_time(&mut self, plan: &Plan, time: Time, doubt: Doubt) -> Option<String> {
+    /// `rest` is what follows the time in a line of text.
+    pub fn doubtful_time(
+        &mut self,
+        plan: &Plan,
+        time: Time,
+        doubt: Doubt,
+        rest: &[u8],
+    ) -> Option<String> {
         if self.told_doubts.contains(&doubt) {
             return None;
         }
         self.told_doubts.push(doubt);
-        let why = match doubt {
-            Doubt::NoYear => return None,
-            Doubt::EarlyEpoch => {
-                "which is before 1980; if that is wrong, say what it is with --time-format: s, ms, \
-                 us, ns or a pattern"
-            }
-            Doubt::SpellsAnHour => {
-                "but the number also spells a date and an hour; say which it is with \
-                 --time-format: s or %Y%m%d%H"
-            }
-            Doubt::RepeatedHour => {
-                "but the clocks show that time twice; each such time is taken as the instant \
-                 nearer to the event before it"
-            }
-        };
+        let why = doubt.explanation(rest)?;
         Some(format!("read as {}, {why}", plan.zone.show(time)))
     }
 

@@ -223,7 +223,7 @@ impl Node {
         // A copy of the timeline is used, because only events may change how later times are read.
         let time = { self.timeline }.settle(reading, plan.zone);
         if let Some(doubt) = reading.doubt {
-            let warning = self.warnings.doubtful_time(plan, time, doubt);
+            let warning = self.warnings.doubtful_time(plan, time, doubt, b"");
             self.notices.extend(warning.map(Notice::AboutRequest));
         }
         Ok(time)

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::zone::{Shown, Zone};
 use super::{Local, Time};
+use crate::text::excerpt;
 
 /// A time that has been read.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +31,46 @@ pub enum Doubt {
     RepeatedHour,
     /// It has no year. Until it is settled, it is what the clock showed, in a leap year.
     NoYear,
+    /// It was read as an epoch number, but is in the range of a spreadsheet's days.
+    DayNumber,
+    /// It is the start of a range such as `10:00-10:15`, whose end could be an offset.
+    Range,
+    /// The start of the message after it could be its zone or its clock.
+    MayGoOn,
+}
+
+impl Doubt {
+    /// Completes a sentence that begins "read as this time, …". `rest` is what follows the time.
+    pub fn explanation(self, rest: &[u8]) -> Option<String> {
+        let formats = "say what it is with --time-format: s, ms, us, ns or a pattern";
+        Some(match self {
+            Doubt::NoYear => return None,
+            Doubt::EarlyEpoch => format!("which is before 1980; if that is wrong, {formats}"),
+            Doubt::DayNumber => "which is before 1980; it is probably a spreadsheet's day number, \
+                so format that column as a date and export it again, or else give --time-format s"
+                .into(),
+            Doubt::SpellsAnHour => {
+                "but the number also spells a date and an hour; say which it is \
+                with --time-format: s or %Y%m%d%H"
+                    .into()
+            }
+            Doubt::RepeatedHour => {
+                "but the clocks show that time twice; each such time is taken as \
+                the instant nearer to the event before it"
+                    .into()
+            }
+            Doubt::Range => {
+                "the start of a range such as 10:00-10:15; if what follows the - is an \
+                offset from UTC, give a --time-format that ends in %z"
+                    .into()
+            }
+            Doubt::MayGoOn => format!(
+                "and \"{}\" as the message; if the time goes on in it, give its zone with \
+                 --input-tz, or its spelling with --time-format",
+                excerpt(rest)
+            ),
+        })
+    }
 }
 
 /// Follows the times of one input, to settle each by the one before it.
@@ -66,7 +107,7 @@ impl Timeline {
         match doubt {
             Doubt::RepeatedHour => self.nearer_pass(time, zone),
             Doubt::NoYear => self.nearest_year(Local(time.0), zone),
-            Doubt::EarlyEpoch | Doubt::SpellsAnHour => time,
+            _ => time,
         }
     }
 
@@ -161,9 +202,9 @@ impl fmt::Display for Unreadable {
                 "has a year of under four digits; in --time-format, %y reads two"
             }
             Unreadable::NoYear => "has no year; give that of the first event with --year",
-            Unreadable::Skipped => "does not exist in the zone of --tz: the clocks skip it",
+            Unreadable::Skipped => "does not exist in the zone of --tz (or --input-tz): the clocks skip it",
             Unreadable::ForeignLetters => {
-                "has letters that the zone of --tz does not use; give its zone with --tz"
+                "has letters that the zone of --tz does not use; give its zone with --tz or --input-tz"
             }
             Unreadable::FarFuture => {
                 "would be after the year 2200; say what it is with --time-format: s, ms, us, ns \

@@ -10,6 +10,7 @@ use wide::u8x16;
 
 use super::layout::{Layout, without_bom};
 use super::options::{Context, Format};
+use crate::time::Doubt;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Name<'a> {
@@ -66,6 +67,14 @@ impl Splitter {
             Self::Logfmt => logfmt::split(line, visit),
             Self::Access => access::split(line, visit),
             Self::Text(text) => text.split(line, visit),
+        }
+    }
+
+    /// Why the time of the last line may not be all of it.
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self {
+            Self::Text(text) => text.doubt,
+            _ => None,
         }
     }
 

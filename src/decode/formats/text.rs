@@ -38,6 +38,7 @@ fn regex(ascii: &str) -> Regex {
 #[derive(Clone, Debug)]
 pub struct Text {
     pub columns: Vec<String>,
+    pub doubt: Option<crate::time::Doubt>,
     /// The pattern, room for its matches, and the column of each named group.
     pattern: Option<(Regex, CaptureLocations)>,
     groups: Vec<(usize, usize)>,
@@ -60,6 +61,7 @@ impl Text {
         }
         Self {
             columns,
+            doubt: None,
             pattern: options
                 .pattern
                 .as_ref()

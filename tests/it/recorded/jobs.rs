@@ -10,15 +10,29 @@ use crate::helpers::pipe_tools::lines;
 use crate::helpers::scratch::Scratch;
 use crate::recorded::cases::strings;
 
+const FILES: [&str; 2] = ["jobs.jsonl", "more-jobs.jsonl"];
+
+/// Of the jobs with two meanings, these get a message and these exit codes. The others get their rows.
+const ANSWERED_BY_A_MESSAGE: [(&str, i32); 6] = [
+    ("offset-of-two-digits", 0),
+    ("zone-letters-of-perth", 1),
+    ("a-spreadsheets-day-number", 0),
+    ("a-dot-beside-decimal-commas", 0),
+    ("one-object-in-a-text-log", 1),
+    ("w3c-is-suggested", 0),
+];
+
 /// Runs the jobs of a topic that bring their own input, and returns how many there were.
 pub fn check_jobs(topic: &str) -> usize {
-    check_all(&fixture("jobs.jsonl"), |job| job["topic"] == topic)
+    let check = |name| check_all(&fixture(name), |job| job["topic"] == topic);
+    FILES.map(check).iter().sum()
 }
 
 /// As [`check_jobs`], for the jobs on files of the public data. For `#[ignore]`d tests.
 pub fn check_jobs_on_files(topic: &str) -> usize {
     let is_wanted = |job: &Value| job["topic"] == topic && job["file"].is_string();
-    check_all(&public_data("cases/jobs.jsonl"), is_wanted)
+    let check = |name| check_all(&public_data("cases").join(name), is_wanted);
+    FILES.map(check).iter().sum()
 }
 
 fn check_all(path: &Path, is_wanted: impl Fn(&Value) -> bool) -> usize {
@@ -35,6 +49,11 @@ fn check_job(job: &Value) {
     let mut command = command(&["window", "--stats", "stats"]);
     command.current_dir(&dir).args(strings(&job["args"]));
     command.args(job["file"].as_str().map(public_data));
+    if let Some((_, exit)) = ANSWERED_BY_A_MESSAGE.iter().find(|it| job["name"] == it.0) {
+        let run = Run::of(command, input_of(job)).exits(*exit);
+        run.says(strings(&job["or_says"])[0]);
+        return;
+    }
     let exit = job["exit"].as_i64().unwrap_or(0) as i32;
     let run = Run::of(command, input_of(job)).exits(exit);
 
@@ -103,4 +122,9 @@ fn jobs_about_inputs() {
 #[ignore = "needs HIGHWATER_TEST_DATA"]
 fn jobs_about_inputs_on_real_files() {
     assert_eq!(check_jobs_on_files("inputs"), 9);
+}
+
+#[test]
+fn jobs_with_values_that_could_be_misread() {
+    assert_eq!(check_jobs("misreads"), 22);
 }
