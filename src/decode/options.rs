@@ -68,7 +68,8 @@ fn field(typed: &str) -> Result<String> {
 }
 
 impl DecodeOptions {
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, plan: &Plan) -> Result<()> {
+        self.year.map_or_else(|| plan.check_year(), |_| Ok(()))?;
         ensure!(
             self.pattern.is_none() || self.input.is_none_or(|format| format == Format::Text),
             "--pattern reads text, so it goes with no other --input"

@@ -100,6 +100,9 @@ impl FrameReader {
                 .and_then(|mut it| it.read(frame, &mut Events::default()).err());
             return Err(why.unwrap_or(Rejection::NoTime(given.map(String::from))));
         };
+        notices.extend(line.unused_part(&time).map(|part| {
+            format!("`{part}` looks like part of the time, and is not used; --time DATE,CLOCK joins two fields")
+        }));
         if given.is_none()
             && !USUAL_NAMES
                 .iter()

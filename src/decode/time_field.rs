@@ -58,8 +58,15 @@ impl NamedCells<'_> {
             });
         let candidates: Vec<_> = named.into_iter().chain(others).collect();
         let found = candidates.into_iter().find_map(|(date, clock)| {
-            [(date, clock), (date, None)]
+            // A date is not used without its clock, unless the user has said that it is the time.
+            let stands_alone = clock.is_none()
+                || self.times.has_pattern()
+                || Decimal::parse(&self.cells[date].1).is_some()
+                || given.is_some_and(|name| self.column(name).is_some());
+            let choices = [Some((date, clock)), stands_alone.then_some((date, None))];
+            choices
                 .into_iter()
+                .flatten()
                 .find(|it| self.holds_a_time(*it))
         });
         found.map(|columns| self.field(columns))
@@ -86,13 +93,29 @@ impl NamedCells<'_> {
         Some(self.field(self.with_clock(column)))
     }
 
+    /// A field that looks like part of the time, and is not: a clock beside a date, or a `PM`.
+    pub fn unused_part(&self, time: &TimeField) -> Option<&str> {
+        let last = self.column(time.clock.as_ref().unwrap_or(&time.name))?;
+        let is_half_of_day = |cell: &[u8]| matches!(&*cell.to_ascii_uppercase(), b"AM" | b"PM");
+        let value = &self.cells[last].1;
+        let is_date =
+            !value.contains(&b':') && !value.contains(&b'T') && Decimal::parse(value).is_none();
+        let mut cells = self.cells.iter().enumerate();
+        let (_, (name, _)) = cells.find(|(at, (_, cell))| {
+            is_date && is_clock(cell) || *at == last + 1 && is_half_of_day(cell)
+        })?;
+        Some(name)
+    }
+
+    fn column(&self, name: &str) -> Option<usize> {
+        column_named(
+            self.cells.iter().map(|(name, _)| name),
+            name.trim_matches('`'),
+        )
+    }
+
     fn named(&self, given: Option<&str>) -> Vec<Columns> {
-        let column = |name: &str| {
-            column_named(
-                self.cells.iter().map(|(name, _)| name),
-                name.trim_matches('`'),
-            )
-        };
+        let column = |name| self.column(name);
         let alone = |name| column(name).map(|column| self.with_clock(column));
         let Some(given) = given else {
             return USUAL_NAMES.into_iter().filter_map(alone).collect();
@@ -106,14 +129,11 @@ impl NamedCells<'_> {
 
     /// A date alone goes with a time of day in the next cell.
     fn with_clock(&self, column: usize) -> Columns {
-        let is_clock = |(_, cell): &(_, Vec<u8>)| {
-            matches!(
-                cell[..],
-                [b'0'..=b'9', b':', ..] | [b'0'..=b'2', b'0'..=b'9', b':', ..]
-            )
-        };
         let joins = !self.cells[column].1.contains(&b':')
-            && self.cells.get(column + 1).is_some_and(is_clock);
+            && self
+                .cells
+                .get(column + 1)
+                .is_some_and(|(_, cell)| is_clock(cell));
         (column, joins.then_some(column + 1))
     }
 
@@ -133,4 +153,14 @@ impl NamedCells<'_> {
             clock: clock.map(name),
         }
     }
+}
+
+fn is_clock(cell: &[u8]) -> bool {
+    matches!(
+        cell,
+        [b'0'..=b'9', b':', ..] | [b'0'..=b'2', b'0'..=b'9', b':', ..]
+    ) || matches!(
+        cell,
+        [b'0'..=b'2', _, b'.', b'0'..=b'5', _, b'.', b'0'..=b'5', _]
+    )
 }

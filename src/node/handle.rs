@@ -198,7 +198,7 @@ impl Node {
             .extract(&fields, fields.present(), time, &mut self.events);
         // The timeline moves on only if the event is taken.
         let mut timeline = self.timeline;
-        let event = self.events.get(0, &mut timeline, self.stream.plan().zone);
+        let event = self.events.get(0, &mut timeline, self.stream.plan().input_zone);
         let verdict = self.stream.add(&event, origin)?;
         self.timeline = timeline;
 
@@ -221,7 +221,7 @@ impl Node {
         let reading = self.times.read(value).or_else(as_we_write);
         let reading = reading.map_err(|why| bad_time(name, value, why))?;
         // A copy of the timeline is used, because only events may change how later times are read.
-        let time = { self.timeline }.settle(reading, plan.zone);
+        let time = { self.timeline }.settle(reading, plan.input_zone);
         if let Some(doubt) = reading.doubt {
             let warning = self.warnings.doubtful_time(plan, time, doubt, b"");
             self.notices.extend(warning.map(Notice::AboutRequest));
@@ -277,6 +277,7 @@ impl Node {
             "--by needs --top"
         );
         let plan = Plan::new(options.clone().or_max_delay(Delay::NONE))?;
+        plan.check_year()?;
         Ok(Self {
             id: None,
             times: plan.time_reader(),

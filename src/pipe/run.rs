@@ -64,7 +64,7 @@ impl Run {
         format: Format,
         state: &StateArgs,
     ) -> Result<Self> {
-        input.decode.check().or_usage()?;
+        input.decode.check(&plan).or_usage()?;
         let (mut args, console) = (input.clone(), Console::new(output.quiet));
         let named = Named::open(
             &args.files,

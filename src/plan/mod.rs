@@ -16,7 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use highwater::Window;
 
 use crate::json::{self, Raw};
-use crate::time::{Delay, Doubt, Duration, Time, TimeReader, Zone};
+use crate::time::{Delay, Doubt, Duration, Time, TimeFormat, TimeReader, Zone};
 use aggregates::{Aggregates, Need};
 pub use columns::Column;
 use columns::{Columns, RowCondition};
@@ -33,6 +33,8 @@ pub struct Plan {
     pub is_partial: bool,
     pub update_for: Duration,
     pub zone: Zone,
+    /// That of times without an offset.
+    pub input_zone: Zone,
     pub fields: WantedFields,
     pub filter: Filter,
     /// The numbers of the fields of `--key`, and of `--dedup`.
@@ -75,6 +77,7 @@ impl Plan {
             is_partial: false,
             update_for: options.update_for.unwrap_or_default(),
             zone,
+            input_zone: options.time.input_tz.unwrap_or(zone),
             filter: Filter::new(&options.filter, zone, &mut fields)?,
             keys,
             ids: fields.list(&options.dedup).context("--dedup")?,
@@ -151,7 +154,17 @@ impl Plan {
     }
 
     pub fn time_reader(&self) -> TimeReader {
-        TimeReader::new(self.options.time.time_format.as_ref(), self.zone)
+        TimeReader::new(self.options.time.time_format.as_ref(), self.input_zone)
+    }
+
+    /// For a run that is given no `--year`.
+    pub fn check_year(&self) -> Result<()> {
+        let format = self.options.time.time_format.as_ref();
+        ensure!(
+            !format.is_some_and(TimeFormat::lacks_year),
+            "--time-format does not give a whole time: it needs a year, or --year beside it"
+        );
+        Ok(())
     }
 
     pub fn max_delay(&self) -> Option<Duration> {

@@ -134,10 +134,13 @@ pub struct TimeOptions {
     #[arg(long, value_name = "FORMAT")]
     pub time_format: Option<TimeFormat>,
 
-    /// The time zone of windows, of rows, and of times without an offset, like Europe/Vienna
-    /// [default: UTC]
+    /// The time zone of windows and rows, like Europe/Vienna [default: UTC]
     #[arg(long, value_name = "ZONE")]
     pub tz: Option<Zone>,
+
+    /// The time zone of times that have no offset [default: that of --tz]
+    #[arg(long, value_name = "ZONE")]
+    pub input_tz: Option<Zone>,
 }
 
 fn agg_help() -> String {

@@ -36,6 +36,7 @@ impl Options {
             ("offset" | "update_for", _) => value != "0s",
             ("slide", _) => self.slide != self.size,
             ("fill", _) => self.rows.fill_for.is_none(),
+            ("input_tz", _) => self.time.input_tz != Some(self.time.tz.unwrap_or_default()),
             ("tz", _) => value != "UTC",
             _ => true,
         });

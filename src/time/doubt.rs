@@ -184,6 +184,7 @@ pub enum Unreadable {
     NotThePattern,
     ShortYear,
     NoYear,
+    OffsetWithoutYear,
     Skipped,
     ForeignLetters,
     FarFuture,
@@ -202,6 +203,7 @@ impl fmt::Display for Unreadable {
                 "has a year of under four digits; in --time-format, %y reads two"
             }
             Unreadable::NoYear => "has no year; give that of the first event with --year",
+            Unreadable::OffsetWithoutYear => "has a zone but no year; leave the zone out with --pattern, and give it with --input-tz",
             Unreadable::Skipped => "does not exist in the zone of --tz (or --input-tz): the clocks skip it",
             Unreadable::ForeignLetters => {
                 "has letters that the zone of --tz does not use; give its zone with --tz or --input-tz"

@@ -7,6 +7,8 @@ use super::{SECOND, Time};
 use crate::json::Decimal;
 
 const YEAR_1980: Time = Time(315_532_800 * SECOND);
+/// The years 1982 to 2064, as spreadsheets count their days.
+const SPREADSHEET_DAYS: std::ops::Range<i64> = 30_000..60_000;
 const YEAR_2201: Time = Time(7_289_654_400 * SECOND);
 
 /// The units, with the power of ten that turns each into microseconds.
@@ -58,7 +60,9 @@ fn whole_number(text: &[u8]) -> Option<i64> {
 }
 
 fn doubt_of_guess(time: Time, text: &[u8]) -> Option<Doubt> {
-    if time < YEAR_1980 {
+    if SPREADSHEET_DAYS.contains(&(time.0 / SECOND)) {
+        Some(Doubt::DayNumber)
+    } else if time < YEAR_1980 {
         Some(Doubt::EarlyEpoch)
     } else {
         (text.len() == 10 && spells_an_hour(time.0 / SECOND)).then_some(Doubt::SpellsAnHour)

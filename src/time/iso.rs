@@ -1,13 +1,10 @@
-//! RFC 3339, its common relatives and Apache's spelling. They are parsed by hand for speed, since
-//! nearly every event has one of them.
+//! Short cuts for RFC 3339, its nearest relatives and Apache's spelling, since nearly every event has
+//! one of them. Whatever they do not take is left to `spelling`.
 
 use chrono::NaiveDate;
 
+use super::spelling::MONTHS;
 use super::{DAY, HOUR, Local, MINUTE, SECOND, Time, Written};
-
-const MONTHS: [&[u8; 3]; 12] = [
-    b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec",
-];
 
 /// Remembers the last date, which the next event most likely shares.
 #[derive(Clone, Debug)]
@@ -45,15 +42,10 @@ impl IsoParser {
     pub fn parse(&mut self, text: &[u8]) -> Option<Written> {
         let (date, rest) = text.split_first_chunk()?;
         self.turn_to(date)?;
-        let (clock, rest) = match rest {
-            [b'T' | b't' | b' ', rest @ ..] => rest
-                .split_first_chunk()
-                .filter(|(clock, _)| clock[5] == b':'),
-            _ => None,
-        }
-        .map(|(clock, rest)| (*clock, rest))
-        .or_else(|| short_clock(rest))?;
-        self.at(clock, rest)
+        let ([b'T' | b' ', clock @ ..], rest): (&[u8; 9], _) = rest.split_first_chunk()? else {
+            return None;
+        };
+        self.at(*clock, rest)
     }
 
     /// Reads `17/May/2015:10:05:03 +0000`.
@@ -63,7 +55,10 @@ impl IsoParser {
         else {
             return None;
         };
-        let month = MONTHS.iter().position(|name| **name == [a, b, c])? as u8 + 1;
+        let month = MONTHS
+            .iter()
+            .position(|name| name.as_bytes()[..3] == [a, b, c])? as u8
+            + 1;
         let [m1, m2] = [b'0' + month / 10, b'0' + month % 10];
         self.turn_to(&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])?;
         let (clock, rest) = rest.split_first_chunk()?;
@@ -82,31 +77,19 @@ impl IsoParser {
     #[inline(always)]
     fn at(&self, clock: [u8; 8], rest: &[u8]) -> Option<Written> {
         let (fraction, rest) = fraction(rest)?;
-        let end_of_day = || (clock == *b"24:00:00" && fraction == 0).then_some((24 * 60, 0));
-        let (minutes, second) = minutes_and_second(clock).or_else(end_of_day)?;
+        let (minutes, second) = minutes_and_second(clock)?;
         let offset = match rest {
             b"Z" => Some(0),
             b"" => None,
-            _ => Some(offset(rest).or_else(|| offset(without_additions(rest)?))?),
+            _ => Some(offset(rest)?),
         };
         let local = self.midnight + minutes * MINUTE + (second * SECOND + fraction).min(MINUTE - 1);
         Some(Written {
             local: Local(local),
             offset,
             leap: second == 60,
+            doubt: None,
         })
-    }
-}
-
-/// Fills in a clock time that is missing, or lacks its seconds.
-fn short_clock(text: &[u8]) -> Option<([u8; 8], &[u8])> {
-    match *text {
-        [] => Some((*b"00:00:00", text)),
-        [_, _, _, _, _, _, b'.' | b',', ..] => None,
-        [b'T' | b't' | b' ', h1, h2, colon, m1, m2, ref rest @ ..] => {
-            Some(([h1, h2, colon, m1, m2, b':', b'0', b'0'], rest))
-        }
-        _ => None,
     }
 }
 
@@ -165,8 +148,6 @@ fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
 
 fn offset(text: &[u8]) -> Option<i64> {
     let (sign, hours, minutes) = match *text.strip_prefix(b" ").unwrap_or(text) {
-        [b'Z' | b'z'] | [b'U', b'T', b'C'] | [b'G', b'M', b'T'] => return Some(0),
-        [sign, h1, h2] => (sign, pair(h1, h2, 23)?, 0),
         [sign, h1, h2, m1, m2] | [sign, h1, h2, b':', m1, m2] => {
             (sign, pair(h1, h2, 23)?, pair(m1, m2, 59)?)
         }
@@ -178,18 +159,4 @@ fn offset(text: &[u8]) -> Option<i64> {
         b'-' => Some(-size),
         _ => None,
     }
-}
-
-/// The offset in `+01:00[Europe/Paris]`, which is Java's, or in `+0200 CEST m=+0.1`, which is Go's.
-#[cold]
-fn without_additions(text: &[u8]) -> Option<&[u8]> {
-    let text = str::from_utf8(text).ok()?;
-    if let Some((offset, name)) = text.split_once('[') {
-        return name.ends_with(']').then_some(offset.as_bytes());
-    }
-    let mut words = text.strip_prefix(' ').unwrap_or(text).split(' ');
-    let offset = words.next().filter(|word| word.starts_with(['+', '-']))?;
-    // `AM` and `PM` would change the time, and are too short to name a zone.
-    let is_added = |word: &str| word.len() > 2 && !word.starts_with(|c: char| c.is_ascii_digit());
-    words.all(is_added).then_some(offset.as_bytes())
 }

@@ -7,6 +7,7 @@ mod epoch;
 mod iso;
 mod pattern;
 mod read;
+mod spelling;
 mod zone;
 
 use chrono::{DateTime, NaiveDateTime};
@@ -34,6 +35,8 @@ const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 const WEEK: i64 = 7 * DAY;
+/// Stands in for a year that is left out, and has every day that any year has.
+const LEAP_YEAR: i32 = 2000;
 
 /// What a clock shows, as microseconds since it showed the start of 1970.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +65,7 @@ pub struct Written {
     offset: Option<i64>,
     /// The second was 60; `local` is the last instant of second 59.
     leap: bool,
+    doubt: Option<Doubt>,
 }
 
 #[cfg(test)]

@@ -5,56 +5,63 @@ use std::iter::once;
 
 use anyhow::{Result, ensure};
 use chrono::format::{self, Fixed, Item, Numeric, Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, Timelike};
 
-use super::doubt::Unreadable;
+use super::doubt::{Doubt, Unreadable};
 use super::zone::Zone;
-use super::{DAY, Local, SECOND, Written};
+use super::{DAY, LEAP_YEAR, Local, SECOND, Written};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Pattern(Vec<Item<'static>>);
+pub struct Pattern {
+    items: Vec<Item<'static>>,
+    pub lacks_year: bool,
+}
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self> {
         // With `%.f`, a whole second may leave out its fraction and the dot.
         let items = StrftimeItems::new(&text.replace(".%f", "%.f")).parse_to_owned();
-        let pattern = Self(items.unwrap_or_default());
+        let mut pattern = Self {
+            items: items.unwrap_or_default(),
+            lacks_year: false,
+        };
         ensure!(
-            text.contains('%') && !pattern.0.is_empty(),
+            text.contains('%') && !pattern.items.is_empty(),
             "write s, ms, us, ns or a strftime pattern, like \"%d.%m.%Y %H:%M:%S\""
         );
         // The pattern is checked by writing a time with it and reading that back. Some directives
         // cannot be written, and a pattern with one is not checked.
         let mut sample = String::new();
         let written = DateTime::UNIX_EPOCH
-            .format_with_items(pattern.0.iter())
+            .format_with_items(pattern.items.iter())
             .write_to(&mut sample);
+        let is_whole = |it: &Self| written.is_err() || it.read(&sample, Zone::default()).is_ok();
+        pattern.lacks_year = !is_whole(&pattern);
         ensure!(
-            written.is_err() || pattern.read(&sample, Zone::default()).is_ok(),
-            "the pattern does not give a whole time: it needs a year, month and day, and %p with %I"
+            is_whole(&pattern),
+            "the pattern does not give a whole time: it needs a year (or --year), month and day, and %p with %I"
         );
         Ok(pattern)
     }
 
-    /// The spellings that are known without `--time-format`, and are too rare to read by hand.
-    pub fn built_in() -> [Self; 5] {
-        let of = |text| Self(StrftimeItems::new(text).collect());
-        [
-            Self(vec![Item::Fixed(Fixed::RFC2822)]),
-            of("%d/%b/%Y:%H:%M:%S%.f %z"),
-            of("%a, %d %b %Y %H:%M:%S %Z"),
-            of("%d %b %Y %H:%M:%S %Z"),
-            of("%a %b %e %H:%M:%S%.f %Y"),
-        ]
+    /// For the old forms of mail's dates, which have short years and the letters of US zones.
+    pub fn rfc_2822() -> Self {
+        Self {
+            items: vec![Item::Fixed(Fixed::RFC2822)],
+            lacks_year: false,
+        }
     }
 
     /// `zone` says what the letters of `%Z` mean.
     pub fn read(&self, text: &str, zone: Zone) -> Result<Written, Unreadable> {
         let mut parts = Parts::default();
-        let rest = (self.0.iter()).try_fold(text, |rest, item| parts.take(item, rest));
+        let rest = self
+            .items
+            .iter()
+            .try_fold(text, |rest, item| parts.take(item, rest));
         let written = rest
             .filter(|rest| rest.is_empty())
-            .and_then(|_| parts.whole());
+            .and_then(|_| parts.whole(self.lacks_year));
         let mut written = written.ok_or(Unreadable::NotThePattern)?;
         // To chrono, the `24` of `03/04/24` is a good `%Y`: the year 24.
         let year = written.local.civil().year();
@@ -114,8 +121,16 @@ impl<'a> Parts<'a> {
     }
 
     /// A clock time, or its minutes, that the pattern leaves out count as zero.
-    fn whole(&mut self) -> Option<Written> {
+    fn whole(&mut self, lacks_year: bool) -> Option<Written> {
         let parsed = &mut self.parsed;
+        let date = match lacks_year {
+            true => Some(NaiveDate::from_ymd_opt(
+                LEAP_YEAR,
+                parsed.month()?,
+                parsed.day()?,
+            )?),
+            false => None,
+        };
         if parsed.timestamp().is_some() {
             parsed
                 .set_offset(parsed.offset().unwrap_or(0).into())
@@ -127,9 +142,12 @@ impl<'a> Parts<'a> {
             }
         }
         let offset = parsed.offset();
-        let civil = parsed
-            .to_naive_datetime_with_offset(offset.unwrap_or(0))
-            .ok()?;
+        let civil = match date {
+            Some(date) => date.and_time(parsed.to_naive_time().ok()?),
+            None => parsed
+                .to_naive_datetime_with_offset(offset.unwrap_or(0))
+                .ok()?,
+        };
         let leap = civil.nanosecond() >= 1_000_000_000;
         let mut local = Local::from(civil.with_nanosecond(civil.nanosecond().min(999_999_999))?);
         if self.is_hour_24 {
@@ -139,6 +157,7 @@ impl<'a> Parts<'a> {
             local,
             offset: offset.map(|seconds| i64::from(seconds) * SECOND),
             leap,
+            doubt: lacks_year.then_some(Doubt::NoYear),
         })
     }
 }

@@ -3,23 +3,18 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
 use anyhow::{Error, Result};
-use chrono::NaiveDateTime;
 
 use super::doubt::{Doubt, Reading, Unreadable};
-use super::epoch;
 use super::iso::IsoParser;
 use super::pattern::Pattern;
 use super::zone::{Shown, Zone};
-use super::{DAY, Local, MINUTE, Time, Written};
+use super::{DAY, MINUTE, Time, Written, epoch, spelling};
 use crate::json::Raw;
 
-/// Stands in for a year that is left out, and has every day that any year has.
-const LEAP_YEAR: i32 = 2000;
-
-static BUILT_IN: LazyLock<[Pattern; 5]> = LazyLock::new(Pattern::built_in);
+/// So much of a line is looked at for its time, and for what follows that.
+const LONGEST_TIME: usize = 96;
 
 /// What `--time-format` says.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,9 +45,8 @@ impl FromStr for TimeFormat {
 }
 
 impl TimeFormat {
-    /// How many words a time in this format has.
-    pub fn words(&self) -> usize {
-        self.text.split_whitespace().count()
+    pub fn lacks_year(&self) -> bool {
+        matches!(&self.kind, Kind::Pattern(pattern) if pattern.lacks_year)
     }
 }
 
@@ -65,6 +59,8 @@ impl fmt::Display for TimeFormat {
 #[derive(Clone, Debug)]
 pub struct TimeReader {
     format: Option<Kind>,
+    /// How many words a time in that format has.
+    words: Option<usize>,
     zone: Zone,
     range: RangeInclusive<Time>,
     iso: IsoParser,
@@ -75,6 +71,7 @@ impl TimeReader {
     pub fn new(format: Option<&TimeFormat>, zone: Zone) -> Self {
         Self {
             format: format.map(|format| format.kind.clone()),
+            words: format.map(|format| format.text.split_whitespace().count()),
             zone,
             range: zone.range(),
             iso: IsoParser::default(),
@@ -99,6 +96,24 @@ impl TimeReader {
             self.read_other(text),
             Ok(_) | Err(Unreadable::NoYear | Unreadable::Skipped)
         )
+    }
+
+    /// The length of the time that a line begins with, and of that with any colon or comma after it.
+    /// There is a doubt if the time may go on in what follows.
+    pub fn leading(&mut self, line: &[u8]) -> Option<(usize, usize, Option<Doubt>)> {
+        let Some(words) = self.words else {
+            let start = line[..line.len().min(LONGEST_TIME)].utf8_chunks().next()?;
+            let (len, doubt) = spelling::leading(start.valid(), self.zone)?;
+            return Some((len, len, doubt));
+        };
+        let ends_a_word = |at: usize| {
+            line.get(at)
+                .is_none_or(|it| it.is_ascii_whitespace() || *it == 0x1b)
+        };
+        let mut ends = (1..=line.len()).filter(|&at| ends_a_word(at) && !ends_a_word(at - 1));
+        let end = ends.nth(words - 1).unwrap_or(line.len());
+        let len = end - usize::from(matches!(line[..end], [.., b':' | b',']));
+        self.is_time(&line[..len]).then_some((len, end, None))
     }
 
     #[inline(always)]
@@ -152,53 +167,17 @@ impl TimeReader {
         if let Some(reading) = epoch::read(text, shift) {
             return reading;
         }
-        let written = match self.iso.parse(text) {
-            Some(written) => written,
-            None => match self.without_year(as_str()) {
-                Some(reading) => return reading,
-                None => self.rare_spelling(as_str())?,
-            },
-        };
-        self.in_zone(written)
-    }
-
-    /// `None` unless it is spelled as syslog does.
-    fn without_year(&self, text: &str) -> Option<Result<Reading, Unreadable>> {
-        let civil =
-            NaiveDateTime::parse_from_str(&format!("{LEAP_YEAR} {text}"), "%Y %b %e %H:%M:%S%.f")
-                .ok()?;
-        let reading = Reading {
-            time: Time(Local::from(civil).0),
-            doubt: Some(Doubt::NoYear),
-        };
-        Some(
-            self.year_is_optional
-                .then_some(reading)
-                .ok_or(Unreadable::NoYear),
-        )
-    }
-
-    fn rare_spelling(&mut self, text: &str) -> Result<Written, Unreadable> {
-        if let Some((clock, letters)) = text.rsplit_once(' ')
-            && letters.len() > 2
-            && letters.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && let Some(written @ Written { offset: None, .. }) = self.iso.parse(clock.as_bytes())
-        {
-            let offset = self.zone.offset_named(letters, written.local);
-            let offset = Some(offset.ok_or(Unreadable::ForeignLetters)?);
-            return Ok(Written { offset, ..written });
-        }
-        let mut results = BUILT_IN.iter().map(|pattern| pattern.read(text, self.zone));
-        let matched = results.find(|result| !matches!(result, Err(Unreadable::NotThePattern)));
-        matched.unwrap_or(Err(Unreadable::Unknown))
+        let as_in_mail = |why| Pattern::rfc_2822().read(as_str(), self.zone).or(Err(why));
+        self.in_zone(spelling::whole(as_str(), self.zone).or_else(as_in_mail)?)
     }
 
     #[inline(always)]
     fn in_zone(&self, written: Written) -> Result<Reading, Unreadable> {
         let (time, doubt) = match written.offset {
-            Some(offset) => (Time(written.local.0 - offset), None),
+            _ if written.doubt == Some(Doubt::NoYear) => return self.without_year(written),
+            Some(offset) => (Time(written.local.0 - offset), written.doubt),
             None => match self.zone.when(written.local) {
-                Shown::Once(time) => (time, None),
+                Shown::Once(time) => (time, written.doubt),
                 Shown::Twice(earlier, _) => (earlier, Some(Doubt::RepeatedHour)),
                 Shown::Skipped(_) => return Err(Unreadable::Skipped),
             },
@@ -208,5 +187,21 @@ impl TimeReader {
             return Err(Unreadable::Unknown);
         }
         Ok(Reading { time, doubt })
+    }
+
+    /// The time stays what the zone's clocks show, until a timeline gives it a year.
+    #[cold]
+    fn without_year(&self, written: Written) -> Result<Reading, Unreadable> {
+        // Whether the clocks had that offset cannot be told without the year.
+        if written
+            .offset
+            .is_some_and(|offset| offset != 0 || !self.zone.is_utc())
+        {
+            return Err(Unreadable::OffsetWithoutYear);
+        }
+        let (time, doubt) = (Time(written.local.0), written.doubt);
+        self.year_is_optional
+            .then_some(Reading { time, doubt })
+            .ok_or(Unreadable::NoYear)
     }
 }

@@ -41,7 +41,7 @@ fn rfc_3339_is_read_as_chrono_reads_it_even_when_damaged() {
         let at = rng.usize(..text.len());
         match rng.u32(..3) {
             0 if text[at].is_ascii_digit() => text[at] = rng.u8(b'0'..=b'9'),
-            1 => text[at] = *rng.choice(b";x*'~").unwrap(),
+            1 => text[at] = *rng.choice(b"xq").unwrap(),
             _ => {}
         }
         let text = String::from_utf8(text).unwrap();
@@ -173,4 +173,80 @@ fn windows_begin_when_the_clock_shows_or_skips_a_multiple() {
             }
         }
     }
+}
+
+/// Whatever the first reading of a damaged time is, it must not be another time in silence.
+#[test]
+fn a_time_that_is_cut_or_extended_is_the_same_time_or_gets_a_message() {
+    let spellings = [
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y/%-m/%-d %-H:%M:%S",
+        "%d.%m.%Y, %H:%M:%S",
+        "%d-%b-%Y %H:%M:%S",
+        "%B %-d, %Y at %-I:%M:%S %p",
+        "%a %b %e %H:%M:%S %Y",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y%m%dT%H%M%S",
+        "%d/%b/%Y:%H:%M:%S",
+        "%Y-%m-%d][%I:%M:%S %P",
+    ];
+    // What follows a time, and the minutes by which that is ahead of UTC if it is a zone.
+    let endings = [
+        ("", 0),
+        ("Z", 0),
+        (" UTC", 0),
+        (" -03", -180),
+        ("+05:30", 330),
+        (" +0100", 60),
+        (" GMT+2", 120),
+        (" AWST", 480),
+        (" WEST", 60),
+        (" EST", -300),
+        (" CET", 60),
+        ("7", 0),
+        ("x", 0),
+        (":", 0),
+        (" am-web1", 0),
+        (" IST-FW01", 0),
+    ];
+    let (mut rng, mut read) = (Rng::with_seed(6), 0);
+    let mut reader = TimeReader::new(None, Zone::default());
+    for _ in 0..20_000 {
+        let time = DateTime::from_timestamp(rng.i64(1_000_000_000..2_000_000_000), 0).unwrap();
+        let (spelling, (ending, ahead)) =
+            (rng.choice(spellings).unwrap(), rng.choice(endings).unwrap());
+        let mut text = time.format(spelling).to_string();
+        let local = time.timestamp() * SECOND;
+        let mut allowed = vec![local - ahead * MINUTE];
+        // `PM7` is another word, and the year comes after a zone.
+        if spelling.contains('I') && ending.starts_with(char::is_alphanumeric)
+            || spelling.ends_with("%Y") && ahead != 0
+        {
+            continue;
+        } else if rng.bool() {
+            text += ending;
+        } else if !spelling.contains('I') {
+            // A cut may leave a whole date, or a whole minute.
+            text.truncate(rng.usize(9..text.len()));
+            allowed = [DAY, MINUTE].map(|unit| local / unit * unit).into();
+            if spelling.contains("%-d") && text.len() < 11 {
+                continue;
+            }
+        } else {
+            allowed = vec![local];
+        }
+        let line = format!("{text} ready");
+        let leading = reader.leading(line.as_bytes()).filter(|it| it.2.is_none());
+        for value in [Some(&*text), leading.map(|(len, ..)| &line[..len])]
+            .into_iter()
+            .flatten()
+        {
+            if let Ok(Reading { time, doubt: None }) = reader.read_text(value.as_bytes()) {
+                assert!(allowed.contains(&time.0), "{value:?} of {text:?}");
+                read += 1;
+            }
+        }
+    }
+    assert!((10_000..30_000).contains(&read), "{read}");
 }

@@ -88,6 +88,7 @@ mod state {
 /// Times, durations, calendars and zones.
 mod time {
     mod formats_and_calendar;
+    mod whole_or_not_at_all;
     mod zones;
 }
 

@@ -1,50 +1,31 @@
 //! Lines of text that begin with a time, and the groups of `--pattern` in them.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::bytes::{CaptureLocations, Regex};
 
 use super::{Malformed, Name};
 use crate::decode::options::Context;
-use crate::time::TimeReader;
+use crate::time::{Doubt, TimeReader};
 
 const TIME: usize = 0;
 const MESSAGE: usize = 1;
 
-/// What syslog puts before the time: a priority, and perhaps a version.
-static PRIORITY: LazyLock<Regex> = LazyLock::new(|| regex(r"^<\d{1,3}>(\d{1,2} )?"));
-
-/// The abbreviations of common zones. They are read as part of the time; otherwise the time would
-/// wrongly be taken to be in the zone of `--tz`.
-const ZONES: &str = "[CE]ES?T|[ECMP][SD]T|[BIJK]ST|MSK|(AE|NZ)[SD]T";
-
-/// Matches the time at the start of a line, and leaves it to the [`TimeReader`] to check it. It
-/// also matches endings that the reader refuses, such as `PM`, because the time would be misread
-/// without them.
-static LEADING_TIME: LazyLock<Regex> = LazyLock::new(|| {
-    let after = format!(r"Z|[+-]\d\d(:?\d\d)?| ([+-]\d\d:?\d\d|[AP]M|[ap]m|{ZONES})\b");
-    let clock = format!(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?({after})?");
-    let date = r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{4}";
-    let numeric = format!(r"({date})([-T_:,;|\s]+{clock}|[T_]\d\S*)?");
-    let day_first = format!(r"(\w{{3}}, )?\d\d?[ /]\w{{3}}[ /]\d{{4}}[ :]{clock}");
-    let month_first = format!(r"\w{{3}} \w{{3}} +\d\d? {clock} \d{{4}}|\w{{3}} +\d\d? {clock}");
-    regex(&format!(r"^({numeric}|{day_first}|{month_first})"))
+/// What may stand before a time: syslog's priority and version, and a terminal's colours.
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)^(<\d{1,3}>(\d{1,2} )?)?(\x1b\[[\d;]*m)*").expect("the pattern is valid")
 });
-
-fn regex(ascii: &str) -> Regex {
-    Regex::new(&format!("(?-u){ascii}")).expect("the pattern is valid")
-}
 
 #[derive(Clone, Debug)]
 pub struct Text {
     pub columns: Vec<String>,
-    pub doubt: Option<crate::time::Doubt>,
+    /// About the time of the last line.
+    pub doubt: Option<Doubt>,
     /// The pattern, room for its matches, and the column of each named group.
     pattern: Option<(Regex, CaptureLocations)>,
     groups: Vec<(usize, usize)>,
     times: TimeReader,
-    /// How many words a time has, if `--time-format` says what it looks like.
-    words: Option<usize>,
 }
 
 impl Text {
@@ -68,12 +49,6 @@ impl Text {
                 .map(|it| (it.clone(), it.capture_locations())),
             groups,
             times: options.time_reader(plan),
-            words: plan
-                .options
-                .time
-                .time_format
-                .as_ref()
-                .map(|format| format.words()),
         }
     }
 
@@ -89,12 +64,14 @@ impl Text {
 
         let mut has_time = leading.is_some();
         if let Some((pattern, found)) = &mut self.pattern
-            && pattern.captures_read(found, line).is_some()
+            && (pattern.captures_read(found, &as_utf8(line)).is_some()
+                || !line.is_ascii() && pattern.captures_read(found, line).is_some())
         {
             for &(group, column) in &self.groups {
                 if let Some((start, end)) = found.get(group) {
                     visit(Name::Column(column), &line[start..end]);
                     has_time |= column == TIME;
+                    self.doubt.take_if(|_| column == TIME);
                 }
             }
         }
@@ -105,44 +82,48 @@ impl Text {
 
     /// The time, and what comes after it.
     fn leading_time<'a>(&mut self, line: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-        let line = &line[PRIORITY.find(line).map_or(0, |found| found.end())..];
-        if let Some(inside) = line.strip_prefix(b"[") {
-            let end = memchr::memchr(b']', inside)?;
-            let is_time = self.words.is_some() || LEADING_TIME.is_match(inside);
-            return is_time.then(|| (&inside[..end], &inside[end + 1..]));
+        self.doubt = None;
+        let line = after_prefix(line);
+        let bracketed = line.strip_prefix(b"[").map(after_prefix);
+        let start = bracketed.unwrap_or(line);
+        let found = self.times.leading(start);
+        if bracketed.is_some()
+            && let Some(close) = memchr::memchr(b']', start)
+                .filter(|close| found.is_none_or(|(len, ..)| len < *close))
+            && self.times.is_time(&start[..close])
+        {
+            return Some((&start[..close], &start[close + 1..]));
         }
-        let end = match self.words {
-            Some(words) => {
-                // A colon or comma after the time belongs to neither it nor the message.
-                let time = &line[..end_of_words(line, words)];
-                let len = time.len() - usize::from(matches!(time, [.., b':' | b',']));
-                return Some((&time[..len], &line[time.len()..]))
-                    .filter(|_| self.times.is_time(&time[..len]));
-            }
-            None => LEADING_TIME.find(line)?.end(),
-        };
-        Some(line.split_at(end + self.zone_letters(line, end)))
-    }
-
-    /// The length of the ` UTC` or ` CEST` that may follow a time without an offset.
-    fn zone_letters(&mut self, line: &[u8], end: usize) -> usize {
-        let len = end_of_words(&line[end..], 1);
-        let may_be = matches!(line[end..end + len], [b' ', b'A'..=b'Z', .., b'T' | b'C'] if (4..=6).contains(&len));
-        let has_offset = line[..end]
-            .iter()
-            .rev()
-            .take(6)
-            .any(|byte| b"Z+-".contains(byte));
-        if may_be && !has_offset && self.times.is_time(&line[..end + len]) {
-            len
-        } else {
-            0
-        }
+        let (len, end, doubt) = found?;
+        self.doubt = doubt;
+        let rest = after_colours(&start[end..]);
+        let closed = rest.strip_prefix(b"]").filter(|_| bracketed.is_some());
+        Some((&start[..len], closed.map_or(rest, after_colours)))
     }
 }
 
-fn end_of_words(text: &[u8], count: usize) -> usize {
-    let is_space = |at: usize| text.get(at).is_none_or(u8::is_ascii_whitespace);
-    let mut ends = (1..=text.len()).filter(|&at| is_space(at) && !is_space(at - 1));
-    ends.nth(count - 1).unwrap_or(text.len())
+fn after_prefix(line: &[u8]) -> &[u8] {
+    match line {
+        [b'<' | 0x1b, ..] => &line[PREFIX.find(line).map_or(0, |found| found.end())..],
+        _ => line,
+    }
+}
+
+fn after_colours(text: &[u8]) -> &[u8] {
+    if text.starts_with(b"\x1b") {
+        after_prefix(text)
+    } else {
+        text
+    }
+}
+
+/// The line with a letter for each byte that is not UTF-8, which `.` and `\S` would not match.
+fn as_utf8(line: &[u8]) -> Cow<'_, [u8]> {
+    if str::from_utf8(line).is_ok() {
+        return line.into();
+    }
+    let chunks = line.utf8_chunks();
+    chunks
+        .flat_map(|it| it.valid().bytes().chain(it.invalid().iter().map(|_| b'x')))
+        .collect()
 }

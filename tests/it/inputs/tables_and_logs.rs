@@ -69,9 +69,8 @@ fn what_cannot_be_read_names_the_option_that_helps() {
         (table.as_bytes(), "--time-format"),
         (b"t,v\n1705312800,1\n", "name the time field with --time"),
         (b"Jan 15 10:00:00 host up\n", "--year"),
-        (b"2024-01-15 10:00:00 PM up\n", "--time-format"),
-        (b"2024-01-15_10-00-00 up\n", "--time-format"),
-        (b"2024-01-15 - 10:00:00 up\n", "--time-format"),
+        (b"2024-01-15 10:00:00x up\n", "--time-format"),
+        (b"03/04/2024 10:00:00 up\n", "--time-format"),
         (b"2024-01-15 10:00:00 CET up\n", "--tz"),
         (&utf16, "--encoding utf-16le"),
     ] {
