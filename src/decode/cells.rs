@@ -145,6 +145,15 @@ impl Cells {
                 |name, cell| values.take(name, cell),
             )
             .map_err(Rejection::Malformed)?;
+        if values.commas == Commas::Fraction && line.contains(&b',') {
+            let has_comma = |cell: &[u8]| {
+                matches!(
+                    Commas::Fraction.respell(cell.trim_ascii(), false),
+                    Some((Spelling::Comma, _))
+                )
+            };
+            values.spellings.has_comma = line.split(|byte| b";\"".contains(byte)).any(has_comma);
+        }
         if let Some(slot) = values.not_utf8 {
             return Err(Rejection::NotUtf8(values.slots[slot].name.clone()));
         }
@@ -201,10 +210,8 @@ impl Values {
     fn store_respelled(&mut self, slot: usize, cell: &[u8]) {
         let bit = self.slots[slot].number_bit;
         let respelled = self.commas.respell(cell, bit != 0);
-        match (self.commas, &respelled) {
-            (Commas::Fraction, Some((Spelling::Comma, _))) => self.spellings.with_comma |= bit,
-            (Commas::Fraction, Some((Spelling::Dot, _))) => self.spellings.with_dot |= bit,
-            _ => {}
+        if let (Commas::Fraction, Some((Spelling::Dot, _))) = (self.commas, &respelled) {
+            self.spellings.with_dot |= bit;
         }
         self.store(slot, respelled.as_ref().map_or(cell, |(_, number)| number));
     }
@@ -218,7 +225,10 @@ impl Values {
             time_part,
             ..
         } = self.slots[slot];
-        if let Some(part) = time_part {
+        // Of two keys with the name of the time, the first is the logger's own.
+        if let Some(part) =
+            time_part.filter(|part| slot < self.first_key || self.times[*part].is_empty())
+        {
             self.times[part].clear();
             self.times[part].extend_from_slice(cell);
         }

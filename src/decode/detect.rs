@@ -152,7 +152,12 @@ impl Detector<'_> {
             return Some(self.layout(*format).into());
         }
         let table = self.table();
-        let table = table.filter(|table| text.timed == 0 || 2 * table.timed_lines > text.timed);
+        // Rows whose times cannot be read may still begin with a date, as lines of text do.
+        let is_named = |it: &TableGuess| {
+            it.evidence == Evidence::Name && it.has_names && 2 * it.full_rows > text.timed
+        };
+        let table =
+            table.filter(|it| text.timed == 0 || 2 * it.timed_lines > text.timed || is_named(it));
         if text.timed > 0 && table.is_none() {
             return Some(self.layout(Format::Text).into());
         }

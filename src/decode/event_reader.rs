@@ -14,7 +14,7 @@ use super::framing::Framing;
 use super::layout::Layout;
 use super::options::{Context, Format};
 use super::reader::FrameReader;
-use super::sample::{More, SAMPLE_LINES};
+use super::sample::{More, SAMPLE_LINES, binary_kind};
 use crate::io::buffer::Buffer;
 use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::time::Timeline;
@@ -102,6 +102,8 @@ pub struct EventReader {
     /// Its layout is the one from before this text.
     position: Position,
     spellings: Spellings,
+    /// What kind of file it is, if it begins with bytes that are not text.
+    binary: Option<&'static str>,
     /// What there is to say about the text, for the caller to take.
     pub notices: Vec<String>,
 }
@@ -150,7 +152,7 @@ impl Decoding {
         context: Context,
         sink: &mut impl Sink,
     ) -> Result<bool> {
-        let zone = context.plan.zone;
+        let zone = context.plan.input_zone;
         while let Some([start, text_end, end]) = self.line_read_ahead() {
             let event = self.block.events.get(self.next_event, timeline, zone);
             (self.cursor, self.next_event) = (end, self.next_event + 1);
@@ -188,6 +190,7 @@ impl EventReader {
             },
             position,
             spellings: Spellings::default(),
+            binary: None,
             notices: Vec::new(),
         }
     }
@@ -228,11 +231,25 @@ impl EventReader {
     }
 
     /// Why whole lines are held back, if any are.
-    pub fn holdup(&self) -> Option<String> {
+    pub fn holdup(&self, context: Context) -> Option<String> {
         match &self.stage {
-            Stage::Sampling(bytes) => bytes.trim_ascii_start().contains(&b'\n').then(|| {
-                "its format is not clear yet, so its lines wait for more; --input names it".into()
-            }),
+            Stage::Sampling(bytes) => {
+                bytes
+                    .trim_ascii_start()
+                    .contains(&b'\n')
+                    .then(|| {
+                        match context.options.format() {
+                    Some(_) => {
+                        "its header is not clear yet, so its lines wait for a row with a time"
+                            .into()
+                    }
+                    None => {
+                        "its format is not clear yet, so its lines wait for more; --input names it"
+                            .into()
+                    }
+                }
+                    })
+            }
             Stage::Decoding(decoding) => decoding.framer.holdup(),
         }
     }
@@ -308,6 +325,7 @@ impl EventReader {
             position.place = Place::at_line(offset + body.offset, line + body.line - 1);
         }
         let mut decoding = Decoding::new(detected.layout, position.place, context);
+        self.binary = binary_kind(sample);
         decoding.block.bytes = take(sample).into();
         decoding.cursor = detected.body.map_or(0, |body| body.offset as usize);
         self.notices.extend(detected.notice);
@@ -351,9 +369,13 @@ impl EventReader {
             let (layout, spellings) = (frames.layout(), framed.spellings);
             let wants_more = match read {
                 None => true,
-                Some(Err(why)) => sink.rejected(&frame, why, layout).map(|()| true)?,
+                Some(Err(why)) => {
+                    let binary = self.binary.filter(|_| layout.time.is_none());
+                    sink.rejected(&frame, binary.map_or(why, Rejection::Binary), layout)?;
+                    true
+                }
                 Some(Ok(())) => sink.event(Read {
-                    event: framed.get(0, &mut position.timeline, context.plan.zone),
+                    event: framed.get(0, &mut position.timeline, context.plan.input_zone),
                     text: &frame.bytes,
                     line: frame.line,
                     layout,
@@ -372,7 +394,7 @@ impl EventReader {
         self.spellings.add(more);
         if let Some(field) = self.spellings.mixed_field().filter(|_| !was_mixed) {
             self.notices.push(format!(
-                "`{}` has numbers like 0,25 and like 1.234, whose dot is taken as a decimal point; \
+                "it has numbers like 0,25, and `{}` one like 1.234, whose dot is taken as a decimal point; \
                  with --decimal-comma it groups thousands",
                 context.plan.fields[field]
             ));

@@ -156,23 +156,22 @@ pub struct Events {
     pub spellings: Spellings,
 }
 
-/// The numeric fields that have had a number like `0,25`, and those that have had one like `1.234`,
-/// as bits. A field with both is probably being misread.
+/// Whether any cell has had a number like `0,25`, and as bits the numeric fields that have had one
+/// like `1.234`. In a table with both, those are probably being misread.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spellings {
-    pub with_comma: u64,
+    pub has_comma: bool,
     pub with_dot: u64,
 }
 
 impl Spellings {
     pub fn add(&mut self, other: Spellings) {
-        self.with_comma |= other.with_comma;
+        self.has_comma |= other.has_comma;
         self.with_dot |= other.with_dot;
     }
 
     pub fn mixed_field(self) -> Option<usize> {
-        Some((self.with_comma & self.with_dot).trailing_zeros() as usize)
-            .filter(|field| *field < 64)
+        (self.has_comma && self.with_dot != 0).then(|| self.with_dot.trailing_zeros() as usize)
     }
 }
 

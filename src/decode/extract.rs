@@ -174,26 +174,23 @@ fn push_converted(value: Raw, need: Need, events: &mut Events) -> bool {
 }
 
 fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
-    let mut written = |write: fn(&mut Vec<u8>, Raw)| {
+    let mut written = |write: &dyn Fn(&mut Vec<u8>)| {
         let start = bytes.len();
-        write(bytes, value);
+        write(bytes);
         At::end_of(bytes, bytes.len() - start)
     };
     match need {
         _ if is_absent(value) => Value::Absent,
-        Need::Number => match Number::parse(&value.unquoted()) {
-            Some(number) => Value::narrow(number).unwrap_or_else(|| {
-                Value::Wide(written(|out, value| {
-                    out.extend_from_slice(&value.unquoted())
-                }))
-            }),
+        Need::Number => match Number::parse_amount(&value.unquoted()) {
+            Some(number) => Value::narrow(number)
+                .unwrap_or_else(|| Value::Wide(written(&|out| number.write(out)))),
             None => match seconds_in_event(&value.unquoted()) {
                 Some(seconds) => Value::Seconds(seconds),
-                None => Value::Bad(written(|out, value| out.extend_from_slice(value.bytes))),
+                None => Value::Bad(written(&|out| out.extend_from_slice(value.bytes))),
             },
         },
         Need::Presence => Value::Present,
-        Need::Json => Value::Bytes(written(json::write_compact)),
-        Need::Key => Value::Bytes(written(key::encode)),
+        Need::Json => Value::Bytes(written(&|out| json::write_compact(out, value))),
+        Need::Key => Value::Bytes(written(&|out| key::encode(out, value))),
     }
 }

@@ -32,7 +32,7 @@ pub struct TableGuess {
     pub timed_lines: usize,
     width: usize,
     /// How many rows below the header have as many cells as it has.
-    full_rows: usize,
+    pub full_rows: usize,
 }
 
 /// Why a row is taken for the header. The later reasons are stronger.

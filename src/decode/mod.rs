@@ -19,7 +19,7 @@ pub mod options;
 pub mod reader;
 pub mod sample;
 pub mod time_field;
-mod typing;
+pub mod typing;
 
 use crate::json::Failure;
 
@@ -33,6 +33,8 @@ pub enum Rejection {
     NotUtf8(String),
     /// It seems to be UTF-16 without a byte order mark.
     Utf16,
+    /// The input is this kind of file, and not text.
+    Binary(&'static str),
     TooLong,
     /// It lacks this field; `None` while no time field is known.
     NoTime(Option<String>),

@@ -80,3 +80,16 @@ fn begins_an_object(line: &[u8]) -> bool {
         [next, ..] => b"\"}".contains(next),
     })
 }
+
+/// What a file is that begins with these bytes, unless it is text.
+pub fn binary_kind(start: &[u8]) -> Option<&'static str> {
+    let start = &start[..start.len().min(4096)];
+    let is_control = |byte: &&u8| matches!(byte, 1..=8 | 14..=26 | 28..=31);
+    match start {
+        [b'P', b'A', b'R', b'1', ..0x20, ..] => Some("a Parquet file"),
+        [b'O', b'b', b'j', 1, ..] => Some("an Avro file"),
+        _ if start.starts_with(b"SQLite format 3\0") => Some("an SQLite database"),
+        _ => (start.iter().filter(is_control).count() > 3 + start.len() / 100)
+            .then_some("binary data"),
+    }
+}

@@ -82,6 +82,7 @@ impl Commas {
         let (first, mut rest) = split_digits(
             cell.strip_prefix(b"-")
                 .or(cell.strip_prefix(b"+"))
+                .or(cell.strip_prefix("−".as_bytes()))
                 .unwrap_or(cell),
         );
         let mut is_grouped = false;

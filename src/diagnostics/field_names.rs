@@ -78,14 +78,20 @@ impl FieldNames {
     pub fn nearest(&self, wanted: &str) -> Option<&String> {
         let wanted = wanted.to_lowercase();
         let distance = |name: &str| 2 * strsim::osa_distance(name, &wanted);
-        self.all.iter().min_by_key(|name| {
+        let measure = |name: &&String| {
             let name = name.to_lowercase();
             let last_part = name.rsplit('.').next().unwrap_or(&name);
             let start: String = name.chars().take(wanted.chars().count()).collect();
             distance(&name)
                 .min(distance(last_part) + 1)
                 .min(distance(&start) + 3)
-        })
+        };
+        // A third of the letters may be wrong.
+        let limit = 2 * (wanted.chars().count() / 3) + 1;
+        self.all
+            .iter()
+            .min_by_key(measure)
+            .filter(|name| measure(name) <= limit.max(3))
     }
 }
 

@@ -4,6 +4,7 @@ use std::mem::{replace, take};
 
 use super::field_names::FieldNames;
 use crate::decode::events::{Event, Value};
+use crate::decode::typing::Commas;
 use crate::json::{Object, Raw, presence_bit};
 use crate::plan::Plan;
 use crate::stream::{Fate, MOST_EMPTY_WINDOWS, Remarks, Stream};
@@ -21,6 +22,8 @@ pub struct Warnings {
     told_of_units: Vec<bool>,
     told_of_mismatch: bool,
     told_of_rows: Remarks,
+    /// Whether `--decimal-comma` would change how the current event is read.
+    pub may_take_commas: bool,
 }
 
 impl Warnings {
@@ -37,6 +40,7 @@ impl Warnings {
             told_of_units: vec![false; plan.fields.len()],
             told_of_mismatch: false,
             told_of_rows: Remarks::default(),
+            may_take_commas: false,
         }
     }
 
@@ -89,7 +93,7 @@ impl Warnings {
         }
         for (input, text) in event.bad_values() {
             if !replace(&mut self.bad_inputs[input], true) {
-                let what = describe_bad_value(plan, input, text);
+                let what = self.describe_bad_value(plan, input, text);
                 warnings.push(format!("{what}; such values are passed over and counted"));
             }
         }
@@ -112,6 +116,18 @@ impl Warnings {
         Some(format!("read as {}, {why}", plan.zone.show(time)))
     }
 
+    pub fn describe_bad_value(&self, plan: &Plan, input: usize, json: &[u8]) -> String {
+        let advice = match Commas::FractionWithGroups.respell(&Raw::new(json).unquoted(), true) {
+            Some(_) if self.may_take_commas => {
+                " (--decimal-comma reads a comma as the decimal point)"
+            }
+            _ => "",
+        };
+        let field = plan.aggregates.inputs[input].field;
+        let (name, value) = (field.map_or("", |field| &plan.fields[field]), excerpt(json));
+        format!("`{name}` is {value}, which is not a finite number{advice}")
+    }
+
     /// Names the fields that no event has had so far.
     pub fn missing_fields(&mut self, plan: &Plan) -> Vec<String> {
         let unseen = if self.events == 0 {
@@ -125,18 +141,17 @@ impl Warnings {
             .collect();
         missing.sort();
         let warning = |field: &String| {
-            let nearest = self.names.nearest(field);
-            let hint =
-                nearest.map(|name| format!("; the nearest is `{name}`, of: {}", self.names.list()));
+            let hint = match self.names.nearest(field) {
+                Some(name) if name == field => "; it is there, but always empty".into(),
+                Some(name) => format!("; the nearest is `{name}`, of: {}", self.names.list()),
+                None => format!("; they have: {}", self.names.list()),
+            };
             let condition = if field.contains(" if ") {
                 "; after a field, a condition needs a comparison, like `if error = true`"
             } else {
                 ""
             };
-            format!(
-                "no event had the field `{field}`{condition}{}",
-                hint.unwrap_or_default()
-            )
+            format!("no event had the field `{field}`{condition}{hint}")
         };
         missing.into_iter().map(warning).collect()
     }
@@ -158,7 +173,14 @@ impl Warnings {
         }
         if let (None, Some((aggregate, time))) = (told.reset, now.reset) {
             warnings.push(format!(
-                "the counter of `{}` fell by more than a tenth at {}; such a fall is taken as a reset to 0",
+                "the counter of `{}` fell by more than a tenth at {}; such a fall is taken as a reset to 0, and --where can drop a meter's false zeros",
+                name(aggregate),
+                plan.zone.show(time)
+            ));
+        }
+        if let (None, Some((aggregate, time))) = (told.fall, now.fall) {
+            warnings.push(format!(
+                "the counter of `{}` fell a little at {}; such a fall lowers the increase",
                 name(aggregate),
                 plan.zone.show(time)
             ));
@@ -183,17 +205,4 @@ impl Warnings {
 
 fn mismatch(name: &str) -> String {
     format!("a test of `{name}` fails because it compares a duration with a bare number")
-}
-
-pub fn describe_bad_value(plan: &Plan, input: usize, json: &[u8]) -> String {
-    let has_comma =
-        json.contains(&b',') && json.iter().all(|byte| b"\"+-.,0123456789".contains(byte));
-    let advice = if has_comma {
-        " (outside JSON, --decimal-comma reads a comma as the decimal point)"
-    } else {
-        ""
-    };
-    let field = plan.aggregates.inputs[input].field;
-    let (name, value) = (field.map_or("", |field| &plan.fields[field]), excerpt(json));
-    format!("`{name}` is {value}, which is not a finite number{advice}")
 }

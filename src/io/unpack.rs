@@ -1,10 +1,10 @@
 //! Turns bytes that may be compressed, or in another encoding, into UTF-8 text.
 
-use std::io::{self, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 
 use super::buffer::Buffer;
 
@@ -14,7 +14,7 @@ const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]
 const SIGNATURES: [(&[u8], Compression); 6] = [
     (b"\x1f\x8b", Compression::Gzip),
     (b"\x28\xb5\x2f\xfd", Compression::Zstd),
-    // `pzstd` begins with a frame that decoders skip.
+    // A frame that decoders skip, as `pzstd` begins with. The low four bits are free.
     (b"\x50\x2a\x4d\x18", Compression::Zstd),
     (b"\xfd7zXZ\0", Compression::Unsupported("xz")),
     (b"BZh", Compression::Unsupported("bzip2")),
@@ -36,6 +36,9 @@ enum Compression {
 fn compression(start: &[u8]) -> Option<Compression> {
     // The signature of bzip2 is letters, so only the block header after it tells it from text.
     let is_text = start.starts_with(b"BZh") && start.get(4..10) != Some(b"1AY&SY");
+    if let [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] = start {
+        return Some(Compression::Zstd);
+    }
     let found = SIGNATURES.iter().find(|(sign, _)| start.starts_with(sign));
     found.filter(|_| !is_text).map(|(_, found)| *found)
 }
@@ -62,7 +65,9 @@ pub fn text(source: impl Read + Send + 'static, fallback: Fallback) -> io::Resul
     let buffered = |source| BufReader::with_capacity(PACKED_CHUNK_LEN, source);
     let source: Reader = match found {
         None => source,
-        Some(Compression::Gzip) => Box::new(Named("gzip", MultiGzDecoder::new(buffered(source)))),
+        Some(Compression::Gzip) => {
+            Box::new(Named("gzip", Members(GzDecoder::new(buffered(source)))))
+        }
         Some(Compression::Zstd) => {
             Box::new(Named("zstd", zstd::Decoder::with_buffer(buffered(source))?))
         }
@@ -122,6 +127,31 @@ fn peek<T>(
     Ok((judge(&start), Box::new(Cursor::new(start).chain(source))))
 }
 
+/// The members of a gzip file. Tapes and archives pad it with zeros.
+struct Members(GzDecoder<BufReader<Reader>>);
+
+impl Read for Members {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let len = self.0.read(room)?;
+            if len > 0 || room.is_empty() {
+                return Ok(len);
+            }
+            let rest = self.0.get_mut();
+            match rest.fill_buf()? {
+                [] => return Ok(0),
+                [0, ..] => rest.consume(1),
+                _ => {
+                    self.0 = GzDecoder::new(std::mem::replace(
+                        rest,
+                        BufReader::new(Box::new(io::empty())),
+                    ))
+                }
+            }
+        }
+    }
+}
+
 /// A decompressor whose errors say what format it was reading.
 struct Named<R>(&'static str, R);
 
@@ -132,6 +162,9 @@ impl<R: Read> Read for Named<R> {
             let message = match error.kind() {
                 _ if error.raw_os_error().is_some() => return error,
                 ErrorKind::UnexpectedEof => format!("its {format} data is cut short"),
+                _ if error.to_string().contains("too much memory") => {
+                    "its zstd window is over 128 MiB; unpack it with `zstd -dc --long=31`".into()
+                }
                 _ => format!("its {format} data is damaged or unusable: {error}"),
             };
             io::Error::new(error.kind(), message)

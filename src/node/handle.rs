@@ -198,7 +198,9 @@ impl Node {
             .extract(&fields, fields.present(), time, &mut self.events);
         // The timeline moves on only if the event is taken.
         let mut timeline = self.timeline;
-        let event = self.events.get(0, &mut timeline, self.stream.plan().input_zone);
+        let event = self
+            .events
+            .get(0, &mut timeline, self.stream.plan().input_zone);
         let verdict = self.stream.add(&event, origin)?;
         self.timeline = timeline;
 

@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::decode::options::{Context, DecodeOptions};
 use crate::diagnostics::Usage;
+use crate::diagnostics::console::Console;
 use crate::io::identity::Identity;
 use crate::plan::Plan;
 use crate::plan::options::{Limits, up_to};
+use crate::render::Format;
 use crate::source::open::Named;
 use crate::time::Duration;
 
@@ -107,6 +109,17 @@ impl OutputArgs {
             Role::Rejects => self.rejects.as_deref(),
             Role::Stats => self.stats.as_deref(),
         }
+    }
+
+    /// The format of the rows. The name of their file does not choose it.
+    pub fn format(&self, given: Option<Format>, console: &Console) -> Format {
+        let extension = self.output.as_ref().and_then(|path| path.extension());
+        if given.is_none() && extension.is_some_and(|it| it.eq_ignore_ascii_case("csv")) {
+            console.warn(
+                "the rows are written as JSON, whatever their file is called; give --format csv",
+            );
+        }
+        given.unwrap_or_default()
     }
 
     /// Refuses an output that is also an input, another output, or one of `reserved`.

@@ -30,9 +30,9 @@ pub struct MergeArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default: jsonl]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
 
     /// The column that a chart draws [default: the first aggregate]
     #[arg(long, value_name = "COLUMN")]
@@ -44,7 +44,7 @@ pub struct MergeArgs {
 }
 
 pub fn run(args: MergeArgs) -> Result<()> {
-    if args.by.is_some() && args.format != Format::Chart {
+    if args.by.is_some() && args.format != Some(Format::Chart) {
         return Err(anyhow!("--by needs --format chart")).or_usage();
     }
     let console = Console::new(args.quiet);
@@ -75,7 +75,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
     let mut outputs = Outputs::open(
         &output,
         stream.plan(),
-        args.format,
+        output.format(args.format, &console),
         Target::default(),
         |_| 0,
     )?;

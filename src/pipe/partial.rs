@@ -32,7 +32,13 @@ const MOST_HELD: usize = 250_000;
 pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<ExitCode> {
     // Only the options that affect rows are written, so that the others may differ between shards.
     let mut settings = plan.options.to_settings();
-    for name in ["max_delay", "max_jump", "per_key", "time_format", "input_tz"] {
+    for name in [
+        "max_delay",
+        "max_jump",
+        "per_key",
+        "time_format",
+        "input_tz",
+    ] {
         settings.remove(name);
     }
     let options = serde_json::to_string(&settings)?;

@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 
 use super::args::{InputArgs, OutputArgs};
 use crate::decode::Rejection;
+use crate::decode::options::Format;
 use crate::decode::time_field::USUAL_NAMES;
 use crate::diagnostics::console::{Console, say};
 use crate::diagnostics::field_names::FieldNames;
@@ -33,6 +34,7 @@ pub struct Report {
     pub warnings: Warnings,
     strict: bool,
     max_line: usize,
+    has_format: bool,
     keeps_late: bool,
     keeps_rejects: bool,
     /// The counters when this run began, and at the last running count.
@@ -43,6 +45,10 @@ pub struct Report {
     told_of_inputs: HashSet<String>,
     /// The fields of events in which no time was found.
     fields_seen: FieldNames,
+    /// How many of the rejections that were studied were for that cause.
+    without_time: u64,
+    /// What the input of the last rejection was read as.
+    rejected_as: Option<Format>,
     /// How much more delay would have kept every late event.
     shortfall: Duration,
     pub jumps: Jumps,
@@ -59,6 +65,7 @@ impl Report {
             warnings: Warnings::new(stream.plan()),
             strict: args.strict,
             max_line: input.limits.max_line,
+            has_format: input.decode.format().is_some(),
             keeps_late: args.late.is_some(),
             keeps_rejects: args.rejects.is_some(),
             start: *stream.counters(),
@@ -66,6 +73,8 @@ impl Report {
             first_rejection: None,
             told_of_inputs: HashSet::new(),
             fields_seen: FieldNames::default(),
+            without_time: 0,
+            rejected_as: None,
             shortfall: Duration(0),
             jumps: Jumps::new(stream.plan(), stream.inputs().len()),
             has_idle: input.idle.is_some(),
@@ -102,8 +111,10 @@ impl Report {
         name: &str,
         frame: &Frame,
         why: Rejection,
+        format: Format,
         json: impl FnOnce() -> Vec<u8>,
     ) -> Result<()> {
+        self.rejected_as = (!matches!(why, Rejection::Binary(_))).then_some(format);
         if counters.rejected - self.start.rejected > REJECTIONS_STUDIED {
             return Ok(());
         }
@@ -119,6 +130,14 @@ impl Report {
             Rejection::Utf16 => {
                 "it looks like UTF-16; give --encoding utf-16le, or utf-16be".into()
             }
+            Rejection::Binary(kind) => {
+                let cause =
+                    format!("it is {kind}, and only text is read; export it as CSV or JSON lines");
+                if !self.told_of_inputs.insert(format!("{name}: {cause}")) {
+                    return Ok(());
+                }
+                cause
+            }
             Rejection::BadTime(cause) => cause,
             Rejection::NoTime(field) => self.without_time(Raw::new(&json()), field),
         };
@@ -133,6 +152,7 @@ impl Report {
         };
         let is_first = self.fields_seen.is_empty();
         self.fields_seen.add(event);
+        self.without_time += 1;
         if is_first {
             cause += &format!("; it has: {}", self.fields_seen.list());
             if let Some(name) = wrapped_array(event) {
@@ -229,19 +249,30 @@ impl Report {
     /// Says nothing if nothing was lost. Fails if no input, in any run, has been usable.
     pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
         let (counters, start, plan) = (stream.counters(), self.start, stream.plan());
+        let rejected = counters.rejected - start.rejected;
+        if let Some(format) = self
+            .rejected_as
+            .filter(|_| 2 * rejected > counters.read - start.read)
+        {
+            let advice = if self.has_format {
+                ""
+            } else {
+                "; if that is wrong, --input names its format"
+            };
+            self.console.warn(format_args!(
+                "most of the input was rejected; it was read as {format}{advice}"
+            ));
+        }
         if counters.are_all_rejected() {
             bail!(
                 "all input was rejected ({}){}",
                 counted(counters.read, "event"),
-                self.why_all_rejected()
+                self.why_all_rejected(rejected)
             );
         }
         self.missing_fields(plan);
         self.console.warn_all(self.warnings.about_rows(stream));
-        let (late, rejected) = (
-            counters.late - start.late,
-            counters.rejected - start.rejected,
-        );
+        let late = counters.late - start.late;
         let warn = |message: String| self.console.warn(message);
         let is_all_filtered = counters.accepted == 0 && counters.filtered > Some(0);
         if late + rejected > 0 || is_all_filtered {
@@ -265,8 +296,8 @@ impl Report {
         Ok(())
     }
 
-    fn why_all_rejected(&self) -> String {
-        if self.fields_seen.is_empty() {
+    fn why_all_rejected(&self, rejected: u64) -> String {
+        if self.fields_seen.is_empty() || 2 * self.without_time < rejected.min(REJECTIONS_STUDIED) {
             return self
                 .first_rejection
                 .as_ref()

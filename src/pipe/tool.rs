@@ -9,9 +9,8 @@ use crate::decode::Rejection;
 use crate::decode::event_reader::{Read, Sink};
 use crate::decode::events::Event;
 use crate::decode::layout::Layout;
-use crate::decode::options::Context;
+use crate::decode::options::{Context, Format};
 use crate::decode::reader::as_json;
-use crate::diagnostics::warnings;
 use crate::io::frame::Frame;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::time::Time;
@@ -81,10 +80,14 @@ impl<T: Tool> Sink for Turn<'_, T> {
     fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()> {
         self.stream.count(Fate::Rejected);
         self.outputs.write_reject(&frame.bytes)?;
-        self.report
-            .rejected_frame(self.stream.counters(), self.name, frame, why, || {
-                as_json(&frame.bytes, layout, self.context)
-            })
+        self.report.rejected_frame(
+            self.stream.counters(),
+            self.name,
+            frame,
+            why,
+            layout.format,
+            || as_json(&frame.bytes, layout, self.context),
+        )
     }
 
     fn notice(&mut self, notice: String) {
@@ -102,13 +105,15 @@ impl<T> Turn<'_, T> {
     fn warn(&mut self, arrived: &Arrived, fate: Fate, layout: &Layout) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
         let (event, plan, report) = (&arrived.event, self.stream.plan(), &mut *self.report);
+        report.warnings.may_take_commas =
+            layout.format != Format::Json && !self.context.options.decimal_comma;
         if report.is_strict()
             && fate == Fate::Accepted
             && let Some((input, json)) = event.bad_values().next()
         {
             bail!(
                 "{place}: {} (stopped by --strict)",
-                warnings::describe_bad_value(plan, input, json)
+                report.warnings.describe_bad_value(plan, input, json)
             );
         }
         let json = || as_json(arrived.text, layout, self.context);

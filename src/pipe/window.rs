@@ -25,9 +25,9 @@ pub struct WindowArgs {
     #[command(flatten)]
     options: Options,
 
-    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time
-    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
-    format: Format,
+    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default: jsonl]
+    #[arg(long, value_enum, help_heading = "Output")]
+    format: Option<Format>,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -55,12 +55,15 @@ impl WindowArgs {
             "--state needs --max-delay: without it no row would come"
         );
         ensure!(
-            !self.partial || self.format == Format::Jsonl,
+            !self.partial || self.format.unwrap_or_default() == Format::Jsonl,
             "--partial writes no rows; give --format to merge"
         );
         let rows = &plan.options.rows;
         ensure!(
-            rows.by.is_none() || rows.top.is_some() || self.format == Format::Chart || self.partial,
+            rows.by.is_none()
+                || rows.top.is_some()
+                || self.format == Some(Format::Chart)
+                || self.partial,
             "--by needs --top or --format chart"
         );
         let adds_to_a_file = self.state.dir.is_some()
@@ -70,7 +73,7 @@ impl WindowArgs {
                 .as_deref()
                 .is_some_and(|path| !is_standard(path));
         ensure!(
-            !(adds_to_a_file && self.format == Format::Chart),
+            !(adds_to_a_file && self.format == Some(Format::Chart)),
             "--state adds to --output, and a chart cannot be added to; leave one of them out, or give another --format"
         );
         Ok(plan)
@@ -79,13 +82,15 @@ impl WindowArgs {
 
 pub fn run(args: WindowArgs) -> Result<ExitCode> {
     let plan = args.plan().or_usage()?;
+    let console = Console::new(args.output.quiet);
     if plan.options.rows.top.is_some() && plan.keys.is_empty() {
-        Console::new(args.output.quiet).warn("--top ranks the keys within each window, so without --key it keeps every row; --format chart shows the peak over time");
+        console.warn("--top ranks the keys within each window, so without --key it keeps every row; --format chart shows the peak over time");
     }
     if args.partial {
         return partial::run(plan, &args.input, &args.output);
     }
-    Run::open(plan, &args.input, &args.output, args.format, &args.state)?.drive(Rows)
+    let format = args.output.format(args.format, &console);
+    Run::open(plan, &args.input, &args.output, format, &args.state)?.drive(Rows)
 }
 
 struct Rows;

@@ -1,7 +1,5 @@
 //! Rows for a spreadsheet, as RFC 4180 has them.
 
-use csv::{Terminator, WriterBuilder};
-
 use super::{Renderer, Target};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
@@ -30,20 +28,21 @@ impl Csv {
     }
 
     fn write(&self, cells: impl Iterator<Item = String>, out: &mut Vec<u8>) {
-        let shown = |cell: String| {
-            if self.is_terminal {
+        let quoted = |cell: String| {
+            let cell = if self.is_terminal {
                 printable(&cell)
             } else {
                 cell
+            };
+            // Spreadsheets may split at semicolons and tabs too, and an empty line is no row.
+            match cell.contains([',', '"', '\r', '\n', ';', '\t'])
+                || (cell.is_empty() && self.columns.len() == 1)
+            {
+                true => format!("\"{}\"", cell.replace('"', "\"\"")),
+                false => cell,
             }
         };
-        // The writer flushes when it is dropped.
-        WriterBuilder::new()
-            .terminator(Terminator::CRLF)
-            .buffer_capacity(256)
-            .from_writer(out)
-            .write_record(cells.map(shown))
-            .expect("writing to memory does not fail");
+        out.extend((cells.map(quoted).collect::<Vec<_>>().join(",") + "\r\n").bytes());
     }
 }
 

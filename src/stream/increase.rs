@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Remarks;
 use crate::aggregate::CounterValue;
 use crate::time::Time;
 use crate::value::key::Key;
@@ -22,13 +23,13 @@ impl LastValues {
         self.0.is_empty()
     }
 
-    /// Takes the samples of a key's next window. The time of a reset is put into `reset`.
+    /// Takes the samples of a key's next window.
     pub fn increase(
         &mut self,
         key: &Key,
         aggregate: usize,
         samples: &mut [CounterValue],
-        reset: &mut Option<Time>,
+        remarks: &mut Remarks,
     ) -> Option<Number> {
         samples.sort_unstable_by_key(|(time, arrival, _)| (*time, *arrival));
         let (&(start, _, first), &(end, _, last)) = (samples.first()?, samples.last()?);
@@ -43,7 +44,9 @@ impl LastValues {
         for &(time, _, value) in &*samples {
             if previous.to_f64() - value.to_f64() > previous.to_f64().abs() / 10.0 {
                 gains.push(previous);
-                *reset = Some(Time(time));
+                remarks.reset.get_or_insert((aggregate, Time(time)));
+            } else if value.compare_values(&previous).is_lt() {
+                remarks.fall.get_or_insert((aggregate, Time(time)));
             }
             previous = value;
         }

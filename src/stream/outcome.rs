@@ -137,6 +137,8 @@ pub struct Remarks {
     pub too_large: Option<usize>,
     /// A counter has started over.
     pub reset: Option<(usize, Time)>,
+    /// A counter has fallen, too little for that.
+    pub fall: Option<(usize, Time)>,
     /// `--having` has compared a duration with a bare number.
     pub mismatch: Option<Column>,
     pub stopped_filling: bool,

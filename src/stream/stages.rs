@@ -150,10 +150,9 @@ impl Finisher {
         let mut results = Results::new();
         for (index, aggregate) in plan.aggregates.columns.iter().enumerate() {
             results.push(if aggregate.function == Function::Increase {
-                let (samples, mut reset) = (totals.samples(aggregate), None);
-                let increase = self.last_values.increase(key, index, samples, &mut reset);
-                remarks.reset = remarks.reset.or(reset.map(|time| (index, time)));
-                increase.map_or(Datum::Null, Datum::Number)
+                self.last_values
+                    .increase(key, index, totals.samples(aggregate), remarks)
+                    .into()
             } else {
                 totals.result(aggregate).unwrap_or_else(|TooLarge| {
                     remarks.too_large.get_or_insert(index);

@@ -95,6 +95,7 @@ struct Parts<'a> {
     day: u32,
     /// Which number is the day and which the month or the year is not known.
     is_ambiguous: bool,
+    has_short_year: bool,
     /// The date is eight digits.
     is_compact: bool,
     has_clock: bool,
@@ -122,6 +123,9 @@ impl Parts<'_> {
     }
 
     fn written(&self, zone: Zone) -> Result<Written, Unreadable> {
+        if self.has_short_year {
+            return Err(Unreadable::ShortYear);
+        }
         let local = self.local().ok_or(Unreadable::Unknown)?;
         let named = self.letters.map(|it| {
             zone.offset_named(it, local)
@@ -225,8 +229,10 @@ impl<'a> Parser<'a> {
         let (year, day) = match (first.len(), last.len()) {
             (4, 1..=2) => (first, last),
             (1..=2, 4) => (last, first),
+            (1..=2, 2) if name.is_some() => (last, first),
             _ => return None,
         };
+        self.parts.has_short_year = year.len() < 4;
         (self.parts.year, self.parts.day) = (year.parse().ok(), day.parse().ok()?);
         self.parts.is_ambiguous = match first.len() {
             // It may have been cut short.
@@ -340,7 +346,7 @@ impl<'a> Parser<'a> {
             })
         };
         let is_sure = match offset {
-            _ if !self.is_in_a_line => true,
+            _ if !self.is_in_a_line => name.len() > 2,
             Some(_) => is_attached || name.len() > 3,
             None => is_zone_name(name) && !ALSO_WORDS.contains(&name),
         };

@@ -41,6 +41,7 @@ mod inputs {
     mod compressed;
     mod every_format;
     mod framing;
+    mod odd_values;
     mod several_and_live;
     mod tables_and_logs;
 }

@@ -1,7 +1,7 @@
 //! The common and combined logs of Apache and nginx:
 //! `client - user [time] "method path?query protocol" status bytes "referer" "agent"`.
 
-use super::quoted::until_quote;
+use super::quoted::{unescape, until_quote};
 use super::{Malformed, Name, find};
 
 pub const COLUMNS: [&str; 11] = [
@@ -12,10 +12,11 @@ pub const COLUMNS: [&str; 11] = [
 const NOT_ACCESS: Malformed = "it is not a line of an access log";
 
 pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
-    let (who, rest) = split_once(line, b'[').ok_or(NOT_ACCESS)?;
+    let (who, time, rest) = around_time(line).ok_or(NOT_ACCESS)?;
     let (client, user) = client_and_user(who).ok_or(NOT_ACCESS)?;
-    let (time, rest) = split_once(rest, b']').ok_or(NOT_ACCESS)?;
-    let (request, rest) = until_quote(rest.strip_prefix(b" \"").ok_or(NOT_ACCESS)?)?;
+    let unescaped = user.contains(&b'\\').then(|| unescape(user).ok()).flatten();
+    let user = unescaped.as_deref().unwrap_or(user);
+    let (request, rest) = until_quote(rest)?;
     let [method, path, query, protocol] = parts_of(&request).unwrap_or_default();
     let (status, rest) = count(rest).ok_or(NOT_ACCESS)?;
     let (bytes, mut rest) = count(rest).ok_or(NOT_ACCESS)?;
@@ -53,8 +54,27 @@ fn further_fields(mut rest: &[u8], mut put: impl FnMut(Name, &[u8])) -> Result<(
     Ok(())
 }
 
-/// Apache may put the virtual host before them, and a user's name may have spaces.
+/// What is before the time, the time, and what is after the request's opening quote. A user's name
+/// may have brackets, but no bare quote.
+#[inline(always)]
+fn around_time(line: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
+    let mut close = find(line, 0, b']', b']')?;
+    while !line[close..].starts_with(b"] \"") {
+        close = find(line, close + 1, b']', b']')?;
+    }
+    let open = memchr::memrchr(b'[', &line[..close])?;
+    Some((&line[..open], &line[open + 1..close], &line[close + 3..]))
+}
+
+/// Apache may put the virtual host before them, and a user's name may have spaces. Behind proxies,
+/// the client is the first of a list.
 fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
+    if let Some(comma) = find(who, 0, b',', b',')
+        && let Some(end) = memchr::memmem::find(who, b" - ").filter(|end| comma < *end)
+    {
+        let client = who[..comma].rsplit(|byte| *byte == b' ').next()?;
+        return Some((client, who[end + 3..].strip_suffix(b" ")?));
+    }
     let (first, rest) = split_once(who.strip_suffix(b" ")?, b' ')?;
     let (second, rest) = split_once(rest, b' ')?;
     match rest.strip_prefix(b"- ") {

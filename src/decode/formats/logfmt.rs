@@ -10,7 +10,13 @@ pub fn split(mut line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), 
         if line.is_empty() {
             return Ok(());
         }
-        let (key, rest) = split_before(line, |byte| matches!(byte, 0..=b' ' | b'=' | b'"'));
+        let quoted = line
+            .strip_prefix(b"\"")
+            .and_then(|inside| until_quote(inside).ok());
+        let (key, rest) = match &quoted {
+            Some((key, rest @ [b'=', ..])) => (&**key, *rest),
+            _ => split_before(line, |byte| matches!(byte, 0..=b' ' | b'=' | b'"')),
+        };
         if key.is_empty() || rest.starts_with(b"\"") {
             return Err("it is not logfmt: a key is missing, or has a quote in it");
         }

@@ -25,7 +25,7 @@ pub fn until_quote(text: &[u8]) -> Result<(Cow<'_, [u8]>, &[u8]), Malformed> {
 }
 
 /// A backslash that begins no known escape stays, as in a Windows path.
-fn unescape(mut text: &[u8]) -> Result<Vec<u8>, Malformed> {
+pub fn unescape(mut text: &[u8]) -> Result<Vec<u8>, Malformed> {
     let mut plain = Vec::new();
     while let [byte, ..] = *text {
         let len = match text {

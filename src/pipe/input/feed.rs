@@ -62,7 +62,7 @@ impl Feed {
         let Some(end) = end.with_context(|| format!("cannot read {}", self.source.name()))? else {
             return Ok(Refill::Ready);
         };
-        self.holdup = self.reader.holdup();
+        self.holdup = self.reader.holdup(context);
         if is_stopping {
             return Ok(if self.reader.release() {
                 Refill::Ready

@@ -153,7 +153,7 @@ fn compare(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
 
 fn compare_amounts(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
     let text = value.unquoted();
-    let amount = Number::parse(&text).map(Amount::Number);
+    let amount = Number::parse_amount(&text).map(Amount::Number);
     Ok(
         match (
             amount.or_else(|| seconds_in_event(&text).map(Amount::Seconds)),
