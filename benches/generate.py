@@ -88,6 +88,11 @@ KEYS = """SELECT concat('{"ts":1705312800,"user":"u', i, '","bytes":', bytes,
 # The same 100,000 users, each under a name of 36 characters.
 UUIDS = f"""SELECT {EVENT} FROM (SELECT * REPLACE (md5("user")::UUID AS "user") FROM drawn)"""
 
+# Eight routes, each with one id or two.
+PATHS = f"""SELECT {EVENT} FROM (SELECT * REPLACE (concat(
+    '/api/', ['users', 'orders', 'carts', 'teams'][1 + draw(i, 2, 4)], '/', draw(i, 14, 1000000),
+    if(draw(i, 15, 2) = 0, '/items/' || draw(i, 6, 1000), '')) AS page) FROM drawn)"""
+
 ACCESS = """SELECT concat('10.0.', draw(i, 10, 250), '.', draw(i, 11, 250), ' - ', "user",
     strftime(ts::TIMESTAMP, ' [%d/%b/%Y:%H:%M:%S +0000] "GET '), page, ' HTTP/1.1" ',
     status, ' ', bytes, ' "https://example.com/p/', draw(i, 12, 200),
@@ -126,6 +131,7 @@ def main() -> None:
         "access": ACCESS,
         "gzip": f"SELECT {EVENT} FROM drawn",
         "uuid": UUIDS,
+        "paths": PATHS,
         "narrow": numbers(200),
         "wide": numbers(2000),
     }

@@ -26,6 +26,7 @@ Kind = Literal[
     "access",
     "gzip",
     "uuid",
+    "paths",
     "narrow",
     "wide",
 ]

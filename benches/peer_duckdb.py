@@ -91,6 +91,9 @@ ACCESS = """(SELECT ts, split_part(request, ' ', 2) AS path, bytes FROM read_csv
     bytes: BIGINT, referer: VARCHAR, agent: VARCHAR}))"""
 SIZES = "count(*) AS count, sum(bytes) AS sum_bytes, max(bytes) AS max_bytes"
 
+ROUTES = f"""(SELECT *, regexp_replace(page, '[0-9]+', ':id', 'g') AS route
+    FROM {events("page")})"""
+
 QUERIES = {
     "pages": tumbling(events("page"), "page"),
     "csv": tumbling(CSV, "page"),
@@ -108,6 +111,7 @@ QUERIES = {
     "dedup": tumbling(VISITS, "status", 'count(DISTINCT ("user", page)) AS count'),
     "silence": rows(SILENCE, '"user", page'),
     "top": rows(TOP, RANKING),
+    "routes": tumbling(ROUTES, "route"),
 }
 
 

@@ -1,9 +1,9 @@
-"""What conditions, duplicates, filled rows and rankings may cost."""
+"""What conditions, expressions, duplicates, filled rows and rankings may cost."""
 
 import shlex
 from dataclasses import replace
 
-from jobs import MINUTES, REFERENCE, USERS, Against, Commands, Job
+from jobs import MINUTES, REFERENCE, TOTALS, USERS, Against, Commands, Job
 
 FAILED = "status >= 500"
 CONDITIONAL = shlex.quote(f"errors=count if {FAILED}, rate=share if {FAILED}")
@@ -27,6 +27,15 @@ def in_flat_memory(c: Commands, title: str, options: str, query: str) -> Job:
     return Job(title, whole, [Against(tenth, most_memory=1.25)])
 
 
+def routes_job(c: Commands) -> Job:
+    paths = c.input("paths", 2_000_000)
+    route = shlex.quote("route=replace(page, '[0-9]+', ':id')")
+    args = f"window {MINUTES} --let {route} --key route {TOTALS}"
+    duckdb = Against(c.peer("DuckDB", "routes", paths), least_speed=2.5)
+    title = "Keyed by a `replace` of the path"
+    return Job(title, c.tool(args, "routes", paths), [duckdb], repeat=3)
+
+
 def question_jobs(c: Commands) -> dict[str, Job]:
     # Few pairs of user and page come twice, so any that were never dropped would show.
     dedup = f"{MINUTES} --key status --dedup user,page"
@@ -38,6 +47,7 @@ def question_jobs(c: Commands) -> dict[str, Job]:
         "conditional": against_the_reference(
             c, "Two conditional aggregates", f"--agg {CONDITIONAL}", "rates", 0.8
         ),
+        "routes": routes_job(c),
         "dedup": in_flat_memory(c, "`--dedup`", dedup, "dedup"),
         "fill-for": in_flat_memory(c, "`--fill-for`", silence, "silence"),
         "top": in_flat_memory(c, "`--top 5`", f"{USERS} --top 5", "top"),

@@ -46,6 +46,11 @@ def generate(source: Input) -> None:
         subprocess.run([*map(str, argv), source.path], check=True)
 
 
+def check_expressions(binary: Path) -> None:
+    if subprocess.call([VENV / "bin/python", HERE / "expressions.py", binary]) != 0:
+        sys.exit(1)
+
+
 class Bench:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
@@ -133,6 +138,8 @@ def main() -> None:
                 result = follow.backlog(commands, job, args.runs, bench.scratch / name)
                 notes += follow.live_figures(commands, bench.scratch)
             else:
+                if name == "routes":
+                    check_expressions(binary)
                 ours, *others = bench.measure(job, args.runs)
                 result = report.Result(job, ours, others)
             print(result.row(), flush=True)

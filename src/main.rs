@@ -4,6 +4,7 @@ mod aggregate;
 mod cli;
 mod decode;
 mod diagnostics;
+mod expression;
 mod io;
 mod json;
 mod node;

@@ -31,3 +31,24 @@ pub fn excerpt(bytes: &[u8]) -> String {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// The name that `wanted` is most like, if no more than about a third of its letters are wrong.
+pub fn nearest<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let distances = names.map(|name| {
+        (
+            strsim::osa_distance(&name.to_lowercase(), &wanted.to_lowercase()),
+            name,
+        )
+    });
+    let (distance, name) = distances.min()?;
+    (distance <= wanted.len().div_ceil(3)).then_some(name)
+}
+
+/// What to add about an unknown name that looks like arithmetic.
+pub fn spaces_advice(name: &str) -> &'static str {
+    if name.contains(['+', '-', '*', '/', '%']) {
+        "; operators need spaces around them"
+    } else {
+        ""
+    }
+}

@@ -3,6 +3,7 @@
 
 mod best;
 pub mod count;
+mod deviation;
 mod distinct;
 mod lists;
 mod percentile;
@@ -172,6 +173,7 @@ aggregates! {
     "min" => Min(best::Extreme<false>),
     "max" => Max(best::Extreme<true>),
     "avg" => Avg from Sum,
+    "stddev" => Stddev(deviation::Deviation),
     "median" => Median(#[serde(rename = "percentiles")] percentile::Percentiles),
     "first" => First(best::ByTime<false>),
     "last" => Last(best::ByTime<true>),

@@ -1,14 +1,17 @@
 //! Lines of the formats other than JSON as records: the wanted cells are written as JSON.
 
+use std::collections::BTreeMap;
+
 use super::Rejection;
 use super::events::Spellings;
 use super::formats::{Name, Splitter};
+use super::json::Objects;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
-use super::typing::{self, Commas, Spelling};
 use crate::json::{Raw, Span, presence_bit};
 use crate::time::Reading;
 use crate::value::Record;
+use crate::value::typing::{self, Commas, Spelling};
 
 /// The record of the last line that was read.
 #[derive(Clone, Debug)]
@@ -49,6 +52,8 @@ struct Slot {
     time_part: Option<usize>,
     /// If the cell is needed as a number, the bit of its field in [`Spellings`]; otherwise 0.
     number_bit: u64,
+    /// If the cell may hold an object with wanted fields: what finds those, and their slots.
+    inside: Option<Box<(Objects, Vec<usize>)>>,
 }
 
 /// The column of this name: exactly, or else ignoring case and outer spaces.
@@ -83,8 +88,20 @@ impl Cells {
         let time_slots: Vec<_> = [&time.name]
             .into_iter()
             .chain(&time.clock)
-            .map(want)
+            .map(&mut want)
             .collect();
+        let mut paths = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        let names = context.plan.fields.iter().chain([&time.name]);
+        for (name, &slot) in names.zip(slot_of_field.iter().chain(&time_slots)) {
+            for (dot, _) in name.match_indices('.').filter(|_| slot >= columns.len()) {
+                let (inner, slots) = paths.entry(want(&name[..dot].into())).or_default();
+                inner.push(&name[dot + 1..]);
+                slots.push(slot);
+            }
+        }
+        for (outer, (inner, targets)) in paths {
+            slots[outer].inside = Some((Objects::new(inner.into_iter()), targets).into());
+        }
         for (part, slot) in time_slots.into_iter().enumerate() {
             slots[slot].time_part = Some(part);
         }
@@ -216,6 +233,33 @@ impl Values {
         self.store(slot, respelled.as_ref().map_or(cell, |(_, number)| number));
     }
 
+    /// A field that the line has itself comes before one inside a cell.
+    #[cold]
+    fn look_inside(&mut self, slot: usize, cell: &[u8]) {
+        let mut inside = self.slots[slot].inside.take();
+        if let Some((objects, targets)) = inside.as_deref_mut()
+            && let Some(found) = objects.inside(cell)
+        {
+            for (field, &target) in targets.iter().enumerate() {
+                let Some(value) = found
+                    .get(field)
+                    .filter(|_| self.spans[target].get(&self.json).is_none())
+                else {
+                    continue;
+                };
+                let start = self.json.len();
+                self.json.extend_from_slice(value.bytes);
+                self.spans[target] =
+                    Span::new(start..self.json.len(), value.plain_text().is_some());
+                self.present |= self.slots[target].presence_bits;
+                if let Some(part) = self.slots[target].time_part {
+                    self.times[part] = value.unquoted().into();
+                }
+            }
+        }
+        self.slots[slot].inside = inside;
+    }
+
     #[inline(always)]
     fn store(&mut self, slot: usize, cell: &[u8]) {
         let Slot {
@@ -225,6 +269,9 @@ impl Values {
             time_part,
             ..
         } = self.slots[slot];
+        if self.slots[slot].inside.is_some() {
+            self.look_inside(slot, cell);
+        }
         // Of two keys with the name of the time, the first is the logger's own.
         if let Some(part) =
             time_part.filter(|part| slot < self.first_key || self.times[*part].is_empty())

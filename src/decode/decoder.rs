@@ -8,6 +8,7 @@ use super::formats::Splitter;
 use super::json::Objects;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
+use crate::expression::InputPart;
 use crate::io::frame::{self, Frame, LineExtent};
 use crate::text::excerpt;
 use crate::time::TimeReader;
@@ -15,6 +16,8 @@ use crate::time::TimeReader;
 #[derive(Clone, Debug)]
 pub struct Decoder {
     pub layout: Layout,
+    /// The name of the input, if an expression asks for it.
+    pub file: String,
     records: Records,
     time: TimeField,
     /// The number of the time field, which comes after the plan's.
@@ -49,7 +52,12 @@ impl Decoder {
             time: time.clone(),
             time_number: plan.fields.len(),
             times: context.options.time_reader(plan),
-            extractor: Extractor::new(plan),
+            file: if plan.fields.uses(InputPart::File) {
+                context.file.into()
+            } else {
+                String::new()
+            },
+            extractor: Extractor::new(plan, context.file),
             max_line: context.max_line,
         })
     }
@@ -71,7 +79,7 @@ impl Decoder {
                     .read(time)
                     .map_err(|why| bad(&self.time, excerpt(time.bytes), why))?;
                 self.extractor
-                    .extract(&object, object.present(), reading, events);
+                    .extract(&object, object.present(), reading, frame.json(), events);
             }
             Records::Cells(cells) => {
                 let spellings = cells.read(&frame.bytes)?;
@@ -80,8 +88,13 @@ impl Decoder {
                     .times
                     .read_text(time)
                     .map_err(|why| bad(&self.time, format!("\"{}\"", excerpt(time)), why))?;
-                self.extractor
-                    .extract(cells, cells.present(), cells.with_doubt(reading), events);
+                self.extractor.extract(
+                    cells,
+                    cells.present(),
+                    cells.with_doubt(reading),
+                    &frame.bytes,
+                    events,
+                );
                 events.spellings.add(spellings);
             }
         }
@@ -97,7 +110,9 @@ impl Decoder {
         let mut start = 0;
         match &mut self.records {
             Records::Objects(objects) => {
-                while let rest @ [first, ..] = &bytes[start..] {
+                while let rest @ [first, ..] = &bytes[start..]
+                    && !events.is_full()
+                {
                     let indent = if *first == b'{' {
                         0
                     } else {
@@ -109,8 +124,13 @@ impl Decoder {
                         && let Some(time) = object.get(self.time_number)
                         && let Ok(reading) = self.times.read(time)
                     {
-                        self.extractor
-                            .extract(&object, object.present(), reading, events);
+                        self.extractor.extract(
+                            &object,
+                            object.present(),
+                            reading,
+                            &rest[indent..indent + len],
+                            events,
+                        );
                         let len = line.len;
                         note(start, line);
                         start += len;
@@ -124,6 +144,7 @@ impl Decoder {
                 for end in memchr::memchr_iter(self.layout.newline, bytes) {
                     let text = &bytes[start..end];
                     if text.len() <= self.max_line
+                        && !events.is_full()
                         && let Ok(spellings) = cells.read(text)
                         && let Some(time) = cells.time()
                         && let Ok(reading) = self.times.read_text(time)
@@ -132,6 +153,7 @@ impl Decoder {
                             cells,
                             cells.present(),
                             cells.with_doubt(reading),
+                            text,
                             events,
                         );
                         events.spellings.add(spellings);

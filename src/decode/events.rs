@@ -1,7 +1,6 @@
 //! Events cut down to what the engine needs: a time, a key and the aggregates' values.
 
-use std::num::NonZeroU8;
-
+use crate::expression::Complaint;
 use crate::time::{Doubt, Reading, Time, Timeline, Zone};
 use crate::value::key::Head;
 use crate::value::number::Number;
@@ -103,12 +102,9 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// The field, if any, that failed a condition because a duration was compared with a number
-    /// that has no unit.
-    pub fn mismatch(&self) -> Option<usize> {
-        self.header
-            .mismatch
-            .map(|field| usize::from(field.get()) - 1)
+    /// What has gone wrong in one of its expressions.
+    pub fn complaint(&self) -> Option<Complaint> {
+        self.header.complaint
     }
 
     /// The [`presence_bit`](crate::json::presence_bit) of each field that the event has.
@@ -125,9 +121,7 @@ pub(super) struct EventHeader {
     pub present: u64,
     pub is_left_out: bool,
     pub has_odd_values: bool,
-    /// The number of the field for [`Event::mismatch`], plus one so that the `Option` fits in a
-    /// byte.
-    pub mismatch: Option<NonZeroU8>,
+    pub complaint: Option<Complaint>,
     pub doubt: Option<Doubt>,
 }
 
@@ -140,7 +134,7 @@ impl EventHeader {
             present,
             is_left_out: false,
             has_odd_values: false,
-            mismatch: None,
+            complaint: None,
             doubt,
         }
     }
@@ -181,6 +175,12 @@ impl Events {
     pub(super) fn push(&mut self, header: EventHeader, values: usize) {
         self.values_each = values;
         self.headers.push(header);
+    }
+
+    /// Whether the batch is so large that no more events should be read ahead into it.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.bytes.len() + self.values.len() * size_of::<Value>() > 4 << 20
     }
 
     pub fn clear(&mut self) {

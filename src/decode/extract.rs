@@ -1,32 +1,107 @@
 //! From the fields of a record, in any format, to an event.
 
-use std::num::NonZeroU8;
-
 use super::events::{At, EventHeader, Events, Value};
-use crate::json::{self, Raw};
+use super::json::Objects;
+use crate::expression::{self, Amount, Expression, InputPart, Problem};
+use crate::json::{self, Gathered, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::{Input, Need};
-use crate::plan::condition::Condition;
-use crate::time::Reading;
+use crate::plan::fields::Computed;
+use crate::time::{Reading, Zone};
 use crate::value::Record;
 use crate::value::key::{self, Head};
-use crate::value::number::{Number, seconds_in_event};
+use crate::value::number::Number;
 
 #[derive(Clone, Debug)]
 pub struct Extractor {
     keys: Vec<usize>,
     inputs: Vec<Input>,
     ids: Vec<usize>,
-    filter: Option<Condition>,
+    filter: Option<Expression>,
     /// Those of the aggregates.
-    conditions: Vec<Condition>,
+    conditions: Vec<Expression>,
     /// An event that is left out still moves the watermark of its key.
     always_needs_key: bool,
+    most_text: usize,
+    zone: Zone,
+    lets: Option<Box<Lets>>,
+}
+
+/// Works out the fields of `--let`.
+#[derive(Clone, Debug)]
+struct Lets {
+    /// For each field, how it is computed if it is, and what looks inside it if it is a path.
+    fields: Vec<Option<(Computed, Option<Objects>)>>,
+    file: expression::Value<'static>,
+    values: Gathered,
+}
+
+impl Lets {
+    fn new(plan: &Plan, file: &str) -> Self {
+        let mut fields = vec![None; plan.fields.len()];
+        for (field, computed) in &plan.fields.computed {
+            let objects = match computed {
+                Computed::Inside(_, path) => Some(Objects::new([path.as_str()].into_iter())),
+                _ => None,
+            };
+            fields[*field] = Some((computed.clone(), objects));
+        }
+        Self {
+            fields,
+            file: expression::Value::text(file.as_bytes()),
+            values: Gathered::default(),
+        }
+    }
+
+    /// Puts all fields into `values`. Those of `--let` may take `room` bytes together.
+    fn gather(
+        &mut self,
+        record: &dyn Record,
+        line: &[u8],
+        mut room: usize,
+        context: &expression::Context,
+    ) {
+        use expression::Value;
+        self.values.clear();
+        for (field, computed) in self.fields.iter_mut().enumerate() {
+            let earlier = self.values.found();
+            let value = match computed {
+                None => record.get(field).map(Value::Borrowed),
+                Some((Computed::Input(InputPart::File), _)) => {
+                    Some(Value::Borrowed(self.file.raw()))
+                }
+                Some((Computed::Input(InputPart::Line), _)) => {
+                    Some(Value::text(line.strip_suffix(b"\r").unwrap_or(line)))
+                }
+                Some((Computed::Inside(outer, _), objects)) => {
+                    let text = earlier.get(*outer).map(Raw::unquoted).unwrap_or_default();
+                    objects
+                        .as_mut()
+                        .and_then(|it| it.inside(&text)?.get(0).map(Value::copy_of))
+                }
+                Some((Computed::Let(expression, site), _)) => {
+                    let value = expression.value(&earlier, context).into_owned();
+                    let left = room.checked_sub(value.raw().bytes.len());
+                    room = left.unwrap_or(0);
+                    left.map(|_| value).or_else(|| {
+                        context
+                            .complain(*site, Problem::TooLong)
+                            .or(Some(Value::NULL))
+                    })
+                }
+            };
+            self.values.push(value.as_ref().map(Value::raw));
+        }
+    }
 }
 
 impl Extractor {
-    pub fn new(plan: &Plan) -> Self {
+    /// `file` is the name of the input.
+    pub fn new(plan: &Plan, file: &str) -> Self {
         Self {
+            most_text: plan.most_text,
+            zone: plan.input_zone,
+            lets: (!plan.fields.computed.is_empty()).then(|| Lets::new(plan, file).into()),
             keys: plan.keys.clone(),
             ids: plan.ids.clone(),
             filter: plan.filter.condition.clone(),
@@ -36,21 +111,61 @@ impl Extractor {
         }
     }
 
-    /// Adds a record to the end of `events`. `present` has a bit for each field that it has.
+    /// Adds the record of a `line` to the end of `events`. `present` has a bit for each field that
+    /// it has.
     #[inline(always)]
     pub fn extract(
+        &mut self,
+        record: &impl Record,
+        present: u64,
+        reading: Reading,
+        line: &[u8],
+        events: &mut Events,
+    ) {
+        let context = &expression::Context::new(self.most_text, self.zone);
+        match self.lets {
+            None => self.push(record, present, reading, context, events),
+            Some(_) => self.push_with_lets(record, reading, line, context, events),
+        }
+    }
+
+    #[inline(never)]
+    fn push_with_lets(
+        &mut self,
+        record: &dyn Record,
+        reading: Reading,
+        line: &[u8],
+        context: &expression::Context,
+        events: &mut Events,
+    ) {
+        let Some(mut lets) = self.lets.take() else {
+            return;
+        };
+        lets.gather(
+            record,
+            line,
+            (16 * self.most_text).clamp(1 << 20, 1 << 31),
+            context,
+        );
+        let all = lets.values.found();
+        self.push(&all, all.present(), reading, context, events);
+        self.lets = Some(lets);
+    }
+
+    #[inline(always)]
+    fn push(
         &self,
         record: &impl Record,
         present: u64,
         reading: Reading,
+        context: &expression::Context,
         events: &mut Events,
     ) {
         let values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
-        let mut mismatch = None;
         let is_left_out = self
             .filter
             .as_ref()
-            .is_some_and(|it| !it.holds(record, &mut mismatch));
+            .is_some_and(|it| !it.holds(record, context));
         let mut header = if is_left_out && !self.always_needs_key {
             EventHeader::new(reading, present)
         } else {
@@ -68,7 +183,7 @@ impl Extractor {
                 if input.condition != last {
                     last = input.condition;
                     is_met = match last {
-                        Some(number) => self.conditions[number].holds(record, &mut mismatch),
+                        Some(number) => self.conditions[number].holds(record, context),
                         None => true,
                     };
                 }
@@ -83,7 +198,7 @@ impl Extractor {
                 self.extract_id(record, events);
             }
         }
-        header.mismatch = mismatch.and_then(|field| NonZeroU8::new(u8::try_from(field + 1).ok()?));
+        header.complaint = context.complaint.get();
         events.push(header, values_each);
     }
 
@@ -181,13 +296,11 @@ fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
     };
     match need {
         _ if is_absent(value) => Value::Absent,
-        Need::Number => match Number::parse_amount(&value.unquoted()) {
-            Some(number) => Value::narrow(number)
-                .unwrap_or_else(|| Value::Wide(written(&|out| number.write(out)))),
-            None => match seconds_in_event(&value.unquoted()) {
-                Some(seconds) => Value::Seconds(seconds),
-                None => Value::Bad(written(&|out| out.extend_from_slice(value.bytes))),
-            },
+        Need::Number => match Amount::of(value) {
+            Some(Amount::Seconds(seconds)) => Value::Seconds(seconds),
+            Some(amount) => Value::narrow(amount.number())
+                .unwrap_or_else(|| Value::Wide(written(&|out| amount.number().write(out)))),
+            None => Value::Bad(written(&|out| out.extend_from_slice(value.bytes))),
         },
         Need::Presence => Value::Present,
         Need::Json => Value::Bytes(written(&|out| json::write_compact(out, value))),

@@ -56,6 +56,11 @@ impl Objects {
         Ok(self.embedded.complete(self.scanner.whole(bytes)?))
     }
 
+    /// The fields of the object that a string's `text` holds, if it holds one.
+    pub fn inside<'a>(&'a mut self, text: &'a [u8]) -> Option<Found<'a>> {
+        self.whole(text.trim_ascii()).ok()
+    }
+
     /// The fields and the length of the object that `bytes` starts with, if it is valid and ends on
     /// its first line.
     #[inline(always)]
@@ -103,11 +108,11 @@ impl EmbeddedField {
             .get(self.string)
             .map(Raw::unquoted)
             .unwrap_or_default();
-        let object @ [b'{', ..] = text.trim_ascii() else {
+        if !text.trim_ascii_start().starts_with(b"{") {
             return false;
-        };
+        }
         let new = || Objects::new([self.rest_of_path.as_str()].into_iter()).into();
-        let inner = self.inner.get_or_insert_with(new).whole(object).ok();
+        let inner = self.inner.get_or_insert_with(new).inside(&text);
         let value = inner.and_then(|it| it.get(0));
         if value.is_some() {
             values.push(value);

@@ -19,7 +19,6 @@ pub mod options;
 pub mod reader;
 pub mod sample;
 pub mod time_field;
-pub mod typing;
 
 use crate::json::Failure;
 

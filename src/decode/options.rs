@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::plan::condition::pattern;
+use crate::expression::pattern;
 use crate::plan::fields::check_path;
 use crate::plan::{Plan, lists};
 use crate::time::TimeReader;
@@ -71,6 +71,13 @@ impl DecodeOptions {
     pub fn check(&self, plan: &Plan) -> Result<()> {
         self.year.map_or_else(|| plan.check_year(), |_| Ok(()))?;
         ensure!(
+            !self
+                .time
+                .as_ref()
+                .is_some_and(|name| plan.fields.is_defined(name)),
+            "--time cannot name a field of --let; --time-format and --pattern help with odd times"
+        );
+        ensure!(
             self.pattern.is_none() || self.input.is_none_or(|format| format == Format::Text),
             "--pattern reads text, so it goes with no other --input"
         );
@@ -87,10 +94,12 @@ impl DecodeOptions {
     }
 }
 
-/// Everything that is the same for all inputs of a run.
+/// What decoding an input goes by.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub plan: &'a Plan,
     pub options: &'a DecodeOptions,
     pub max_line: usize,
+    /// The name of the input as it was given.
+    pub file: &'a str,
 }

@@ -9,9 +9,9 @@ use super::formats::Splitter;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
 use super::time_field::{self, NamedCells, USUAL_NAMES};
-use super::typing;
 use crate::io::frame::Frame;
 use crate::json;
+use crate::value::typing;
 
 pub struct FrameReader {
     layout: Layout,
@@ -92,13 +92,24 @@ impl FrameReader {
             // No field holds a valid time. Decoding the likeliest one gives a message that says
             // what is wrong with its value.
             let dated = line.dated_field().filter(|_| given.is_none());
+            // A name with a dot may lead into a cell.
+            let inner = given
+                .filter(|name| name.contains('.'))
+                .map(|name| TimeField {
+                    name: name.into(),
+                    clock: None,
+                });
+            let time = line.named_field(given).or(dated);
             let named = Layout {
-                time: line.named_field(given).or(dated),
+                time: time.or(inner.clone()),
                 ..self.layout.clone()
             };
-            let why = Decoder::new(&named, context)
-                .and_then(|mut it| it.read(frame, &mut Events::default()).err());
-            return Err(why.unwrap_or(Rejection::NoTime(given.map(String::from))));
+            let read =
+                Decoder::new(&named, context).map(|mut it| it.read(frame, &mut Events::default()));
+            return read
+                .transpose()?
+                .and(inner)
+                .ok_or(Rejection::NoTime(given.map(String::from)));
         };
         notices.extend(line.unused_part(&time).map(|part| {
             format!("`{part}` looks like part of the time, and is not used; --time DATE,CLOCK joins two fields")

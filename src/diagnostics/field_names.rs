@@ -37,6 +37,10 @@ impl FieldNames {
         }
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.all.contains(name)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }

@@ -4,12 +4,13 @@ use std::mem::{replace, take};
 
 use super::field_names::FieldNames;
 use crate::decode::events::{Event, Value};
-use crate::decode::typing::Commas;
+use crate::expression::Complaint;
 use crate::json::{Object, Raw, presence_bit};
 use crate::plan::Plan;
 use crate::stream::{Fate, MOST_EMPTY_WINDOWS, Remarks, Stream};
-use crate::text::excerpt;
+use crate::text::{excerpt, spaces_advice};
 use crate::time::{Doubt, Time};
+use crate::value::typing::Commas;
 
 /// Makes the text of each kind of warning, at most once. The caller prints it.
 pub struct Warnings {
@@ -20,7 +21,11 @@ pub struct Warnings {
     told_doubts: Vec<Doubt>,
     bad_inputs: Vec<bool>,
     told_of_units: Vec<bool>,
-    told_of_mismatch: bool,
+    told_complaints: Vec<Complaint>,
+    /// The words that tests take as text, and that the first events may yet show to be fields.
+    bare_words: Vec<String>,
+    /// The same for `--column` and `--having`, until there has been a warning.
+    bare_columns: Vec<String>,
     told_of_rows: Remarks,
     /// Whether `--decimal-comma` would change how the current event is read.
     pub may_take_commas: bool,
@@ -38,7 +43,16 @@ impl Warnings {
             told_doubts: Vec::new(),
             bad_inputs: vec![false; plan.aggregates.inputs.len()],
             told_of_units: vec![false; plan.fields.len()],
-            told_of_mismatch: false,
+            told_complaints: Vec::new(),
+            bare_words: plan.fields.notes.bare_words.iter().cloned().collect(),
+            bare_columns: plan
+                .columns
+                .notes
+                .bare_words
+                .iter()
+                .filter(|it| plan.columns.named(it).is_ok())
+                .cloned()
+                .collect(),
             told_of_rows: Remarks::default(),
             may_take_commas: false,
         }
@@ -48,7 +62,8 @@ impl Warnings {
     pub fn concern(&self, event: &Event) -> bool {
         self.unseen != 0
             || event.has_odd_values()
-            || event.mismatch().is_some()
+            || !self.bare_words.is_empty()
+            || event.complaint().is_some()
             || event.doubt().is_some()
     }
 
@@ -62,10 +77,19 @@ impl Warnings {
     ) -> Vec<String> {
         self.unseen &= !event.fields_present();
         self.events += 1;
-        if self.unseen != 0 && (self.events <= Self::SAMPLE || self.events.is_power_of_two()) {
+        let is_sampled = self.events <= Self::SAMPLE || self.events.is_power_of_two();
+        if is_sampled && (self.unseen != 0 || !self.bare_words.is_empty()) {
             self.names.add(Raw::new(&json()));
         }
-        let mut warnings = Vec::new();
+        let is_field = |word: &mut String| self.names.has(word) || plan.fields.is_defined(word);
+        let mut warnings: Vec<_> = self
+            .bare_words
+            .extract_if(.., is_field)
+            .map(taken_as_text)
+            .collect();
+        if self.has_full_sample() {
+            self.bare_words.clear();
+        }
         if let Some(doubt) = event.doubt().filter(|it| !self.told_doubts.contains(it)) {
             let json = json();
             let message = Object::of(Raw::new(&json))
@@ -73,10 +97,16 @@ impl Warnings {
                 .unwrap_or(Raw::NULL);
             warnings.extend(self.doubtful_time(plan, event.time, doubt, &message.unquoted()));
         }
-        if let Some(field) = event.mismatch()
-            && !replace(&mut self.told_of_mismatch, true)
+        if let Some(complaint) = event
+            .complaint()
+            .filter(|it| !self.told_complaints.contains(it))
         {
-            warnings.push(mismatch(&plan.fields[field]) + "; give both a unit, or neither");
+            self.told_complaints.push(complaint);
+            warnings.push(
+                plan.fields
+                    .notes
+                    .explain(complaint, "give both a unit, or neither"),
+            );
         }
         if fate != Fate::Accepted {
             return warnings;
@@ -148,8 +178,10 @@ impl Warnings {
             };
             let condition = if field.contains(" if ") {
                 "; after a field, a condition needs a comparison, like `if error = true`"
+            } else if field.contains('(') {
+                "; to compute a field, give --let"
             } else {
-                ""
+                spaces_advice(field)
             };
             format!("no event had the field `{field}`{condition}{hint}")
         };
@@ -164,7 +196,7 @@ impl Warnings {
         let (plan, now) = (stream.plan(), stream.remarks());
         let told = replace(&mut self.told_of_rows, now);
         let name = |aggregate: usize| &plan.aggregates.columns[aggregate].name;
-        let mut warnings = Vec::new();
+        let mut warnings: Vec<_> = self.bare_columns.drain(..).map(taken_as_text).collect();
         if let (None, Some(aggregate)) = (told.too_large, now.too_large) {
             warnings.push(format!(
                 "a sum for `{}` is beyond 1.8e308 and is written as null",
@@ -185,14 +217,17 @@ impl Warnings {
                 plan.zone.show(time)
             ));
         }
-        if let (None, Some(column)) = (told.mismatch, now.mismatch) {
-            let named = plan.columns().into_iter().filter(|(_, it)| *it == column);
-            warnings.extend(named.map(|(name, _)| {
-                format!(
-                    "--having: {}; a column has no unit, and is in seconds if its values had units",
-                    mismatch(name)
-                )
-            }));
+        if let (None, Some(complaint)) = (told.complaint, now.complaint) {
+            let units = "a column has no unit, and is in seconds if its values had units";
+            let option = if plan.columns.computed.is_empty() {
+                "--having"
+            } else {
+                "in a row"
+            };
+            warnings.push(format!(
+                "{option}: {}",
+                plan.columns.notes.explain(complaint, units)
+            ));
         }
         if now.stopped_filling && !told.stopped_filling {
             warnings.push(format!(
@@ -203,6 +238,9 @@ impl Warnings {
     }
 }
 
-fn mismatch(name: &str) -> String {
-    format!("a test of `{name}` fails because it compares a duration with a bare number")
+fn taken_as_text(word: String) -> String {
+    format!(
+        "{word} is taken as text to the right of a test, though a field has that name; write `{word}` \
+         in backticks for the field, or '{word}' in quotes for plain text"
+    )
 }

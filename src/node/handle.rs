@@ -12,9 +12,10 @@ use crate::decode::events::Events;
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
 use crate::diagnostics::warnings::Warnings;
+use crate::expression::InputPart;
 use crate::json::{self, Raw};
 use crate::plan::Plan;
-use crate::plan::options::Options;
+use crate::plan::options::{Limits, Options};
 use crate::plan::settings::Settings;
 use crate::render::Jsonl;
 use crate::stream::{Fate, Snapshot, Stream, Verdict};
@@ -158,7 +159,7 @@ impl Node {
             settings.insert(name.into(), value);
         }
         let mut new = Options::from_settings(&settings)
-            .and_then(|options| Node::new(&options, self.stream.max_open()))
+            .and_then(|options| Node::new(&options, self.limits()))
             .map_err(|error| Code::MalformedRequest.because(as_members(&format!("{error:#}"))))?;
 
         let is_new_stream = !self.has_in_force(&new.stream.plan().options);
@@ -194,8 +195,13 @@ impl Node {
             .whole(json.bytes)
             .expect("the inbox has checked it");
         self.events.clear();
-        self.extractor
-            .extract(&fields, fields.present(), time, &mut self.events);
+        self.extractor.extract(
+            &fields,
+            fields.present(),
+            time,
+            json.bytes,
+            &mut self.events,
+        );
         // The timeline moves on only if the event is taken.
         let mut timeline = self.timeline;
         let event = self
@@ -273,31 +279,36 @@ impl Node {
 
 /// Starting, saving and ending.
 impl Node {
-    pub fn new(options: &Options, max_open: usize) -> Result<Self> {
+    pub fn new(options: &Options, limits: Limits) -> Result<Self> {
         ensure!(
             options.rows.by.is_none() || options.rows.top.is_some(),
             "--by needs --top"
         );
-        let plan = Plan::new(options.clone().or_max_delay(Delay::NONE))?;
+        let mut plan = Plan::new(options.clone().or_max_delay(Delay::NONE))?;
+        plan.most_text = limits.max_line;
+        ensure!(
+            !plan.fields.uses(InputPart::File) && !plan.fields.uses(InputPart::Line),
+            "the events of a node have neither a file() nor a line()"
+        );
         plan.check_year()?;
         Ok(Self {
             id: None,
             times: plan.time_reader(),
             timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
-            extractor: Extractor::new(&plan),
+            extractor: Extractor::new(&plan, ""),
             events: Events::default(),
             renderer: Jsonl::new(&plan),
             warnings: Warnings::new(&plan),
             told_of_lateness: false,
             notices: Vec::new(),
-            stream: Stream::new(plan, max_open),
+            stream: Stream::new(plan, limits.max_open),
         })
     }
 
     pub fn restore(
         options: &Options,
-        max_open: usize,
+        limits: Limits,
         id: Option<String>,
         snapshot: Snapshot,
     ) -> Result<Self> {
@@ -305,7 +316,7 @@ impl Node {
         ensure!(id.iter().all(is_json), "the node's id is not JSON");
         let mut node = Self {
             id,
-            ..Self::new(options, max_open)?
+            ..Self::new(options, limits)?
         };
         node.stream.restore(snapshot)?;
         Ok(node)
@@ -325,6 +336,13 @@ impl Node {
 
     pub fn id(&self) -> Option<Raw<'_>> {
         self.id.as_ref().map(|id| Raw::new(id.as_bytes()))
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits {
+            max_line: self.stream.plan().most_text,
+            max_open: self.stream.max_open(),
+        }
     }
 
     pub fn stream(&self) -> &Stream {

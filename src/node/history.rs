@@ -19,7 +19,7 @@ use super::outbox::Outbox;
 use super::protocol::{Body, Code, Envelope, Failure, Json, Reply, Request, parse};
 use super::retries::{Answered, Digest, Retries};
 use crate::json::Raw;
-use crate::plan::options::Options;
+use crate::plan::options::{Limits, Options};
 use crate::plan::settings::Settings;
 use crate::state::{StateFile, Store};
 use crate::stream::Snapshot;
@@ -208,7 +208,15 @@ impl History {
         let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
         let max_open = node.stream().max_open();
         let restored = Options::from_settings(&saved.options).and_then(|options| {
-            Node::restore(&options, saved.max_open, saved.node_id, saved.stream)
+            Node::restore(
+                &options,
+                Limits {
+                    max_open: saved.max_open,
+                    ..node.limits()
+                },
+                saved.node_id,
+                saved.stream,
+            )
         });
         *node = stored.or_damaged(restored)?;
         node.timeline = saved.timeline;

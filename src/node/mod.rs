@@ -57,7 +57,7 @@ pub struct NodeArgs {
 }
 
 pub fn run(args: NodeArgs) -> Result<()> {
-    let mut node = Node::new(&args.options, args.limits.max_open).or_usage()?;
+    let mut node = Node::new(&args.options, args.limits).or_usage()?;
     let mut history = History::open(args.state.as_deref(), &args.options, &mut node)?;
     let mut inbox = Inbox::open(args.limits.max_line)?;
     let mut outbox = Outbox::open(args.bare)?;

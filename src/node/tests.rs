@@ -13,7 +13,14 @@ fn raw(json: &str) -> Option<Raw<'_>> {
 
 fn node(options: Value) -> Node {
     let options = Options::from_settings(options.as_object().unwrap()).unwrap();
-    Node::new(&options, 10).unwrap()
+    Node::new(
+        &options,
+        crate::plan::options::Limits {
+            max_line: 1000,
+            max_open: 10,
+        },
+    )
+    .unwrap()
 }
 
 fn reply(node: &mut Node, request: Request) -> Value {

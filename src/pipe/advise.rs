@@ -50,6 +50,7 @@ fn hide_if_unused(arg: clap::Arg) -> clap::Arg {
     let is_unused = [
         "max_delay",
         "agg",
+        "column",
         "gap",
         "idle",
         "follow",
@@ -81,6 +82,7 @@ impl AdviseArgs {
         );
         let mut options = Options {
             agg: Vec::new(),
+            column: Vec::new(),
             dedup: Vec::new(),
             rows: RowOptions::default(),
             ..self.options.clone()

@@ -64,6 +64,7 @@ impl InputArgs {
             plan,
             options: &self.decode,
             max_line: self.limits.max_line,
+            file: "",
         }
     }
 

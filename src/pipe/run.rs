@@ -16,6 +16,7 @@ use super::report::Report;
 use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
 use super::tool::{Tool, Turn};
+use crate::decode::options::Context;
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
@@ -58,13 +59,14 @@ impl Run {
 
     /// Nothing is written until every check has passed.
     pub fn open(
-        plan: Plan,
+        mut plan: Plan,
         input: &InputArgs,
         output: &OutputArgs,
         format: Format,
         state: &StateArgs,
     ) -> Result<Self> {
         input.decode.check(&plan).or_usage()?;
+        plan.most_text = input.limits.max_line;
         let (mut args, console) = (input.clone(), Console::new(output.quiet));
         let named = Named::open(
             &args.files,
@@ -187,7 +189,11 @@ impl Run {
 
     /// Handles events for as long as it is the input's turn. Returns whether its block is used up.
     fn take_turn<T: Tool>(&mut self, tool: &mut T, input: usize) -> Result<bool> {
-        let (feed, context) = (&mut self.inputs.feeds[input], self.args.context(&self.plan));
+        let feed = &mut self.inputs.feeds[input];
+        let context = Context {
+            file: &feed.file,
+            ..self.args.context(&self.plan)
+        };
         let mut turn = Turn {
             tool,
             stream: &mut self.stream,

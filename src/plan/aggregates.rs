@@ -3,10 +3,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::condition::Condition;
 use super::fields::{Numbered, WantedFields};
 use super::lists;
 pub use crate::aggregate::{Function, Need};
+use crate::expression::{self, Expression};
 
 /// A value that is taken from each event.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +32,7 @@ pub struct Aggregates {
     /// For each cell, the function that it is made for and the input that feeds it.
     pub cells: Numbered<(Function, usize)>,
     pub columns: Vec<Aggregate>,
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<Expression>,
     condition_texts: Numbered<String>,
 }
 
@@ -111,7 +111,7 @@ impl Aggregates {
     fn condition(&mut self, text: &str, fields: &mut WantedFields) -> Result<usize> {
         let number = self.condition_texts.number(text.into());
         if number == self.conditions.len() {
-            self.conditions.push(fields.condition(text)?);
+            self.conditions.push(expression::condition(text, fields)?);
         }
         Ok(number)
     }

@@ -3,12 +3,16 @@
 use std::collections::HashSet;
 use std::ops::Deref;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::aggregates::{Aggregates, Function};
-use super::condition::{self, Condition, Subject};
+use super::aggregates::{Aggregate, Aggregates, Function};
 use super::fields::Numbered;
+use super::lists;
 use super::options::Options;
+use crate::expression::{self, Expression, Names, Notes, Subject, Unit};
+use crate::text::{nearest, spaces_advice};
+
+const SECONDS: &str = "window_seconds";
 
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,20 +20,27 @@ pub enum Column {
     Start,
     End,
     Key(usize),
+    /// One of a row's results: an aggregate, or a column of `--column`.
     Aggregate(usize),
     Revision,
     Replaces,
+    /// The length of the window. Only expressions see it.
+    Seconds,
 }
 
 /// Derefs to the names of the columns and what they hold, in order.
 #[derive(Clone, Debug)]
-pub struct Columns(Vec<(String, Column)>);
-
-/// A condition on rows, and the columns that its fields' numbers stand for.
-#[derive(Clone, Debug)]
-pub struct RowCondition {
-    pub condition: Condition,
-    pub columns: Vec<Column>,
+pub struct Columns {
+    all: Vec<(String, Column)>,
+    /// The unit of each result.
+    units: Vec<Unit>,
+    /// What `--column` computes, and which result that is.
+    pub computed: Vec<(usize, Expression)>,
+    /// All conditions of `--having`.
+    pub having: Option<Expression>,
+    /// The columns that the fields of those expressions stand for.
+    pub used: Numbered<Column>,
+    pub notes: Notes,
 }
 
 impl Columns {
@@ -40,8 +51,8 @@ impl Columns {
     ) -> Result<Self> {
         let mut columns = vec![("window_start", Column::Start), ("window_end", Column::End)];
         columns.extend(keys.zip((0..).map(Column::Key)));
-        let aggregates = aggregates.columns.iter().map(|it| it.name.as_str());
-        columns.extend(aggregates.zip((0..).map(Column::Aggregate)));
+        let names = aggregates.columns.iter().map(|it| it.name.as_str());
+        columns.extend(names.zip((0..).map(Column::Aggregate)));
         if options.has_updates() {
             columns.push(("revision", Column::Revision));
             columns.extend(options.gap.map(|_| ("replaces", Column::Replaces)));
@@ -54,47 +65,95 @@ impl Columns {
                  an aggregate, like total=sum:bytes or errors=count if status >= 500"
             );
         }
-        Ok(Self(
-            columns
+        let unit = |it: &Aggregate| {
+            if it.function == Function::Duration {
+                Unit::Seconds
+            } else {
+                Unit::Unknown
+            }
+        };
+        let mut columns = Self {
+            all: columns
                 .into_iter()
                 .map(|(name, column)| (name.into(), column))
                 .collect(),
-        ))
+            units: aggregates.columns.iter().map(unit).collect(),
+            computed: Vec::new(),
+            having: None,
+            used: Numbered::default(),
+            notes: Notes::default(),
+        };
+        for definition in &options.column {
+            columns.define(definition).context("--column")?;
+        }
+        let having = options
+            .rows
+            .having
+            .iter()
+            .map(|text| expression::condition(text, &mut columns));
+        let having = having.collect::<Result<Vec<_>>>().context("--having")?;
+        columns.having = (!having.is_empty()).then_some(Expression::All(having));
+        Ok(columns)
+    }
+
+    fn define(&mut self, definition: &str) -> Result<()> {
+        let (name, text) = lists::definition(definition)?;
+        let expression = expression::value(text, self)?;
+        let index = match self.named(name) {
+            Ok(Column::Aggregate(index)) => index,
+            Ok(_) => bail!("`{name}` is a key, or belongs to the window; choose another name"),
+            Err(_) => {
+                let last = self
+                    .iter()
+                    .rposition(|(_, it)| matches!(it, Column::Aggregate(_)));
+                self.all.insert(
+                    last.unwrap_or(0) + 1,
+                    (name.into(), Column::Aggregate(self.units.len())),
+                );
+                self.units.push(Unit::Unknown);
+                self.units.len() - 1
+            }
+        };
+        self.units[index] = expression.unit();
+        self.computed.push((index, expression));
+        Ok(())
     }
 
     pub fn named(&self, wanted: &str) -> Result<Column> {
         let found = self.iter().find(|(name, _)| name == wanted);
-        found.map(|(_, column)| *column).with_context(|| {
+        let found = found
+            .map(|(_, column)| *column)
+            .or((wanted == SECONDS).then_some(Column::Seconds));
+        found.with_context(|| {
             let names: Vec<_> = self.iter().map(|(name, _)| name.as_str()).collect();
+            let hint = match nearest(wanted, names.iter().copied().chain([SECONDS])) {
+                _ if !spaces_advice(wanted).is_empty() => spaces_advice(wanted).into(),
+                near => near.map_or(String::new(), |name| format!("; the nearest is `{name}`")),
+            };
             format!(
-                "rows have no column `{wanted}`; they have {}",
+                "rows have no column `{wanted}`; they have {}{hint}",
                 names.join(", ")
             )
         })
     }
+}
 
-    /// Reads conditions that must all hold.
-    pub fn condition(&self, texts: &[String], aggregates: &Aggregates) -> Result<RowCondition> {
-        let mut columns = Numbered::default();
-        let mut look_up = |name: &str| {
-            let column = self.named(name)?;
-            let is_in_seconds = match column {
-                Column::Aggregate(at) => aggregates.columns[at].function == Function::Duration,
-                _ => false,
-            };
-            Ok(Subject {
-                field: columns.number(column),
-                is_in_seconds,
-            })
+impl Names for Columns {
+    fn look_up(&mut self, subject: Subject) -> Result<(usize, Unit)> {
+        let Subject::Name(name) = subject else {
+            bail!("a row has neither a file nor a line; make it a key with --let");
         };
-        let parts = texts
-            .iter()
-            .map(|text| condition::parse(text, &mut look_up));
-        let condition = Condition::All(parts.collect::<Result<_>>()?);
-        Ok(RowCondition {
-            condition,
-            columns: columns.to_vec(),
-        })
+        let column = self.named(name)?;
+        let unit = match column {
+            Column::Aggregate(index) => self.units[index],
+            Column::Seconds => Unit::Seconds,
+            _ => Unit::Unknown,
+        };
+        Ok((self.used.number(column), unit))
+    }
+
+    fn notes(&mut self) -> &mut Notes {
+        &mut self.notes
     }
 }
 
@@ -102,6 +161,6 @@ impl Deref for Columns {
     type Target = [(String, Column)];
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.all
     }
 }

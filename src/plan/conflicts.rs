@@ -17,6 +17,7 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
     };
     let by = ("--by", options.rows.by.is_some());
     let having = ("--having", !options.rows.having.is_empty());
+    let column = ("--column", !options.column.is_empty());
     let top = ("--top", options.rows.top.is_some());
     let increase = ("increase", aggregates.has_increase());
     let updates = ("--update-for", options.has_updates());
@@ -24,7 +25,7 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
     let gap = ("--gap", options.gap.is_some());
     let per_key = ("--per-key", options.per_key);
 
-    if let Some(name) = first_given(&[updates, dedup, fill, having, top])
+    if let Some(name) = first_given(&[updates, dedup, fill, having, top, column])
         && options.size.is_none()
         && options.gap.is_none()
     {

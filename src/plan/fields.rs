@@ -6,41 +6,118 @@ use std::ops::Deref;
 use anyhow::{Result, ensure};
 use hashbrown::HashMap;
 
-use super::condition::{self, Condition, Subject};
 use super::lists;
+use crate::expression::{self, Expression, InputPart, Names, Notes, Site, Subject, Unit};
 use crate::json::Selector;
 
 /// Derefs to their names.
 #[derive(Clone, Debug, Default)]
 pub struct WantedFields {
-    names: Numbered<String>,
-    /// The numbers of those that are in a condition.
+    names: Vec<String>,
+    /// Each name, and the field of `--let` that it is or looks into, if any.
+    numbers: Numbered<(String, Option<usize>)>,
+    /// The fields of `--let` that are not hidden by a later one.
+    lets: HashMap<String, (usize, Unit)>,
+    /// The fields that events do not have themselves. Each needs only those with lower numbers.
+    pub computed: Vec<(usize, Computed)>,
+    /// The numbers of those that are in an expression, and of those that it uses as numbers.
     pub tested: Numbered<usize>,
+    pub numeric: Numbered<usize>,
+    pub notes: Notes,
+}
+
+#[derive(Clone, Debug)]
+pub enum Computed {
+    Let(Expression, Site),
+    /// A path inside the object that this field of `--let` holds.
+    Inside(usize, String),
+    Input(InputPart),
 }
 
 impl WantedFields {
+    /// Adds the field that `--let NAME=EXPR` defines.
+    pub fn define(&mut self, definition: &str) -> Result<()> {
+        let (name, text) = lists::definition(definition)?;
+        check_path(name)?;
+        let expression = expression::value(text, self)?;
+        let (unit, site) = (expression.unit(), self.notes.site(name));
+        let field = self.add(
+            name,
+            Some(self.len()),
+            Some(Computed::Let(expression, site)),
+        );
+        self.lets.insert(name.into(), (field, unit));
+        Ok(())
+    }
+
+    pub fn is_defined(&self, name: &str) -> bool {
+        self.lets.contains_key(name)
+    }
+
+    pub fn uses(&self, part: InputPart) -> bool {
+        self.computed
+            .iter()
+            .any(|(_, it)| matches!(it, Computed::Input(used) if *used == part))
+    }
+
     /// Asks for a field, by its name as it was typed.
     pub fn number(&mut self, typed: &str) -> Result<usize> {
         let name = lists::unquoted(typed);
         ensure!(!name.is_empty(), "the name of a field is empty");
         check_path(name)?;
-        Ok(self.names.number(name.into()))
+        if let Some((field, _)) = self.lets.get(name) {
+            return Ok(*field);
+        }
+        let within = |(dot, _)| Some((self.lets.get(&name[..dot])?.0, name[dot + 1..].into()));
+        Ok(match name.rmatch_indices('.').find_map(within) {
+            Some((outer, path)) => self.add(name, Some(outer), Some(Computed::Inside(outer, path))),
+            None => self.add(name, None, None),
+        })
+    }
+
+    fn add(&mut self, name: &str, origin: Option<usize>, computed: Option<Computed>) -> usize {
+        let field = self.numbers.number((name.into(), origin));
+        if field == self.names.len() {
+            self.names.push(name.into());
+            self.computed.extend(computed.map(|it| (field, it)));
+        }
+        field
     }
 
     pub fn list(&mut self, lists: &[String]) -> Result<Vec<usize>> {
         lists::fields(lists).map(|name| self.number(name)).collect()
     }
+}
 
-    /// Reads a condition on events, and asks for its fields.
-    pub fn condition(&mut self, text: &str) -> Result<Condition> {
-        condition::parse(text, &mut |name| {
-            let field = self.number(name)?;
-            self.tested.number(field);
-            Ok(Subject {
-                field,
-                is_in_seconds: false,
-            })
-        })
+impl Names for WantedFields {
+    fn look_up(&mut self, subject: Subject) -> Result<(usize, Unit)> {
+        let found = match subject {
+            Subject::Name(name) => (
+                self.number(name)?,
+                self.lets.get(name).map_or(Unit::Unknown, |it| it.1),
+            ),
+            Subject::Input(part) => {
+                let name = if part == InputPart::File {
+                    "file()"
+                } else {
+                    "line()"
+                };
+                (
+                    self.add(name, Some(usize::MAX), Some(Computed::Input(part))),
+                    Unit::Unknown,
+                )
+            }
+        };
+        self.tested.number(found.0);
+        Ok(found)
+    }
+
+    fn needs_number(&mut self, field: usize) {
+        self.numeric.number(field);
+    }
+
+    fn notes(&mut self) -> &mut Notes {
+        &mut self.notes
     }
 }
 

@@ -1,5 +1,7 @@
 //! The lists that `--key`, `--dedup` and `--agg` take. Commas separate their items, except within
-//! backticks, which quote a name, and within the quotes of a condition.
+//! backticks, which quote a name, and within the quotes and calls of a condition.
+
+use anyhow::{Context, Result};
 
 use crate::aggregate::Function;
 
@@ -12,12 +14,37 @@ pub fn fields(lists: &[String]) -> impl Iterator<Item = &str> {
 pub fn aggregates(lists: &[String]) -> impl Iterator<Item = &str> {
     split(lists, |rest| {
         let end = find(rest, "`", ",").unwrap_or(rest.len());
-        match split_condition(&rest[..end]) {
-            (_, None) => end,
-            (call, Some(_)) => find(&rest[call.len()..], "`'\"", ",")
-                .map_or(rest.len(), |comma| call.len() + comma),
+        let Some(start) = rest[..end].find(" if ") else {
+            return end;
+        };
+        let mut depth = 0;
+        let ends_it = |at: &usize| {
+            depth +=
+                i32::from(rest[*at..].starts_with('(')) - i32::from(rest[*at..].starts_with(')'));
+            depth <= 0 && rest[*at..].starts_with(',')
+        };
+        let (call, condition) = split_condition(&rest[..end]);
+        let start = condition.map_or(start, |_| call.len());
+        let later_end = places(&rest[start..], "`'\"")
+            .map(|at| start + at)
+            .find(ends_it)
+            .unwrap_or(rest.len());
+        // After a field, the comparison that shows a condition may come behind a call.
+        let is_in_a_call =
+            rest[start..end].contains('(') && split_condition(&rest[..later_end]).1.is_some();
+        if condition.is_some() || is_in_a_call {
+            later_end
+        } else {
+            end
         }
     })
+}
+
+/// The name and the expression of `NAME=EXPR`.
+pub fn definition(text: &str) -> Result<(&str, &str)> {
+    let parts = split_once(text, "=").map(|(name, expression)| (unquoted(name.trim()), expression));
+    let parts = parts.filter(|(name, expression)| !name.is_empty() && !expression.starts_with('='));
+    parts.with_context(|| format!("`{text}` has no name; write NAME=EXPR, like 'kb=bytes / 1024'"))
 }
 
 /// A name without the backticks that it may have around it.

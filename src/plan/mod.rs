@@ -2,7 +2,6 @@
 
 pub mod aggregates;
 pub mod columns;
-pub mod condition;
 mod conflicts;
 pub mod fields;
 pub mod lists;
@@ -10,19 +9,20 @@ pub mod options;
 pub mod settings;
 pub mod windows;
 
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use highwater::Window;
 
+use crate::expression::{self, Expression};
 use crate::json::{self, Raw};
 use crate::time::{Delay, Doubt, Duration, Time, TimeFormat, TimeReader, Zone};
 use aggregates::{Aggregates, Need};
 pub use columns::Column;
-use columns::{Columns, RowCondition};
-use condition::Condition;
-use fields::WantedFields;
-use options::{FilterOptions, Options};
+use columns::Columns;
+use fields::{Computed, WantedFields};
+use options::{FilterOptions, MAX_LINE, Options};
 use windows::Windows;
 
 #[derive(Clone, Debug)]
@@ -41,8 +41,9 @@ pub struct Plan {
     pub keys: Vec<usize>,
     pub ids: Vec<usize>,
     pub aggregates: Aggregates,
-    columns: Columns,
-    pub having: Option<RowCondition>,
+    pub columns: Columns,
+    /// The longest text that an expression may make.
+    pub most_text: usize,
     /// The column that `--top` ranks and a chart draws.
     pub by: Column,
     /// The times that can be read and written.
@@ -56,13 +57,14 @@ impl Plan {
         let zone = options.time.tz.unwrap_or_default();
         let windows = Windows::new(&options, false)?;
         let mut fields = WantedFields::default();
+        for definition in &options.filter.lets {
+            fields.define(definition).context("--let")?;
+        }
         let keys = fields.list(&options.key).context("--key")?;
         let aggregates = Aggregates::new(lists::aggregates(&options.agg), &mut fields)?;
         conflicts::check(&options, &aggregates, false)?;
 
         let columns = Columns::new(&options, keys.iter().map(|key| &*fields[*key]), &aggregates)?;
-        let having = Some(&options.rows.having).filter(|texts| !texts.is_empty());
-        let having = having.map(|texts| columns.condition(texts, &aggregates));
         let by = options
             .rows
             .by
@@ -84,7 +86,7 @@ impl Plan {
             fields,
             aggregates,
             columns,
-            having: having.transpose().context("--having")?,
+            most_text: MAX_LINE,
             by: by
                 .transpose()
                 .context("--by")?
@@ -111,29 +113,25 @@ impl Plan {
         })
     }
 
-    /// The columns of a row, with their names.
-    pub fn columns(&self) -> Vec<(&str, Column)> {
-        self.columns
-            .iter()
-            .map(|(name, column)| (name.as_str(), *column))
-            .collect()
+    pub fn expression_context(&self) -> expression::Context {
+        expression::Context::new(self.most_text, self.input_zone)
     }
 
     /// The fields that are needed as numbers.
-    pub fn numeric_fields(&self) -> impl Iterator<Item = usize> {
+    pub fn numeric_fields(&self) -> BTreeSet<usize> {
         let inputs = self
             .aggregates
             .inputs
             .iter()
             .filter(|input| input.need == Need::Number);
-        let conditions = self
-            .aggregates
-            .conditions
-            .iter()
-            .chain(&self.filter.condition);
-        inputs
-            .filter_map(|input| input.field)
-            .chain(conditions.flat_map(Condition::compared_fields))
+        let mut numeric: BTreeSet<_> = inputs.filter_map(|input| input.field).collect();
+        numeric.extend(&*self.fields.numeric);
+        for (field, computed) in self.fields.computed.iter().rev() {
+            if let (true, Computed::Let(expression, _)) = (numeric.contains(field), computed) {
+                numeric.extend(expression.passed_fields());
+            }
+        }
+        numeric
     }
 
     /// The fields that are needed as more than numbers to compute with.
@@ -193,13 +191,16 @@ impl Plan {
 /// Which events count: `--where`, `--since` and `--until`.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    pub condition: Option<Condition>,
+    pub condition: Option<Expression>,
     pub times: Range<Time>,
 }
 
 impl Filter {
     fn new(options: &FilterOptions, zone: Zone, fields: &mut WantedFields) -> Result<Self> {
-        let conditions = options.conditions.iter().map(|text| fields.condition(text));
+        let conditions = options
+            .conditions
+            .iter()
+            .map(|text| expression::condition(text, fields));
         let mut conditions = conditions.collect::<Result<Vec<_>>>().context("--where")?;
         let bound =
             |text: &Option<String>| text.as_ref().map(|text| read_time(text, zone)).transpose();
@@ -212,7 +213,7 @@ impl Filter {
         ensure!(since < until, "--since must be before --until");
         let condition = match conditions.len() {
             0 | 1 => conditions.pop(),
-            _ => Some(Condition::All(conditions)),
+            _ => Some(Expression::All(conditions)),
         };
         Ok(Self {
             condition,

@@ -45,6 +45,10 @@ pub struct Options {
     #[serde(serialize_with = "as_aggregates")]
     pub agg: Vec<String>,
 
+    /// Give each row a column, like 'per_second=round(count / window_seconds, 2)'
+    #[arg(long, value_name = "NAME=EXPR", help_heading = "Columns")]
+    pub column: Vec<String>,
+
     #[command(flatten)]
     #[serde(flatten)]
     pub filter: FilterOptions,
@@ -72,6 +76,11 @@ pub struct Options {
 #[command(arg = signpost("filter", "give --where to choose events, or --having to choose rows"))]
 #[group(skip)]
 pub struct FilterOptions {
+    /// Give each event a field, like 'class=floor(status / 100)'
+    #[arg(id = "let", long, value_name = "NAME=EXPR")]
+    #[serde(rename = "let")]
+    pub lets: Vec<String>,
+
     /// Keep only the events that meet this, like "status >= 500 and not path ~ '^/health'"
     #[arg(id = "where", long, value_name = "COND")]
     #[serde(rename = "where")]
@@ -163,11 +172,13 @@ fn signpost(flag: &'static str, advice: &'static str) -> clap::Arg {
         .default_missing_value("")
 }
 
+pub const MAX_LINE: usize = 16 << 20;
+
 #[derive(Args, Clone, Copy, Debug)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
     /// The longest event or message
-    #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, value_parser = up_to(1 << 30))]
+    #[arg(long, value_name = "BYTES", default_value_t = MAX_LINE, value_parser = up_to(1 << 30))]
     pub max_line: usize,
 
     /// The most to hold in memory: open windows × keys, per-key watermarks, or events in sort
@@ -178,6 +189,12 @@ pub struct Limits {
 /// Reads a count from 1 to `most`.
 pub fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
+}
+
+impl FilterOptions {
+    pub fn chooses_events(&self) -> bool {
+        !self.conditions.is_empty() || self.since.is_some() || self.until.is_some()
+    }
 }
 
 impl Options {

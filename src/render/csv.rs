@@ -17,8 +17,8 @@ pub struct Csv {
 
 impl Csv {
     pub fn new(plan: &Plan, target: Target) -> Self {
-        let columns = plan.columns().into_iter();
-        let (header, columns) = columns.map(|(name, column)| (inert(name), column)).unzip();
+        let columns = plan.columns.iter();
+        let (header, columns) = columns.map(|(name, column)| (inert(name), *column)).unzip();
         Self {
             zone: plan.zone,
             header,

@@ -23,15 +23,15 @@ pub struct Jsonl {
 impl Jsonl {
     pub fn new(plan: &Plan) -> Self {
         let (mut keys, mut aggregates, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, column) in plan.columns() {
+        for (name, column) in plan.columns.iter() {
             let mut label = vec![b','];
             json::write_string(&mut label, name);
             label.push(b':');
             match column {
-                Column::Start | Column::End => {}
+                Column::Start | Column::End | Column::Seconds => {}
                 Column::Key(_) => keys.push(label),
                 Column::Aggregate(_) => aggregates.push(label),
-                Column::Revision | Column::Replaces => others.push((label, column)),
+                Column::Revision | Column::Replaces => others.push((label, *column)),
             }
         }
         Self {

@@ -59,9 +59,9 @@ impl Renderer for TableRenderer {
 
 impl TableRenderer {
     pub fn new(plan: &Plan, target: Target) -> Self {
-        let columns = plan.columns().into_iter();
+        let columns = plan.columns.iter();
         let (header, columns) = columns
-            .map(|(name, column)| (printable(name), column))
+            .map(|(name, column)| (printable(name), *column))
             .unzip();
         Self {
             zone: plan.zone,

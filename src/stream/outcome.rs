@@ -6,8 +6,8 @@ use highwater::{Placement, Watermark, Window};
 use serde::{Deserialize, Serialize};
 
 use super::totals::count;
-use crate::plan::Column;
-use crate::plan::options::{FilterOptions, Options};
+use crate::expression::Complaint;
+use crate::plan::options::Options;
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,7 +86,7 @@ pub struct Counters {
 impl Counters {
     pub fn new(options: &Options) -> Self {
         Self {
-            filtered: (options.filter != FilterOptions::default()).then_some(0),
+            filtered: options.filter.chooses_events().then_some(0),
             duplicates: (!options.dedup.is_empty()).then_some(0),
             ..Self::default()
         }
@@ -139,7 +139,7 @@ pub struct Remarks {
     pub reset: Option<(usize, Time)>,
     /// A counter has fallen, too little for that.
     pub fall: Option<(usize, Time)>,
-    /// `--having` has compared a duration with a bare number.
-    pub mismatch: Option<Column>,
+    /// Of `--column` or `--having`.
+    pub complaint: Option<Complaint>,
     pub stopped_filling: bool,
 }

@@ -47,6 +47,7 @@ impl Row {
             Column::End => Datum::Json(time(self.window.end)),
             Column::Key(index) => Datum::Json(self.key.texts().swap_remove(index)),
             Column::Aggregate(index) => self.results[index].clone(),
+            Column::Seconds => Datum::Number(Number::seconds(self.window.end - self.window.start)),
             Column::Revision => Datum::Number(Number::Int(self.revision.into())),
             Column::Replaces if self.replaces.is_empty() => Datum::Null,
             Column::Replaces => {

@@ -1,4 +1,4 @@
-//! The way from closed windows to the rows that are written: finish, fill, having, top.
+//! The way from closed windows to the rows that are written: finish, fill, compute, having, top.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -11,6 +11,7 @@ use super::increase::LastValues;
 use super::outcome::Remarks;
 use super::row::{Datum, Results, Row};
 use super::totals::{Tally, TooLarge, Totals};
+use crate::expression::{Context, Expression};
 use crate::json::Raw;
 use crate::plan::aggregates::Function;
 use crate::plan::{Column, Plan};
@@ -62,22 +63,25 @@ impl Stages {
         watermark: Watermark,
         plan: &Plan,
     ) -> Option<Row> {
-        let mut mismatch = None;
         let mut finished = closed.map(|closed| self.finisher.row(closed, plan, &mut self.remarks));
         // Each stage copies the row, which shows when nearly every event has a row of its own.
-        if self.fill.is_none() && plan.having.is_none() && plan.options.rows.top.is_none() {
+        let has_expressions = plan.columns.having.is_some() || !plan.columns.computed.is_empty();
+        if plan.is_partial
+            || self.fill.is_none() && !has_expressions && plan.options.rows.top.is_none()
+        {
             return finished.next();
         }
         let filled = from_fn(|| match &mut self.fill {
             Some(fill) => fill.next(&mut finished, watermark, plan, &self.empty),
             None => finished.next(),
         });
-        let mut kept = filled.filter(|row| meets_having(row, plan, &mut mismatch));
+        let context = plan.expression_context();
+        let mut kept = filled.filter_map(|row| compute(row, plan, &context));
         let row = match plan.options.rows.top {
             Some(count) => self.top.next(&mut kept, count, plan),
             None => kept.next(),
         };
-        self.remarks.mismatch = self.remarks.mismatch.or(mismatch);
+        self.remarks.complaint = self.remarks.complaint.or(context.complaint.get());
         self.remarks.stopped_filling |= self.fill.as_ref().is_some_and(|fill| fill.has_given_up);
         row
     }
@@ -164,30 +168,39 @@ impl Finisher {
     }
 }
 
-/// The columns that the condition tests, as JSON.
-struct Tested(Vec<String>);
+/// The columns that expressions use, as JSON. One that has yet to be computed is missing.
+struct Used(Vec<Option<String>>);
 
-impl Record for Tested {
+impl Record for Used {
     fn get(&self, field: usize) -> Option<Raw<'_>> {
-        Some(Raw::new(self.0[field].as_bytes()))
+        Some(Raw::new(self.0[field].as_ref()?.as_bytes()))
     }
 }
 
-/// A column that fails for comparing a duration with a bare number is put into `mismatch`.
-fn meets_having(row: &Row, plan: &Plan, mismatch: &mut Option<Column>) -> bool {
-    let Some(having) = &plan.having else {
-        return true;
+/// Adds the columns of `--column`, and returns the row if it meets `--having`.
+fn compute(mut row: Row, plan: &Plan, context: &Context) -> Option<Row> {
+    let columns = &plan.columns;
+    let json_of = |column: &Column| match *column {
+        Column::Aggregate(index) => row.results.get(index).map(Datum::to_json),
+        other => Some(row.get(other, plan.zone).to_json()),
     };
-    let values = having
-        .columns
-        .iter()
-        .map(|column| row.get(*column, plan.zone).to_json());
-    let mut field = None;
-    let holds = having
-        .condition
-        .holds(&Tested(values.collect()), &mut field);
-    *mismatch = mismatch.or(field.map(|field| having.columns[field]));
-    holds
+    let mut used = Used(columns.used.iter().map(json_of).collect());
+    for (index, expression) in &columns.computed {
+        let json: String =
+            String::from_utf8_lossy(expression.value(&used, context).raw().bytes).into();
+        if let Some(field) = columns
+            .used
+            .iter()
+            .position(|it| *it == Column::Aggregate(*index))
+        {
+            used.0[field] = Some(json.clone());
+        }
+        row.results
+            .resize(row.results.len().max(index + 1), Datum::Null);
+        row.results[*index] = Datum::Json(json);
+    }
+    let meets = |having: &Expression| having.holds(&used, context);
+    columns.having.as_ref().is_none_or(meets).then_some(row)
 }
 
 /// `--top`: keeps the rows of each window that are greatest in one column.

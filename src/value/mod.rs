@@ -2,6 +2,7 @@
 
 pub mod key;
 pub mod number;
+pub mod typing;
 
 use crate::json::Raw;
 use number::Number;

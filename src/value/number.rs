@@ -73,6 +73,14 @@ impl Number {
         })
     }
 
+    /// So many microseconds as seconds: an integer if they are whole.
+    pub fn seconds(micros: i64) -> Self {
+        match micros % 1_000_000 {
+            0 => Number::Int((micros / 1_000_000).into()),
+            _ => Number::Float(micros as f64 / 1e6),
+        }
+    }
+
     pub fn finite(value: f64) -> Option<Self> {
         value.is_finite().then_some(Number::Float(value))
     }

@@ -74,6 +74,7 @@ mod rows {
     mod aggregates;
     mod choosing;
     mod csv_and_chart;
+    mod expressions;
 }
 
 /// `--state`, and the files that it keeps.

@@ -134,6 +134,22 @@ def observe(old: Path, new: Path, scenario: Scenario) -> list[list[Observed]]:
         return [was, [run(new, step, folder) for step in scenario.compared]]
 
 
+def keep_accepted_trials(step: Step, was: Observed, now: Observed) -> None:
+    """Leave only the trials that the release accepted, each on a line with its `configure`."""
+    sent, old, new = (
+        re.findall(rb'(?s).*?"flush(?:_ok)?"[^\n]*\n?', text)
+        for text in (step.stdin, was["stdout"], now["stdout"])
+    )
+    accepted = [number for number, trial in enumerate(old) if b"configure_ok" in trial]
+    assert len(accepted) > len(sent) / 4, "the release refused most trials"
+    for seen, replies in [(was, old), (now, new)]:
+        if len(replies) == len(sent):
+            seen["stdout"] = b"\n".join(
+                replies[number].replace(b"\n", b" ") + sent[number].splitlines()[0]
+                for number in accepted
+            )
+
+
 def compare(old: Path, new: Path, scenario: Scenario) -> tuple[list[str], list[str]]:
     """Return the differences that fail the check, and those on standard error."""
     failures: list[str] = []
@@ -142,6 +158,8 @@ def compare(old: Path, new: Path, scenario: Scenario) -> tuple[list[str], list[s
         scenario.compared, *observe(old, new, scenario), strict=True
     ):
         check_exit_code(step, was)
+        if scenario.has_trials:
+            keep_accepted_trials(step, was, now)
         for part in sorted(was.keys() | now.keys()):
             if was.get(part) != now.get(part):
                 where = f"{part} of {scenario.topic}: highwater {step.args}"

@@ -14,6 +14,9 @@ PATTERNS = ["a", "'^/api/'", "'^2'", r"'\d+$'", "'(?i)ABC|é'", "''", r"'\.5'"]
 VALUES = [*KEYS, *ODD_VALUES, *NUMBERS, "false", "9007199254740992", '"200"', '"true"']
 VALUES += ['"250ms"', '"1.5s"', '"1m2s"', '"/api/x"', '"a b"', '"a, b"', '" 12"']
 STRAYS = ["(", ")", "'", '"', "`", "=", "<", "~", "!", "&&", ",", " ", " and ", " not "]
+# Names and values that expressions could take for a number, a sign, a keyword or a function.
+ODD_WORDS = ["2024", "-7", "1.5", "2e2", "1s", "250ms", "true", "false", "null", "-"]
+ODD_WORDS += ["+", "*", "/", "%", "a/b", "a-b", "-a", "if", "floor", "not", "NOT", "a"]
 
 
 def comparison(rng: Random, fields: list[str]) -> str:
@@ -35,6 +38,28 @@ def condition(rng: Random, fields: list[str] = FIELDS, depth: int = 3) -> str:
         return rng.choice(fields) if rng.random() < 0.15 else comparison(rng, fields)
     form = rng.choice(["{} and {}", "{} or {}", "not {}", "({} or {})", "not ({})"])
     return form.format(*(condition(rng, fields, depth - 1) for _ in range(2)))
+
+
+def odd_condition(rng: Random, depth: int = 2) -> str:
+    """A condition of odd words, bare and in quotes. Most are whole."""
+    if depth > 0 and rng.random() < 0.4:
+        forms = ["{} and {}", "{} OR {}", "not {}", "not({})", "({})and({})", "(({}))"]
+        parts = [odd_condition(rng, depth - 1) for _ in range(2)]
+        return rng.choice(forms).format(*parts)
+    field = rng.choice(["{}", "{}", "`{}`"]).format(rng.choice(ODD_WORDS))
+    if rng.random() < 0.25:
+        return field
+    sign = rng.choice(["=", "=", "==", "!=", "~", "!~", "<", ">="])
+    word = rng.choice(ODD_WORDS[:6] if sign in ("<", ">=") else ODD_WORDS)
+    value = rng.choice(["{}", "{}", "{}", "'{}'", '"{}"']).format(word)
+    return rng.choice([" ", " ", ""]).join([field, sign, value])
+
+
+def odd_members(rng: Random) -> str:
+    """The members of an event in which the odd words are both names and values."""
+    values = [*(f'"{word}"' for word in ODD_WORDS), *ODD_WORDS[:4], *ODD_WORDS[6:9]]
+    names = rng.sample(ODD_WORDS, len(ODD_WORDS) - 4)
+    return ",".join(f'"{name}":{rng.choice(values)}' for name in names)
 
 
 def mistyped(rng: Random) -> str:

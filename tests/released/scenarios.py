@@ -2,11 +2,20 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from random import Random
 
-from conditions import FIELDS, condition, members, mistyped, one_a_second
+from conditions import (
+    FIELDS,
+    ODD_WORDS,
+    condition,
+    members,
+    mistyped,
+    odd_condition,
+    odd_members,
+    one_a_second,
+)
 from formats import ACCESS, CSV, FORMATS, JSON, LOGFMT, STORAGE, gzipped
 from inputs import (
     DAMAGE,
@@ -43,6 +52,9 @@ class Scenario:
     topic: str
     compared: list[Step]
     stored: list[Step] = field(default_factory=list)
+    # The node gets trials, each from a `configure` to a `flush`. The language of conditions may
+    # grow, so a trial whose options the release refuses is not compared.
+    has_trials: bool = False
 
     def description(self) -> str:
         return " ".join([self.topic, *(step.args for step in self.compared)])
@@ -316,6 +328,20 @@ def node_names(_: Random) -> Iterator[Scenario]:
     )
 
 
+def trials(topic: str, jobs: Iterable[tuple[dict[str, object], list[str]]]) -> Scenario:
+    """Each job is the options of a stream, and the members of its events."""
+    lines = []
+    for number, (options, events) in enumerate(jobs, 1):
+        # A new size makes a new stream, even if the other options come twice.
+        lines.append(json.dumps({"type": "configure", "size": f"{number}s", **options}))
+        lines += [
+            f'{{"type":"process","event":{{{text}}},"event_time":{ORIGIN}}}'
+            for text in events
+        ]
+        lines.append('{"type":"flush"}')
+    return Scenario(topic, [Step("", "\n".join(lines).encode())], has_trials=True)
+
+
 def conditions(rng: Random) -> Iterator[Scenario]:
     for _ in range(12):
         counts = [f"c{number}=count if {condition(rng)}" for number in range(50)]
@@ -335,17 +361,23 @@ def conditions(rng: Random) -> Iterator[Scenario]:
             Step(f"{job} --having {having}", events),
         ]
         yield Scenario("conditions", steps)
-    # The node goes on after a broken condition, and has the message on standard output.
-    sent, bodies = b"", members(rng)
-    for _ in range(300):
-        body = {"type": "configure", "size": "1m", "where": mistyped(rng)}
-        lines = [json.dumps(body)]
-        lines += [
-            f'{{"type":"process","event":{{{text}}},"event_time":{ORIGIN}}}'
-            for text in rng.sample(bodies, 3)
-        ]
-        sent += "\n".join([*lines, '{"type":"flush"}\n']).encode()
-    yield Scenario("mistyped conditions", [Step("", sent)])
+    bodies = members(rng)
+    yield trials(
+        "mistyped conditions",
+        (({"where": mistyped(rng)}, rng.sample(bodies, 3)) for _ in range(1000)),
+    )
+    keys = [f"`{word}`" for word in ODD_WORDS]
+    places: dict[str, Callable[[str], dict[str, object]]] = {
+        "where": lambda text: {"where": text},
+        "agg": lambda text: {"agg": f"x=count if {text}, y=first:a if {text},count"},
+        "having": lambda text: {"key": keys, "having": text},
+    }
+    bodies = [odd_members(rng) for _ in range(200)]
+    for place, put in places.items():
+        yield trials(
+            f"odd conditions in {place}",
+            ((put(odd_condition(rng)), rng.sample(bodies, 8)) for _ in range(1200)),
+        )
 
 
 def chosen_events_and_rows(rng: Random) -> Iterator[Scenario]:

@@ -1,11 +1,12 @@
 //! Feeds the blocks of one source to its reader, by way of the pool.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
 
 use super::pool::{Pool, Ticket};
-use crate::decode::event_reader::EventReader;
+use crate::decode::event_reader::{EventReader, Position};
 use crate::decode::options::Context;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
@@ -32,6 +33,8 @@ pub enum Refill {
 
 pub struct Feed {
     pub source: Box<dyn Source>,
+    /// The name that the input was given, whichever of its files is being read.
+    pub file: Rc<str>,
     pub reader: EventReader,
     ahead: VecDeque<Ticket>,
     /// Why the reader held whole lines back when the source last ran dry.
@@ -39,10 +42,12 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(source: Box<dyn Source>, reader: EventReader) -> Self {
+    pub fn new(source: Box<dyn Source>, position: Position, context: Context) -> Self {
+        let file = source.name();
         Self {
+            file: file.into(),
+            reader: EventReader::new(position, Context { file, ..context }),
             source,
-            reader,
             ahead: VecDeque::new(),
             holdup: None,
         }
@@ -58,6 +63,8 @@ impl Feed {
         context: Context,
         console: &Console,
     ) -> Result<Refill> {
+        let file = &self.file.clone();
+        let context = Context { file, ..context };
         let end = self.next_block(pool, pace, context);
         let Some(end) = end.with_context(|| format!("cannot read {}", self.source.name()))? else {
             return Ok(Refill::Ready);

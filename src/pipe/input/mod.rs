@@ -16,7 +16,6 @@ use crossbeam_channel::Receiver;
 use highwater::InputState;
 
 use super::args::InputArgs;
-use crate::decode::event_reader::EventReader;
 use crate::decode::options::Context;
 use crate::diagnostics::console::Console;
 use crate::source::Start;
@@ -68,8 +67,11 @@ impl Inputs {
         stream.set_inputs(starts.iter().map(|it| it.generator.clone()).collect());
         let (mut feeds, mut order) = (Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
-            let reader = EventReader::new(start.position, args.context(stream.plan()));
-            feeds.push(Feed::new(start.source, reader));
+            feeds.push(Feed::new(
+                start.source,
+                start.position,
+                args.context(stream.plan()),
+            ));
             if start.is_dormant {
                 stream.set_input_state(input, InputState::Finished);
             } else {

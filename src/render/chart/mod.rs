@@ -146,13 +146,13 @@ impl Chart {
     }
 
     fn key_names(&self) -> String {
-        let columns = self.plan.columns().into_iter();
+        let columns = self.plan.columns.iter();
         let keys = columns.filter(|(_, column)| matches!(column, Column::Key(_)));
-        printable(&keys.map(|(name, _)| name).collect::<Vec<_>>().join(", "))
+        printable(&keys.map(|(name, _)| &**name).collect::<Vec<_>>().join(", "))
     }
 
     fn title(&self, only_key: Option<&String>) -> String {
-        let mut columns = self.plan.columns().into_iter();
+        let mut columns = self.plan.columns.iter();
         let drawn = columns.find(|(_, column)| *column == self.plan.by);
         let drawn = printable(drawn.map_or("", |(name, _)| name));
         let keys = match only_key {

@@ -6,6 +6,8 @@ mod binary {
     pub mod aggregate;
     pub mod decode;
     pub mod diagnostics;
+    pub mod expression;
+    pub mod expression;
     pub mod io;
     pub mod json;
     pub mod node;

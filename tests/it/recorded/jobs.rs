@@ -128,3 +128,14 @@ fn jobs_about_inputs_on_real_files() {
 fn jobs_with_values_that_could_be_misread() {
     assert_eq!(check_jobs("misreads"), 22);
 }
+
+#[test]
+fn jobs_with_expressions() {
+    assert_eq!(check_jobs("expressions"), 9);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_with_expressions_on_real_files() {
+    assert_eq!(check_jobs_on_files("expressions"), 1);
+}

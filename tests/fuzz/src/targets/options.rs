@@ -1,4 +1,4 @@
-//! Durations, conditions, `--agg` lists and the other options, a word on each line. What is
+//! Durations, expressions, `--agg` lists and the other options, a word on each line. What is
 //! accepted must run, and must mean the same once it has been stored.
 
 use std::fmt::{Debug, Display};

@@ -1,31 +1,25 @@
-//! The conditions of `--where`, `--having` and `if`, and whether a record meets one.
-
-mod parse;
+//! The tests that conditions are made of: whether a value equals, exceeds or matches another.
 
 use std::cmp::Ordering;
-use std::slice;
 
 use regex::bytes::Regex;
 
 use crate::json::{self, Decimal, Raw};
-use crate::value::Record;
 use crate::value::key;
 use crate::value::number::{Number, seconds_in_event};
-pub use parse::{Subject, parse, pattern};
 
-#[derive(Clone, Debug)]
-pub enum Condition {
-    All(Vec<Condition>),
-    Any(Vec<Condition>),
-    Not(Box<Condition>),
-    /// A test of the field with this number.
-    Field(usize, Test),
+#[derive(Clone, Copy, Debug)]
+pub enum Relation {
+    Equals,
+    /// Less or greater, as the order says, or also equal if that is allowed.
+    Compares {
+        order: Ordering,
+        or_equal: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum Test {
-    /// It is not `null`, `false` or `""`.
-    IsSet,
     /// It is this value, which is given as canonical JSON, or else this duration.
     Equals(Vec<u8>, Option<Amount>),
     /// The value is less or greater than the amount, as the order says, or equal to it if that is
@@ -42,60 +36,62 @@ pub enum Test {
 pub enum Amount {
     Number(Number),
     Seconds(f64),
+    /// A number that has been computed, and so may be seconds.
+    Either(Number),
+}
+
+impl Amount {
+    /// A number, or a duration as events write it.
+    pub fn of(value: Raw) -> Option<Self> {
+        let text = value.unquoted();
+        let number = Number::parse_amount(&text).map(Self::Number);
+        number.or_else(|| seconds_in_event(&text).map(Self::Seconds))
+    }
+
+    /// A duration is its seconds.
+    pub fn number(self) -> Number {
+        match self {
+            Self::Number(number) | Self::Either(number) => number,
+            Self::Seconds(seconds) => Number::Float(seconds),
+        }
+    }
+
+    pub fn or_either(self, is_in_seconds: bool) -> Self {
+        if is_in_seconds {
+            Self::Either(self.number())
+        } else {
+            self
+        }
+    }
 }
 
 /// One side of a comparison is a duration, and the other a number without a unit.
-struct Mismatch;
-
-impl Condition {
-    /// The fields that are compared by size.
-    pub fn compared_fields(&self) -> Vec<usize> {
-        match self {
-            Self::All(parts) | Self::Any(parts) => {
-                parts.iter().flat_map(Self::compared_fields).collect()
-            }
-            Self::Not(inner) => inner.compared_fields(),
-            Self::Field(field, Test::Compares { .. }) => vec![*field],
-            Self::Field(..) => Vec::new(),
-        }
-    }
-
-    /// A field that fails for comparing a duration with a bare number is put into `mismatch`.
-    #[inline(always)]
-    pub fn holds(&self, record: &impl Record, mismatch: &mut Option<usize>) -> bool {
-        match self {
-            Self::All(parts) => !one_gives(false, parts, record, mismatch),
-            Self::Any(parts) => one_gives(true, parts, record, mismatch),
-            Self::Not(inner) => one_gives(false, slice::from_ref(inner), record, mismatch),
-            Self::Field(field, test) => {
-                let value = record.get(*field).unwrap_or(Raw::NULL);
-                test.passes(value).unwrap_or_else(|Mismatch| {
-                    *mismatch = Some(*field);
-                    false
-                })
-            }
-        }
-    }
-}
-
-/// Whether one of the conditions gives this answer. All recursion goes through here, so that a
-/// simple condition is checked without a call.
-fn one_gives(
-    answer: bool,
-    parts: &[Condition],
-    record: &impl Record,
-    mismatch: &mut Option<usize>,
-) -> bool {
-    parts
-        .iter()
-        .any(|part| part.holds(record, mismatch) == answer)
-}
+pub struct Mismatch;
 
 impl Test {
+    /// The test against a value that has been computed. `None` if nothing can pass it.
+    pub fn against(value: Raw, relation: Relation, is_in_seconds: bool) -> Option<Self> {
+        let amount = Amount::of(value).map(|it| it.or_either(is_in_seconds));
+        Some(match relation {
+            Relation::Compares { order, or_equal } => Test::Compares {
+                to: amount?,
+                order,
+                or_equal,
+            },
+            Relation::Equals => {
+                let mut canonical = Vec::new();
+                json::write_canonical(&mut canonical, value);
+                Test::Equals(
+                    canonical,
+                    amount.filter(|it| !matches!(it, Amount::Number(_))),
+                )
+            }
+        })
+    }
+
     #[inline(always)]
-    fn passes(&self, value: Raw) -> Result<bool, Mismatch> {
+    pub fn passes(&self, value: Raw) -> Result<bool, Mismatch> {
         Ok(match self {
-            Test::IsSet => !matches!(value.bytes, b"null" | b"false" | b"\"\""),
             Test::Equals(json, _) if is_equal(value, json) => true,
             Test::Equals(json, None) if is_duration_and_number(value, json) => {
                 return Err(Mismatch);
@@ -152,20 +148,9 @@ fn compare(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
 }
 
 fn compare_amounts(value: Raw, to: Amount) -> Result<Option<Ordering>, Mismatch> {
-    let text = value.unquoted();
-    let amount = Number::parse_amount(&text).map(Amount::Number);
-    Ok(
-        match (
-            amount.or_else(|| seconds_in_event(&text).map(Amount::Seconds)),
-            to,
-        ) {
-            (None, _) => None,
-            (Some(Amount::Number(value)), Amount::Number(to)) => Some(value.compare_values(&to)),
-            (Some(Amount::Seconds(value)), Amount::Seconds(to)) => value.partial_cmp(&to),
-            _ => return Err(Mismatch),
-        },
-    )
+    match (Amount::of(value), to) {
+        (Some(Amount::Number(_)), Amount::Seconds(_))
+        | (Some(Amount::Seconds(_)), Amount::Number(_)) => Err(Mismatch),
+        (value, _) => Ok(value.map(|value| value.number().compare_values(&to.number()))),
+    }
 }
-
-#[cfg(test)]
-mod tests;

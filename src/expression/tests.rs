@@ -1,5 +1,6 @@
-use super::{Subject, parse};
+use super::{Context, Names, Notes, Subject, Unit, condition};
 use crate::json::Raw;
+use crate::time::Zone;
 use crate::value::Record;
 
 /// The fields `a` and `b`; any other is missing.
@@ -12,16 +13,26 @@ impl Record for Pair<'_> {
     }
 }
 
+impl Names for Notes {
+    fn look_up(&mut self, subject: Subject) -> anyhow::Result<(usize, Unit)> {
+        let is_it = |it: &&str| matches!(subject, Subject::Name(name) if name == *it);
+        Ok((
+            ["a", "b"].iter().position(is_it).unwrap_or(2),
+            Unit::Unknown,
+        ))
+    }
+
+    fn notes(&mut self) -> &mut Notes {
+        self
+    }
+}
+
+/// Whether the condition holds, and the field of the two that a complaint is about.
 fn check(text: &str, values: [&str; 2]) -> anyhow::Result<(bool, Option<usize>)> {
-    let condition = parse(text, &mut |name| {
-        let field = ["a", "b"].iter().position(|it| *it == name).unwrap_or(2);
-        Ok(Subject {
-            field,
-            is_in_seconds: false,
-        })
-    })?;
-    let mut mismatch = None;
-    Ok((condition.holds(&Pair(values), &mut mismatch), mismatch))
+    let (mut notes, context) = (Notes::default(), Context::new(100, Zone::default()));
+    let holds = condition(text, &mut notes)?.holds(&Pair(values), &context);
+    let said = context.complaint.get().map(|it| notes.explain(it, ""));
+    Ok((holds, said.map(|said| usize::from(said.contains("`b`")))))
 }
 
 #[test]

@@ -24,22 +24,32 @@ pub enum Spelling {
 /// Appends the JSON of a cell that is not empty. `None` if it is not UTF-8.
 pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
     let start = out.len();
-    let mut is_plain = true;
     match cell {
         _ if is_number(cell) || cell == b"null" => out.extend_from_slice(cell),
         b"true" | b"True" | b"TRUE" => out.extend_from_slice(b"true"),
         b"false" | b"False" | b"FALSE" => out.extend_from_slice(b"false"),
-        _ if is_plain_text(cell) => {
-            out.push(b'"');
-            out.extend_from_slice(cell);
-            out.push(b'"');
-        }
-        _ => {
-            json::write_string(out, str::from_utf8(cell).ok()?);
-            is_plain = false;
-        }
+        _ if is_plain_text(cell) => return Some(write_plain(cell, out)),
+        _ => return str::from_utf8(cell).ok().map(|_| write_text(cell, out)),
     }
-    Some(Span::new(start..out.len(), is_plain))
+    Some(Span::new(start..out.len(), true))
+}
+
+/// Appends a string, with `�` for what is not UTF-8.
+pub fn write_text(text: &[u8], out: &mut Vec<u8>) -> Span {
+    if is_plain_text(text) {
+        return write_plain(text, out);
+    }
+    let start = out.len();
+    json::write_string(out, &String::from_utf8_lossy(text));
+    Span::new(start..out.len(), false)
+}
+
+#[inline(always)]
+fn write_plain(text: &[u8], out: &mut Vec<u8>) -> Span {
+    out.push(b'"');
+    out.extend_from_slice(text);
+    out.push(b'"');
+    Span::new(out.len() - text.len() - 2..out.len(), true)
 }
 
 /// Whether it is ASCII that needs no escapes.

@@ -1,0 +1,249 @@
+//! The functions of expressions. Each is one entry of [`FUNCTIONS`].
+
+use std::ops::RangeInclusive;
+
+use regex::bytes::Regex;
+
+use super::{Context, Expression, Problem, Site, Value};
+use crate::json::Decimal;
+use crate::time::TimeReader;
+use crate::value::Record;
+use crate::value::number::Number;
+
+#[derive(Debug)]
+pub struct Function {
+    /// Its name and arguments, as the help shows them. An argument `COND` is read as a condition, and
+    /// `'regex'` must be typed in quotes. With `…`, there may be any number more.
+    pub usage: &'static str,
+    /// How many of the last arguments may be left out.
+    optional: usize,
+    pub(super) gives: Gives,
+    /// `None` stands for `null`.
+    pub(super) apply: for<'a> fn(Call<'a>) -> Option<Value<'a>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Gives {
+    Number,
+    Text,
+    AnArgument,
+}
+
+const fn function(
+    usage: &'static str,
+    optional: usize,
+    gives: Gives,
+    apply: for<'a> fn(Call<'a>) -> Option<Value<'a>>,
+) -> Function {
+    Function {
+        usage,
+        optional,
+        gives,
+        apply,
+    }
+}
+
+pub static FUNCTIONS: [Function; 11] = [
+    function("if(COND, a, b)", 0, Gives::AnArgument, |call| {
+        call.value(if call.arguments[0].is_true(call.record, call.context) {
+            1
+        } else {
+            2
+        })
+    }),
+    function("coalesce(a, …)", 1, Gives::AnArgument, |call| {
+        (0..call.arguments.len()).find_map(|at| call.value(at))
+    }),
+    function("floor(x)", 0, Gives::Number, |call| {
+        whole(call.number(0)?, f64::floor).map(Value::number)
+    }),
+    function("abs(x)", 0, Gives::Number, |call| match call.number(0)? {
+        Number::Int(int) => int.checked_abs().map(Number::Int).map(Value::number),
+        Number::Float(float) => Some(Value::number(Number::Float(float.abs()))),
+    }),
+    function("round(x, digits)", 1, Gives::Number, |call| {
+        round(call).map(Value::number)
+    }),
+    function("lower(s)", 0, Gives::Text, |call| {
+        call.text(
+            String::from_utf8_lossy(&call.value(0)?.raw().unquoted())
+                .to_lowercase()
+                .as_bytes(),
+        )
+    }),
+    function("concat(a, …)", 1, Gives::Text, |call| {
+        let mut text = Vec::new();
+        for part in (0..call.arguments.len()).filter_map(|at| call.value(at)) {
+            call.append(&mut text, &part.raw().unquoted())?;
+        }
+        call.text(&text)
+    }),
+    function("replace(s, 'regex', text)", 0, Gives::Text, replace),
+    function("extract(s, 'regex')", 0, Gives::Text, |call| {
+        let (value, pattern) = (call.value(0)?, call.pattern?);
+        let (text, group) = (
+            value.raw().unquoted(),
+            usize::from(pattern.captures_len() > 1),
+        );
+        Value::cell(pattern.captures(&text)?.get(group)?.as_bytes())
+    }),
+    function("split(s, separator, n)", 0, Gives::Text, split),
+    function("epoch(t)", 0, Gives::Number, |call| {
+        let reading = TimeReader::new(None, call.context.zone).read(call.value(0)?.raw());
+        let reading = reading.ok().or_else(|| call.complain(Problem::WrongKind))?;
+        Some(Value::number(Number::seconds(reading.time.0)))
+    }),
+];
+
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.usage.split('(').next().unwrap_or_default()
+    }
+
+    pub(super) fn parameters(&self) -> impl Iterator<Item = &'static str> {
+        self.usage[self.name().len() + 1..self.usage.len() - 1].split(", ")
+    }
+
+    pub(super) fn arity(&self) -> RangeInclusive<usize> {
+        let count = self.parameters().count();
+        count - self.optional..=if self.usage.contains('…') {
+            usize::MAX
+        } else {
+            count
+        }
+    }
+}
+
+/// A function's arguments, which are evaluated only when it asks for them.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub arguments: &'a [Expression],
+    pub pattern: Option<&'a Regex>,
+    pub site: Site,
+    pub record: &'a dyn Record,
+    pub context: &'a Context,
+}
+
+impl<'a> Call<'a> {
+    fn value(self, at: usize) -> Option<Value<'a>> {
+        let value = self.arguments[at].value(self.record, self.context);
+        (!value.raw().is_null()).then_some(value)
+    }
+
+    fn number(self, at: usize) -> Option<Number> {
+        self.context.number(self.value(at)?.raw(), self.site)
+    }
+
+    fn integer(self, at: usize) -> Option<i128> {
+        match self.number(at)? {
+            Number::Int(int) => Some(int),
+            Number::Float(float) if float.fract() == 0.0 => Some(float as i128),
+            Number::Float(_) => self.complain(Problem::WrongKind),
+        }
+    }
+
+    fn complain<T>(self, problem: Problem) -> Option<T> {
+        self.context.complain(self.site, problem)
+    }
+
+    fn append(self, text: &mut Vec<u8>, more: &[u8]) -> Option<()> {
+        if text.len() + more.len() > self.context.most_text {
+            return self.complain(Problem::TooLong);
+        }
+        text.extend_from_slice(more);
+        Some(())
+    }
+
+    fn text(self, text: &[u8]) -> Option<Value<'a>> {
+        (text.len() <= self.context.most_text)
+            .then(|| Value::text(text))
+            .or_else(|| self.complain(Problem::TooLong))
+    }
+}
+
+fn whole(number: Number, round: fn(f64) -> f64) -> Option<Number> {
+    match number {
+        Number::Int(_) => Some(number),
+        Number::Float(float) => {
+            (float.abs() < i128::MAX as f64).then(|| Number::Int(round(float) as i128))
+        }
+    }
+}
+
+/// Rounds the digits that a row would show, so that 1.005 becomes 1.01, although the nearest float
+/// is a little less.
+fn round(call: Call) -> Option<Number> {
+    let number = call.number(0)?;
+    if call.arguments.len() == 1 {
+        return whole(number, f64::round);
+    }
+    let (digits, written) = (
+        call.integer(1)?.clamp(-400, 400) as i32,
+        Value::number(number),
+    );
+    let size = written.raw().bytes.strip_prefix(b"-");
+    let Some(scaled) =
+        Decimal::parse(size.unwrap_or(written.raw().bytes))?.floor_scaled(digits + 1)
+    else {
+        // It has no digits that far to the right.
+        return Some(number);
+    };
+    let rounded = (i128::from(scaled) + 5) / 10 * if size.is_some() { -1 } else { 1 };
+    match number {
+        Number::Int(_) if digits >= 0 => Some(number),
+        Number::Int(_) => rounded
+            .checked_mul(10i128.saturating_pow(digits.unsigned_abs()))
+            .map(Number::Int),
+        Number::Float(_) => Number::finite(format!("{rounded}e{}", -digits).parse().ok()?),
+    }
+}
+
+fn replace(call: Call<'_>) -> Option<Value<'_>> {
+    let (value, with, pattern) = (call.value(0)?, call.value(2)?, call.pattern?);
+    let (text, with) = (value.raw().unquoted(), with.raw().unquoted());
+    let (mut replaced, mut done) = (Vec::with_capacity(text.len() + with.len()), 0);
+    // An empty match may fall inside a character.
+    let is_between_characters = |at: usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    for found in pattern
+        .find_iter(&text)
+        .filter(|it| is_between_characters(it.start()))
+    {
+        call.append(&mut replaced, &text[done..found.start()])?;
+        done = found.end();
+        let (mut rest, mut groups) = (&with[..], None);
+        while let Some(dollar) = rest.iter().position(|byte| *byte == b'$') {
+            call.append(&mut replaced, &rest[..dollar])?;
+            let (part, len) = match rest[dollar + 1..] {
+                [digit @ b'0'..=b'9', ..] => {
+                    let groups =
+                        groups.get_or_insert_with(|| pattern.captures_at(&text, found.start()));
+                    let group = groups.as_ref()?.get(usize::from(digit - b'0'));
+                    (group.map_or(&[][..], |it| it.as_bytes()), 2)
+                }
+                [b'$', ..] => (&b"$"[..], 2),
+                _ => (&b"$"[..], 1),
+            };
+            call.append(&mut replaced, part)?;
+            rest = &rest[dollar + len..];
+        }
+        call.append(&mut replaced, rest)?;
+    }
+    call.append(&mut replaced, &text[done..])?;
+    call.text(&replaced)
+}
+
+fn split(call: Call<'_>) -> Option<Value<'_>> {
+    let (value, separator, number) = (call.value(0)?, call.value(1)?, call.integer(2)?);
+    let (text, separator) = (value.raw().unquoted(), separator.raw().unquoted());
+    let (text, separator) = (
+        str::from_utf8(&text).ok()?,
+        str::from_utf8(&separator).ok()?,
+    );
+    let mut parts = text.split(Some(separator).filter(|it| !it.is_empty())?);
+    let index = if number < 0 {
+        parts.clone().count() as i128 + number
+    } else {
+        number - 1
+    };
+    Value::cell(parts.nth(index.try_into().ok()?)?.as_bytes())
+}

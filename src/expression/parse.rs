@@ -1,0 +1,493 @@
+//! Reads an expression. From tightest to loosest: `* / %`, `+ -`, the tests, `not`, `and`, `or`.
+
+use std::cmp::Ordering;
+
+use anyhow::{Error, Result, anyhow, bail};
+use regex::bytes::{Regex, RegexBuilder};
+use unicode_width::UnicodeWidthStr;
+
+use super::functions::{FUNCTIONS, Function, Gives};
+use super::test::{Amount, Relation, Test};
+use super::{Expression, Notes, Site, Unit, Value};
+use crate::json::{self, Decimal, Raw};
+use crate::text::{nearest, printable};
+use crate::value::number::{Number, seconds_in_option};
+
+const MOST_NESTING: usize = 32;
+const MOST_PATTERN_BYTES: usize = 10 << 20;
+/// The longer ones come first.
+const OPERATORS: [&str; 9] = ["==", "!=", "!~", "<=", ">=", "=", "<", ">", "~"];
+const EXPECTED_A_JOINT: &str = "expected `and`, `or` or the end; put text in quotes, a name with \
+    spaces in backticks, and spaces around + - * / %";
+
+/// What the names in an expression stand for: the fields of events, or the columns of rows.
+pub trait Names {
+    fn look_up(&mut self, subject: Subject) -> Result<(usize, Unit)>;
+
+    /// This field is used as a number.
+    fn needs_number(&mut self, _field: usize) {}
+
+    fn notes(&mut self) -> &mut Notes;
+}
+
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Name(&'a str),
+    Input(InputPart),
+}
+
+/// What `file()` and `line()` give.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InputPart {
+    File,
+    Line,
+}
+
+/// An error has three lines: what is wrong, the expression, and a mark under the place.
+pub fn condition(text: &str, names: &mut dyn Names) -> Result<Expression> {
+    Parser::new(text, names).all_of_it(Parser::settle_condition)
+}
+
+/// As [`condition`], except that a word alone may be a value.
+pub fn value(text: &str, names: &mut dyn Names) -> Result<Expression> {
+    Parser::new(text, names).all_of_it(Parser::settle_value)
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    /// What has not been read. It never starts with a space.
+    rest: &'a str,
+    depth: usize,
+    names: &'a mut dyn Names,
+}
+
+/// What a word or a quoted text means depends on where it turns out to stand.
+enum Term<'a> {
+    /// With the text from its start on, for the mark under a mistake.
+    Alone(Literal<'a>, &'a str),
+    Other(Expression),
+}
+
+/// A value as it was typed.
+#[derive(Clone, Copy)]
+enum Literal<'a> {
+    Bare(&'a str),
+    Quoted(&'a str),
+}
+
+type Read<'a> = fn(&mut Parser<'a>) -> Result<Term<'a>>;
+type Settle<'a> = fn(&mut Parser<'a>, Term<'a>) -> Result<Expression>;
+
+/// The grammar.
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, names: &'a mut dyn Names) -> Self {
+        Self {
+            text,
+            rest: text.trim_start(),
+            depth: 0,
+            names,
+        }
+    }
+
+    fn all_of_it(mut self, settle: Settle<'a>) -> Result<Expression> {
+        let term = self.any()?;
+        let expression = settle(&mut self, term)?;
+        match self.rest {
+            "" => Ok(expression),
+            rest if rest.starts_with(['&', '|']) => Err(self.mistake(rest, "write `and` or `or`")),
+            rest => Err(self.mistake(rest, EXPECTED_A_JOINT)),
+        }
+    }
+
+    fn any(&mut self) -> Result<Term<'a>> {
+        self.joined("or", Self::all, Expression::Any)
+    }
+
+    fn all(&mut self) -> Result<Term<'a>> {
+        self.joined("and", Self::single, Expression::All)
+    }
+
+    fn joined(
+        &mut self,
+        keyword: &str,
+        part: Read<'a>,
+        join: fn(Vec<Expression>) -> Expression,
+    ) -> Result<Term<'a>> {
+        let (mut last, mut parts) = (part(self)?, Vec::new());
+        while self.keyword(keyword) {
+            parts.push(self.settle_condition(last)?);
+            last = part(self)?;
+        }
+        if parts.is_empty() {
+            return Ok(last);
+        }
+        parts.push(self.settle_condition(last)?);
+        Ok(Term::Other(join(parts)))
+    }
+
+    fn single(&mut self) -> Result<Term<'a>> {
+        if self.depth > MOST_NESTING {
+            let problem = format!("it nests deeper than the limit of {MOST_NESTING} levels");
+            return Err(self.mistake(self.rest, problem));
+        }
+        self.depth += 1;
+        let term = if self.keyword("not") {
+            let inner = self.single()?;
+            Term::Other(Expression::Not(self.settle_condition(inner)?.into()))
+        } else {
+            self.test()?
+        };
+        self.depth -= 1;
+        Ok(term)
+    }
+
+    fn test(&mut self) -> Result<Term<'a>> {
+        let start = self.rest;
+        let left = self.sum()?;
+        let text = self.since(start);
+        let Some(operator) = OPERATORS.into_iter().find(|operator| self.symbol(operator)) else {
+            return Ok(left);
+        };
+        let (at, site) = (self.rest, self.names.notes().site(text.trim_matches('`')));
+        let relation = match operator.as_bytes() {
+            [sign @ (b'<' | b'>'), rest @ ..] => Relation::Compares {
+                order: if *sign == b'<' {
+                    Ordering::Less
+                } else {
+                    Ordering::Greater
+                },
+                or_equal: !rest.is_empty(),
+            },
+            _ => Relation::Equals,
+        };
+        let test = match self.sum()? {
+            Term::Alone(literal, _) if !at.starts_with('(') => {
+                let left = self.settle_condition(left)?;
+                let test = match operator.ends_with('~') {
+                    true => pattern(literal.text()).map(Test::Matches),
+                    false => literal.test(relation, left.unit()),
+                };
+                if let (Literal::Bare(word), None) = (literal, literal.value()) {
+                    self.names.notes().bare_words.insert(word.into());
+                }
+                self.compare(&left, relation);
+                Expression::Test(
+                    left.into(),
+                    test.map_err(|error| self.mistake(at, error))?,
+                    site,
+                )
+            }
+            _ if operator.ends_with('~') => {
+                return Err(self.mistake(at, "expected a pattern in quotes"));
+            }
+            right => {
+                let left = match left {
+                    Term::Alone(Literal::Quoted(_), _) => self.settle_value(left)?,
+                    _ => self.settle_condition(left)?,
+                };
+                let sides = [left, self.settle_value(right)?];
+                sides.iter().for_each(|side| self.compare(side, relation));
+                Expression::Relation(sides.into(), relation, site)
+            }
+        };
+        Ok(Term::Other(if operator.starts_with('!') {
+            Expression::Not(test.into())
+        } else {
+            test
+        }))
+    }
+
+    fn sum(&mut self) -> Result<Term<'a>> {
+        self.chain(&["+", "-"], |it| it.chain(&["*", "/", "%"], Self::operand))
+    }
+
+    /// A sign is an operator only as a word of its own, since `cs-uri-stem` and `a/b` are names.
+    fn chain(&mut self, signs: &[&str], operand: Read<'a>) -> Result<Term<'a>> {
+        let start = self.rest;
+        let first = operand(self)?;
+        if !signs.contains(&self.next_word()) {
+            return Ok(first);
+        }
+        let (first, mut rest) = (self.settle_number(first)?, Vec::new());
+        while let Some(sign) = signs.iter().find(|sign| self.keyword(sign)) {
+            let next = operand(self)?;
+            rest.push((sign.as_bytes()[0], self.settle_number(next)?));
+        }
+        Ok(Term::Other(Expression::Arithmetic(
+            first.into(),
+            rest,
+            self.site(start),
+        )))
+    }
+
+    fn operand(&mut self) -> Result<Term<'a>> {
+        let at = self.rest;
+        if self.symbol("(") {
+            let inner = self.any()?;
+            return self
+                .symbol(")")
+                .then_some(inner)
+                .ok_or_else(|| self.mistake(self.rest, "expected `and`, `or` or `)`"));
+        }
+        if let Some(name) = self.quoted(&['`'])? {
+            return self.field(Subject::Name(name), at).map(Term::Other);
+        }
+        if let Some(text) = self.quoted(&['\'', '"'])? {
+            return Ok(Term::Alone(Literal::Quoted(text), at));
+        }
+        let word = self.word("a value, or the name of a field")?;
+        if at[word.len()..].starts_with('(') {
+            return self.call(word, at).map(Term::Other);
+        }
+        Ok(Term::Alone(Literal::Bare(word), at))
+    }
+
+    fn call(&mut self, name: &str, at: &'a str) -> Result<Expression> {
+        self.symbol("(");
+        let parts = [("file", InputPart::File), ("line", InputPart::Line)];
+        if let Some((_, part)) = parts
+            .into_iter()
+            .find(|(it, _)| it.eq_ignore_ascii_case(name))
+        {
+            self.symbol(")")
+                .then_some(())
+                .ok_or_else(|| self.mistake(self.rest, "expected `)`"))?;
+            return self.field(Subject::Input(part), at);
+        }
+        let Some(function) = FUNCTIONS
+            .iter()
+            .find(|it| it.name().eq_ignore_ascii_case(name))
+        else {
+            let names: Vec<_> = FUNCTIONS
+                .iter()
+                .map(Function::name)
+                .chain(parts.map(|it| it.0))
+                .collect();
+            let hint = nearest(name, names.iter().copied())
+                .map_or(String::new(), |it| format!("the nearest is `{it}`, and "));
+            return Err(self.mistake(
+                at,
+                format!(
+                    "there is no function `{name}`; {hint}there are {}",
+                    names.join(", ")
+                ),
+            ));
+        };
+        let (mut arguments, mut regex, mut parameters) = (Vec::new(), None, function.parameters());
+        while arguments.is_empty() && !self.rest.starts_with(')') || self.symbol(",") {
+            let (start, term) = (self.rest, self.any()?);
+            arguments.push(match (parameters.next(), &term) {
+                (Some("'regex'"), Term::Alone(Literal::Quoted(text), _)) => {
+                    regex = Some(pattern(text).map_err(|error| self.mistake(start, error))?);
+                    self.settle_value(term)?
+                }
+                (Some("'regex'"), _) => {
+                    return Err(self.mistake(start, "expected a pattern in quotes"));
+                }
+                (Some("COND"), _) => self.settle_condition(term)?,
+                _ if function.gives == Gives::Number => self.settle_number(term)?,
+                _ => self.settle_value(term)?,
+            });
+        }
+        let end = self.rest;
+        if !(self.symbol(")") && function.arity().contains(&arguments.len())) {
+            return Err(self.mistake(end, format!("expected {}", function.usage)));
+        }
+        Ok(Expression::Call(function, arguments, regex, self.site(at)))
+    }
+}
+
+/// What a term means where it stands.
+impl<'a> Parser<'a> {
+    /// A word that is a whole condition, or stands alone to the left of a test, is always a field.
+    fn settle_condition(&mut self, term: Term<'a>) -> Result<Expression> {
+        match term {
+            Term::Alone(Literal::Bare(name), at) => self.field(Subject::Name(name), at),
+            Term::Alone(_, at) => {
+                Err(self.mistake(at, "expected the name of a field; backticks quote one"))
+            }
+            Term::Other(expression) => Ok(expression),
+        }
+    }
+
+    fn settle_value(&mut self, term: Term<'a>) -> Result<Expression> {
+        if let Term::Alone(literal, _) = term
+            && let Some(value) = literal.value()
+        {
+            return Ok(value);
+        }
+        self.settle_condition(term)
+    }
+
+    fn settle_number(&mut self, term: Term<'a>) -> Result<Expression> {
+        self.settle_value(term).inspect(|it| self.needs_number(it))
+    }
+
+    fn compare(&mut self, side: &Expression, relation: Relation) {
+        if let Relation::Compares { .. } = relation {
+            self.needs_number(side);
+        }
+    }
+
+    fn needs_number(&mut self, expression: &Expression) {
+        for field in expression.passed_fields() {
+            self.names.needs_number(field);
+        }
+    }
+
+    fn field(&mut self, subject: Subject, at: &str) -> Result<Expression> {
+        let (field, unit) = self
+            .names
+            .look_up(subject)
+            .map_err(|error| self.mistake(at, error))?;
+        Ok(Expression::Field(field, unit))
+    }
+
+    fn site(&mut self, start: &'a str) -> Site {
+        let text = self.since(start);
+        self.names.notes().site(text)
+    }
+}
+
+/// The words and signs of the text.
+impl<'a> Parser<'a> {
+    fn since(&self, start: &'a str) -> &'a str {
+        start[..start.len() - self.rest.len()].trim_end()
+    }
+
+    fn symbol(&mut self, symbol: &str) -> bool {
+        let found = self.rest.starts_with(symbol);
+        self.skip(if found { symbol.len() } else { 0 });
+        found
+    }
+
+    fn keyword(&mut self, keyword: &str) -> bool {
+        let found = self.next_word().eq_ignore_ascii_case(keyword);
+        self.skip(if found { keyword.len() } else { 0 });
+        found
+    }
+
+    fn word(&mut self, what: &str) -> Result<&'a str> {
+        let word = self.next_word();
+        let is_keyword = ["and", "or"].iter().any(|it| word.eq_ignore_ascii_case(it));
+        if word.is_empty() || is_keyword {
+            return Err(self.mistake(self.rest, format!("expected {what}")));
+        }
+        self.skip(word.len());
+        Ok(word)
+    }
+
+    fn next_word(&self) -> &'a str {
+        let ends_it = |c: char| c.is_whitespace() || "()=!<>~&,'\"`".contains(c);
+        self.rest.split(ends_it).next().unwrap_or_default()
+    }
+
+    /// The text between two of one of these quotes, if one comes next.
+    fn quoted(&mut self, quotes: &[char]) -> Result<Option<&'a str>> {
+        let Some(inside) = self.rest.strip_prefix(quotes) else {
+            return Ok(None);
+        };
+        let (text, _) = (inside.split_once(&self.rest[..1]))
+            .ok_or_else(|| self.mistake(self.rest, "this quote is never closed"))?;
+        self.skip(text.len() + 2);
+        Ok(Some(text))
+    }
+
+    fn skip(&mut self, len: usize) {
+        self.rest = self.rest[len..].trim_start();
+    }
+
+    /// `at` is the text from the mistake on.
+    fn mistake(&self, at: &str, problem: impl std::fmt::Display) -> Error {
+        let before = printable(&self.text[..self.text.len() - at.len()]);
+        let (text, indent) = (printable(self.text), " ".repeat(before.width()));
+        anyhow!("{problem}\n  {text}\n  {indent}^")
+    }
+}
+
+impl<'a> Literal<'a> {
+    fn text(self) -> &'a str {
+        let (Literal::Bare(text) | Literal::Quoted(text)) = self;
+        text
+    }
+
+    /// `None` for a word that is not spelled as a value.
+    fn value(self) -> Option<Expression> {
+        let (value, unit) = match self {
+            Literal::Quoted(text) => (Value::text(text.as_bytes()), Unit::Unknown),
+            Literal::Bare(word @ ("true" | "false" | "null")) => {
+                (Value::copy_of(Raw::new(word.as_bytes())), Unit::Unknown)
+            }
+            Literal::Bare(word) => match Number::parse(word.as_bytes()) {
+                Some(number) => (Value::number(number), Unit::Unknown),
+                None => (
+                    Value::number(Number::Float(seconds_in_option(word)?)),
+                    Unit::Seconds,
+                ),
+            },
+        };
+        Some(Expression::Literal(value, unit))
+    }
+
+    /// `unit` is that of the other side.
+    fn test(self, relation: Relation, unit: Unit) -> Result<Test> {
+        let in_unit = |amount: Amount| amount.or_either(unit == Unit::Seconds);
+        let duration = seconds_in_option(self.text())
+            .map(Amount::Seconds)
+            .map(in_unit);
+        let Relation::Compares { order, or_equal } = relation else {
+            return Ok(Test::Equals(
+                self.to_json(),
+                duration.filter(|_| matches!(self, Literal::Bare(_))),
+            ));
+        };
+        let Some(to) = Number::parse(self.text().as_bytes())
+            .map(Amount::Number)
+            .map(in_unit)
+            .or(duration)
+        else {
+            bail!(
+                "< and > need a number or a duration; put a field there in backticks, and for times give --since or --until"
+            );
+        };
+        Ok(Test::Compares {
+            to,
+            order,
+            or_equal,
+        })
+    }
+
+    fn to_json(self) -> Vec<u8> {
+        let (mut json, text) = (Vec::new(), self.text());
+        match (self, Decimal::parse(text.as_bytes())) {
+            (Literal::Bare("true" | "false" | "null"), _) => json.extend(text.bytes()),
+            (Literal::Bare(_), Some(number)) => number.write(&mut json),
+            _ => {
+                let mut string = Vec::new();
+                json::write_string(&mut string, text);
+                json::write_canonical(&mut json, Raw::new(&string));
+            }
+        }
+        json
+    }
+}
+
+/// A regular expression, with an error of one line.
+pub fn pattern(text: &str) -> Result<Regex> {
+    let built = RegexBuilder::new(text)
+        .size_limit(MOST_PATTERN_BYTES)
+        .build();
+    built.map_err(|error| match error {
+        regex::Error::CompiledTooBig(_) => {
+            anyhow!("the pattern is larger than the limit of 10 MiB, once compiled")
+        }
+        other => {
+            let explanation = other.to_string();
+            let cause = explanation.lines().last().unwrap_or_default();
+            anyhow!(
+                "not a regular expression: {}",
+                cause.trim_start_matches("error: ")
+            )
+        }
+    })
+}
