@@ -100,6 +100,20 @@ ACCESS = """SELECT concat('10.0.', draw(i, 10, 250), '.', draw(i, 11, 250), ' - 
     FROM drawn"""
 
 
+# Each request as JSON in a container's log. One in a hundred is cut into two parts.
+PARTS = f"""(SELECT ts, unnest(parts) AS part, generate_subscripts(parts, 1) = len(parts) AS is_last
+    FROM (SELECT ts, if(i % 100 = 0, [line[:50], line[51:]], [line]) AS parts
+        FROM (SELECT i, ts, {EVENT} AS line FROM drawn)))"""
+KUBERNETES = f"SELECT concat(ts, ' stdout ', if(is_last, 'F ', 'P '), part) FROM {PARTS}"
+DOCKER = f"""SELECT json_object('log', part || if(is_last, chr(10), ''),
+    'stream', 'stdout', 'time', ts) FROM {PARTS}"""
+
+# Each failure has a stack trace of ten lines.
+TRACES = """SELECT concat(ts, ' INFO page=', page, ' bytes=', bytes, ' latency_ms=', latency_ms,
+    repeat(chr(10) || chr(9) || 'at shop.Pay.charge(Pay.java:41)', if(status = 500, 10, 0)))
+    FROM drawn"""
+
+
 def numbers(fields: int) -> str:
     """Lines with the members `f0`, `f1` and so on."""
     return f"""SELECT concat('{{"ts":"', ts, '"', array_to_string(
@@ -132,6 +146,9 @@ def main() -> None:
         "gzip": f"SELECT {EVENT} FROM drawn",
         "uuid": UUIDS,
         "paths": PATHS,
+        "kubernetes": KUBERNETES,
+        "docker": DOCKER,
+        "traces": TRACES,
         "narrow": numbers(200),
         "wide": numbers(2000),
     }

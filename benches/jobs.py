@@ -12,7 +12,7 @@ TOTALS = "--agg count,sum:bytes,max:latency_ms"
 MINUTES = "--size 1m --max-delay 30s"
 REFERENCE = f"{MINUTES} --key page {TOTALS}"
 USERS = f"{MINUTES} --key user {TOTALS}"
-SUFFIXES = {"csv": "csv", "access": "log", "gzip": "jsonl.gz"}
+SUFFIXES = {"csv": "csv", "access": "log", "gzip": "jsonl.gz", "kubernetes": "log", "traces": "log"}
 ECHO = """import json, sys
 for line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)"""
 
@@ -238,6 +238,27 @@ def format_jobs(c: Commands) -> dict[str, Job]:
         "csv": job("The reference job from CSV", "csv", REFERENCE, "csv", 2.5),
         "access": job("From an access log", "access", sizes, "access", 2.5),
         "gzip": job("From gzip", "gzip", REFERENCE, "pages", 2),
+    }
+
+
+def joining_jobs(c: Commands) -> dict[str, Job]:
+    """Each log has the events of the reference job, and is also read line by line."""
+
+    def job(title: str, kind: Kind, joined: str, by_line: str) -> Job:
+        source = c.input(kind, 2_000_000)
+        duckdb = c.peer("DuckDB", "pages", c.input("events", 2_000_000))
+        ours = replace(c.tool(f"window {joined} {REFERENCE}", "", source), same_as=duckdb)
+        other = replace(c.tool(f"window {by_line} {REFERENCE}", "", source), same_as=None)
+        return Job(title, ours, [against("the same, line by line", other, 0.5)], repeat=3)
+
+    lets = "--let page=log.page --let bytes=log.bytes --let latency_ms=log.latency_ms"
+    container = f"--input container {lets}"
+    prefixed = f"--pattern ' [PF] (?<log>.*)' {lets}"
+    pairs = r"--pattern 'page=(?<page>\S+) bytes=(?<bytes>\S+) latency_ms=(?<latency_ms>\S+)'"
+    return {
+        "kubernetes": job("A Kubernetes log", "kubernetes", container, prefixed),
+        "docker": job("A Docker log", "docker", container, lets),
+        "multiline": job("Stack traces", "traces", f"--multiline {pairs}", pairs),
     }
 
 

@@ -27,6 +27,9 @@ Kind = Literal[
     "gzip",
     "uuid",
     "paths",
+    "kubernetes",
+    "docker",
+    "traces",
     "narrow",
     "wide",
 ]

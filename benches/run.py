@@ -17,7 +17,7 @@ import follow
 import report
 import verify
 from growth import growth_jobs
-from jobs import HERE, Commands, Job, format_jobs, node_jobs, pipe_jobs
+from jobs import HERE, Commands, Job, format_jobs, joining_jobs, node_jobs, pipe_jobs
 from measure import ROWS, Command, Input, Sample, run
 from questions import question_jobs
 
@@ -58,6 +58,7 @@ class Bench:
 
     def answer(self, command: Command) -> Path:
         if command.argv not in self.answers:
+            generate(command.input)
             folder = self.scratch / f"answer-{len(self.answers)}"
             run(command, folder)
             self.answers[command.argv] = folder / ROWS
@@ -86,6 +87,7 @@ def all_jobs(commands: Commands) -> dict[str, Job]:
     return (
         pipe_jobs(commands)
         | format_jobs(commands)
+        | joining_jobs(commands)
         | question_jobs(commands)
         | growth_jobs(commands)
         | node_jobs(commands)

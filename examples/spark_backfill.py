@@ -127,7 +127,8 @@ def read_options(options: list[str]) -> argparse.Namespace:
     parser.add_argument("-q", action="store_true")
     parser.add_argument("-o", dest="output")
     parser.add_argument("--input", type=str.lower)
-    for flag in [*REFUSED, "--time", "--tz", "--pattern"]:
+    reading = "--time --tz --input-tz --pattern --separator --header --multiline"
+    for flag in [*REFUSED, *reading.split()]:
         parser.add_argument(flag, nargs="?", const="")
     given, _ = parser.parse_known_args(options)
     for flag, reason in REFUSED.items():
@@ -146,7 +147,9 @@ def can_split(given: argparse.Namespace) -> bool:
     if given.input == "access":
         return True
     # A table needs its header, and an hour that the clocks repeat the event before it.
-    if given.input in ("csv", "tsv") or given.tz is not None:
+    # An event of several lines could be cut in two.
+    needs_more = [given.separator, given.header, given.tz, given.input_tz, given.multiline]
+    if given.input in ("csv", "tsv", "w3c", "container") or needs_more != [None] * 5:
         return False
     # Without --time, a file's first event says which field has its times.
     return given.time is not None or (given.input == "text" and given.pattern is None)

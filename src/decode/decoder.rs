@@ -5,6 +5,7 @@ use super::cells::Cells;
 use super::events::Events;
 use super::extract::Extractor;
 use super::formats::Splitter;
+use super::join::Joiner;
 use super::json::Objects;
 use super::layout::{Layout, TimeField};
 use super::options::Context;
@@ -30,7 +31,7 @@ pub struct Decoder {
 #[derive(Clone, Debug)]
 enum Records {
     Objects(Objects),
-    Cells(Cells),
+    Cells(Cells, Option<Box<Joiner>>),
 }
 
 /// Where in a block a line starts, where its text ends, and where the next line starts.
@@ -41,7 +42,13 @@ impl Decoder {
     pub fn new(layout: &Layout, context: Context) -> Option<Self> {
         let (plan, time) = (context.plan, layout.time.as_ref()?);
         let records = match Splitter::new(layout, context) {
-            Some(splitter) => Records::Cells(Cells::new(splitter, layout, time, context)),
+            Some(splitter) => {
+                let joiner = Joiner::new(&splitter, layout.newline, context.max_line);
+                Records::Cells(
+                    Cells::new(splitter, layout, time, context),
+                    joiner.map(Box::new),
+                )
+            }
             None => Records::Objects(Objects::new(
                 plan.fields.iter().chain([&time.name]).map(String::as_str),
             )),
@@ -63,7 +70,7 @@ impl Decoder {
     }
 
     pub fn misses_a_garbled_column(&self) -> bool {
-        matches!(&self.records, Records::Cells(cells) if cells.misses_a_garbled_column())
+        matches!(&self.records, Records::Cells(cells, _) if cells.misses_a_garbled_column())
     }
 
     /// Adds one event to `events`.
@@ -81,7 +88,7 @@ impl Decoder {
                 self.extractor
                     .extract(&object, object.present(), reading, frame.json(), events);
             }
-            Records::Cells(cells) => {
+            Records::Cells(cells, _) => {
                 let spellings = cells.read(&frame.bytes)?;
                 let time = cells.time().ok_or_else(|| missing(&self.time))?;
                 let reading = self
@@ -140,8 +147,12 @@ impl Decoder {
                     }
                 }
             }
-            Records::Cells(cells) => {
-                for end in memchr::memchr_iter(self.layout.newline, bytes) {
+            Records::Cells(cells, joiner) => {
+                let ends = match joiner {
+                    Some(joiner) => joiner.ends(bytes),
+                    None => memchr::memchr_iter(self.layout.newline, bytes).collect(),
+                };
+                for end in ends {
                     let text = &bytes[start..end];
                     if text.len() <= self.max_line
                         && !events.is_full()

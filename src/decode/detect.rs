@@ -1,6 +1,8 @@
 //! Tells the format of an input from its first lines.
 
 use super::formats::Splitter;
+use super::formats::container::Container;
+use super::formats::csv::w3c_names;
 use super::header::{self, Evidence, TableGuess};
 use super::layout::{Header, Layout};
 use super::options::{Context, Format};
@@ -34,21 +36,27 @@ pub fn detect(
     context: Context,
 ) -> Option<Detected> {
     let (sample, given) = (FirstLines::new(bytes, more), context.options.format());
-    if given.map_or_else(|| sample.has_an_object(), |format| format == Format::Json) {
-        return Some(Layout::json(context.options.time.clone()).into());
+    let advice = better_format(&sample).filter(|_| given.is_none_or(|it| it == Format::Csv));
+    let detected = Detector { sample, context }.detect(more, earlier)?;
+    Some(Detected {
+        notice: advice.map(String::from).or(detected.notice),
+        ..detected
+    })
+}
+
+/// These formats are never detected, since their files have long been read as others.
+fn better_format(sample: &FirstLines) -> Option<&'static str> {
+    if sample
+        .lines()
+        .take_while(|line| line.starts_with(b"#"))
+        .any(|line| w3c_names(line).is_some())
+    {
+        return Some("it has a #Fields line; --input w3c takes the names of its columns from that");
     }
-    if more != More::Coming && bytes.trim_ascii().is_empty() {
-        return None;
-    }
-    let detector = Detector { sample, context };
-    // If the earlier run read neither an event nor a header, its format was only a guess.
-    let earlier = earlier.filter(|layout| layout.time.is_some() || layout.header.is_some());
-    match earlier {
-        Some(table) if table.header.is_some() => detector.after_table(table),
-        Some(earlier) if given.is_some() => Some(earlier.clone().into()),
-        Some(earlier) => detector.after_lines(earlier),
-        None => detector.anew(),
-    }
+    Container::new().link(sample.lines().next()?)?;
+    Some(
+        "it is a container's log; --input container gives its `stream` and `log`, and joins the parts of long lines",
+    )
 }
 
 struct Detector<'a> {
@@ -63,6 +71,28 @@ struct Score {
 }
 
 impl Detector<'_> {
+    fn detect(&self, more: More, earlier: Option<&Layout>) -> Option<Detected> {
+        let (options, given) = (self.context.options, self.context.options.format());
+        if given.map_or_else(
+            || self.sample.has_an_object(),
+            |format| format == Format::Json,
+        ) {
+            return Some(Layout::json(options.time.clone()).into());
+        }
+        if more != More::Coming && self.sample.is_blank {
+            return None;
+        }
+        // If the earlier run read neither an event nor a header, its format was only a guess.
+        match earlier.filter(|layout| layout.time.is_some() || layout.header.is_some()) {
+            Some(table) if table.format == Format::Csv && options.header.is_none() => {
+                self.after_table(table)
+            }
+            Some(earlier) if given.is_some() => Some(earlier.clone().into()),
+            Some(earlier) => self.after_lines(earlier),
+            None => self.anew(),
+        }
+    }
+
     fn anew(&self) -> Option<Detected> {
         match self.context.options.format() {
             Some(format) => self.as_given(format),
@@ -113,11 +143,16 @@ impl Detector<'_> {
         }
     }
 
-    fn is_row_of(&self, table: &Layout, line: &[u8]) -> bool {
+    fn cells_of(&self, table: &Layout, line: &[u8]) -> Vec<(String, Vec<u8>)> {
         let cells = Splitter::new(table, self.context).and_then(|mut it| it.list(line).ok());
-        let cells = &cells.unwrap_or_default();
+        cells.unwrap_or_default()
+    }
+
+    fn is_row_of(&self, table: &Layout, line: &[u8]) -> bool {
+        let cells = &self.cells_of(table, line);
         let times = &mut self.context.options.time_reader(self.context.plan);
         let field = table.time.as_ref().map(ToString::to_string);
+        let field = field.or(self.context.options.time.clone());
         NamedCells { cells, times }
             .time_field(field.as_deref())
             .is_some()
@@ -130,12 +165,30 @@ impl Detector<'_> {
         if format != Format::Csv {
             return (is_whole || !self.sample.bytes.is_empty()).then(|| self.layout(format).into());
         }
-        match self.table() {
-            Some(table) => {
-                (is_whole || table.evidence == Evidence::Time).then(|| self.headed(table))
+        let separators = self.context.options.separators();
+        let headless = separators.iter().map(|it| self.below(Header::empty(*it)));
+        if self.context.options.header.is_some() {
+            // The first row with a time shows the separator.
+            let fit = |line| {
+                let width = |it: &Layout| self.cells_of(it, line).len();
+                headless
+                    .clone()
+                    .filter(|it| self.is_row_of(it, line))
+                    .max_by_key(width)
+            };
+            if let Some(layout) = self.sample.lines().find_map(fit) {
+                return Some(layout.into());
             }
-            None => is_whole.then(|| self.below(Header::empty()).into()),
+        } else if let Some(table) = self.table() {
+            return (is_whole || table.evidence == Evidence::Time).then(|| self.headed(table));
         }
+        let may_have_spaces = self.context.options.header.is_some() && separators.len() > 1;
+        let advice = "no row has a time; for columns between spaces, give --separator ' '";
+        let layout = headless.last().filter(|_| is_whole)?;
+        Some(Detected {
+            notice: may_have_spaces.then(|| advice.into()),
+            ..layout.into()
+        })
     }
 
     fn by_content(&self) -> Option<Detected> {
@@ -180,7 +233,8 @@ impl Detector<'_> {
     fn unknown(&self) -> Detected {
         let is_prose = !self.sample.bytes.iter().any(|byte| b"{\0".contains(byte));
         let notice = "its first lines are in no known format; for text, --time-format spells a \
-                      leading time, and a group named `time` in --pattern finds any other";
+                      leading time, and a group named `time` in --pattern finds any other; \
+                      for columns between spaces, give --separator ' ', and --header if they have no names";
         Detected {
             notice: (is_prose && self.sample.lines().count() > 1).then(|| notice.into()),
             ..Layout::json(None).into()
@@ -228,7 +282,7 @@ impl Detector<'_> {
     fn headed(&self, table: TableGuess) -> Detected {
         let notice = match table.titles {
             _ if table.is_headless => Some(
-                "a row with a time is taken for the header; put a line of column names above it"
+                "a row with a time is taken for the header; give --header, or put a line of column names above it"
                     .into(),
             ),
             0 => None,

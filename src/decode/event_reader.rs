@@ -10,7 +10,7 @@ use super::Rejection;
 use super::decoder::{Bounds, Decoder};
 use super::detect::detect;
 use super::events::{Event, Events, Spellings};
-use super::framing::Framing;
+use super::framing::{Framing, Holdup};
 use super::layout::Layout;
 use super::options::{Context, Format};
 use super::reader::FrameReader;
@@ -26,6 +26,8 @@ pub struct Block {
     /// Where the line of each event is in the bytes.
     pub lines: Vec<Bounds>,
     pub events: Events,
+    /// What they were read with.
+    pub decoder: Option<Arc<Decoder>>,
 }
 
 /// How far a text has been read, with all that is needed to go on from there.
@@ -69,6 +71,7 @@ impl Position {
             // A new text may bring a new header.
             Format::Csv => self.place.line > 1,
             Format::Json => layout.time.is_some(),
+            Format::W3c => true,
             _ => layout.time.is_some() && self.place.line > self.provisional_until,
         })
     }
@@ -88,6 +91,9 @@ pub trait Sink {
     fn event(&mut self, read: Read) -> Result<bool>;
 
     fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()>;
+
+    /// A line has named the columns of those below it.
+    fn header(&mut self, layout: &Layout) -> Result<()>;
 
     /// What there is to say about the text as a whole.
     fn notice(&mut self, notice: String);
@@ -128,7 +134,7 @@ struct Decoding {
 impl Decoding {
     fn new(layout: Layout, place: Place, context: Context) -> Box<Self> {
         Box::new(Self {
-            framer: Framing::new(&layout, place, context.max_line),
+            framer: Framing::new(&layout, place, context),
             frames: FrameReader::new(layout, context),
             block: Block::default(),
             cursor: 0,
@@ -156,10 +162,11 @@ impl Decoding {
         while let Some([start, text_end, end]) = self.line_read_ahead() {
             let event = self.block.events.get(self.next_event, timeline, zone);
             (self.cursor, self.next_event) = (end, self.next_event + 1);
+            let text = &self.block.bytes[start..text_end];
             let read = Read {
                 event,
-                text: &self.block.bytes[start..text_end],
-                line: self.framer.skip_line(end - start),
+                text,
+                line: self.framer.skip(text, end - start),
                 layout: self.frames.layout(),
             };
             if !sink.event(read)? {
@@ -231,26 +238,12 @@ impl EventReader {
     }
 
     /// Why whole lines are held back, if any are.
-    pub fn holdup(&self, context: Context) -> Option<String> {
+    pub fn holdup(&self, context: Context) -> Option<Holdup> {
         match &self.stage {
-            Stage::Sampling(bytes) => {
-                bytes
-                    .trim_ascii_start()
-                    .contains(&b'\n')
-                    .then(|| {
-                        match context.options.format() {
-                    Some(_) => {
-                        "its header is not clear yet, so its lines wait for a row with a time"
-                            .into()
-                    }
-                    None => {
-                        "its format is not clear yet, so its lines wait for more; --input names it"
-                            .into()
-                    }
-                }
-                    })
-            }
             Stage::Decoding(decoding) => decoding.framer.holdup(),
+            Stage::Sampling(bytes) if !bytes.trim_ascii_start().contains(&b'\n') => None,
+            Stage::Sampling(_) if context.options.format().is_some() => Some(Holdup::Header),
+            Stage::Sampling(_) => Some(Holdup::Format),
         }
     }
 
@@ -264,11 +257,17 @@ impl EventReader {
     }
 
     /// Takes the next block, once [`Self::read`] has used up the last. Returns that one.
-    pub fn push(&mut self, block: Block, context: Context) -> Block {
+    pub fn push(&mut self, mut block: Block, context: Context) -> Block {
         self.note_spellings(block.events.spellings, context);
         let used = self.take_block();
         match &mut self.stage {
             Stage::Decoding(decoding) => {
+                // The names of the columns may have changed since it was read ahead.
+                if block.decoder.as_ref().map(Arc::as_ptr)
+                    != decoding.frames.shared_decoder().map(Arc::as_ptr)
+                {
+                    block.lines.clear();
+                }
                 decoding.block = block;
                 used
             }
@@ -351,7 +350,12 @@ impl EventReader {
                 decoding.frame_a_line();
                 continue;
             };
-            let Decoding { frames, framed, .. } = &mut **decoding;
+            let Decoding {
+                frames,
+                framed,
+                block,
+                ..
+            } = &mut **decoding;
             framed.clear();
             let read = match frame.kind {
                 Kind::Part => {
@@ -359,7 +363,14 @@ impl EventReader {
                     continue;
                 }
                 Kind::TooLong => Some(Err(Rejection::TooLong)),
-                Kind::Whole if frames.layout().passes_over(&frame.bytes) => None,
+                Kind::Whole if frames.layout().passes_over(&frame.bytes) => {
+                    if let Some(layout) = frames.layout().below(&frame.bytes) {
+                        sink.header(&layout)?;
+                        *frames = FrameReader::new(layout, context);
+                        block.lines.clear();
+                    }
+                    None
+                }
                 Kind::Whole => Some(frames.read(&frame, context, framed, &mut self.notices)),
             };
             position.place = frame.after;

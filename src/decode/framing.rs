@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::mem::take;
 
+use super::formats::Splitter;
 use super::formats::csv::{Csv, Ending};
+use super::join::Joiner;
 use super::layout::Layout;
-use super::options::Format;
+use super::options::Context;
 use crate::io::frame::{Frame, Kind, Place};
 use crate::io::framer::Framer;
 
@@ -25,12 +27,22 @@ macro_rules! either {
 }
 
 impl Framing {
-    pub fn new(layout: &Layout, place: Place, max_len: usize) -> Self {
-        if layout.format == Format::Json {
-            return Self::Json(Framer::new(place, max_len).into());
-        }
-        let table = layout.header.as_ref().map(Csv::with_header);
-        Self::Lines(LineFramer::new(place, layout.newline, max_len, table).into())
+    pub fn new(layout: &Layout, place: Place, context: Context) -> Self {
+        let Some(splitter) = Splitter::new(layout, context) else {
+            return Self::Json(Framer::new(place, context.max_line).into());
+        };
+        let joiner = Joiner::new(&splitter, layout.newline, context.max_line);
+        let table = match splitter {
+            Splitter::Csv(csv) => Some(*csv),
+            _ => None,
+        };
+        Self::Lines(
+            LineFramer {
+                joiner,
+                ..LineFramer::new(place, layout.newline, context.max_line, table)
+            }
+            .into(),
+        )
     }
 
     pub fn is_idle(&self) -> bool {
@@ -44,8 +56,13 @@ impl Framing {
         either!(self, framer => framer.settled())
     }
 
-    pub fn skip_line(&mut self, len: usize) -> u64 {
-        either!(self, framer => framer.skip_line(len))
+    /// Steps over an event of `len` bytes that has been read elsewhere, and returns its line.
+    #[inline(always)]
+    pub fn skip(&mut self, text: &[u8], len: usize) -> u64 {
+        match self {
+            Self::Json(framer) => framer.skip_line(len),
+            Self::Lines(framer) => framer.skip(text, len),
+        }
     }
 
     pub fn push_line(&mut self, bytes: &[u8]) -> usize {
@@ -63,24 +80,52 @@ impl Framing {
     }
 
     /// Why whole lines are held back, if any are.
-    pub fn holdup(&self) -> Option<String> {
+    pub fn holdup(&self) -> Option<Holdup> {
         match self {
-            Self::Lines(framer) if !framer.row.lines.is_empty() => Some(format!(
-                "a quote in line {} is still open, so the lines from there on wait for it to close; \
-                 after {MOST_LINES_IN_A_ROW} lines it is taken for a stray one",
-                framer.place.line
-            )),
-            _ => None,
+            Self::Json(_) => None,
+            Self::Lines(framer) if framer.held_event() == Some(Kind::Whole) => Some(Holdup::Event),
+            Self::Lines(framer) => {
+                (!framer.row.lines.is_empty()).then_some(Holdup::Quote(framer.place.line))
+            }
         }
     }
 
     /// Gives frames for the whole lines that are held back, and returns whether there were any.
     pub fn release(&mut self) -> bool {
-        let Self::Lines(framer) = self else {
+        let (Some(_), Self::Lines(framer)) = (self.holdup(), self) else {
             return false;
         };
-        framer.give_up_open_rows();
-        !framer.frames.is_empty()
+        framer.stop_waiting();
+        true
+    }
+}
+
+/// What whole lines are waiting for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holdup {
+    Format,
+    Header,
+    /// The end of the quote that opens in this line.
+    Quote(u64),
+    /// The line that shows whether their event goes on.
+    Event,
+}
+
+impl Holdup {
+    pub fn notice(self) -> Option<String> {
+        Some(match self {
+            Self::Format => {
+                "its format is not clear yet, so its lines wait for more; --input names it".into()
+            }
+            Self::Header => {
+                "its header is not clear yet, so its lines wait for a row with a time".into()
+            }
+            Self::Quote(line) => format!(
+                "a quote in line {line} is still open, so the lines from there on wait for it to close; \
+                 after {MOST_LINES_IN_A_ROW} lines it is taken for a stray one"
+            ),
+            Self::Event => return None,
+        })
     }
 }
 
@@ -98,6 +143,7 @@ pub struct LineFramer {
     newline: u8,
     max_len: usize,
     table: Option<Csv>,
+    joiner: Option<Joiner>,
     /// The line that is being read, and how much of it has been passed on for being too long.
     line: Vec<u8>,
     passed_on: usize,
@@ -119,7 +165,8 @@ impl LineFramer {
             place,
             newline,
             max_len,
-            table,
+            table: table.filter(Csv::spans_lines),
+            joiner: None,
             line: Vec::new(),
             passed_on: 0,
             row: OpenRow::default(),
@@ -143,19 +190,34 @@ impl LineFramer {
     /// The position in the input, unless a frame is unfinished or has not been taken yet.
     fn settled(&self) -> Option<Place> {
         let is_reading = !self.line.is_empty() || self.passed_on > 0 || !self.row.lines.is_empty();
-        (!is_reading && self.frames.is_empty()).then_some(self.place)
+        (!is_reading && self.frames.is_empty() && self.held_event().is_none()).then_some(self.place)
     }
 
-    /// Steps over a line that has been read elsewhere, and returns its number.
-    fn skip_line(&mut self, len: usize) -> u64 {
+    fn held_event(&self) -> Option<Kind> {
+        self.joiner.as_ref()?.held()
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, text: &[u8], len: usize) -> u64 {
+        let first = self.place.line;
         self.place.offset += len as u64;
         self.place.line += 1;
-        self.place.line - 1
+        if self.joiner.is_some() {
+            self.place.line += memchr::memchr_iter(self.newline, text).count() as u64;
+        }
+        first
     }
 
     /// Reads up to the first newline of `bytes`, and returns how many bytes that was.
     fn push_line(&mut self, bytes: &[u8]) -> usize {
         let newline = memchr::memchr(self.newline, bytes);
+        // A line that begins a new event is left, since a thread may have read that event already.
+        if let (Some(joiner), Some(end)) = (&mut self.joiner, newline)
+            && self.line.is_empty()
+            && joiner.close_before(&bytes[..end], &mut self.frames)
+        {
+            return 0;
+        }
         let len = newline.map_or(bytes.len(), |at| at + 1);
         self.line.extend_from_slice(&bytes[..len]);
         if self.passed_on + self.line.len() - usize::from(newline.is_some()) > self.max_len {
@@ -175,7 +237,7 @@ impl LineFramer {
             let line = take(&mut self.line);
             self.take_lines([line].into());
         }
-        self.give_up_open_rows();
+        self.stop_waiting();
     }
 
     fn take_lines(&mut self, mut lines: VecDeque<Vec<u8>>) {
@@ -201,9 +263,9 @@ impl LineFramer {
     }
 
     fn is_row_too_large(&self) -> bool {
-        let width = self.table.as_ref().map_or(0, |table| table.columns.len());
-        // A row may have a separator after its last cell.
-        (width > 0 && self.row.separators > width)
+        self.table
+            .as_ref()
+            .is_some_and(|it| it.is_too_wide(self.row.separators))
             || self.row.len - 1 > self.max_len
             || self.row.lines.len() > MOST_LINES_IN_A_ROW
     }
@@ -215,7 +277,11 @@ impl LineFramer {
         lines
     }
 
-    fn give_up_open_rows(&mut self) {
+    /// Makes frames of the lines that are held back, although their row or event may go on.
+    fn stop_waiting(&mut self) {
+        if let Some(joiner) = &mut self.joiner {
+            joiner.close(&mut self.frames);
+        }
         while !self.row.lines.is_empty() {
             let lines = self.give_up_row().collect();
             self.take_lines(lines);
@@ -224,7 +290,7 @@ impl LineFramer {
 
     /// Hands on what there is of a line that is too long to hold.
     fn pass_on(&mut self, is_last: bool) {
-        self.give_up_open_rows();
+        self.stop_waiting();
         let bytes = take(&mut self.line);
         if is_last {
             self.place.offset += take(&mut self.passed_on) as u64;
@@ -245,11 +311,15 @@ impl LineFramer {
         let line = self.place.line;
         self.place = Place::at_line(self.place.offset + bytes.len() as u64, line + lines as u64);
         bytes.pop_if(|byte| *byte == self.newline);
-        self.frames.push_back(Frame {
+        let frame = Frame {
             kind,
             bytes,
             line,
             after: self.place,
-        });
+        };
+        match &mut self.joiner {
+            Some(joiner) if kind == Kind::Whole => joiner.push(frame, &mut self.frames),
+            _ => self.frames.push_back(frame),
+        }
     }
 }

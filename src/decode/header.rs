@@ -15,9 +15,6 @@ use crate::io::frame::{Frame, Place};
 use crate::json::Decimal;
 use crate::time::TimeReader;
 
-/// The separators to try. If several fit equally well, the last of them is chosen.
-const SEPARATORS: [u8; 4] = *b"|\t;,";
-
 pub struct TableGuess {
     pub header: Header,
     pub evidence: Evidence,
@@ -67,9 +64,13 @@ impl TableGuess {
 
 /// `None` if all rows are empty.
 pub fn find(sample: &FirstLines, context: Context) -> Option<TableGuess> {
-    let tables = SEPARATORS.map(|separator| Grid::new(sample, separator, context).table());
+    let tables = context
+        .options
+        .separators()
+        .into_iter()
+        .map(|separator| Grid::new(sample, separator, context).table());
     let rank = |it: &TableGuess| (it.evidence, it.width > 1, it.full_rows, it.width);
-    tables.into_iter().flatten().max_by_key(rank)
+    tables.flatten().max_by_key(rank)
 }
 
 struct SplitRow {
@@ -174,6 +175,7 @@ impl<'a> Grid<'a> {
         let timed: Vec<_> = below.filter(|row| self.has_time(*row, index)).collect();
         let frames = timed.into_iter().map(|row| &self.rows[row].frame);
         let timed_lines = frames.map(|it| (it.after.line - it.line) as usize).sum();
+        let is_headless = self.rows[index].date.is_some() || self.has_time(index, index);
         let header = &self.rows[index];
         Some(TableGuess {
             header: Header {
@@ -181,7 +183,7 @@ impl<'a> Grid<'a> {
                 bytes: without_bom(&header.frame.bytes).into(),
             },
             evidence,
-            is_headless: header.date.is_some(),
+            is_headless,
             has_names: header.date.is_none() && header.could_be_names(),
             titles: index,
             body: header.frame.after,

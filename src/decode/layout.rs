@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::formats::csv::w3c_names;
 use super::options::Format;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ pub struct Layout {
     pub time: Option<TimeField>,
 }
 
-/// The first row of a table, as it was read.
+/// The line that names the columns of a table, as it was read. With `--header`, it is empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub separator: u8,
@@ -24,9 +25,9 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn empty() -> Self {
+    pub fn empty(separator: u8) -> Self {
         Self {
-            separator: b',',
+            separator,
             bytes: Vec::new(),
         }
     }
@@ -77,11 +78,26 @@ impl Layout {
         })
     }
 
-    /// Whether a line is blank, an empty row, or the header again.
+    /// The layout from this line on, if it is a W3C log's line with new names.
+    pub fn below(&self, line: &[u8]) -> Option<Self> {
+        let line = without_bom(line);
+        let is_known = || self.header.as_ref().is_some_and(|it| it.bytes == line);
+        (self.format == Format::W3c && w3c_names(line).is_some() && !is_known()).then(|| Self {
+            header: Some(Header {
+                separator: b' ',
+                bytes: line.into(),
+            }),
+            time: None,
+            ..*self
+        })
+    }
+
+    /// Whether a line is blank, an empty row, a remark, or the header again.
     pub fn passes_over(&self, line: &[u8]) -> bool {
         let line = without_bom(line).trim_ascii();
         match &self.header {
             _ if self.format == Format::Json => false,
+            _ if self.format == Format::W3c => matches!(line, [] | [b'#', ..]),
             Some(header) => {
                 let is_empty = line
                     .iter()

@@ -13,6 +13,7 @@ pub mod extract;
 mod formats;
 pub mod framing;
 mod header;
+mod join;
 pub mod json;
 pub mod layout;
 pub mod options;

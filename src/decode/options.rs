@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize, Serializer};
@@ -21,6 +21,8 @@ pub enum Format {
     Logfmt,
     Access,
     Text,
+    W3c,
+    Container,
 }
 
 impl fmt::Display for Format {
@@ -41,6 +43,18 @@ pub struct DecodeOptions {
     /// The format of the inputs [default: detected from the first 100 lines of each]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     pub input: Option<Format>,
+
+    /// Read a table with this character between its cells; \t is a tab
+    #[arg(long, value_name = "C", value_parser = separator, allow_hyphen_values = true)]
+    pub separator: Option<char>,
+
+    /// Read a table that has no header, and give its columns these names
+    #[arg(long, value_name = "A,B,C")]
+    pub header: Option<String>,
+
+    /// Read text, in which a line without a time belongs to the event above it
+    #[arg(long)]
+    pub multiline: bool,
 
     /// Read text, and make a field of each named group of this regular expression
     #[arg(long, value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true)]
@@ -67,6 +81,14 @@ fn field(typed: &str) -> Result<String> {
     check_path(name).map(|()| name.into())
 }
 
+fn separator(typed: &str) -> Result<char> {
+    match typed.as_bytes() {
+        br"\t" => Ok('\t'),
+        [byte] if !b"\"\r\n".contains(byte) => Ok(char::from(*byte)),
+        _ => bail!(r"give one ASCII character other than a quote, like ';', ' ' or '\t'"),
+    }
+}
+
 impl DecodeOptions {
     pub fn check(&self, plan: &Plan) -> Result<()> {
         self.year.map_or_else(|| plan.check_year(), |_| Ok(()))?;
@@ -77,16 +99,45 @@ impl DecodeOptions {
                 .is_some_and(|name| plan.fields.is_defined(name)),
             "--time cannot name a field of --let; --time-format and --pattern help with odd times"
         );
-        ensure!(
-            self.pattern.is_none() || self.input.is_none_or(|format| format == Format::Text),
-            "--pattern reads text, so it goes with no other --input"
-        );
+        let other = self
+            .implied()
+            .find(|(.., format)| self.format() != Some(*format));
+        if let Some((option, kind, _)) = other {
+            bail!(
+                "{option} reads {kind}, so it goes with no other --input, nor with an option for one"
+            );
+        }
         Ok(())
+    }
+
+    /// Each option that is for one format alone, with that format in words and as it is.
+    fn implied(&self) -> impl Iterator<Item = (&str, &str, Format)> {
+        let options = [
+            self.pattern
+                .is_some()
+                .then_some(("--pattern", "text", Format::Text)),
+            self.multiline
+                .then_some(("--multiline", "text", Format::Text)),
+            self.separator
+                .is_some()
+                .then_some(("--separator", "a table", Format::Csv)),
+            self.header
+                .is_some()
+                .then_some(("--header", "a table", Format::Csv)),
+        ];
+        options.into_iter().flatten()
     }
 
     /// The format, if the options settle it.
     pub fn format(&self) -> Option<Format> {
-        self.input.or(self.pattern.as_ref().map(|_| Format::Text))
+        self.input
+            .or(self.implied().next().map(|(.., format)| format))
+    }
+
+    /// What may stand between the cells of a table. If several fit equally well, the last is chosen.
+    pub fn separators(&self) -> Vec<u8> {
+        self.separator
+            .map_or(b"|\t;,".into(), |given| vec![given as u8])
     }
 
     pub fn time_reader(&self, plan: &Plan) -> TimeReader {

@@ -7,7 +7,7 @@ use super::decoder::Decoder;
 use super::events::Events;
 use super::formats::Splitter;
 use super::layout::{Layout, TimeField};
-use super::options::Context;
+use super::options::{Context, Format};
 use super::time_field::{self, NamedCells, USUAL_NAMES};
 use crate::io::frame::Frame;
 use crate::json;
@@ -115,6 +115,7 @@ impl FrameReader {
             format!("`{part}` looks like part of the time, and is not used; --time DATE,CLOCK joins two fields")
         }));
         if given.is_none()
+            && self.layout.format != Format::W3c
             && !USUAL_NAMES
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case(time.name.trim()))

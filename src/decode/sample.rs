@@ -21,6 +21,7 @@ pub struct FirstLines<'a> {
     /// The finished lines, and the start of the next one.
     begun: &'a [u8],
     pub newline: u8,
+    pub is_blank: bool,
     /// No more input could add to it.
     pub is_whole: bool,
     /// This run will not add to it.
@@ -40,6 +41,7 @@ impl<'a> FirstLines<'a> {
             bytes: if is_whole { begun } else { &bytes[..len] },
             begun,
             newline,
+            is_blank: bytes.trim_ascii().is_empty() && bytes.len() < MOST_SAMPLE_BYTES,
             is_whole,
             is_ready: is_whole || more == More::Later,
         }

@@ -62,6 +62,15 @@ impl Jumps {
         }
     }
 
+    /// A new input has this number, which another may have had.
+    pub fn renew(&mut self, input: usize) {
+        self.inputs
+            .resize(self.inputs.len().max(input + 1), (Time::MIN, None));
+        self.inputs[input] = (Time::MIN, None);
+        self.most_harmful.take_if(|it| it.input == input);
+        self.longest.take_if(|it| it.input == input);
+    }
+
     pub fn accepted(&mut self, input: usize, line: u64, time: Time) {
         let newest = &mut self.inputs[input].0;
         if time > *newest {

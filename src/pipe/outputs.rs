@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::args::{InputArgs, OutputArgs, Role};
 use super::row_writer::{RowWriter, Sink};
 use crate::decode::layout::Layout;
+use crate::decode::options;
 use crate::diagnostics::console;
 use crate::io::identity::is_standard;
 use crate::io::output::Output;
@@ -155,9 +156,20 @@ impl Outputs {
 
     /// Lines of a table are written below its header, so all inputs must have the same.
     pub fn expect_header(&mut self, name: &str, layout: &Layout, in_rows: bool) -> Result<()> {
-        let header = layout.header.as_ref().map(|header| &header.bytes);
+        let header = layout
+            .header
+            .as_ref()
+            .map(|header| &header.bytes)
+            .filter(|it| !it.is_empty());
         match &self.header {
             _ if !in_rows && self.late.is_none() && self.rejects.is_none() => {}
+            _ if layout.format == options::Format::W3c && header.is_none() => {}
+            Some((first, expected)) if first == name && layout.format == options::Format::W3c => {
+                ensure!(
+                    expected.as_ref() == header,
+                    "the #Fields of {name} change, so its lines cannot go into one file; for sort, --late and --rejects, split it there"
+                )
+            }
             Some((first, expected)) => ensure!(
                 expected.as_deref().map(<[u8]>::trim_ascii) == header.map(|it| it.trim_ascii()),
                 "{name} has another header than {first}, so their lines cannot go into one file; for sort, --late and --rejects, give each a run of its own"

@@ -16,7 +16,8 @@ use super::report::Report;
 use super::resume::{Checkpoints, Resume, Stage, StateArgs};
 use super::signals::Signals;
 use super::tool::{Tool, Turn};
-use crate::decode::options::Context;
+use crate::decode::framing::Holdup;
+use crate::decode::options::{self, Context};
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
@@ -80,6 +81,10 @@ impl Run {
         let mut stream = Stream::new(plan.clone(), args.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format, &console);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
+        if args.decode.input == Some(options::Format::W3c) {
+            // The format says that its times are in UTC.
+            plan.input_zone = plan.options.time.input_tz.unwrap_or_default();
+        }
         let (ring, bell) = crossbeam_channel::bounded(1);
         let written = Role::ALL.into_iter().filter_map(|role| output.path(role));
         let setup = Setup {
@@ -101,7 +106,9 @@ impl Run {
 
         let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
         let target = Target {
-            is_live: resume.is_some() || starts.iter().any(|start| start.source.is_live()),
+            is_live: resume.is_some()
+                || args.follow
+                || starts.0.iter().any(|start| start.source.is_live()),
             is_resumed: resume.is_some(),
             widths: resume
                 .as_ref()
@@ -172,7 +179,7 @@ impl Run {
             let refill = match self.inputs.order.current() {
                 Some(input) if !self.take_turn(tool, input)? => continue,
                 Some(input) => self.refill(input, T::WRITES_EVENTS)?,
-                None if self.inputs.idle.is_empty() => return Ok(()),
+                None if self.inputs.idle.is_empty() && !self.inputs.is_watching() => return Ok(()),
                 None => Refill::Starved,
             };
             match refill {
@@ -222,10 +229,14 @@ impl Run {
         }
         let is_live = refill == Refill::Starved && self.started.elapsed() >= LIVE_AFTER;
         if is_live || refill == Refill::Ended {
-            report.about_input(name, feed.holdup.clone());
+            report.about_input(name, feed.holdup.and_then(Holdup::notice));
         }
         // If a later run may find more in it, an input goes on holding the watermark back.
-        if refill == Refill::Ended && self.flushes && self.signals.received().is_none() {
+        if refill == Refill::Ended
+            && self.flushes
+            && !feed.is_missing
+            && self.signals.received().is_none()
+        {
             self.stream.set_input_state(input, InputState::Finished);
             if feed.reader.place().is_in_array() {
                 report.console.warn(format_args!(
@@ -244,13 +255,20 @@ impl Run {
         if self.signals.received().is_some() {
             self.inputs.stop(self.flushes);
         }
+        let context = self.args.context(&self.plan);
+        for input in self
+            .inputs
+            .watch(&mut self.stream, context, &self.report.console)
+        {
+            self.report.jumps.renew(input);
+        }
         for input in self.inputs.idle.clone() {
             self.refill(input, T::WRITES_EVENTS)?;
         }
         tool.write(&mut self.stream, &mut self.outputs)?;
         let (now, report) = (Instant::now(), &mut self.report);
         report.now_and_then(&self.stream, now);
-        if !self.inputs.live.is_empty() {
+        if !self.inputs.live.is_empty() || self.inputs.is_watching() {
             self.outputs.flush()?;
             self.outputs.preview(now, || report.status(&self.stream))?;
             if now - self.started >= LIVE_AFTER {

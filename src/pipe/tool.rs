@@ -80,6 +80,13 @@ impl<T: Tool> Sink for Turn<'_, T> {
     fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()> {
         self.stream.count(Fate::Rejected);
         self.outputs.write_reject(&frame.bytes)?;
+        let is_below_an_event = layout.format == Format::Text && layout.time.is_some();
+        if is_below_an_event
+            && matches!(why, Rejection::Malformed(_))
+            && !self.context.options.multiline
+        {
+            self.notice("--multiline joins a line without a time to the event above it".into());
+        }
         self.report.rejected_frame(
             self.stream.counters(),
             self.name,
@@ -88,6 +95,11 @@ impl<T: Tool> Sink for Turn<'_, T> {
             layout.format,
             || as_json(&frame.bytes, layout, self.context),
         )
+    }
+
+    fn header(&mut self, layout: &Layout) -> Result<()> {
+        self.outputs
+            .expect_header(self.name, layout, T::WRITES_EVENTS)
     }
 
     fn notice(&mut self, notice: String) {

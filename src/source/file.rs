@@ -5,7 +5,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -97,6 +97,12 @@ impl LogFile {
             encoding,
             cursor: Mutex::default(),
         })
+    }
+
+    /// Opens and [measures](Self::measure) a file, if that can be done.
+    pub fn measured(path: &Path, encoding: Fallback) -> Option<Self> {
+        let mut file = Self::new(File::open(path).ok()?.into(), path.into(), encoding).ok()?;
+        file.measure(|_| None).ok().map(|()| file)
     }
 
     /// The same for all names of one file.

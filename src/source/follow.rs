@@ -38,13 +38,25 @@ pub struct Follower {
     /// its record.
     queue: VecDeque<(usize, Arc<LogFile>)>,
     held: Vec<(usize, Arc<LogFile>)>,
-    reading: Option<(usize, FileBlocks, More)>,
+    /// The file of the current text. The reader may hand out a last event after that has run dry.
+    current: Option<(usize, Arc<LogFile>)>,
+    reading: Option<(FileBlocks, More)>,
+    lifetime: Lifetime,
     /// Where the last text ended. The next file goes on with its year, and with its header.
     last: Position,
     /// What the files looked like before the last look at them.
     seen: View,
     last_look: Duration,
     rests_until: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lifetime {
+    /// It has been named, so it is waited for whenever it is missing.
+    Endless,
+    /// A pattern has found it.
+    UntilDeleted,
+    Deleted,
 }
 
 /// The stamps of the live file and of all others. `None` never counts as unchanged.
@@ -59,11 +71,18 @@ impl Follower {
     /// has got furthest.
     pub fn start(
         mut surveyor: Surveyor,
+        is_match: bool,
         memory: &mut Memory,
         setup: &Setup,
         console: &Console,
     ) -> Result<Start> {
         let stock = surveyor.take_over(memory, console)?;
+        if !is_match && !surveyor.folder.live.exists() {
+            console.warn(format_args!(
+                "{} does not exist yet, and is waited for",
+                surveyor.name()
+            ));
+        }
         let was_read = |it: &&Record| it.status != Status::LeftOut;
         let furthest = (stock.records.iter().filter(was_read))
             .max_by_key(|it| (it.generator.max_timestamp_seen(), it.offset() > 0));
@@ -77,7 +96,13 @@ impl Follower {
             records: Vec::new(),
             queue: VecDeque::new(),
             held: Vec::new(),
+            current: None,
             reading: None,
+            lifetime: if is_match {
+                Lifetime::UntilDeleted
+            } else {
+                Lifetime::Endless
+            },
             last: furthest.map(|it| it.position.clone()).unwrap_or_default(),
             seen: View::default(),
             last_look: Duration::ZERO,
@@ -93,17 +118,33 @@ impl Follower {
     }
 
     fn take_stock(&mut self, Stock { records, files }: Stock) {
+        self.current = self.current.take().and_then(|(old, file)| {
+            let place = (file.identity(), self.records[old].offset());
+            files
+                .iter()
+                .find(|(new, it)| (it.identity(), records[*new].offset()) == place)
+                .cloned()
+        });
         (self.records, self.queue) = (records, files.into());
         self.held = self.queue.iter().rev().take(HELD).cloned().collect();
     }
 
+    fn read_to(&mut self, position: Position) -> io::Result<()> {
+        match &self.current {
+            Some((index, file)) if self.reading.is_some() || position.place != self.last.place => {
+                self.last = position.clone();
+                self.records[*index].read_to(position, file)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn finish_text(&mut self, position: Position, end: End) -> io::Result<()> {
-        let Some((index, blocks, more)) = self.reading.take() else {
+        self.read_to(position)?;
+        let (Some((index, file)), Some((_, more))) = (&self.current, self.reading.take()) else {
             return Ok(());
         };
-        let (record, file) = (&mut self.records[index], &blocks.file);
-        record.read_to(position.clone(), file)?;
-        self.last = position;
+        let record = &mut self.records[*index];
         record.status = match (end, more) {
             (End::Truncated, _) => record.status,
             (End::AllRead, More::Never) => Status::Finished(file.len),
@@ -124,7 +165,8 @@ impl Follower {
     /// replaced by a newer one and has stopped growing.
     fn next_text(&mut self) -> Option<Next> {
         while let Some((index, file)) = self.queue.pop_front() {
-            let (record, is_replaced) = (&mut self.records[index], !self.queue.is_empty());
+            let is_replaced = !self.queue.is_empty() || self.lifetime == Lifetime::Deleted;
+            let record = &mut self.records[index];
             let more = match record.status {
                 Status::Finished(len) if len == file.len => continue,
                 _ if is_replaced && record.offset() == file.len => {
@@ -146,8 +188,8 @@ impl Follower {
                 position.layout = self.last.table();
             }
             self.name.clone_from(&file.name);
-            let blocks = FileBlocks::new(file, record.offset(), self.setup.may_use_threads);
-            self.reading = Some((index, blocks, more));
+            let blocks = FileBlocks::new(file.clone(), record.offset(), self.setup.may_use_threads);
+            (self.current, self.reading) = (Some((index, file)), Some((blocks, more)));
             return Some(Next::Text(position));
         }
         None
@@ -159,6 +201,8 @@ impl Follower {
             !matches!(self.records[*index].status, Status::Finished(_))
                 || held.file.metadata().is_ok_and(|it| it.nlink() > 0)
         });
+        self.current
+            .take_if(|(index, _)| matches!(self.records[*index].status, Status::Finished(_)));
         let folder = &mut self.surveyor.folder;
         let live = std::fs::metadata(&folder.live);
         let rotated = folder.rotated_files()?.into_iter().map(|(_, it)| Ok(it));
@@ -212,7 +256,7 @@ impl Source for Follower {
 
     fn next_block(&mut self, len: u64) -> io::Result<Supply> {
         Ok(match &mut self.reading {
-            Some((_, blocks, more)) => blocks.next(len)?.map_or(Supply::Dry(*more), Supply::Block),
+            Some((blocks, more)) => blocks.next(len)?.map_or(Supply::Dry(*more), Supply::Block),
             None => Supply::Dry(More::Coming),
         })
     }
@@ -220,7 +264,16 @@ impl Source for Follower {
     fn advance(&mut self, position: Position, end: End, console: &Console) -> Result<Next> {
         self.finish_text(position, end)?;
         let next = self.next_text().map_or_else(|| self.look(console), Ok);
-        next.with_context(|| format!("cannot follow {}", self.surveyor.name()))
+        let next = next.with_context(|| format!("cannot follow {}", self.surveyor.name()))?;
+        let is_read = self
+            .records
+            .iter()
+            .all(|it| !matches!(it.status, Status::Open(_)));
+        if matches!(next, Next::NothingYet) && self.lifetime == Lifetime::Deleted && is_read {
+            (self.records, self.held, self.current) = Default::default();
+            return Ok(Next::Ended);
+        }
+        Ok(next)
     }
 
     fn save(
@@ -229,10 +282,7 @@ impl Source for Follower {
         generator: &WatermarkGenerator,
         _: bool,
     ) -> io::Result<Vec<Record>> {
-        if let Some((index, blocks, _)) = &self.reading {
-            self.last = position.clone();
-            self.records[*index].read_to(position, &blocks.file)?;
-        }
+        self.read_to(position)?;
         for record in &mut self.records {
             (record.generator, record.position.timeline) = (generator.clone(), self.last.timeline);
         }
@@ -241,5 +291,36 @@ impl Source for Follower {
 
     fn is_live(&self) -> bool {
         true
+    }
+
+    fn claims(&mut self, file: &LogFile) -> bool {
+        let is_held = self
+            .held
+            .iter()
+            .any(|(_, held)| held.identity() == file.identity());
+        match self.records.iter().find(|it| it.has_rows_in(file)) {
+            None if !is_held => false,
+            // A rotation may have copied the log, and be about to truncate it.
+            Some(record) if !is_held && record.is_also_elsewhere(file, self.setup.encoding) => {
+                is_being_written(&file.metadata)
+            }
+            _ => {
+                self.surveyor.folder.adopt(&file.path);
+                true
+            }
+        }
+    }
+
+    fn is_missing(&mut self) -> bool {
+        if self.lifetime == Lifetime::Endless {
+            return false;
+        }
+        let folder = &mut self.surveyor.folder;
+        let is_missing = !folder.live.exists();
+        self.lifetime = Lifetime::UntilDeleted;
+        if is_missing && folder.rotated_files().is_ok_and(|it| it.is_empty()) {
+            (self.lifetime, self.seen) = (Lifetime::Deleted, View::default());
+        }
+        is_missing
     }
 }

@@ -6,6 +6,7 @@
 pub mod blocks;
 pub mod file;
 mod follow;
+pub mod logs;
 mod once;
 pub mod open;
 mod pipe;
@@ -28,6 +29,7 @@ use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 use crate::io::unpack::Fallback;
 use blocks::Content;
+use file::LogFile;
 use record::Record;
 
 /// A sequence of texts. A file or a pipe has one; a followed log has a new one whenever it grows.
@@ -52,6 +54,17 @@ pub trait Source {
 
     /// Whether it is written while it is read.
     fn is_live(&self) -> bool;
+
+    /// Whether a file that a pattern has found is its own under another name, or may turn out to be.
+    fn claims(&mut self, _file: &LogFile) -> bool {
+        false
+    }
+
+    /// A pattern has found it, and may no longer. Returns whether its name is gone. If all its files
+    /// are, it ends once it has been read.
+    fn is_missing(&mut self) -> bool {
+        false
+    }
 
     /// Whether bytes that are not handled now can be had in a later run.
     fn can_be_read_again(&self) -> bool {

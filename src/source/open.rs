@@ -1,7 +1,7 @@
 //! From the names on the command line to sources.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self, File, Metadata};
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,12 +9,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::file::LogFile;
-use super::follow::Follower;
+use super::logs::{Watcher, is_pattern, matches};
 use super::once::{self, OnceFile, has_grown};
 use super::pipe::{self, Pipe};
 use super::record::{Memory, Record};
-use super::rotation::{absolute, former_names};
-use super::survey::{Surveyor, belongs_to};
 use super::{Setup, Start};
 use crate::diagnostics::Usage;
 use crate::diagnostics::console::Console;
@@ -31,6 +29,8 @@ pub struct Named {
     files: Vec<LogFile>,
     pipes: Vec<(PathBuf, Metadata)>,
     followed: Vec<PathBuf>,
+    /// Those of `--follow`.
+    patterns: Vec<PathBuf>,
 }
 
 /// What to do about a name that no file has. With a state, a log may be missing for a while, as it
@@ -58,11 +58,19 @@ impl Named {
         encoding: Fallback,
         console: &Console,
     ) -> Result<Self> {
-        let mut paths = if paths.is_empty() {
-            vec!["-".into()]
-        } else {
-            paths.to_vec()
-        };
+        let (mut patterns, mut paths): (Vec<_>, Vec<_>) =
+            paths.iter().cloned().partition(|it| is_pattern(it));
+        if paths.is_empty() && patterns.is_empty() {
+            paths.push("-".into());
+        }
+        for pattern in patterns.extract_if(.., |_| !follows) {
+            let found = matches(&pattern);
+            paths.extend(if found.is_empty() {
+                vec![pattern]
+            } else {
+                found
+            });
+        }
         paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         if paths.iter().filter(|path| is_standard(path)).count() > 1 {
             bail!(Usage("standard input (-) is named twice".into()));
@@ -78,7 +86,13 @@ impl Named {
                 paths.len()
             );
         }
-        let (mut named, mut absent) = (Self::default(), Vec::new());
+        let (mut named, mut absent) = (
+            Self {
+                patterns,
+                ..Self::default()
+            },
+            Vec::new(),
+        );
         for path in &paths {
             if follows && !is_standard(path) && fs::metadata(path).map_or(true, |it| it.is_file()) {
                 named.followed.push(path.clone());
@@ -160,10 +174,11 @@ impl Named {
         state: Option<&mut Memory>,
         setup: &Setup,
         console: &Console,
-    ) -> Result<Vec<Start>> {
+    ) -> Result<(Vec<Start>, Watcher)> {
         let (has_state, mut nothing) = (state.is_some(), Memory::default());
         let memory = state.unwrap_or(&mut nothing);
-        let followers = follow_all(&self.followed, memory, setup, console)?;
+        let mut watcher = Watcher::new(self.patterns, setup);
+        let followers = watcher.start_all(self.followed, memory, console)?;
         let timeline = Timeline::after(memory.records.iter().map(|it| it.position.timeline));
         let pipe_records: Vec<_> = memory
             .records
@@ -196,11 +211,8 @@ impl Named {
         {
             start.position.timeline = timeline;
         }
-        Ok(starts
-            .into_iter()
-            .map(|(_, start)| start)
-            .chain(followers)
-            .collect())
+        let starts = starts.into_iter().map(|(_, start)| start);
+        Ok((starts.chain(followers).collect(), watcher))
     }
 }
 
@@ -226,104 +238,4 @@ fn all_fresh(
         Ok((file, record))
     };
     files.into_iter().map(fresh).collect()
-}
-
-fn follow_all(
-    paths: &[PathBuf],
-    memory: &mut Memory,
-    setup: &Setup,
-    console: &Console,
-) -> Result<Vec<Start>> {
-    let mut logs = group(paths, memory);
-    let mut seen = HashMap::new();
-    for log in logs.keys() {
-        if let Some(other) = Identity::of_path(log).and_then(|it| seen.insert(it, log)) {
-            bail!(Usage(format!(
-                "{} is also {}; name each followed log once",
-                log.display(),
-                other.display()
-            )));
-        }
-    }
-    // Each log is shown its own records and those of no log, so that logs which begin alike keep
-    // their own places.
-    let mut own = BTreeMap::new();
-    for live in logs.keys() {
-        let log = absolute(live);
-        let records: Vec<_> = memory
-            .records
-            .extract_if(.., |it| belongs_to(it, &log))
-            .collect();
-        own.insert(live.clone(), records);
-    }
-    let mut renamed = BTreeMap::<_, Vec<_>>::new();
-    for (path, _) in own.iter().filter(|(_, records)| records.is_empty()) {
-        if !memory.followed.contains_key(&absolute(path))
-            && let Some(live) = former_log(path, &own, setup)
-        {
-            renamed.entry(live).or_default().push(path.clone());
-            logs.remove(path);
-        }
-    }
-    let follow = |(live, named): (PathBuf, _)| {
-        memory.records.append(own.entry(live.clone()).or_default());
-        let renamed = renamed.remove(&live).unwrap_or_default();
-        Follower::start(
-            Surveyor::new(live, named, renamed, setup),
-            memory,
-            setup,
-            console,
-        )
-    };
-    logs.into_iter().map(follow).collect()
-}
-
-/// The log that once had the rows of this file, whatever its name is now.
-fn former_log(
-    path: &Path,
-    logs: &BTreeMap<PathBuf, Vec<Record>>,
-    setup: &Setup,
-) -> Option<PathBuf> {
-    let open = |path: &Path| {
-        let mut file =
-            LogFile::new(File::open(path).ok()?.into(), path.into(), setup.encoding).ok()?;
-        file.measure(|_| None).ok().map(|()| file)
-    };
-    let file = logs.values().flatten().next().and_then(|_| open(path))?;
-    let had_it = |record: &Record| {
-        let is_in = |file: &LogFile| record.goes_on_in(file).unwrap_or(false);
-        // If the record's own file is still there, this is another log that begins alike.
-        record.has_rows_within(record.offset())
-            && is_in(&file)
-            && !open(record.name.as_ref())
-                .is_some_and(|own| own.identity() != file.identity() && is_in(&own))
-    };
-    let (live, _) = logs
-        .iter()
-        .find(|(_, records)| records.iter().any(had_it))?;
-    Some(live.clone())
-}
-
-/// Each live file, with the paths that name its rotated files.
-fn group(paths: &[PathBuf], memory: &Memory) -> BTreeMap<PathBuf, Vec<PathBuf>> {
-    let named: HashMap<_, _> = paths.iter().map(|path| (absolute(path), path)).collect();
-    // Right after a rotation, `app.log*` may match only the rotated files.
-    let live_named = |name: &str| match named.get(&absolute(name)) {
-        Some(&path) => Some(path.clone()),
-        None => memory.followed.get(&absolute(name)).map(|_| name.into()),
-    };
-    let mut logs = BTreeMap::<_, Vec<_>>::new();
-    for path in paths {
-        let name = path.to_string_lossy();
-        // A shell leaves `app.log*` as it is while nothing matches.
-        let unmatched = name.strip_suffix('*').filter(|_| !path.exists());
-        match unmatched
-            .map(PathBuf::from)
-            .or_else(|| former_names(&name).find_map(live_named))
-        {
-            Some(live) => logs.entry(live).or_default().push(path.clone()),
-            None => drop(logs.entry(path.clone()).or_default()),
-        }
-    }
-    logs
 }

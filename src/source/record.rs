@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{LogFile, Mark, Packing, SAMPLE_LEN};
 use crate::decode::event_reader::Position;
+use crate::io::unpack::Fallback;
 
 /// What earlier runs have left of all their inputs.
 #[derive(Default)]
@@ -17,7 +18,7 @@ pub struct Memory {
     pub followed: Followed,
 }
 
-/// The absolute path of each log that has been followed. In a state of version 2 each had a time, in
+/// The absolute path of each log or pattern that has been followed. In a state of version 2 each had a time, in
 /// nanoseconds since 1970, by which its rotated files were ignored. That is kept until a follower has
 /// marked those files as left out.
 pub type Followed = BTreeMap<String, Option<i64>>;
@@ -183,6 +184,17 @@ impl Record {
             _ => file.len >= known,
         };
         Ok(known > 0 && has_room && self.fits(file, known)?)
+    }
+
+    /// Whether `file` has the rows that have been read of this one.
+    pub fn has_rows_in(&self, file: &LogFile) -> bool {
+        self.has_rows_within(self.offset()) && self.goes_on_in(file).unwrap_or(false)
+    }
+
+    /// Whether its own file is still there. Then `other` is only a log that begins alike, or a copy.
+    pub fn is_also_elsewhere(&self, other: &LogFile, encoding: Fallback) -> bool {
+        let own = LogFile::measured(self.name.as_ref(), encoding);
+        own.is_some_and(|own| own.identity() != other.identity() && self.has_rows_in(&own))
     }
 
     /// Whether its first `len` bytes are more than the header that all files of a table have.

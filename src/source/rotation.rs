@@ -94,7 +94,7 @@ impl Stamp {
 /// Lists the rotated files of one log.
 pub struct Folder {
     pub live: PathBuf,
-    /// Files that the user has named, and that belong to the log although their names do not say so.
+    /// Files that have been named or matched, and that belong to the log although their names do not say so.
     renamed: Vec<PathBuf>,
     outputs: Arc<[PathBuf]>,
     /// The last listing, and the stamps of the folders that it is from.
@@ -109,6 +109,13 @@ impl Folder {
             outputs,
             listed: None,
         }
+    }
+
+    /// Takes a file for one of the log's, whatever its name.
+    pub fn adopt(&mut self, path: &Path) {
+        self.renamed.retain(|known| known != path && known.exists());
+        self.renamed.push(path.into());
+        self.listed = None;
     }
 
     /// The rotated files in order of name, each with its metadata. If the log is a link, those

@@ -64,12 +64,22 @@ pub fn belongs_to(record: &Record, log: &str) -> bool {
 }
 
 impl Surveyor {
-    pub fn new(live: PathBuf, named: Vec<PathBuf>, renamed: Vec<PathBuf>, setup: &Setup) -> Self {
+    /// `earlier` is what [`Memory::followed`] has of the log, unless this is its first start.
+    pub fn new(
+        live: PathBuf,
+        named: Vec<PathBuf>,
+        renamed: Vec<PathBuf>,
+        earlier: Option<Option<i64>>,
+        setup: &Setup,
+    ) -> Self {
         Self {
             log: absolute(&live),
             folder: Folder::new(live, renamed, setup.outputs.clone()),
             named,
-            leaves_out: LeavesOut::Nothing,
+            leaves_out: match earlier {
+                Some(limit) => limit.map_or(LeavesOut::Nothing, LeavesOut::ModifiedBy),
+                None => LeavesOut::Older,
+            },
             setup: setup.clone(),
             unreadable: HashSet::new(),
             awaits_a_file: false,
@@ -84,16 +94,11 @@ impl Surveyor {
     /// by their bytes.
     pub fn take_over(&mut self, memory: &mut Memory, console: &Console) -> Result<Stock> {
         let name = self.name();
-        match self.open(&self.folder.live) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                console.warn(format_args!("{name} does not exist yet, and is waited for"));
-            }
-            opened => drop(opened.with_context(|| format!("cannot read {name}"))?),
+        if let Err(error) = self.open(&self.folder.live)
+            && error.kind() != ErrorKind::NotFound
+        {
+            return Err(error).with_context(|| format!("cannot read {name}"));
         }
-        self.leaves_out = match memory.followed.insert(self.log.clone(), None) {
-            Some(limit) => limit.map_or(LeavesOut::Nothing, LeavesOut::ModifiedBy),
-            None => LeavesOut::Older,
-        };
         if self.leaves_out == LeavesOut::Older && self.named.iter().any(|path| path.exists()) {
             console.warn(format_args!(
                 "the rotated files of {name} are read to their ends first, oldest first; then {name} \
@@ -130,11 +135,9 @@ impl Surveyor {
 
     /// The live file, if it goes on from the `newest` record.
     pub fn grown_live(&self, newest: Option<&mut Record>) -> Option<LogFile> {
-        let record = newest
-            .filter(|it| matches!(it.status, Status::Open(_)) && it.has_rows_within(it.offset()))?;
-        let mut file = self.open(&self.folder.live).ok()?;
-        file.measure(|_| None).ok()?;
-        record.goes_on_in(&file).ok()?.then_some(())?;
+        let record = newest.filter(|it| matches!(it.status, Status::Open(_)))?;
+        let file = LogFile::measured(&self.folder.live, self.setup.encoding)
+            .filter(|it| record.has_rows_in(it))?;
         record.found_in(&file).ok().map(|()| file)
     }
 
@@ -261,7 +264,7 @@ impl Surveyor {
         files: Vec<(LogFile, Finding)>,
         console: &Console,
     ) -> io::Result<Vec<(LogFile, Option<Record>)>> {
-        // A name that no file has is a pattern that matched nothing, or was rotated a moment ago.
+        // A name that no file has was rotated a moment ago.
         let mut has_begun = self.named.iter().any(|path| !path.exists());
         let names: HashSet<_> = self.named.iter().map(|path| path.file_name()).collect();
         let mut found = Vec::new();

@@ -332,6 +332,10 @@ impl Stream {
         self.manager.set_inputs(generators);
     }
 
+    pub fn set_input(&mut self, input: usize, generator: WatermarkGenerator) {
+        self.manager.set_input(input, generator);
+    }
+
     pub fn set_input_state(&mut self, input: usize, state: InputState) {
         self.manager.set_input_state(input, state);
     }

@@ -37,6 +37,8 @@ pub enum Doubt {
     Range,
     /// The start of the message after it could be its zone or its clock.
     MayGoOn,
+    /// The time is sure, but its event is only the start of a line in a container's log.
+    PartOfALine,
 }
 
 impl Doubt {
@@ -62,6 +64,11 @@ impl Doubt {
             Doubt::Range => {
                 "the start of a range such as 10:00-10:15; if what follows the - is an \
                 offset from UTC, give a --time-format that ends in %z"
+                    .into()
+            }
+            Doubt::PartOfALine => {
+                "though it is only part of a long line, whose rest does not come \
+                next; each such part is an event"
                     .into()
             }
             Doubt::MayGoOn => format!(

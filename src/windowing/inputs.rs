@@ -102,6 +102,17 @@ impl Inputs {
         (0..self.generators.len()).for_each(|input| self.change(input, &mut change));
     }
 
+    pub fn set(&mut self, input: usize, generator: WatermarkGenerator) {
+        if input == self.states.len() {
+            self.generators.push(generator.clone());
+            self.states.push(InputState::Finished);
+            self.least.extend([NO_LIMIT; 2]);
+            self.change_all(|_| ());
+        }
+        self.generators[input] = generator;
+        self.set_state(input, InputState::Active);
+    }
+
     pub fn set_state(&mut self, input: usize, state: InputState) {
         self.active -= usize::from(self.states[input] == InputState::Active);
         self.active += usize::from(state == InputState::Active);

@@ -619,6 +619,27 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.follow_inputs();
     }
 
+    /// Makes `input` a new, active input. It takes the place of the one with that number, or comes
+    /// after the last. The others stay as they are.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::new(TumblingWindowAssigner::new(10)?, WatermarkGenerator::new(0));
+    /// manager.add_event(5, ());
+    /// manager.set_input(1, WatermarkGenerator::new(0));
+    /// manager.add_event(90, ()); // The new input holds the watermark back.
+    /// assert_eq!(manager.current_watermark(), Watermark::At(5));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `input` is above the number of inputs.
+    pub fn set_input(&mut self, input: usize, generator: WatermarkGenerator) {
+        self.inputs.set(input, generator);
+        self.follow_inputs();
+    }
+
     /// Says whether an input holds the watermark back. Its events do not change that.
     ///
     /// # Panics

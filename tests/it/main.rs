@@ -19,6 +19,7 @@ mod follow {
     mod nginx;
     mod odd_rotations;
     mod odd_texts;
+    mod patterns;
     mod rotation;
 }
 
@@ -41,6 +42,7 @@ mod inputs {
     mod compressed;
     mod every_format;
     mod framing;
+    mod layouts;
     mod odd_values;
     mod several_and_live;
     mod tables_and_logs;

@@ -1,9 +1,11 @@
-//! Rows of a table, as RFC 4180 has them, with any one separator.
+//! Rows of a table, as RFC 4180 has them, with any one separator. Logs with columns between spaces,
+//! and those of the W3C, are tables with other settings.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Malformed, UNCLOSED_QUOTE, find};
 use crate::decode::layout::Header;
+use crate::plan::lists;
 
 const TEXT_AFTER_QUOTE: Malformed =
     "a quoted cell has text after its closing quote, or a quote is missing";
@@ -13,6 +15,11 @@ const TOO_WIDE: Malformed = "the row has more cells than the header";
 pub struct Csv {
     pub columns: Vec<String>,
     separator: u8,
+    has_quotes: bool,
+    /// Whether `-` is a missing value.
+    has_dashes: bool,
+    /// No more cells than this are read.
+    most_cells: usize,
     unquoted: Vec<u8>,
 }
 
@@ -30,31 +37,61 @@ impl Csv {
         Self {
             columns: Vec::new(),
             separator,
+            has_quotes: true,
+            has_dashes: separator == b' ',
+            most_cells: usize::MAX,
             unquoted: Vec::new(),
         }
     }
 
-    /// A name that is taken gets `_2`, `_3` and so on.
-    pub fn with_header(header: &Header) -> Self {
-        let (mut csv, mut taken) = (Self::new(header.separator), HashSet::new());
-        for cell in csv.cells(&header.bytes) {
-            let name = String::from_utf8_lossy(&cell);
-            let mut unique = name.to_string();
-            for count in 2.. {
-                if name.is_empty() || taken.insert(unique.clone()) {
-                    break;
-                }
-                unique = format!("{name}_{count}");
-            }
-            csv.columns.push(unique);
+    /// `given` is what `--header` says.
+    pub fn with_header(header: &Header, given: &Option<String>) -> Self {
+        let mut csv = Self::new(header.separator);
+        if given.is_some() {
+            csv.columns = unique(
+                lists::fields(given.as_slice()).map(|name| lists::unquoted(name).as_bytes()),
+            );
+            csv.most_cells = csv.columns.len();
+        } else {
+            csv.columns = unique(csv.cells(&header.bytes).iter().map(Vec::as_slice));
         }
         csv
+    }
+
+    /// The table below a `#Fields` line, if there has been one.
+    pub fn w3c(fields: Option<&Header>) -> Self {
+        let names = fields
+            .and_then(|it| w3c_names(&it.bytes))
+            .unwrap_or_default();
+        let names = names
+            .split(u8::is_ascii_whitespace)
+            .filter(|it| !it.is_empty());
+        Self {
+            columns: unique(names),
+            ..Self::new(b' ')
+        }
+    }
+
+    /// CloudFront has spaces between its names and tabs between its cells, so each row shows its own
+    /// separator. Between tabs, nothing needs quotes.
+    pub fn split_w3c(
+        &mut self,
+        row: &[u8],
+        visit: impl FnMut(usize, &[u8]),
+    ) -> Result<(), Malformed> {
+        if self.columns.is_empty() || row.starts_with(b"#") {
+            return Err("no #Fields line above it names its columns");
+        }
+        self.has_quotes = !row.contains(&b'\t');
+        self.separator = if self.has_quotes { b' ' } else { b'\t' };
+        self.split_row(row, visit)
     }
 
     /// As many cells as can be read.
     pub fn cells(&mut self, row: &[u8]) -> Vec<Vec<u8>> {
         let mut cells = Vec::new();
-        self.split(row, |_, cell| cells.push(cell.to_vec())).ok();
+        self.split(row, usize::MAX, |_, cell| cells.push(cell.to_vec()))
+            .ok();
         cells
     }
 
@@ -64,10 +101,17 @@ impl Csv {
         row: &[u8],
         mut visit: impl FnMut(usize, &[u8]),
     ) -> Result<(), Malformed> {
-        let (width, mut is_too_wide) = (self.columns.len(), false);
-        self.split(row, |column, cell| {
+        let (width, has_dashes, mut is_too_wide) = (self.columns.len(), self.has_dashes, false);
+        self.split(row, self.most_cells, |column, cell| {
             if column < width {
-                visit(column, cell);
+                visit(
+                    column,
+                    if has_dashes && cell == b"-" {
+                        b""
+                    } else {
+                        cell
+                    },
+                );
             } else {
                 is_too_wide |= !cell.is_empty();
             }
@@ -75,23 +119,39 @@ impl Csv {
         if is_too_wide { Err(TOO_WIDE) } else { Ok(()) }
     }
 
+    /// Whether a quoted cell may hold newlines. Between spaces, as logs have them, it may not.
+    pub fn spans_lines(&self) -> bool {
+        self.separator != b' '
+    }
+
+    /// Whether a row with so many separators has more cells than it may.
+    pub fn is_too_wide(&self, separators: usize) -> bool {
+        // A row may have a separator after its last cell.
+        (1..separators).contains(&self.columns.len()) && self.most_cells == usize::MAX
+    }
+
     /// How a line ends, and how many separators it has outside quotes.
     pub fn ending(&mut self, line: &[u8], starts_in_quotes: bool) -> (Ending, usize) {
         let (line, mut cells) = ([&b"\""[..usize::from(starts_in_quotes)], line].concat(), 0);
-        match self.split(&line, |_, _| cells += 1) {
+        match self.split(&line, usize::MAX, |_, _| cells += 1) {
             Ok(()) => (Ending::Closed, cells - 1),
             Err(UNCLOSED_QUOTE) => (Ending::Open, cells),
             Err(_) => (Ending::Broken, cells),
         }
     }
 
-    fn split(&mut self, row: &[u8], mut visit: impl FnMut(usize, &[u8])) -> Result<(), Malformed> {
+    fn split(
+        &mut self,
+        row: &[u8],
+        most: usize,
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<(), Malformed> {
         let mut start = 0;
-        for column in 0.. {
+        for column in 0..most {
             while row.get(start) == Some(&b' ') {
                 start += 1;
             }
-            let (end, cell) = if row.get(start) == Some(&b'"') {
+            let (end, cell) = if row.get(start) == Some(&b'"') && self.has_quotes {
                 let (len, cell) = self.quoted(&row[start..])?;
                 (start + len, cell)
             } else {
@@ -136,4 +196,32 @@ impl Csv {
             _ => Err(TEXT_AFTER_QUOTE),
         }
     }
+}
+
+/// What follows `#Fields:`, or Zeek's `#fields`, if the line begins so.
+pub fn w3c_names(line: &[u8]) -> Option<&[u8]> {
+    let (directive, names) = line.split_at_checked("#fields:".len())?;
+    matches!(
+        &*directive.to_ascii_lowercase(),
+        b"#fields:" | b"#fields\t" | b"#fields "
+    )
+    .then_some(names)
+}
+
+/// A name that is taken gets `_2`, `_3` and so on.
+fn unique<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+    let (mut taken, mut counts) = (HashSet::new(), HashMap::new());
+    let make_unique = |name| {
+        let (count, name) = (
+            counts.entry(name).or_insert(1),
+            String::from_utf8_lossy(name),
+        );
+        let mut unique = name.to_string();
+        while !name.is_empty() && !taken.insert(unique.clone()) {
+            *count += 1;
+            unique = format!("{name}_{count}");
+        }
+        unique
+    };
+    names.map(make_unique).collect()
 }

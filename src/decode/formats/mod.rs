@@ -1,6 +1,7 @@
 //! The formats other than JSON. Each only cuts a line into named cells.
 
 mod access;
+pub mod container;
 pub mod csv;
 mod logfmt;
 mod quoted;
@@ -25,9 +26,19 @@ pub type Malformed = &'static str;
 
 const UNCLOSED_QUOTE: Malformed = "a quote is never closed";
 
+/// How a line is joined to its neighbours: it goes on with the event above it if it `follows` what the
+/// line before it `awaits`. The numbers tell a container's streams apart.
+#[derive(Clone, Copy, Default)]
+pub struct Link {
+    pub follows: Option<u8>,
+    pub awaits: Option<u8>,
+}
+
 #[derive(Clone, Debug)]
 pub enum Splitter {
     Csv(Box<csv::Csv>),
+    W3c(Box<csv::Csv>),
+    Container(Box<container::Container>),
     Logfmt,
     Access,
     Text(Box<text::Text>),
@@ -38,7 +49,11 @@ impl Splitter {
     pub fn new(layout: &Layout, context: Context) -> Option<Self> {
         Some(match layout.format {
             Format::Json => return None,
-            Format::Csv => Self::Csv(csv::Csv::with_header(layout.header.as_ref()?).into()),
+            Format::Csv => Self::Csv(
+                csv::Csv::with_header(layout.header.as_ref()?, &context.options.header).into(),
+            ),
+            Format::W3c => Self::W3c(csv::Csv::w3c(layout.header.as_ref()).into()),
+            Format::Container => Self::Container(container::Container::new().into()),
             Format::Logfmt => Self::Logfmt,
             Format::Access => Self::Access,
             Format::Text => Self::Text(text::Text::new(context).into()),
@@ -48,7 +63,8 @@ impl Splitter {
     /// What each [`Name::Column`] is called.
     pub fn columns(&self) -> Vec<String> {
         match self {
-            Self::Csv(csv) => csv.columns.clone(),
+            Self::Csv(csv) | Self::W3c(csv) => csv.columns.clone(),
+            Self::Container(_) => container::COLUMNS.map(String::from).into(),
             Self::Logfmt => Vec::new(),
             Self::Access => access::COLUMNS.map(String::from).into(),
             Self::Text(text) => text.columns.clone(),
@@ -64,17 +80,37 @@ impl Splitter {
         let line = without_bom(line.strip_suffix(b"\r").unwrap_or(line));
         match self {
             Self::Csv(csv) => csv.split_row(line, |column, cell| visit(Name::Column(column), cell)),
+            Self::W3c(csv) => csv.split_w3c(line, |column, cell| visit(Name::Column(column), cell)),
+            Self::Container(container) => container.split(line, visit),
             Self::Logfmt => logfmt::split(line, visit),
             Self::Access => access::split(line, visit),
             Self::Text(text) => text.split(line, visit),
         }
     }
 
-    /// Why the time of the last line may not be all of it.
+    /// Why the last line may not have been read as it was meant.
     pub fn doubt(&self) -> Option<Doubt> {
         match self {
             Self::Text(text) => text.doubt,
+            Self::Container(container) => container.doubt,
             _ => None,
+        }
+    }
+
+    /// Whether several lines may be one event, as [`Self::link`] says.
+    pub fn joins_lines(&self) -> bool {
+        matches!(self, Self::Container(_)) || matches!(self, Self::Text(text) if text.is_multiline)
+    }
+
+    pub fn link(&mut self, line: &[u8]) -> Link {
+        let line = without_bom(line.strip_suffix(b"\r").unwrap_or(line));
+        match self {
+            Self::Container(container) => container.link(line).unwrap_or_default(),
+            Self::Text(text) => Link {
+                follows: (!text.has_time(line)).then_some(0),
+                awaits: Some(0),
+            },
+            _ => Link::default(),
         }
     }
 

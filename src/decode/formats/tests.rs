@@ -22,10 +22,13 @@ fn cells(splitter: &mut Splitter, line: &str) -> Result<String, &'static str> {
 
 fn table(header: &[u8]) -> Splitter {
     Splitter::Csv(
-        Csv::with_header(&Header {
-            separator: b',',
-            bytes: header.into(),
-        })
+        Csv::with_header(
+            &Header {
+                separator: b',',
+                bytes: header.into(),
+            },
+            &None,
+        )
         .into(),
     )
 }

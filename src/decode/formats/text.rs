@@ -20,6 +20,7 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct Text {
     pub columns: Vec<String>,
+    pub is_multiline: bool,
     /// About the time of the last line.
     pub doubt: Option<Doubt>,
     /// The pattern, room for its matches, and the column of each named group.
@@ -42,6 +43,7 @@ impl Text {
         }
         Self {
             columns,
+            is_multiline: options.multiline,
             doubt: None,
             pattern: options
                 .pattern
@@ -52,13 +54,34 @@ impl Text {
         }
     }
 
+    /// Whether an event begins with this line.
+    pub fn has_time(&mut self, line: &[u8]) -> bool {
+        if self.groups.iter().all(|(_, column)| *column != TIME) {
+            return self.leading_time(line).is_some();
+        }
+        let mut time = Vec::new();
+        let split = self.split(line, |name, cell| {
+            if let Name::Column(TIME) = name {
+                time = cell.into();
+            }
+        });
+        split.is_ok() && self.times.is_time(&time)
+    }
+
     pub fn split(
         &mut self,
-        line: &[u8],
+        mut line: &[u8],
         mut visit: impl FnMut(Name, &[u8]),
     ) -> Result<(), Malformed> {
-        let leading = self.leading_time(line);
-        let (time, message) = leading.unwrap_or((b"", line));
+        let mut first = line;
+        if self.is_multiline
+            && let Some(end) = memchr::memchr2(b'\n', b'\r', line)
+        {
+            (first, line) = (&line[..end], &line[..line.trim_ascii_end().len().max(end)]);
+        }
+        let leading = self.leading_time(first);
+        let (time, rest) = leading.unwrap_or((b"", first));
+        let message = &line[first.len() - rest.len()..];
         visit(Name::Column(TIME), time);
         visit(Name::Column(MESSAGE), message.trim_ascii());
 

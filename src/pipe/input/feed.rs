@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 
 use super::pool::{Pool, Ticket};
 use crate::decode::event_reader::{EventReader, Position};
+use crate::decode::framing::Holdup;
 use crate::decode::options::Context;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
@@ -38,7 +39,9 @@ pub struct Feed {
     pub reader: EventReader,
     ahead: VecDeque<Ticket>,
     /// Why the reader held whole lines back when the source last ran dry.
-    pub holdup: Option<String>,
+    pub holdup: Option<Holdup>,
+    /// A pattern has found it, and no longer does. It is not waited for.
+    pub is_missing: bool,
 }
 
 impl Feed {
@@ -50,6 +53,7 @@ impl Feed {
             source,
             ahead: VecDeque::new(),
             holdup: None,
+            is_missing: false,
         }
     }
 
@@ -88,6 +92,11 @@ impl Feed {
                 Next::Ended => Refill::Ended,
             },
         )
+    }
+
+    /// Takes the event that waits for more lines as whole. Returns whether there was one.
+    pub fn release_event(&mut self) -> bool {
+        self.holdup.take_if(|it| *it == Holdup::Event).is_some() && self.reader.release()
     }
 
     /// Says why there is none, unless the reader has more to do now.

@@ -18,8 +18,9 @@ use highwater::InputState;
 use super::args::InputArgs;
 use crate::decode::options::Context;
 use crate::diagnostics::console::Console;
-use crate::source::Start;
+use crate::source::logs::Watcher;
 use crate::source::record::Record;
+use crate::source::{Source, Start};
 use crate::stream::Stream;
 use crate::time;
 pub use feed::Refill;
@@ -37,6 +38,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// them all and be stuck on a full one.
 const GRACE: Duration = Duration::from_millis(10);
 const LONG_WAIT: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 const MOST_BACKLOG: usize = 64 << 20;
 
 pub struct Inputs {
@@ -48,6 +50,10 @@ pub struct Inputs {
     pub live: Vec<usize>,
     /// Those of them that have no turns for now.
     pub idle: Vec<usize>,
+    /// The places of logs that have been deleted, for those that appear later.
+    vacant: Vec<usize>,
+    /// `None` without patterns, and after a signal.
+    watcher: Option<(Watcher, Instant)>,
     silence: Option<Silence>,
     bell: Receiver<()>,
     /// How long the input whose turn it is has been waited for.
@@ -59,7 +65,7 @@ pub struct Inputs {
 impl Inputs {
     /// Tells the stream about its inputs. The sources ring the `bell`.
     pub fn new(
-        starts: Vec<Start>,
+        (starts, watcher): (Vec<Start>, Watcher),
         args: &InputArgs,
         bell: Receiver<()>,
         stream: &mut Stream,
@@ -95,6 +101,8 @@ impl Inputs {
                 .filter(|input| feeds[*input].source.is_live())
                 .collect(),
             idle: Vec::new(),
+            vacant: Vec::new(),
+            watcher: (!watcher.patterns.is_empty()).then(|| (watcher, Instant::now())),
             silence: idle.map(|limit| Silence::new(limit, feeds.len())),
             bell,
             starved_for: Duration::ZERO,
@@ -102,6 +110,58 @@ impl Inputs {
             is_stopping: false,
             feeds,
         })
+    }
+
+    /// Whether logs may yet appear.
+    pub fn is_watching(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    /// Looks at the patterns again, if it is time to. Returns the inputs that are new.
+    pub fn watch(
+        &mut self,
+        stream: &mut Stream,
+        context: Context,
+        console: &Console,
+    ) -> Vec<usize> {
+        let Some((watcher, next)) = self
+            .watcher
+            .as_mut()
+            .filter(|(_, next)| Instant::now() >= *next)
+        else {
+            return Vec::new();
+        };
+        let feeds = self
+            .feeds
+            .iter_mut()
+            .enumerate()
+            .filter(|(input, _)| !self.vacant.contains(input));
+        let mut running: Vec<_> = feeds
+            .map(|(_, it)| (&*it.file, &mut *it.source as &mut dyn Source))
+            .collect();
+        let starts = watcher.look(&mut running, console);
+        *next = Instant::now() + LOOK_EVERY;
+        for input in &self.live {
+            self.feeds[*input].is_missing = self.feeds[*input].source.is_missing();
+        }
+        starts
+            .into_iter()
+            .map(|start| self.add(start, stream, context))
+            .collect()
+    }
+
+    fn add(&mut self, start: Start, stream: &mut Stream, context: Context) -> usize {
+        let feed = Feed::new(start.source, start.position, context);
+        let input = self.vacant.pop().unwrap_or(self.feeds.len());
+        match self.feeds.get_mut(input) {
+            Some(old) => *old = feed,
+            None => self.feeds.push(feed),
+        }
+        stream.set_input(input, start.generator);
+        self.order.enlist(input, stream);
+        self.live.push(input);
+        self.silence.iter_mut().for_each(|it| it.heard(input));
+        input
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -162,6 +222,10 @@ impl Inputs {
             if !was_idle {
                 self.order.drop_current();
             }
+            if self.feeds[input].is_missing {
+                self.vacant.push(input);
+                stream.set_input_state(input, InputState::Idle);
+            }
         } else if was_idle {
             stream.set_input_state(input, InputState::Active);
             self.order.enlist(input, stream);
@@ -180,6 +244,7 @@ impl Inputs {
                 let Feed { source, holdup, .. } = &self.feeds[input];
                 !source.can_be_read_again() || (flushes && holdup.is_some())
             };
+            self.watcher = None;
             self.order.keep(goes_on);
             self.idle.retain(|input| goes_on(*input));
         }
@@ -195,15 +260,22 @@ impl Inputs {
         };
         // Silence is judged before the wait, when the input has just been found empty. After the
         // wait that would be unsafe, because a followed log can grow without waking us.
-        match (&mut self.silence, current) {
-            (Some(silence), Some(input)) => {
-                timeout = timeout.min(silence.patience_with(input));
-                if timeout.is_zero() {
+        if let Some(input) = current {
+            let patience = self
+                .silence
+                .as_ref()
+                .map_or(timeout, |it| it.patience_with(input));
+            timeout = timeout.min(patience);
+            if timeout.is_zero() || self.feeds[input].is_missing {
+                if !self.feeds[input].release_event() {
                     self.order.drop_current();
                     self.idle.push(input);
-                    return stream.set_input_state(input, InputState::Idle);
+                    stream.set_input_state(input, InputState::Idle);
                 }
+                return;
             }
+        }
+        match (&mut self.silence, current) {
             (Some(silence), None) => {
                 let silent_for = time::Duration(silence.take_shared().as_micros() as i64);
                 if silent_for.0 > 0 {
@@ -220,7 +292,7 @@ impl Inputs {
                     ));
                 }
             }
-            (None, _) => {}
+            _ => {}
         }
         if self.starved_for >= GRACE {
             let others = self

@@ -89,11 +89,12 @@ impl Job {
         block.lines.clear();
         block.events.clear();
         let loaded = content.load(&mut block.bytes);
-        if let Some(decoder) = decoder {
+        if let Some(decoder) = &decoder {
             own.take_if(|own| (&own.layout, &own.file) != (&decoder.layout, &decoder.file));
-            own.get_or_insert_with(|| Decoder::clone(&decoder))
+            own.get_or_insert_with(|| Decoder::clone(decoder))
                 .read_lines(&block.bytes, &mut block.lines, &mut block.events);
         }
+        block.decoder = decoder;
         // Nobody waits for the block if the run has ended early.
         done.send(loaded.map(|is_intact| is_intact.then_some(block)))
             .ok();

@@ -29,6 +29,8 @@ impl Silence {
     }
 
     pub fn heard(&mut self, input: usize) {
+        self.last_heard
+            .resize(self.last_heard.len().max(input + 1), self.now);
         (self.last_heard[input], self.accounted) = (self.now, self.now);
     }
 

@@ -15,6 +15,7 @@ use crate::pipe::args::{InputArgs, OutputArgs, Role};
 use crate::plan::settings::Settings;
 use crate::render::Format;
 use crate::source::file::Mark;
+use crate::source::logs::Watcher;
 use crate::source::open::Named;
 use crate::source::record::Memory;
 use crate::source::{Setup, Start};
@@ -115,7 +116,7 @@ impl Resume {
         named: Named,
         setup: &Setup,
         console: &Console,
-    ) -> Result<Vec<Start>> {
+    ) -> Result<(Vec<Start>, Watcher)> {
         let files = &mut self.files;
         let pipes = files.inputs.iter().filter(|it| it.fingerprint.is_none());
         let pipes: Vec<_> = pipes.map(|it| it.name.clone()).collect();
@@ -127,7 +128,7 @@ impl Resume {
                 .collect(),
             followed: std::mem::take(&mut files.followed),
         };
-        let starts = named.into_starts(Some(&mut memory), setup, console)?;
+        let (starts, watcher) = named.into_starts(Some(&mut memory), setup, console)?;
         (files.absent, files.followed) = (memory.records, memory.followed);
         if files.cut_off
             && starts
@@ -139,7 +140,7 @@ impl Resume {
                  last save is not counted",
             );
         }
-        Ok(starts)
+        Ok((starts, watcher))
     }
 
     fn check_output(&mut self, role: Role, path: &Path, console: &Console) -> Result<()> {

@@ -139,3 +139,8 @@ fn jobs_with_expressions() {
 fn jobs_with_expressions_on_real_files() {
     assert_eq!(check_jobs_on_files("expressions"), 1);
 }
+
+#[test]
+fn jobs_with_other_layouts() {
+    assert_eq!(check_jobs("layouts"), 7);
+}
