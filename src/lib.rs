@@ -32,8 +32,8 @@ mod windowing;
 
 pub use windowing::accumulators;
 pub use windowing::assigner::{
-    Assignment, SessionWindowAssigner, SlidingWindowAssigner, TumblingWindowAssigner, Window,
-    WindowAssigner,
+    Assignment, CumulativeWindowAssigner, SessionWindowAssigner, SlidingWindowAssigner,
+    TumblingWindowAssigner, Window, WindowAssigner,
 };
 pub use windowing::inputs::InputState;
 pub use windowing::manager::{Origin, WindowManager};

@@ -19,6 +19,7 @@ mod time;
 mod value;
 
 use std::process::ExitCode;
+use std::time::UNIX_EPOCH;
 
 use cli::{Cli, Command};
 
@@ -27,9 +28,9 @@ fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let outcome = match cli.command {
         None => node::run(cli.node).map(done),
-        Some(Command::Window(args)) => pipe::window::run(args),
-        Some(Command::Advise(args)) => pipe::advise::run(args),
-        Some(Command::Sort(args)) => pipe::sort::run(args),
+        Some(Command::Window(args)) => pipe::window::run(args, now),
+        Some(Command::Advise(args)) => pipe::advise::run(args, now),
+        Some(Command::Sort(args)) => pipe::sort::run(args, now),
         Some(Command::Merge(args)) => pipe::merge::run(args).map(done),
         Some(Command::Completions { shell }) => cli::print_completions(shell).map(done),
     };
@@ -44,4 +45,8 @@ fn main() -> ExitCode {
         diagnostics::console::say(format_args!("error: {error:#}"));
         ExitCode::FAILURE
     })
+}
+
+fn now() -> time::Time {
+    time::Time(UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64)
 }

@@ -230,8 +230,12 @@ impl Warnings {
             ));
         }
         if now.stopped_filling && !told.stopped_filling {
+            let remedy = match plan.options.rows.fill_for {
+                Some(_) => "--having kept none of those rows",
+                None => "--fill-for sets another limit",
+            };
             warnings.push(format!(
-                "a key had no events in {MOST_EMPTY_WINDOWS} windows, and is filled no further; a time may be wrong, and --fill-for sets another limit"
+                "a key had no events in {MOST_EMPTY_WINDOWS} windows, and is filled no further; a time may be wrong, and {remedy}"
             ));
         }
         warnings

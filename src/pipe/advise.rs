@@ -20,7 +20,7 @@ use crate::plan::Plan;
 use crate::plan::options::{Options, RowOptions};
 use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::text::{counted, printable};
-use crate::time::{Delay, Duration, Time};
+use crate::time::{Clock, Delay, Duration, Time};
 
 const BAR_WIDTH: u64 = 40;
 const LINES_NAMED: usize = 3;
@@ -53,6 +53,7 @@ fn hide_if_unused(arg: clap::Arg) -> clap::Arg {
         "column",
         "gap",
         "idle",
+        "max_lag",
         "follow",
         "dedup",
         "fill",
@@ -73,8 +74,8 @@ impl AdviseArgs {
              advice is on the safe side for sessions"
         );
         ensure!(
-            self.input.idle.is_none(),
-            "advise takes no --idle: its counts depend on the data alone"
+            self.input.idle.is_none() && self.input.max_lag.is_none(),
+            "advise takes no --idle or --max-lag: its counts depend on the data alone"
         );
         ensure!(
             !self.input.follow,
@@ -92,12 +93,13 @@ impl AdviseArgs {
     }
 }
 
-pub fn run(args: AdviseArgs) -> Result<ExitCode> {
+pub fn run(mut args: AdviseArgs, clock: Clock) -> Result<ExitCode> {
+    args.options.filter.look_back_from(clock());
     let output = OutputArgs {
         quiet: args.quiet,
         ..OutputArgs::default()
     };
-    let run = Run::plain(args.plan().or_usage()?, &args.input, &output)?;
+    let run = Run::plain(args.plan().or_usage()?, &args.input, &output, clock)?;
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
     let first_events = vec![Vec::new(); run.stream.inputs().len()];

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,10 @@ pub struct InputArgs {
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub idle: Option<Duration>,
 
+    /// Once an input has no more for now, keep its watermark at most this far behind the wall clock
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub max_lag: Option<Duration>,
+
     /// How many threads share the work [default: one for each core]
     #[arg(long, value_name = "N", value_parser = up_to(1024))]
     pub threads: Option<usize>,
@@ -57,6 +61,30 @@ impl InputArgs {
     /// `None` for UTF-8.
     pub fn encoding(&self) -> Option<&'static Encoding> {
         self.encoding.filter(|encoding| *encoding != UTF_8)
+    }
+
+    /// Refuses `--max-lag` where it cannot work, and says so if `--idle` can have no effect.
+    pub fn check_clock_options(
+        &self,
+        inputs: &Named,
+        plan: &Plan,
+        console: &Console,
+    ) -> Result<()> {
+        let (has_pipes, has_lag) = (inputs.has_pipes(), self.max_lag.is_some());
+        ensure!(
+            !has_lag || !has_pipes || self.idle.is_some(),
+            "--max-lag needs --idle for a pipe, since only silence shows that a pipe has no more for now"
+        );
+        let is_alone = inputs.identities().count() == 1;
+        let reason = match self.idle {
+            Some(_) if !has_pipes && !self.follow => "on files that are not followed",
+            Some(_) if is_alone && plan.max_delay().is_none() && !has_lag => "without --max-delay",
+            _ => return Ok(()),
+        };
+        console.warn(format_args!(
+            "--idle has no effect {reason}; --max-lag lets the wall clock close windows"
+        ));
+        Ok(())
     }
 
     pub fn context<'a>(&'a self, plan: &'a Plan) -> Context<'a> {

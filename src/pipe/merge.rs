@@ -72,6 +72,10 @@ pub fn run(args: MergeArgs) -> Result<()> {
         Some(Merger { stream, .. }) => stream,
         None => Stream::new(Plan::new(Options::default())?, 0),
     };
+    args.format
+        .unwrap_or_default()
+        .check(stream.plan())
+        .or_usage()?;
     let mut outputs = Outputs::open(
         &output,
         stream.plan(),
@@ -106,7 +110,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()>
             let mut job = Options::from_settings(&settings()?)?;
             job.rows.by = by.map(String::from);
             merger.insert(Merger {
-                stream: Stream::new(Plan::new(job)?, usize::MAX),
+                stream: Stream::new(Plan::for_rows(job)?, usize::MAX),
                 first: options.into(),
             })
         }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use highwater::Watermark;
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::row_writer::{RowWriter, Sink};
@@ -139,9 +140,14 @@ impl Outputs {
     }
 
     /// Redraws a chart on the terminal, if it is time to.
-    pub fn preview(&mut self, now: Instant, status: impl FnOnce() -> String) -> Result<()> {
+    pub fn preview(
+        &mut self,
+        now: Instant,
+        watermark: Watermark,
+        status: impl FnOnce() -> String,
+    ) -> Result<()> {
         if self.next_preview.is_some_and(|next| now >= next) {
-            let lines = self.writer.sink()?.renderer.preview(&status());
+            let lines = self.writer.sink()?.renderer.preview(watermark, &status());
             self.next_preview = lines.map(|lines| {
                 console::redraw(&lines);
                 Instant::now() + PREVIEW_EVERY

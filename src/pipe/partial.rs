@@ -22,6 +22,7 @@ use crate::plan::Plan;
 use crate::stream::row::Row;
 use crate::stream::totals::Totals;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
+use crate::time::Clock;
 use crate::value::key::Key;
 
 const VERSION: u32 = 1;
@@ -29,7 +30,7 @@ const CHECKSUM_NAME: &str = ",\"crc32\":";
 /// Holding more would cost memory on a cluster's workers and save little.
 const MOST_HELD: usize = 250_000;
 
-pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<ExitCode> {
+pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> Result<ExitCode> {
     // Only the options that affect rows are written, so that the others may differ between shards.
     let mut settings = plan.options.to_settings();
     for name in [
@@ -44,10 +45,12 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<ExitCod
     let options = serde_json::to_string(&settings)?;
     let partial = Partial {
         preamble: format!("{{\"partial\":{VERSION},\"options\":{options}"),
-        routes_by_window: settings.contains_key("size") && !settings.contains_key("slide"),
+        routes_by_window: settings.contains_key("size")
+            && !settings.contains_key("slide")
+            && !settings.contains_key("step"),
         ..Partial::default()
     };
-    let mut run = Run::plain(plan.for_partials().or_usage()?, input, output)?;
+    let mut run = Run::plain(plan.for_partials().or_usage()?, input, output, clock)?;
     run.stream
         .set_max_open(run.stream.max_open().min(MOST_HELD));
     run.drive(partial)

@@ -54,6 +54,7 @@ pub struct Report {
     pub jumps: Jumps,
     /// Whether inputs may have been given up as idle.
     has_idle: bool,
+    has_lag: bool,
     /// Whether an earlier run on the same state has flushed.
     pub follows_a_flush: bool,
 }
@@ -78,6 +79,7 @@ impl Report {
             shortfall: Duration(0),
             jumps: Jumps::new(stream.plan(), stream.inputs().len()),
             has_idle: input.idle.is_some(),
+            has_lag: input.max_lag.is_some(),
             follows_a_flush: false,
         }
     }
@@ -343,6 +345,11 @@ impl Report {
             ""
         };
         self.console.warn(match plan.max_delay() {
+            _ if self.has_lag => format!(
+                "{} more of --max-lag and of --max-delay would have kept the {}{or_else}{saving}",
+                self.shortfall.rounded_up(),
+                counted(late, "late event")
+            ),
             Some(delay) => {
                 let (enough, late) = (
                     Duration(delay.0 + self.shortfall.0).rounded_up(),

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs, Role};
-use super::input::{Inputs, Refill};
+use super::input::{Inputs, Lag, Refill};
 use super::outputs::Outputs;
 use super::report::Report;
 use super::resume::{Checkpoints, Resume, Stage, StateArgs};
@@ -26,6 +26,7 @@ use crate::render::{Format, Target};
 use crate::source::Setup;
 use crate::source::open::Named;
 use crate::stream::Stream;
+use crate::time::Clock;
 
 /// A pipe that is still open after this long is taken for a live stream.
 const LIVE_AFTER: Duration = Duration::from_secs(2);
@@ -54,8 +55,15 @@ pub struct Run {
 
 impl Run {
     /// For the tools that have neither tables nor a state.
-    pub fn plain(plan: Plan, input: &InputArgs, output: &OutputArgs) -> Result<Self> {
-        Self::open(plan, input, output, Format::Jsonl, &StateArgs::default())
+    pub fn plain(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> Result<Self> {
+        Self::open(
+            plan,
+            input,
+            output,
+            Format::Jsonl,
+            &StateArgs::default(),
+            clock,
+        )
     }
 
     /// Nothing is written until every check has passed.
@@ -65,10 +73,12 @@ impl Run {
         output: &OutputArgs,
         format: Format,
         state: &StateArgs,
+        clock: Clock,
     ) -> Result<Self> {
         input.decode.check(&plan).or_usage()?;
         plan.most_text = input.limits.max_line;
         let (mut args, console) = (input.clone(), Console::new(output.quiet));
+        let lag = args.max_lag.map(|lag| Lag::new(lag, clock));
         let named = Named::open(
             &args.files,
             args.follow,
@@ -77,6 +87,8 @@ impl Run {
             &console,
         )?;
         output.refuse_same_file(&named, &state.files())?;
+        args.check_clock_options(&named, &plan, &console)
+            .or_usage()?;
 
         let mut stream = Stream::new(plan.clone(), args.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format, &console);
@@ -121,7 +133,7 @@ impl Run {
             outputs.takes_lines_of(role, &args)?;
         }
         let signals = Signals::listen(&setup.stop)?;
-        let inputs = Inputs::new(starts, &args, bell, &mut stream)?;
+        let inputs = Inputs::new(starts, &args, lag, bell, &mut stream)?;
         let checkpoints = resume
             .map(|resume| resume.into_checkpoints(output))
             .transpose()?;
@@ -130,7 +142,8 @@ impl Run {
             .as_ref()
             .is_some_and(Checkpoints::follows_a_flush);
         Ok(Self {
-            lacks_max_delay: plan.options.time.max_delay.is_none(),
+            lacks_max_delay: plan.has_totals
+                || (plan.options.time.max_delay.is_none() && args.max_lag.is_none()),
             started: Instant::now(),
             next_progress: Instant::now() + PROGRESS_AFTER,
             flushes: setup.flushes,
@@ -173,13 +186,16 @@ impl Run {
     }
 
     fn read_all<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
+        self.inputs.follow_clock(&mut self.stream);
         tool.write(&mut self.stream, &mut self.outputs)?;
         self.save(Stage::Midway)?;
         loop {
             let refill = match self.inputs.order.current() {
                 Some(input) if !self.take_turn(tool, input)? => continue,
                 Some(input) => self.refill(input, T::WRITES_EVENTS)?,
-                None if self.inputs.idle.is_empty() && !self.inputs.is_watching() => return Ok(()),
+                None if self.inputs.resting.is_empty() && !self.inputs.is_watching() => {
+                    return Ok(());
+                }
                 None => Refill::Starved,
             };
             match refill {
@@ -262,21 +278,30 @@ impl Run {
         {
             self.report.jumps.renew(input);
         }
-        for input in self.inputs.idle.clone() {
+        for input in self.inputs.resting.clone() {
             self.refill(input, T::WRITES_EVENTS)?;
+        }
+        if self.signals.received().is_none() {
+            self.inputs.follow_clock(&mut self.stream);
         }
         tool.write(&mut self.stream, &mut self.outputs)?;
         let (now, report) = (Instant::now(), &mut self.report);
         report.now_and_then(&self.stream, now);
         if !self.inputs.live.is_empty() || self.inputs.is_watching() {
             self.outputs.flush()?;
-            self.outputs.preview(now, || report.status(&self.stream))?;
+            self.outputs
+                .preview(now, self.stream.watermark(), || report.status(&self.stream))?;
             if now - self.started >= LIVE_AFTER {
                 if T::WAITS_FOR_WATERMARK && std::mem::take(&mut self.lacks_max_delay) {
-                    report.console.warn(
+                    let size = if self.plan.has_totals {
+                        "--size and "
+                    } else {
+                        ""
+                    };
+                    report.console.warn(format_args!(
                         "the input is still open, and nothing is written until it ends; \
-                         give --max-delay to get output as it goes",
-                    );
+                         give {size}--max-delay to get output as it goes"
+                    ));
                 }
                 if report.warnings.has_full_sample() || self.stream.counters().rows_written > 0 {
                     report.missing_fields(self.stream.plan());
@@ -313,6 +338,9 @@ impl Run {
             None => Stage::Complete,
         };
         if self.checkpoints.is_none() || stage == Stage::Flushed {
+            if signal.is_some() || self.args.max_lag.is_some() {
+                self.stream.cut_short();
+            }
             tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names())?;
         }
         self.save(stage)?;

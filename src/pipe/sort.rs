@@ -16,7 +16,7 @@ use crate::diagnostics::OrUsage;
 use crate::plan::Plan;
 use crate::plan::options::{FilterOptions, Options, TimeOptions};
 use crate::stream::{Fate, Refusal, Stream, Verdict};
-use crate::time::Time;
+use crate::time::{Clock, Time};
 
 #[derive(Args, Debug)]
 pub struct SortArgs {
@@ -33,14 +33,15 @@ pub struct SortArgs {
     output: OutputArgs,
 }
 
-pub fn run(args: SortArgs) -> Result<ExitCode> {
+pub fn run(mut args: SortArgs, clock: Clock) -> Result<ExitCode> {
+    args.filter.look_back_from(clock());
     let plan = Plan::new(Options {
         filter: args.filter,
         time: args.time,
         ..Options::default()
     })
     .or_usage()?;
-    let mut run = Run::plain(plan, &args.input, &args.output)?;
+    let mut run = Run::plain(plan, &args.input, &args.output, clock)?;
     run.outputs.takes_lines_of(Role::Output, &args.input)?;
     run.drive(Sorter::default())
 }

@@ -19,6 +19,7 @@ use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;
 use crate::stream::{Refusal, Stream, Verdict};
+use crate::time::Clock;
 
 #[derive(Args, Debug)]
 pub struct WindowArgs {
@@ -33,7 +34,7 @@ pub struct WindowArgs {
     output: OutputArgs,
 
     /// Write partial results for `highwater merge` instead of rows
-    #[arg(long, help_heading = "Output", conflicts_with_all = ["state", "follow"])]
+    #[arg(long, help_heading = "Output", conflicts_with_all = ["state", "follow", "max_lag"])]
     partial: bool,
 
     #[command(flatten)]
@@ -44,14 +45,18 @@ pub struct WindowArgs {
 }
 
 impl WindowArgs {
-    fn plan(&self) -> Result<Plan> {
-        let plan = Plan::new(self.options.clone())?;
+    fn plan(&self, clock: Clock) -> Result<Plan> {
+        let mut options = self.options.clone();
+        if self.state.dir.is_none() && !self.partial {
+            options.filter.look_back_from(clock());
+        }
+        let plan = Plan::for_rows(options)?;
+        self.format.unwrap_or_default().check(&plan)?;
         ensure!(
-            !plan.windows.is_global(),
-            "give --size for fixed windows, like --size 1m, or --gap for sessions"
-        );
-        ensure!(
-            self.state.dir.is_none() || plan.options.time.max_delay.is_some(),
+            self.state.dir.is_none()
+                || plan.has_totals
+                || plan.options.time.max_delay.is_some()
+                || self.input.max_lag.is_some(),
             "--state needs --max-delay: without it no row would come"
         );
         ensure!(
@@ -80,17 +85,17 @@ impl WindowArgs {
     }
 }
 
-pub fn run(args: WindowArgs) -> Result<ExitCode> {
-    let plan = args.plan().or_usage()?;
+pub fn run(args: WindowArgs, clock: Clock) -> Result<ExitCode> {
+    let plan = args.plan(clock).or_usage()?;
     let console = Console::new(args.output.quiet);
     if plan.options.rows.top.is_some() && plan.keys.is_empty() {
         console.warn("--top ranks the keys within each window, so without --key it keeps every row; --format chart shows the peak over time");
     }
     if args.partial {
-        return partial::run(plan, &args.input, &args.output);
+        return partial::run(plan, &args.input, &args.output, clock);
     }
     let format = args.output.format(args.format, &console);
-    Run::open(plan, &args.input, &args.output, format, &args.state)?.drive(Rows)
+    Run::open(plan, &args.input, &args.output, format, &args.state, clock)?.drive(Rows)
 }
 
 struct Rows;

@@ -48,8 +48,12 @@ impl Columns {
         options: &Options,
         keys: impl Iterator<Item = &'a str>,
         aggregates: &'a Aggregates,
+        has_totals: bool,
     ) -> Result<Self> {
-        let mut columns = vec![("window_start", Column::Start), ("window_end", Column::End)];
+        let mut columns = match has_totals {
+            true => Vec::new(),
+            false => vec![("window_start", Column::Start), ("window_end", Column::End)],
+        };
         columns.extend(keys.zip((0..).map(Column::Key)));
         let names = aggregates.columns.iter().map(|it| it.name.as_str());
         columns.extend(names.zip((0..).map(Column::Aggregate)));

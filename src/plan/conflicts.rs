@@ -9,7 +9,12 @@ use super::options::Options;
 type Given = (&'static str, bool);
 
 /// `--partial` is not among the stream's options, so the caller says whether it is given.
-pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Result<()> {
+pub fn check(
+    options: &Options,
+    aggregates: &Aggregates,
+    has_totals: bool,
+    is_partial: bool,
+) -> Result<()> {
     let dedup = ("--dedup", !options.dedup.is_empty());
     let fill = match options.rows.fill_for {
         Some(_) => ("--fill-for", true),
@@ -24,8 +29,13 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
     let partial = ("--partial", is_partial);
     let gap = ("--gap", options.gap.is_some());
     let per_key = ("--per-key", options.per_key);
+    let step = ("--step", options.step.is_some());
 
-    if let Some(name) = first_given(&[updates, dedup, fill, having, top, column])
+    let need_windows: &[_] = match has_totals {
+        true => &[updates, fill, per_key],
+        false => &[updates, dedup, fill, having, top, column],
+    };
+    if let Some(name) = first_given(need_windows)
         && options.size.is_none()
         && options.gap.is_none()
     {
@@ -34,7 +44,7 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
     if options.per_key && options.key.is_empty() {
         bail!("--per-key needs --key");
     }
-    let conflicts: [(&[Given], &[Given], &str); 6] = [
+    let conflicts: [(&[Given], &[Given], &str); 8] = [
         (
             &[fill, having, top, increase],
             &[updates],
@@ -54,8 +64,18 @@ pub fn check(options: &Options, aggregates: &Aggregates, is_partial: bool) -> Re
         ),
         (
             &[increase],
-            &[gap, ("--slide", options.is_sliding())],
+            &[gap, ("--slide", options.is_sliding()), step],
             "its windows must follow each other back to back",
+        ),
+        (
+            &[step],
+            &[("--slide", options.slide.is_some())],
+            "steps need windows that lie back to back",
+        ),
+        (
+            &[step],
+            &[fill],
+            "a key already has a row for each step after its first event",
         ),
     ];
     for (these, those, reason) in conflicts {

@@ -29,6 +29,8 @@ use windows::Windows;
 pub struct Plan {
     pub options: Options,
     pub windows: Windows,
+    /// Whether each key gets one row for all time. Otherwise, without windows, events are only judged.
+    pub has_totals: bool,
     /// Whether a row has its totals, for `merge` to finish, in place of its aggregates.
     pub is_partial: bool,
     pub update_for: Duration,
@@ -53,7 +55,18 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// For the node, and for the tools that make no rows.
     pub fn new(options: Options) -> Result<Self> {
+        Self::build(options, false)
+    }
+
+    /// For `window` and `merge`, which give totals if there are no windows.
+    pub fn for_rows(options: Options) -> Result<Self> {
+        let has_totals = options.size.is_none() && options.gap.is_none();
+        Self::build(options, has_totals)
+    }
+
+    fn build(options: Options, has_totals: bool) -> Result<Self> {
         let zone = options.time.tz.unwrap_or_default();
         let windows = Windows::new(&options, false)?;
         let mut fields = WantedFields::default();
@@ -62,9 +75,14 @@ impl Plan {
         }
         let keys = fields.list(&options.key).context("--key")?;
         let aggregates = Aggregates::new(lists::aggregates(&options.agg), &mut fields)?;
-        conflicts::check(&options, &aggregates, false)?;
+        conflicts::check(&options, &aggregates, has_totals, false)?;
 
-        let columns = Columns::new(&options, keys.iter().map(|key| &*fields[*key]), &aggregates)?;
+        let columns = Columns::new(
+            &options,
+            keys.iter().map(|key| &*fields[*key]),
+            &aggregates,
+            has_totals,
+        )?;
         let by = options
             .rows
             .by
@@ -76,6 +94,7 @@ impl Plan {
         let range = zone.range();
         Ok(Self {
             windows,
+            has_totals,
             is_partial: false,
             update_for: options.update_for.unwrap_or_default(),
             zone,
@@ -100,8 +119,8 @@ impl Plan {
     /// The plan that gathers partials for this one: a row for each tumbling window, slice or
     /// session, under one watermark and without updates.
     pub fn for_partials(self) -> Result<Self> {
-        conflicts::check(&self.options, &self.aggregates, true)?;
-        let plan = Self::new(Options {
+        conflicts::check(&self.options, &self.aggregates, self.has_totals, true)?;
+        let plan = Self::for_rows(Options {
             update_for: None,
             per_key: false,
             ..self.options
@@ -223,6 +242,10 @@ impl Filter {
 }
 
 fn read_time(text: &str, zone: Zone) -> Result<Time> {
+    ensure!(
+        text.parse::<Duration>().is_err(),
+        "`{text}` ago is another time in each run; with --state or --partial, and in the node, write a time"
+    );
     let mut string = Vec::new();
     json::write_string(&mut string, text);
     let reading = TimeReader::new(None, zone).read(Raw::new(&string)).ok();
@@ -232,6 +255,6 @@ fn read_time(text: &str, zone: Zone) -> Result<Time> {
             .is_none_or(|doubt| doubt == Doubt::RepeatedHour)
     });
     reading.map(|reading| reading.time).ok_or_else(|| {
-        anyhow!("`{text}` is not a time in {zone}; write one like 2024-05-06 or '2024-05-06 10:30'")
+        anyhow!("`{text}` is not a time in {zone}; write one like 2024-05-06 or '2024-05-06 10:30', or 1h for an hour ago")
     })
 }

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::lists;
 use crate::aggregate::Function;
-use crate::time::{Delay, Duration, Size, TimeFormat, Zone};
+use crate::time::{Delay, Duration, Size, Time, TimeFormat, Zone};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
 #[command(next_help_heading = "Windows")]
@@ -22,6 +22,10 @@ pub struct Options {
     /// With --size: sliding windows, a new one this often
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub slide: Option<Size>,
+
+    /// With --size: a running total, with a row from the window's start to the end of each step
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    pub step: Option<Duration>,
 
     /// Session windows, which end after this long without an event
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
@@ -86,7 +90,7 @@ pub struct FilterOptions {
     #[serde(rename = "where")]
     pub conditions: Vec<String>,
 
-    /// Keep only the events at or after this time
+    /// Keep only the events at or after this time, or in the last 1h, say
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
 
@@ -192,6 +196,15 @@ pub fn up_to(most: u64) -> RangedU64ValueParser<usize> {
 }
 
 impl FilterOptions {
+    /// Turns a `--since` or `--until` that is a duration into the time that long before `now`.
+    pub fn look_back_from(&mut self, now: Time) {
+        for bound in [&mut self.since, &mut self.until].into_iter().flatten() {
+            if let Ok(Duration(ago)) = bound.parse() {
+                *bound = Zone::default().show(Time(now.0 - ago).max(Time::MIN));
+            }
+        }
+    }
+
     pub fn chooses_events(&self) -> bool {
         !self.conditions.is_empty() || self.since.is_some() || self.until.is_some()
     }

@@ -4,31 +4,32 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, bail, ensure};
 use highwater::{
-    Assignment, SessionWindowAssigner, SlidingWindowAssigner, TumblingWindowAssigner, Window,
-    WindowAssigner,
+    Assignment, CumulativeWindowAssigner, SessionWindowAssigner, SlidingWindowAssigner,
+    TumblingWindowAssigner, Window, WindowAssigner,
 };
 
 use super::options::Options;
 use crate::time::{Calendar, Duration, Size, Time, Zone};
 
-/// The limit on size ÷ slide.
+/// The limit on size ÷ slide, and on size ÷ step.
 const MAX_OVERLAP: i64 = 100_000;
 /// From the start of 1970 to its first Monday.
 const FIRST_MONDAY: Size = Size::Days(4);
 
-const ALL_TIME: Window = Window {
+pub const ALL_TIME: Window = Window {
     start: Time::MIN.0,
     end: Time::MAX.0 + 1,
 };
 
 #[derive(Clone, Debug)]
 pub enum Windows {
-    /// Without `--size` or `--gap`, time is not cut up, and events only move the watermark.
+    /// Without `--size` or `--gap`, time is not cut up.
     Global,
     Tumbling(TumblingWindowAssigner),
     Sliding(SlidingWindowAssigner, Duration),
     Session(SessionWindowAssigner),
     Calendar(Box<Calendar>),
+    Steps(Box<CumulativeWindowAssigner<Windows>>),
     /// The slices of other windows, each as a window of its own.
     SlicesOf(Box<Windows>),
 }
@@ -36,8 +37,18 @@ pub enum Windows {
 impl Windows {
     /// Partials are gathered for each tumbling window, slice or session.
     pub fn new(options: &Options, is_partial: bool) -> Result<Self> {
-        let windows = Self::whole(options, options.time.tz.unwrap_or_default())?;
-        let has_slices = is_partial && (options.gap.is_some() || options.is_sliding());
+        let mut windows = Self::whole(options, options.time.tz.unwrap_or_default())?;
+        if let Some(step) = options.step {
+            let size = options.size.context("--step needs --size")?;
+            ensure!(step.0 > 0, "--step must be above zero");
+            ensure!(
+                step.0.saturating_mul(MAX_OVERLAP) >= size.length().0,
+                "--size ÷ --step is above the limit of 100,000; choose a longer --step"
+            );
+            windows = Self::Steps(CumulativeWindowAssigner::within(windows, step.0)?.into());
+        }
+        let has_slices =
+            is_partial && (options.gap.is_some() || options.is_sliding() || options.step.is_some());
         Ok(if has_slices {
             Self::SlicesOf(windows.into())
         } else {
@@ -105,7 +116,7 @@ impl Windows {
     /// Where a stored slice belongs today. A zone's rules may have changed since it was cut.
     pub fn recut(&self, slice: Window, zone: Zone) -> Window {
         match self {
-            Self::Calendar(_) if !zone.is_utc() && slice.start < slice.end => {
+            Self::Calendar(_) | Self::Steps(_) if !zone.is_utc() && slice.start < slice.end => {
                 self.slice(slice.start.midpoint(slice.end - 1))
             }
             _ => slice,
@@ -140,13 +151,14 @@ impl WindowAssigner for Windows {
             Self::Sliding(windows, _) => windows.assign(time),
             Self::Session(windows) => windows.assign(time),
             Self::Calendar(windows) => windows.assign(time),
+            Self::Steps(windows) => windows.assign(time),
             Self::SlicesOf(windows) => windows.slice(time).into(),
         }
     }
 
     fn tumbles(&self) -> bool {
         match self {
-            Self::Tumbling(_) => true,
+            Self::Global | Self::Tumbling(_) => true,
             Self::Calendar(calendar) => calendar.tumbles(),
             Self::SlicesOf(_) => !self.merges(),
             _ => false,

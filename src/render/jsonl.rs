@@ -4,6 +4,7 @@ use highwater::Window;
 
 use super::Renderer;
 use crate::json;
+use crate::plan::windows::ALL_TIME;
 use crate::plan::{Column, Plan};
 use crate::stream::row::{Datum, Row};
 use crate::time::{Time, Zone};
@@ -46,9 +47,10 @@ impl Jsonl {
 
     /// Writes the row without a newline.
     pub fn object(&mut self, row: &Row, out: &mut Vec<u8>) {
-        if self.window.replace(row.window) != Some(row.window) {
+        if self.window.replace(row.window) != Some(row.window) && row.window != ALL_TIME {
             self.open(row.window);
         }
+        let start = out.len();
         out.extend_from_slice(&self.opening);
         row.key
             .write(out, |out, index| out.extend_from_slice(&self.keys[index]));
@@ -63,6 +65,8 @@ impl Jsonl {
                 datum.write_json(out);
             }
         }
+        // A row of totals has no bounds, and so begins with the comma of a label.
+        out[start] = b'{';
         out.push(b'}');
     }
 

@@ -5,7 +5,9 @@ mod csv;
 mod jsonl;
 mod table;
 
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use highwater::Watermark;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Plan;
@@ -23,6 +25,14 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn check(self, plan: &Plan) -> Result<()> {
+        ensure!(
+            self != Format::Chart || !plan.has_totals,
+            "a chart shows windows over time, so it needs --size or --gap"
+        );
+        Ok(())
+    }
+
     pub fn renderer(self, plan: &Plan, target: Target) -> Box<dyn Renderer> {
         match self {
             Format::Jsonl => Box::new(Jsonl::new(plan)),
@@ -43,8 +53,8 @@ pub trait Renderer: Send {
     /// No more rows are ready for now.
     fn pause(&mut self, _out: &mut Vec<u8>) {}
 
-    /// The rows so far above `status`, to fit the terminal, if nothing is written before the end.
-    fn preview(&self, _status: &str) -> Option<Vec<String>> {
+    /// The newest rows above `status`, to fit the terminal, if nothing is written before the end.
+    fn preview(&self, _watermark: Watermark, _status: &str) -> Option<Vec<String>> {
         None
     }
 

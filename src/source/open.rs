@@ -136,6 +136,10 @@ impl Named {
         Ok(())
     }
 
+    pub fn has_pipes(&self) -> bool {
+        !self.pipes.is_empty()
+    }
+
     /// What each input is, and its name.
     pub fn identities(&self) -> impl Iterator<Item = (Option<Identity>, String)> {
         let files = self

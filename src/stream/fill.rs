@@ -13,7 +13,8 @@ use crate::plan::Plan;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 
-/// Without `--fill-for`, a key is forgotten after so many empty windows in a row.
+/// Without `--fill-for`, a key is forgotten after so many empty windows in a row. With it, all are once
+/// so many windows have gone by without a row being written, since that could go on for years.
 pub const MOST_EMPTY_WINDOWS: u32 = 100_000;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +34,12 @@ pub struct Fill {
     done: VecDeque<Remembered>,
     /// The time of the newest event that has been read.
     pub newest: Option<i64>,
+    /// No window that ends after this is filled.
+    #[serde(skip)]
+    pub until: Option<i64>,
+    /// The windows since one had events, or a row that `--having` let through.
+    #[serde(skip)]
+    pub unseen_windows: u32,
     /// A row with events that waits for its turn. There is none once all rows have been taken.
     #[serde(skip)]
     held: Option<Row>,
@@ -89,6 +96,7 @@ impl Fill {
             }
             let Some(mut silent) = self.waiting.pop_front() else {
                 std::mem::swap(&mut self.waiting, &mut self.done);
+                self.unseen_windows = self.unseen_windows.saturating_add(1);
                 self.window = Some(plan.windows.assign(window.end).oldest);
                 continue;
             };
@@ -102,6 +110,7 @@ impl Fill {
     }
 
     fn remember(&mut self, row: &Row) {
+        self.unseen_windows = 0;
         let is_known = self.waiting.front().is_some_and(|it| it.key == row.key);
         let known = is_known.then(|| self.waiting.pop_front()).flatten();
         let key = known.map_or_else(|| row.key.clone(), |known| known.key);
@@ -113,13 +122,15 @@ impl Fill {
     }
 
     fn still_fills(&mut self, silent: &Remembered, window: Window, plan: &Plan) -> bool {
-        if Time(window.start) >= plan.filter.times.end || Time(window.end) > *plan.range.end() {
-            return false;
-        }
-        if let Some(limit) = plan.options.rows.fill_for {
-            return window.end - silent.last_end <= limit.0;
-        }
-        self.has_given_up |= silent.empty_windows >= MOST_EMPTY_WINDOWS;
-        silent.empty_windows < MOST_EMPTY_WINDOWS
+        let is_outside =
+            Time(window.start) >= plan.filter.times.end || Time(window.end) > *plan.range.end();
+        let empty_windows = match plan.options.rows.fill_for {
+            _ if is_outside || self.until.is_some_and(|until| window.end > until) => return false,
+            Some(limit) if window.end - silent.last_end > limit.0 => return false,
+            Some(_) => self.unseen_windows,
+            None => silent.empty_windows,
+        };
+        self.has_given_up |= empty_windows >= MOST_EMPTY_WINDOWS;
+        empty_windows < MOST_EMPTY_WINDOWS
     }
 }

@@ -84,7 +84,7 @@ impl Stream {
     /// Puts an event into its windows, and counts it. Without windows, it is only judged.
     #[inline(always)]
     pub fn add(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
-        if self.plan.windows.is_global() {
+        if self.plan.windows.is_global() && !self.plan.has_totals {
             let verdict = self.observe(event, origin)?;
             self.count(verdict.fate);
             return Ok(verdict);
@@ -196,9 +196,7 @@ impl Stream {
 
     /// Adds totals that have been gathered elsewhere.
     pub fn merge(&mut self, key: &Key, window: Window, totals: Totals) -> Result<()> {
-        let fits = !self.plan.windows.is_global()
-            && self.fits(window, key, &totals)
-            && self.plan.windows_fit(Time(window.start));
+        let fits = self.fits(window, key, &totals) && self.plan.windows_fit(Time(window.start));
         ensure!(fits, "the line is damaged: it does not fit its own options");
         // A tally of distinct values is only right if its window grows by one event at a time.
         self.stages.finisher.tallies.clear();
@@ -288,6 +286,14 @@ impl Stream {
         }
     }
 
+    /// Time has not got further than the newest event, so a flush is to fill no window that ends
+    /// after that.
+    pub fn cut_short(&mut self) {
+        if let Some(fill) = &mut self.stages.fill {
+            fill.until = fill.newest;
+        }
+    }
+
     fn newest_trusted(&self) -> Option<i64> {
         let times = self.inputs().iter().map(|it| it.max_timestamp_seen());
         times.max().flatten()
@@ -334,6 +340,10 @@ impl Stream {
 
     pub fn set_input(&mut self, input: usize, generator: WatermarkGenerator) {
         self.manager.set_input(input, generator);
+    }
+
+    pub fn advance_input(&mut self, input: usize, time: Time) {
+        self.manager.advance_input(input, Watermark::At(time.0));
     }
 
     pub fn set_input_state(&mut self, input: usize, state: InputState) {
@@ -408,7 +418,10 @@ impl Stream {
             snapshot.engine.contents().all(fits),
             "a window does not fit its options"
         );
-        self.manager.restore_snapshot(snapshot.engine)?;
+        // A flush has closed the window of all time. Totals then start anew, so that nothing is late.
+        if !self.plan.has_totals || snapshot.engine.contents().next().is_some() {
+            self.manager.restore_snapshot(snapshot.engine)?;
+        }
         self.counters = snapshot.counters;
         self.stages.restore(snapshot.fill, snapshot.last_values);
         self.set_max_open(self.max_open);

@@ -4,6 +4,7 @@ use highwater::Window;
 use smallvec::SmallVec;
 
 use crate::plan::Column;
+use crate::plan::windows::ALL_TIME;
 use crate::time::{Time, Zone};
 pub use crate::value::Datum;
 use crate::value::key::Key;
@@ -47,6 +48,7 @@ impl Row {
             Column::End => Datum::Json(time(self.window.end)),
             Column::Key(index) => Datum::Json(self.key.texts().swap_remove(index)),
             Column::Aggregate(index) => self.results[index].clone(),
+            Column::Seconds if self.window == ALL_TIME => Datum::Null,
             Column::Seconds => Datum::Number(Number::seconds(self.window.end - self.window.start)),
             Column::Revision => Datum::Number(Number::Int(self.revision.into())),
             Column::Replaces if self.replaces.is_empty() => Datum::Null,

@@ -63,6 +63,13 @@ impl Stages {
         watermark: Watermark,
         plan: &Plan,
     ) -> Option<Row> {
+        // Only `--fill` makes a window without events, for those that are filtered.
+        let until = self
+            .fill
+            .as_ref()
+            .and_then(|fill| fill.until)
+            .unwrap_or(i64::MAX);
+        let closed = closed.filter(|it| it.window.end <= until || !it.value.is_empty());
         let mut finished = closed.map(|closed| self.finisher.row(closed, plan, &mut self.remarks));
         // Each stage copies the row, which shows when nearly every event has a row of its own.
         let has_expressions = plan.columns.having.is_some() || !plan.columns.computed.is_empty();
@@ -82,7 +89,10 @@ impl Stages {
             None => kept.next(),
         };
         self.remarks.complaint = self.remarks.complaint.or(context.complaint.get());
-        self.remarks.stopped_filling |= self.fill.as_ref().is_some_and(|fill| fill.has_given_up);
+        if let Some(fill) = &mut self.fill {
+            self.remarks.stopped_filling |= fill.has_given_up;
+            fill.unseen_windows *= u32::from(row.is_none());
+        }
         row
     }
 

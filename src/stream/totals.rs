@@ -59,6 +59,10 @@ impl Totals {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.events == 0
+    }
+
     pub fn has_id(&self, id: &Key) -> bool {
         self.ids.as_ref().is_some_and(|ids| ids.contains(id))
     }

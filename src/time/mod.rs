@@ -70,3 +70,6 @@ pub struct Written {
 
 #[cfg(test)]
 mod tests;
+
+/// The wall clock. Only `main` names the machine's.
+pub type Clock = fn() -> Time;

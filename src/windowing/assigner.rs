@@ -40,7 +40,8 @@ impl From<Window> for Assignment {
 
 /// Cuts time into windows. Implement it for windows of your own, such as business days.
 ///
-/// Every time must be in at least one window, and a window that starts later must end later. The
+/// Every time must be in at least one window, and a window that starts later must end later
+/// (windows may share a start). The
 /// manager does not check this: it puts an event into the windows that [`assign`](Self::assign)
 /// returns, and judges it by their ends, even if they do not hold its time.
 ///
@@ -255,6 +256,72 @@ impl WindowAssigner for SlidingWindowAssigner {
 
     fn describe(&self) -> Option<String> {
         Some(describe_fixed(self.size, &self.starts))
+    }
+}
+
+/// Running totals, as Flink's `CUMULATE`: windows that share a start, each a step longer than the one
+/// before, up to a whole window.
+///
+/// ```
+/// # use highwater::*;
+/// let steps = CumulativeWindowAssigner::new(10, 4)?;
+/// let mut manager = WindowManager::new(steps, WatermarkGenerator::new(0));
+/// for time in [1, 5, 10] {
+///     manager.add_event(time, time);
+/// }
+/// let rows = manager.drain_closed().map(|row| (row.window.start, row.window.end, row.value));
+/// assert!(rows.eq([(0, 4, vec![1]), (0, 8, vec![1, 5]), (0, 10, vec![1, 5])]));
+/// # Ok::<(), highwater::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CumulativeWindowAssigner<A = TumblingWindowAssigner> {
+    whole: A,
+    step: i64,
+}
+
+impl CumulativeWindowAssigner {
+    /// Whole windows of `size` ticks, one of which starts at 0. The last step of each is cut at its end.
+    pub fn new(size: i64, step: i64) -> Result<Self, Error> {
+        Self::within(TumblingWindowAssigner::new(size)?, step)
+    }
+
+    /// Shifts the windows so that one starts at `offset`, which may be negative.
+    #[must_use]
+    pub fn with_offset(self, offset: i64) -> Self {
+        Self {
+            whole: self.whole.with_offset(offset),
+            ..self
+        }
+    }
+}
+
+impl<A: WindowAssigner> CumulativeWindowAssigner<A> {
+    /// Steps within windows of your own, such as local days. Those must lie back to back.
+    pub fn within(whole: A, step: i64) -> Result<Self, Error> {
+        Ok(Self {
+            whole,
+            step: positive(step)?,
+        })
+    }
+}
+
+impl<A: WindowAssigner> WindowAssigner for CumulativeWindowAssigner<A> {
+    fn assign(&self, time: i64) -> Assignment {
+        let whole = self.whole.assign(time).newest;
+        let into_step = time.abs_diff(whole.start) % self.step as u64;
+        let step = window_around(time, into_step as i64, self.step);
+        Assignment {
+            oldest: Window {
+                end: step.end.min(whole.end),
+                ..whole
+            },
+            newest: whole,
+            slice_start: step.start,
+        }
+    }
+
+    fn describe(&self) -> Option<String> {
+        Some(format!("{}, step {}", self.whole.describe()?, self.step))
     }
 }
 

@@ -640,6 +640,27 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.follow_inputs();
     }
 
+    /// Raises the watermark of one input, as its events would. It is never lowered.
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let mut manager = WindowManager::<Vec<()>>::new(TumblingWindowAssigner::new(10)?, WatermarkGenerator::new(0));
+    /// manager.set_inputs(vec![WatermarkGenerator::new(0); 2]);
+    /// manager.advance_input(0, Watermark::At(90));
+    /// manager.advance_input(1, Watermark::At(5));
+    /// assert_eq!(manager.current_watermark(), Watermark::At(5));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the input does not exist.
+    pub fn advance_input(&mut self, input: usize, watermark: Watermark) {
+        self.inputs
+            .change(input, |generator| generator.raise(watermark));
+        self.follow_inputs();
+    }
+
     /// Says whether an input holds the watermark back. Its events do not change that.
     ///
     /// # Panics

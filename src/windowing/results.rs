@@ -115,7 +115,7 @@ pub struct WindowResult<T, K = ()> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
-    /// A size, slide or gap is below 1.
+    /// A size, slide, step or gap is below 1.
     NotPositive,
     /// The slide is above the size, so events would fall between windows.
     SlideAboveSize,

@@ -12,6 +12,7 @@ use crate::decode::options::Context;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 use crate::source::{End, Next, Source, Supply};
+use crate::time::Time;
 
 /// How an input is read ahead.
 #[derive(Clone, Copy)]
@@ -42,6 +43,10 @@ pub struct Feed {
     pub holdup: Option<Holdup>,
     /// A pattern has found it, and no longer does. It is not waited for.
     pub is_missing: bool,
+    /// It has been silent for so long that it no longer holds the watermark back.
+    pub is_idle: bool,
+    /// With `--max-lag`: the watermark that the clock gave when it was last found to have no more.
+    pub clock_mark: Option<Time>,
 }
 
 impl Feed {
@@ -54,6 +59,8 @@ impl Feed {
             ahead: VecDeque::new(),
             holdup: None,
             is_missing: false,
+            is_idle: false,
+            clock_mark: None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! All the inputs of a run, which of them is read next, and when one has become idle.
 //!
 //! Reading always goes on in the input whose newest time is furthest behind, and waits for it if
-//! need be. The order of events therefore depends on the data alone, unless `--idle` is given.
+//! need be. The order of events therefore depends on the data alone, unless `--idle` or `--max-lag` is given.
 
 mod feed;
 pub mod order;
@@ -9,6 +9,7 @@ mod pool;
 mod silence;
 
 use std::io;
+use std::mem::replace;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
@@ -27,6 +28,7 @@ pub use feed::Refill;
 use feed::{Feed, Pace};
 use order::Order;
 use pool::Pool;
+pub use silence::Lag;
 use silence::Silence;
 
 /// Small enough to stay in the cache while it is parsed. Many inputs get shorter blocks.
@@ -38,6 +40,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// them all and be stuck on a full one.
 const GRACE: Duration = Duration::from_millis(10);
 const LONG_WAIT: Duration = Duration::from_secs(2);
+/// With `--max-lag`, lines that are held back wait this long for those that would end their event.
+const HOLDING_WAIT: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const MOST_BACKLOG: usize = 64 << 20;
 
@@ -48,13 +52,14 @@ pub struct Inputs {
     pace: Pace,
     /// The inputs that are written while they are read and have not ended.
     pub live: Vec<usize>,
-    /// Those of them that have no turns for now.
-    pub idle: Vec<usize>,
+    /// Those of them that have no turns for now, because they have nothing and are not waited for.
+    pub resting: Vec<usize>,
     /// The places of logs that have been deleted, for those that appear later.
     vacant: Vec<usize>,
     /// `None` without patterns, and after a signal.
     watcher: Option<(Watcher, Instant)>,
     silence: Option<Silence>,
+    lag: Option<Lag>,
     bell: Receiver<()>,
     /// How long the input whose turn it is has been waited for.
     starved_for: Duration,
@@ -67,6 +72,7 @@ impl Inputs {
     pub fn new(
         (starts, watcher): (Vec<Start>, Watcher),
         args: &InputArgs,
+        lag: Option<Lag>,
         bell: Receiver<()>,
         stream: &mut Stream,
     ) -> Result<Self> {
@@ -100,7 +106,8 @@ impl Inputs {
             live: (0..feeds.len())
                 .filter(|input| feeds[*input].source.is_live())
                 .collect(),
-            idle: Vec::new(),
+            resting: Vec::new(),
+            lag,
             vacant: Vec::new(),
             watcher: (!watcher.patterns.is_empty()).then(|| (watcher, Instant::now())),
             silence: idle.map(|limit| Silence::new(limit, feeds.len())),
@@ -189,7 +196,7 @@ impl Inputs {
         Ok(records)
     }
 
-    /// Asks the current input, or an idle one, for more. An idle one that has some gets its turns
+    /// Asks the current input, or a resting one, for more. A resting one that has some gets its turns
     /// again, and one that has ended has no more.
     pub fn refill(
         &mut self,
@@ -205,6 +212,14 @@ impl Inputs {
             let begun = timelines.find(|it| it.has_begun());
             self.feeds[input].reader.timeline().begin(year, begun);
         }
+        // The clock is read first, so that all that was written by then has been looked for.
+        let mark = self.lag.as_ref().map(|lag| {
+            if self.live.contains(&input) {
+                lag.watermark()
+            } else {
+                lag.at_start
+            }
+        });
         let refill = self.feeds[input].refill(
             &mut self.pool,
             self.pace,
@@ -212,21 +227,40 @@ impl Inputs {
             context,
             console,
         )?;
+        let was_resting = self.resting.contains(&input);
+        if refill == Refill::Starved && !was_resting {
+            return Ok(refill);
+        }
+        let is_idle = self.has_no_patience_with(input);
+        let feed = &mut self.feeds[input];
+        // An event that went on waiting for more lines would be late.
+        if refill == Refill::Ended && mark.is_some() && feed.release_event() {
+            return Ok(Refill::Ready);
+        }
+        feed.clock_mark =
+            mark.filter(|_| matches!(refill, Refill::Starved | Refill::Ended) && !self.is_stopping);
+        feed.clock_mark
+            .into_iter()
+            .for_each(|mark| stream.advance_input(input, mark));
         if refill == Refill::Starved {
+            if is_idle && !replace(&mut feed.is_idle, true) {
+                stream.set_input_state(input, InputState::Idle);
+            }
             return Ok(refill);
         }
         self.starved_for = Duration::ZERO;
-        let was_idle = self.idle.extract_if(.., |idle| *idle == input).count() > 0;
+        self.resting.retain(|resting| *resting != input);
         if refill == Refill::Ended {
             self.live.retain(|live| *live != input);
-            if !was_idle {
+            if !was_resting {
                 self.order.drop_current();
             }
-            if self.feeds[input].is_missing {
+            if feed.is_missing {
                 self.vacant.push(input);
                 stream.set_input_state(input, InputState::Idle);
             }
-        } else if was_idle {
+        } else if was_resting {
+            feed.is_idle = false;
             stream.set_input_state(input, InputState::Active);
             self.order.enlist(input, stream);
         }
@@ -236,21 +270,47 @@ impl Inputs {
         Ok(refill)
     }
 
+    fn has_no_patience_with(&self, input: usize) -> bool {
+        self.feeds[input].is_missing
+            || self
+                .silence
+                .as_ref()
+                .is_some_and(|it| it.patience_with(input).is_zero())
+    }
+
+    /// With `--max-lag`, raises the watermark of all keys once no input has more for now.
+    pub fn follow_clock(&self, stream: &mut Stream) {
+        if let Some(lag) = self.lag.as_ref().filter(|_| self.order.current().is_none()) {
+            let feeds = self
+                .feeds
+                .iter()
+                .enumerate()
+                .filter(|(input, _)| !self.vacant.contains(input));
+            let least = feeds.filter_map(|(_, feed)| feed.clock_mark).min();
+            let without_inputs = if self.is_watching() {
+                lag.watermark()
+            } else {
+                lag.at_start
+            };
+            stream.advance_watermark(Some(least.unwrap_or(without_inputs).0).into());
+        }
+    }
+
     /// Files stop where they are. Pipes stop once what has been taken from them is handled. If the
     /// run `flushes`, the lines that an input holds back are handled too.
     pub fn stop(&mut self, flushes: bool) {
-        if !std::mem::replace(&mut self.is_stopping, true) {
+        if !replace(&mut self.is_stopping, true) {
             let goes_on = |input: usize| {
                 let Feed { source, holdup, .. } = &self.feeds[input];
                 !source.can_be_read_again() || (flushes && holdup.is_some())
             };
             self.watcher = None;
             self.order.keep(goes_on);
-            self.idle.retain(|input| goes_on(*input));
+            self.resting.retain(|input| goes_on(*input));
         }
     }
 
-    /// Waits a short while for the current input, which is starved, or else for an idle one.
+    /// Waits a short while for the current input, which is starved, or else for a resting one.
     pub fn wait(&mut self, stream: &mut Stream, console: &Console) {
         let current = self.order.current();
         let mut timeout = if self.starved_for < GRACE {
@@ -261,29 +321,28 @@ impl Inputs {
         // Silence is judged before the wait, when the input has just been found empty. After the
         // wait that would be unsafe, because a followed log can grow without waking us.
         if let Some(input) = current {
-            let patience = self
-                .silence
-                .as_ref()
-                .map_or(timeout, |it| it.patience_with(input));
-            timeout = timeout.min(patience);
-            if timeout.is_zero() || self.feeds[input].is_missing {
+            let feed = &self.feeds[input];
+            let is_at_its_end = feed.source.can_be_read_again()
+                && (feed.holdup.is_none() || self.starved_for >= HOLDING_WAIT);
+            if self.has_no_patience_with(input) || (self.lag.is_some() && is_at_its_end) {
                 if !self.feeds[input].release_event() {
                     self.order.drop_current();
-                    self.idle.push(input);
-                    stream.set_input_state(input, InputState::Idle);
+                    self.resting.push(input);
                 }
                 return;
             }
         }
+        let are_all_idle = self.resting.iter().all(|input| self.feeds[*input].is_idle);
         match (&mut self.silence, current) {
-            (Some(silence), None) => {
+            (Some(silence), Some(input)) => timeout = timeout.min(silence.patience_with(input)),
+            (Some(silence), None) if are_all_idle => {
                 let silent_for = time::Duration(silence.take_shared().as_micros() as i64);
                 if silent_for.0 > 0 {
                     return stream.pass_time(silent_for);
                 }
             }
             (None, Some(input)) if self.starved_for > LONG_WAIT && self.order.has_others() => {
-                if !std::mem::replace(&mut self.told_of_waiting, true) {
+                if !replace(&mut self.told_of_waiting, true) {
                     console.warn(format_args!(
                         "waiting for {}, which is silent and holds the other inputs back (of pipes, up \
                          to {} MiB are buffered); --idle lets them go on",
@@ -298,7 +357,7 @@ impl Inputs {
             let others = self
                 .live
                 .iter()
-                .filter(|input| Some(**input) != current && !self.idle.contains(input));
+                .filter(|input| Some(**input) != current && !self.resting.contains(input));
             let mut take_in = |room| {
                 others
                     .clone()

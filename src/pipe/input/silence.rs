@@ -1,8 +1,34 @@
-//! The clock of `--idle`. It is told how long each wait for input took, and knows no other time,
-//! so time spent working, or blocked on output, is never silence.
+//! What the wall clock means for inputs that have nothing to say: `--idle` and `--max-lag`.
 
 use std::time::Duration;
 
+use crate::time::{self, Clock, Time};
+
+/// The clock of `--max-lag`.
+pub struct Lag {
+    lag: time::Duration,
+    clock: Clock,
+    /// The watermark that the clock gave before the inputs were opened. A file that is not followed is
+    /// read only as far as it reached then.
+    pub at_start: Time,
+}
+
+impl Lag {
+    pub fn new(lag: time::Duration, clock: Clock) -> Self {
+        Self {
+            lag,
+            clock,
+            at_start: Time(clock().0 - lag.0),
+        }
+    }
+
+    pub fn watermark(&self) -> Time {
+        Time((self.clock)().0 - self.lag.0)
+    }
+}
+
+/// The clock of `--idle`. It is told how long each wait for input took, and knows no other time, so
+/// time spent working, or blocked on output, is never silence.
 #[derive(Debug)]
 pub struct Silence {
     limit: Duration,

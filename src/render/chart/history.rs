@@ -1,12 +1,13 @@
 //! What a chart remembers of its rows, in bounded memory.
 //!
 //! Time is cut into slots, one for each window, and slots are gathered in buckets that keep only
-//! their peak. Whenever there would be too many buckets, neighbours are merged.
+//! their peak. Whenever there would be too many buckets, neighbours are merged. A live chart also
+//! keeps its newest rows as they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Range, RangeInclusive};
 
-use highwater::Window;
+use highwater::{Watermark, Window, WindowAssigner};
 
 use crate::plan::Plan;
 use crate::stream::row::Row;
@@ -18,6 +19,8 @@ use crate::value::key::Key;
 const MOST_BUCKETS: i64 = 1024;
 /// At this many series, the half with the lower peaks is forgotten.
 const MOST_SERIES: usize = 2000;
+/// A live chart keeps so many rows of each series, and so has at most as many columns.
+pub const MOST_RECENT: usize = 512;
 const SLOTS_PER_GAP: i64 = 16;
 /// The mean month of the Gregorian calendar, in microseconds.
 const MONTH: i64 = 2_629_746_000_000;
@@ -47,7 +50,7 @@ impl Grid {
         Self {
             span: first,
             origin: first.start,
-            step,
+            step: options.step.map_or(step, |own| own.0.min(step)),
             slots_per_bucket: 1,
             has_sessions: options.gap.is_some(),
             first_slot: 0,
@@ -111,8 +114,10 @@ pub struct Series {
     pub peak: Option<(f64, i64)>,
     pub low: Option<f64>,
     pub has_fractions: bool,
-    /// The end and the value of the latest window.
-    pub last: Option<(i64, Option<f64>)>,
+    /// The latest window, and its value.
+    last: Option<(Window, Option<f64>)>,
+    /// The newest rows that have been settled, if the chart is live.
+    recent: Option<VecDeque<(Window, Option<f64>)>>,
     /// Earlier rows of this key, up to this time, may have been forgotten.
     pub unknown_until: Option<i64>,
 }
@@ -127,8 +132,13 @@ impl Series {
     fn settle(&mut self, time: i64, grid: &Grid) {
         while let Some(entry) = self.revisable.first_entry().filter(|it| it.key().0 <= time) {
             let ((end, start), value) = entry.remove_entry();
-            if self.last.is_none_or(|(latest, _)| end >= latest) {
-                self.last = Some((end, value));
+            let window = Window { start, end };
+            if self.last.is_none_or(|(latest, _)| end >= latest.end) {
+                self.last = Some((window, value));
+            }
+            if let Some(recent) = &mut self.recent {
+                recent.push_back((window, value));
+                recent.drain(..recent.len().saturating_sub(MOST_RECENT));
             }
             let Some(value) = value else { continue };
             if self.peak.is_none_or(|(peak, _)| value > peak) {
@@ -136,7 +146,8 @@ impl Series {
             }
             self.has_fractions |= value.fract() != 0.0;
             self.low = Some(self.low.map_or(value, |low| low.min(value)));
-            for bucket in grid.buckets(grid.slots(Window { start, end })) {
+            let (first, last) = grid.slots(window);
+            for bucket in grid.buckets((first.max(grid.first_slot), last)) {
                 self.put(bucket, value);
             }
         }
@@ -156,6 +167,15 @@ impl Series {
         series
     }
 
+    /// The value in the last window of the chart. Sessions share no windows, so there it is the
+    /// series' own last.
+    pub fn last(&self, grid: &Grid) -> Option<f64> {
+        let is_last = |(window, _): &(Window, _)| {
+            grid.has_sessions || grid.slots(*window).1 == grid.last_slot
+        };
+        self.last.filter(is_last)?.1
+    }
+
     /// The peak in each of `width` columns.
     pub fn columns(&self, grid: &Grid, width: usize) -> Vec<Option<f64>> {
         let mut columns = vec![None; width];
@@ -171,32 +191,94 @@ impl Series {
 pub struct History {
     pub grid: Grid,
     update_for: Duration,
+    is_live: bool,
     series: BTreeMap<Key, Series>,
     /// The end of the latest window when series were last forgotten.
     pub forgot_at: Option<i64>,
 }
 
 impl History {
-    pub fn new(plan: &Plan, first: Window) -> Self {
+    pub fn new(plan: &Plan, first: Window, is_live: bool) -> Self {
         Self {
             grid: Grid::new(plan, first),
+            is_live,
             update_for: plan.update_for,
             series: BTreeMap::new(),
             forgot_at: None,
         }
     }
 
-    pub fn add(&mut self, row: &Row, value: Option<f64>) {
-        let Window { start, end } = row.window;
+    /// Only the last `count` slots, up to the last window that has closed, with or without rows.
+    pub fn newest(&self, count: usize, watermark: Watermark, plan: &Plan) -> Self {
+        let mut grid = Grid {
+            slots_per_bucket: 1,
+            ..self.grid
+        };
+        if let Some(time) = watermark.time() {
+            let open = plan.windows.slice(time).start;
+            let first_open = if plan.options.is_sliding() {
+                plan.windows.assign(time).oldest.start
+            } else {
+                open
+            };
+            grid.last_slot = grid.last_slot.max(grid.slot(first_open) - 1);
+            grid.span.end = grid.span.end.max(open);
+        }
+        grid.first_slot = grid.last_slot + 1 - count as i64;
+        let middle = grid
+            .origin
+            .saturating_add(grid.first_slot.saturating_mul(grid.step))
+            + grid.step / 2;
+        grid.span.start = plan
+            .windows
+            .slice(middle.max(plan.range.start().0))
+            .start
+            .max(plan.range.start().0);
+        let cut = |series: &Series| {
+            let recent = series
+                .recent
+                .iter()
+                .flatten()
+                .map(|(it, value)| ((it.end, it.start), *value));
+            let rows = recent.chain(series.revisable.clone());
+            Series {
+                revisable: rows
+                    .filter(|&((end, start), _)| {
+                        grid.slots(Window { start, end }).1 >= grid.first_slot
+                    })
+                    .collect(),
+                unknown_until: series.unknown_until,
+                ..Series::default()
+            }
+        };
+        let series = self
+            .series
+            .iter()
+            .map(|(key, series)| (key.clone(), cut(series)));
+        Self {
+            grid,
+            series: series.collect(),
+            ..*self
+        }
+    }
+
+    pub fn has_numbers(&self) -> bool {
+        self.series.values().any(|it| it.rank() > f64::NEG_INFINITY)
+    }
+
+    /// The row is drawn at `window`.
+    pub fn add(&mut self, row: &Row, window: Window, value: Option<f64>) {
+        let Window { start, end } = window;
         if self.series.len() >= MOST_SERIES && !self.series.contains_key(&row.key) {
             self.forget_the_lesser_half();
         }
-        self.make_room_for(row.window);
+        self.make_room_for(window);
         let series = self
             .series
             .entry(row.key.clone())
             .or_insert_with(|| Series {
                 unknown_until: self.forgot_at.map(|time| time.min(start)),
+                recent: self.is_live.then(VecDeque::new),
                 ..Series::default()
             });
         for old in &row.replaces {

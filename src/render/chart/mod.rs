@@ -4,6 +4,7 @@ mod axis;
 mod history;
 mod plot;
 
+use highwater::Watermark;
 use terminal_size::{Height, Width, terminal_size};
 
 use super::table::cell;
@@ -15,8 +16,8 @@ use crate::text::{counted, printable};
 use crate::value::key::Key;
 use crate::value::number::Number;
 use axis::{moment, number};
-use history::{History, Series};
-use plot::{Canvas, Plot, clip};
+use history::{History, MOST_RECENT, Series};
+use plot::{Canvas, Plot, Size, clip};
 
 /// The most lines that the title, the axes, the notes, a status and the cursor take.
 const LINES_AROUND: usize = 11;
@@ -31,21 +32,39 @@ pub struct Chart {
 impl Renderer for Chart {
     fn row(&mut self, row: &Row, _: &mut Vec<u8>) {
         let value = value_of(row.get(self.plan.by, self.plan.zone));
-        let new = || History::new(&self.plan, row.window);
-        self.history.get_or_insert_with(new).add(row, value);
+        // Steps share their start, so each is drawn as the stretch that it adds.
+        let window = match self.plan.options.step {
+            Some(_) => self.plan.windows.slice(row.window.end - 1),
+            None => row.window,
+        };
+        let is_live = self.target.is_live && self.target.is_terminal;
+        let new = || History::new(&self.plan, window, is_live);
+        self.history.get_or_insert_with(new).add(row, window, value);
     }
 
-    fn preview(&self, status: &str) -> Option<Vec<String>> {
-        let (width, height) = self.size();
-        let mut lines = self.draw(width, height);
-        lines.truncate(height.saturating_sub(2));
-        lines.push(clip(status, width));
+    fn preview(&self, watermark: Watermark, status: &str) -> Option<Vec<String>> {
+        let size = self.size();
+        let mut lines = self.draw(size, |history| {
+            let newest = |count| {
+                self.lines(
+                    &history.newest(count, watermark, &self.plan),
+                    Size {
+                        most_columns: count,
+                        ..size
+                    },
+                )
+            };
+            // The first drawing shows how many columns the labels leave for windows.
+            newest(newest(size.width.min(MOST_RECENT)).width)
+        });
+        lines.truncate(size.height.saturating_sub(2));
+        lines.push(clip(status, size.width));
         Some(lines)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>) {
-        let (width, height) = self.size();
-        for line in self.draw(width, height) {
+        let size = self.size();
+        for line in self.draw(size, |history| self.lines(history, size)) {
             out.extend((line + "\n").bytes());
         }
     }
@@ -60,8 +79,8 @@ impl Chart {
         }
     }
 
-    /// Columns and lines. They are asked for each time, since a terminal can be resized.
-    fn size(&self) -> (usize, usize) {
+    /// It is asked for each time, since a terminal can be resized.
+    fn size(&self) -> Size {
         let variable = |name| {
             std::env::var(name)
                 .ok()?
@@ -70,23 +89,29 @@ impl Chart {
                 .filter(|it| *it > 0)
         };
         let (width, height) = match terminal_size().filter(|_| self.target.is_terminal) {
-            Some((Width(width), Height(height))) => (width, height),
-            None => (
-                variable("COLUMNS").unwrap_or(80),
-                variable("LINES").unwrap_or(24),
-            ),
+            Some((Width(width), Height(height))) => (width, Some(height)),
+            None => (variable("COLUMNS").unwrap_or(80), variable("LINES")),
         };
-        (width.into(), height.into())
+        Size {
+            width: width.into(),
+            height: height.unwrap_or(24).into(),
+            is_to_be_filled: height.is_some(),
+            most_columns: usize::MAX,
+        }
     }
 
-    fn draw(&self, width: usize, height: usize) -> Vec<String> {
+    fn draw(&self, size: Size, plot: impl FnOnce(&History) -> Plot) -> Vec<String> {
         let lines = match &self.history {
-            Some(history) => self.lines(history, width, height.saturating_sub(LINES_AROUND).max(1)),
+            Some(history) if history.has_numbers() => plot(history).lines,
+            Some(history) => {
+                let advice = "no row has a number in this column; --by chooses another";
+                [&self.heading(history)[..], &[advice.into()]].concat()
+            }
             None => vec![self.title(None), "no rows".into()],
         };
         let mut lines: Vec<_> = lines
             .iter()
-            .map(|line| clip(line.trim_end(), width))
+            .map(|line| clip(line.trim_end(), size.width))
             .collect();
         if self.target.may_use_colour {
             lines[0] = format!("\x1b[1m{}\x1b[0m", lines[0]);
@@ -94,43 +119,42 @@ impl Chart {
         lines
     }
 
-    fn lines(&self, history: &History, width: usize, height: usize) -> Vec<String> {
+    fn heading(&self, history: &History) -> [String; 2] {
+        let (span, zone, ranked) = (history.grid.span, self.plan.zone, history.ranked());
+        let [from, to] = [span.start, span.end].map(|time| moment(time, zone));
+        let only_key = (ranked.len() == 1).then(|| name_of(ranked[0].0));
+        [
+            self.title(only_key.as_ref()),
+            format!("{from} to {to}, {zone}"),
+        ]
+    }
+
+    /// The plot, with its heading and its notes.
+    fn lines(&self, history: &History, size: Size) -> Plot {
         let (grid, zone, ranked) = (&history.grid, self.plan.zone, history.ranked());
+        let height = size.height.saturating_sub(LINES_AROUND).max(1);
         let settle = |(key, series): &(&Key, &Series)| (name_of(key), series.settled(grid));
         let shown: Vec<_> = ranked.iter().take(height).map(settle).collect();
-        let (first_name, first) = &shown[0];
-        let is_alone = ranked.len() == 1;
-        let [from, to] = [grid.span.start, grid.span.end].map(|time| moment(time, zone));
-        let mut lines = vec![
-            self.title(is_alone.then_some(first_name)),
-            format!("{from} to {to}, {zone}"),
-        ];
-        let Some((peak, peak_at)) = first.peak else {
-            lines.push("no row has a number in this column; --by chooses another".into());
-            return lines;
-        };
-
+        let (first, is_alone) = (&shown[0].1, ranked.len() == 1);
         let canvas = Canvas {
             grid,
             zone,
-            width,
-            height,
+            size: Size { height, ..size },
         };
         let mut plot = if is_alone {
             canvas.bars(first)
         } else {
             canvas.strips(&self.key_names(), &shown)
         };
+        let mut lines = self.heading(history).to_vec();
         lines.append(&mut plot.lines);
         if is_alone {
-            let last = first
-                .last
-                .and_then(|(_, value)| value)
-                .map_or("-".into(), number);
+            let peak = first.peak.map_or("-".into(), |(peak, at)| {
+                format!("{} at {}", number(peak), moment(at, zone))
+            });
             lines.push(format!(
-                "peak {} at {}, last {last}",
-                number(peak),
-                moment(peak_at, zone)
+                "peak {peak}, last {}",
+                first.last(grid).map_or("-".into(), number)
             ));
         } else {
             let more = ranked.len() - shown.len();
@@ -142,7 +166,7 @@ impl Chart {
             lines.push(format!("{rest}each line has its own scale"));
         }
         lines.extend(legend(history, &plot));
-        lines
+        Plot { lines, ..plot }
     }
 
     fn key_names(&self) -> String {
@@ -165,7 +189,10 @@ impl Chart {
             (Some(size), Some(slide), _) if slide != size => {
                 format!(", in {size} windows that start every {slide}")
             }
-            (Some(size), ..) => format!(", in {size} windows"),
+            (Some(size), ..) => match options.step {
+                Some(step) => format!(", so far in {size} windows, every {step}"),
+                None => format!(", in {size} windows"),
+            },
             (.., Some(gap)) => format!(", in sessions with a gap of {gap}"),
             _ => String::new(),
         };
