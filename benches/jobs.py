@@ -148,6 +148,18 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             [Against(reference, least_speed=1 / 1.5)],
             repeat=3,
         ),
+        "steps": Job(
+            "`--size 1h --step 1m`",
+            c.tool(sliding.replace("--slide", "--step"), "steps", events),
+            [Against(reference, least_speed=1 / 1.5)],
+            repeat=3,
+        ),
+        "totals": Job(
+            "Totals, without windows",
+            c.tool(f"window --key page {TOTALS}", "totals", events),
+            [Against(reference, least_speed=1, most_memory=1.1)],
+            repeat=3,
+        ),
         "updates": Job(
             "Keyed by user, with `--update-for 1m`",
             c.tool(f"window {USERS} --update-for 1m", "revisions", fewer),

@@ -52,6 +52,11 @@ SLIDING = f"""SELECT lo - to_minutes(back) AS lo, hi + to_minutes(59 - back) AS 
     sum(count) AS count, sum(sum_bytes) AS sum_bytes, max(max_latency_ms) AS max_latency_ms
     FROM ({minutes(events("page"), "page")}), range(60) AS steps(back) GROUP BY ALL"""
 
+STEPS = f"""SELECT date_trunc('hour', lo) AS lo, hi + to_minutes(later) AS hi, page,
+    sum(count) AS count, sum(sum_bytes) AS sum_bytes, max(max_latency_ms) AS max_latency_ms
+    FROM ({minutes(events("page"), "page")}), range(60) AS steps(later)
+    WHERE minute(lo) + later < 60 GROUP BY ALL"""
+
 SESSIONS = f"""SELECT min(ts) AS lo, max(ts) + INTERVAL 1 MINUTE AS hi, "user", {TOTALS}
     FROM (SELECT *, count(*) FILTER (pause > INTERVAL 1 MINUTE) OVER visits AS session
         FROM (SELECT *, ts - lag(ts) OVER (PARTITION BY "user" ORDER BY ts) AS pause
@@ -104,6 +109,8 @@ QUERIES = {
     "requests": tumbling(REQUESTS, "page"),
     "percentiles": tumbling(STATUSES, "status", PERCENTILES),
     "sliding": rows(SLIDING, "page"),
+    "steps": rows(STEPS, "page"),
+    "totals": f"SELECT page, {TOTALS} FROM {events('page')} GROUP BY ALL ORDER BY page",
     "sessions": rows(SESSIONS, '"user"', seconds="%S.%g"),
     "sort": SORT,
     "failures": tumbling(f"(FROM {PAGES} WHERE status >= 500)", "page"),

@@ -39,6 +39,7 @@ REFUSED = {
     "--rejects": "it would write to the executors' disks",
     "--state": "it would write to the executors' disks",
     "--idle": "it would go by the executors' clocks",
+    "--max-lag": "it would go by the executors' clocks",
     "--follow": "the job would never end",
     "--encoding": "Spark looks for newlines as in UTF-8, so convert the files first",
     "--year": "a shard cannot tell in which year it begins",
@@ -132,7 +133,7 @@ def read_options(options: list[str]) -> argparse.Namespace:
         parser.add_argument(flag, nargs="?", const="")
     given, _ = parser.parse_known_args(options)
     for flag, reason in REFUSED.items():
-        if getattr(given, flag[2:]) is not None:
+        if getattr(given, flag[2:].replace("-", "_")) is not None:
             refuse(f"{flag} cannot be used on Spark: {reason}")
     return given
 

@@ -116,3 +116,33 @@ impl Tool for Rows {
         outputs.write_rows(stream)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use clap::Parser;
+
+    use crate::cli::{Cli, Command};
+    use crate::time::Time;
+
+    #[test]
+    fn the_clock_closes_a_window_exactly_at_its_end_plus_the_lag() {
+        let dir = tempfile::tempdir().unwrap();
+        let [log, state, rows] =
+            ["log", "state", "rows"].map(|name| dir.path().join(name).display().to_string());
+        fs::write(&log, "{\"ts\":1700000000}\n").unwrap();
+        let rows_at = |clock| {
+            let job = "highwater window --size 10s --max-lag 5s --state".split(' ');
+            let Some(Command::Window(args)) =
+                Cli::parse_from(job.chain([&*state, "-o", &rows, &log])).command
+            else {
+                unreachable!()
+            };
+            super::run(args, clock).unwrap();
+            fs::read_to_string(&rows).unwrap().lines().count()
+        };
+        assert_eq!(rows_at(|| Time(1_700_000_014_999_999)), 0);
+        assert_eq!(rows_at(|| Time(1_700_000_015_000_000)), 1);
+    }
+}

@@ -41,6 +41,12 @@ pub fn matches(pattern: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// A shell passes `app.log*` on if nothing matches it. That names `app.log`, which is waited for.
+pub fn awaited_log(pattern: &Path) -> Option<PathBuf> {
+    let name = pattern.to_str()?.strip_suffix('*')?;
+    (name.ends_with(char::is_alphanumeric) && !is_pattern(name.as_ref())).then(|| name.into())
+}
+
 pub struct Watcher {
     pub patterns: Vec<PathBuf>,
     setup: Setup,
@@ -151,7 +157,7 @@ impl Watcher {
         }
         for pattern in &self.patterns {
             memory.followed.insert(absolute(pattern), None);
-            if matches(pattern).is_empty() {
+            if matches(pattern).is_empty() && awaited_log(pattern).is_none() {
                 console.warn(format_args!(
                     "{} does not exist yet, and is waited for",
                     pattern.display()

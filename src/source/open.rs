@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::file::LogFile;
-use super::logs::{Watcher, is_pattern, matches};
+use super::logs::{Watcher, awaited_log, is_pattern, matches};
 use super::once::{self, OnceFile, has_grown};
 use super::pipe::{self, Pipe};
 use super::record::{Memory, Record};
@@ -63,14 +63,14 @@ impl Named {
         if paths.is_empty() && patterns.is_empty() {
             paths.push("-".into());
         }
-        for pattern in patterns.extract_if(.., |_| !follows) {
-            let found = matches(&pattern);
-            paths.extend(if found.is_empty() {
-                vec![pattern]
-            } else {
-                found
-            });
+        for pattern in &patterns {
+            match matches(pattern) {
+                found if !found.is_empty() => paths.extend(found.into_iter().filter(|_| !follows)),
+                _ if follows => paths.extend(awaited_log(pattern)),
+                _ => paths.push(pattern.clone()),
+            }
         }
+        patterns.retain(|_| follows);
         paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         if paths.iter().filter(|path| is_standard(path)).count() > 1 {
             bail!(Usage("standard input (-) is named twice".into()));

@@ -40,7 +40,8 @@ const LONGEST_SEPARATOR: usize = 4;
 pub fn whole(text: &str, zone: Zone) -> Result<Written, Unreadable> {
     let mut parser = Parser::new(text, zone, false);
     parser.time().ok_or(Unreadable::Unknown)?;
-    if !(parser.rest.is_empty() || parser.parts.offset.is_some() && is_addition(parser.rest)) {
+    let (time, rest) = text.split_at(text.len() - parser.rest.len());
+    if !(rest.is_empty() || parser.parts.offset.is_some() && is_addition(time, rest)) {
         return Err(Unreadable::Unknown);
     }
     parser.parts.written(zone)
@@ -75,15 +76,14 @@ pub fn leading(line: &str, zone: Zone) -> Option<(usize, Option<Doubt>)> {
 }
 
 /// What says an offset over again: Java's `[Europe/Paris]`, Go's ` CEST m=+0.1`, or ` (CEST)`.
-fn is_addition(rest: &str) -> bool {
+fn is_addition(time: &str, rest: &str) -> bool {
     // `AM` and `PM` would change the time, and are too short to name a zone.
     let is_added = |word: &str| word.len() > 2 && !word.starts_with(|c: char| c.is_ascii_digit());
     let is_within = |open, close| rest.starts_with(open) && rest.ends_with(close);
-    is_within("[", ']')
-        || is_within(" (", ')')
-        || rest
-            .strip_prefix(' ')
-            .is_some_and(|it| it.split(' ').all(is_added))
+    let words = rest.strip_prefix(' ');
+    let is_spelled_out =
+        is_within(" (", ')') || words.is_some_and(|it| it.split(' ').all(is_added));
+    is_within("[", ']') || is_spelled_out && time.ends_with(|c: char| c.is_ascii_digit())
 }
 
 /// The numbers of a time, which have not been checked yet.

@@ -77,6 +77,7 @@ mod rows {
     mod choosing;
     mod csv_and_chart;
     mod expressions;
+    mod totals_and_steps;
 }
 
 /// `--state`, and the files that it keeps.
@@ -92,6 +93,7 @@ mod state {
 /// Times, durations, calendars and zones.
 mod time {
     mod formats_and_calendar;
+    mod now;
     mod whole_or_not_at_all;
     mod zones;
 }

@@ -13,6 +13,11 @@ pub enum Shape {
         slide: i64,
         offset: i64,
     },
+    Steps {
+        size: i64,
+        step: i64,
+        offset: i64,
+    },
     Session {
         gap: i64,
     },
@@ -137,6 +142,12 @@ impl Model {
                 vec![(hours.next().unwrap(), hours.next_back().unwrap() + 1)]
             }
             Shape::Session { gap } => vec![(time, time + gap)],
+            Shape::Steps { size, step, offset } => {
+                let start = time - (time - offset).rem_euclid(size);
+                let is_end = |end: &i64| (end - start) % step == 0 || *end == start + size;
+                let ends = (time + 1..=start + size).filter(is_end);
+                ends.map(|end| (start, end)).collect()
+            }
             Shape::Fixed {
                 size,
                 slide,
@@ -167,8 +178,8 @@ impl Model {
         let (watermark, mut taken, mut missed) = (self.watermark(key), 0, 0);
         for bounds in self.windows_of(time) {
             let joins = |held: &mut Held| match self.rules.shape {
-                Shape::Fixed { .. } | Shape::Days(_) => held.bounds == bounds,
                 Shape::Session { .. } => held.bounds.0 <= bounds.1 && bounds.0 <= held.bounds.1,
+                _ => held.bounds == bounds,
             };
             let mut window = Held {
                 key,

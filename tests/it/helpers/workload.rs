@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 /// back.
 const START_MS: i64 = 1_730_613_540_000;
 
-pub const WINDOW_KINDS: [&str; 5] = [
+pub const WINDOW_KINDS: [&str; 6] = [
     "--size 10s",
     "--size 10s --slide 4s --offset 1s",
     "--gap 2s",
     "--size 1m --tz America/New_York",
     "--size 1d --tz America/Mexico_City",
+    "--size 1m --step 25s --tz America/New_York",
 ];
 
 /// Every function but `increase`. Only `collect_tag` depends on the order of arrival.

@@ -284,8 +284,8 @@ fn without_its_option_one_notice_names_it() {
         "--header",
         "--header",
         "w3c",
-        "container",
-        "container",
+        "--input container",
+        "--input container",
         "--multiline",
     ];
     for (layout, option) in LAYOUTS.iter().zip(options) {

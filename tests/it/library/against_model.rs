@@ -23,6 +23,11 @@ fn random_rules(rng: &mut Rng) -> Rules {
             offset,
         },
         Shape::Session { gap: slide },
+        Shape::Steps {
+            size,
+            step: rng.i64(1..=15),
+            offset,
+        },
     ];
     Rules {
         shape: rng.choice(shapes).unwrap(),
@@ -209,11 +214,15 @@ fn compare<A: WindowAssigner + Clone>(
 #[test]
 fn the_manager_does_what_the_naive_model_does() {
     let mut rows = 0;
-    for seed in 0..900 {
+    for seed in 0..1200 {
         let rng = &mut Rng::with_seed(seed);
         let rules = random_rules(rng);
         rows += match rules.shape {
             Shape::Days(_) => unreachable!("the library knows no zones"),
+            Shape::Steps { size, step, offset } => {
+                let steps = CumulativeWindowAssigner::new(size, step).unwrap();
+                compare(seed, rng, rules, steps.with_offset(offset))
+            }
             Shape::Session { gap } => {
                 compare(seed, rng, rules, SessionWindowAssigner::new(gap).unwrap())
             }
@@ -276,6 +285,11 @@ fn no_event_is_lost_at_the_ends_of_time() {
                 .with_offset(i64::MAX),
         );
         check(SessionWindowAssigner::new(size).unwrap());
+        check(
+            CumulativeWindowAssigner::new(size, size / 3 + 1)
+                .unwrap()
+                .with_offset(5),
+        );
     }
 }
 

@@ -144,3 +144,14 @@ fn jobs_with_expressions_on_real_files() {
 fn jobs_with_other_layouts() {
     assert_eq!(check_jobs("layouts"), 7);
 }
+
+#[test]
+fn jobs_with_steps() {
+    assert_eq!(check_jobs("steps"), 1);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_with_totals_on_real_files() {
+    assert_eq!(check_jobs_on_files("steps"), 1);
+}

@@ -130,6 +130,14 @@ impl Job {
             ),
             ("--size 10h --slide 4h", fixed(10, 4)),
             ("--gap 2h", Shape::Session { gap: 2 }),
+            (
+                "--size 10h --step 4h",
+                Shape::Steps {
+                    size: 10,
+                    step: 4,
+                    offset: 0,
+                },
+            ),
         ][kind];
         let (delay, only) = (rng.i64(0..5), rng.choice(ON_EVENTS).unwrap());
         let mut args = format!("window --stats stats {windows} --max-delay {delay}h");
@@ -186,7 +194,12 @@ impl Job {
                 .then_some(fill_for)
                 .or(fills),
             having: give(!updates, 4, &format!("--having '{}'", having.0)).then_some(having),
-            top: give(is_in_step, 2, &format!("--top {top} --by {by}")).then_some((top, by)),
+            top: give(
+                is_in_step || kind == 4 && !updates && !per_key,
+                2,
+                &format!("--top {top} --by {by}"),
+            )
+            .then_some((top, by)),
             args,
         }
     }
@@ -198,10 +211,10 @@ impl Job {
             let time = hour(event);
             let key = event["k"].as_u64().filter(|_| self.is_keyed).unwrap_or(0) as u8;
             let is_twin = |other: usize| {
-                let is_sliding = self.args.contains("--slide");
+                let has_slices = self.args.contains("--slide") || self.args.contains("--step");
                 fates[other] == "accepted"
                     && events[other]["id"] == event["id"]
-                    && (!is_sliding
+                    && (!has_slices
                         || model.windows_of(hour(&events[other])) == model.windows_of(time))
             };
             let has_id = self.dedup && !event["id"].is_null();
@@ -308,7 +321,7 @@ fn random_mixes_of_options_give_the_rows_and_counters_of_the_model() {
     let dir = Scratch::new();
     for seed in 0..240 {
         let mut rng = Rng::with_seed(seed);
-        let (job, events) = (Job::draw(&mut rng, seed as usize % 4), events(&mut rng));
+        let (job, events) = (Job::draw(&mut rng, seed as usize % 5), events(&mut rng));
         let what = format!("seed {seed}: {}", job.args);
         let (groups, counts) = job.window(&events);
         let expected = job.rows(&groups, &events);

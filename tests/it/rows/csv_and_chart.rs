@@ -161,6 +161,28 @@ fn of_very_many_keys_the_largest_are_shown_and_forgotten_rows_are_no_gap() {
 }
 
 #[test]
+fn last_is_the_value_in_the_last_window_and_a_step_is_drawn_where_it_ends() {
+    let input = events([(0, "gone", 1), (0, "stays", 1), (130, "stays", 1)]);
+    let by_key = chart("--size 1m --key k", 30, &input);
+    assert_shows(&by_key, &["     1     -\n", "     1     1\n"]);
+    let steps = chart("--size 3m --step 1m", 9, &input);
+    assert_shows(&steps, &["3 ┤    ██\n2 ┤██████\n"]);
+}
+
+#[test]
+fn a_chart_takes_the_height_that_it_is_given() {
+    for (height, key) in [(24, ""), (50, ""), (50, "--key k")] {
+        let mut command = terminal_command(&format!("window --size 1m --format chart {key}"));
+        command.env("LINES", height.to_string());
+        let lines = Run::of(command, events([(0, "a", 1), (60, "b", 1)]))
+            .stdout
+            .lines()
+            .count();
+        assert!((height - 8..height).contains(&lines), "{lines} of {height}");
+    }
+}
+
+#[test]
 fn a_chart_says_when_there_is_nothing_to_draw() {
     assert_eq!(
         chart("--size 1m", 80, ""),
@@ -227,6 +249,11 @@ fn a_live_chart_is_redrawn_without_rows_and_makes_way_for_a_warning() {
     );
     expect("junk\n", "\x1b[3A\x1b[Jhighwater: stdin:2: rejected");
     expect(&events([(3600, "a", 1)]), "peak 1 at");
+    // Each of the newest windows has a column, so the first ones have scrolled out.
+    expect(
+        &events([(3600, "a", 1), (360_000, "a", 1), (363_600, "a", 1)]),
+        "peak 1 at 2024-01-19",
+    );
     child.kill().unwrap();
     child.wait().unwrap();
 }

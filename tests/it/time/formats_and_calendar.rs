@@ -333,7 +333,16 @@ fn an_event_whose_window_leaves_the_years_0000_to_9999_is_rejected_and_moves_not
 fn options_that_cannot_be_honoured_are_refused() {
     for [options, named] in table(
         "
-        --key k                             | --size
+        --step 1m                           | --size
+        --size 1m --step 0s                 | --step
+        --size 100001s --step 1s            | --step
+        --size 1m --step 1s --slide 2s      | --slide
+        --size 1m --step 1s --fill          | --fill
+        --gap 1m --step 1s                  | --step
+        --size 1m --step 1s --agg increase:n | increase
+        --fill                              | --size
+        --update-for 1m                     | --size
+        --format chart                      | --size
         --size 60                           | ms
         --size 1m --max-delay 5             | ms
         --size 0s                           | --size

@@ -1,7 +1,7 @@
 //! A time is read whole, or there is a message.
 
 use crate::helpers::binary::run;
-use crate::helpers::pipe_tools::table;
+use crate::helpers::pipe_tools::{table, window};
 
 fn start_of(args: &str, input: &str) -> (String, String) {
     let run = run(&format!("window --size 1s {args}"), format!("{input}\n")).exits(0);
@@ -103,4 +103,12 @@ fn the_node_has_a_zone_for_its_input_too() {
         .json()
         .remove(0);
     assert_eq!(reply["watermark"], "2024-05-06T10:00:00Z");
+}
+
+#[test]
+fn words_after_a_time_in_utc_are_not_passed_over() {
+    for rest in ["Z failed", " UTC job done", "Z (retry)"] {
+        let event = format!(r#"{{"ts":"2024-01-15T10:00:00{rest}"}}"#);
+        assert_eq!(window("--size 1m", event).fates(), [0, 0, 1], "{rest}");
+    }
 }

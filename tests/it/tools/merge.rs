@@ -182,7 +182,7 @@ fn options_that_do_not_go_with_partials_are_usage_errors() {
     for (args, naming) in [
         ("merge --size 1m", "--size"),
         ("merge --key k", "--key"),
-        ("window --partial", "--size"),
+        ("window --partial --top 3", "--top"),
         (
             "window --partial --size 1m --max-delay 0s --state state",
             "--state",
