@@ -32,6 +32,8 @@ class Job:
     command: Command
     against: list[Against]
     most_mebibytes: float | None = None
+    # The goal for the main thread's share of the CPU time, if that is to be measured.
+    most_main_share: float | None = None
     # More runs, for a job so short that one says little.
     repeat: int = 1
 
@@ -119,18 +121,20 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
     partial = c.tool(f"{window} --partial", "pages", events)
     return {
         "reference": replace(
-            against_peers(c, "The reference job", REFERENCE, "pages", events, 4),
+            against_peers(c, "The reference job", REFERENCE, "pages", events, 3),
             most_mebibytes=32,
+            most_main_share=0.2,
         ),
         "logs": against_peers(
-            c, "Application logs", f"{MINUTES} {nested}", "logs", logs, 3
+            c, "Application logs", f"{MINUTES} {nested}", "logs", logs, 2
         ),
         "shuffled": against_peers(
-            c, "The same, members shuffled", f"{MINUTES} {nested}", "logs", shuffled, 2
+            c, "The same, members shuffled", f"{MINUTES} {nested}", "logs", shuffled, 1
         ),
         "users": replace(
-            against_peers(c, "Keyed by user", USERS, "users", fewer, 3.5),
+            against_peers(c, "Keyed by user", USERS, "users", fewer, 3),
             most_mebibytes=64,
+            most_main_share=0.4,
         ),
         "uuid": replace(
             against_peers(c, "The same, each user a UUID", USERS, "users", uuids, 3),
@@ -200,7 +204,7 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             f"window --gap 1m --max-delay 30s --key user {TOTALS}",
             "sessions",
             2_000_000,
-            Against(c.peer("DuckDB", "sessions", fewer), least_speed=2.5),
+            Against(c.peer("DuckDB", "sessions", fewer), least_speed=2),
         ),
         "percentiles": against_a_tenth(
             c,
@@ -247,9 +251,9 @@ def format_jobs(c: Commands) -> dict[str, Job]:
 
     sizes = f"{MINUTES} --key path --agg count,sum:bytes,max:bytes"
     return {
-        "csv": job("The reference job from CSV", "csv", REFERENCE, "csv", 2.5),
+        "csv": job("The reference job from CSV", "csv", REFERENCE, "csv", 2.25),
         "access": job("From an access log", "access", sizes, "access", 2.5),
-        "gzip": job("From gzip", "gzip", REFERENCE, "pages", 2),
+        "gzip": job("From gzip", "gzip", REFERENCE, "pages", 2.75),
     }
 
 

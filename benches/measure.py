@@ -1,5 +1,6 @@
-"""Run one whole process, and take its wall time and peak memory."""
+"""Run one process, and take its wall time, peak memory or use of threads."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,8 @@ from typing import IO, Literal
 # The files that a command leaves in the folder where it runs.
 ROWS = "rows"
 STDOUT = "stdout"
+# A peer times its own query, without the start of Python and of its library.
+SECONDS = "seconds"
 
 Kind = Literal[
     "events",
@@ -77,10 +80,25 @@ def run(command: Command, folder: Path) -> Sample:
     if code != 0:
         errors = (folder / "stderr").read_text(errors="replace")
         sys.exit(f"exit {code}: {shlex.join(command.argv)}\n{errors}")
+    if (folder / SECONDS).exists():
+        seconds = float((folder / SECONDS).read_text())
     written = sum(
         f.stat().st_size for f in (folder / ROWS, folder / STDOUT) if f.exists()
     )
     return Sample(seconds, int((folder / "peak").read_text()) / 1024, written)
+
+
+def main_share(command: Command, folder: Path) -> float:
+    """The main thread's share of the CPU time, when there are threads to spare."""
+    with subprocess.Popen([*command.argv, "--threads", "16"], cwd=folder) as process:
+        pid = process.pid
+        # The thread's figures go when the process is reaped.
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        nanoseconds = Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]
+        _, status, usage = os.wait4(pid, 0)
+    if status != 0:
+        sys.exit(f"status {status}: {shlex.join(command.argv)}")
+    return int(nanoseconds) / 1e9 / (usage.ru_utime + usage.ru_stime)
 
 
 def run_through(

@@ -4,6 +4,8 @@ Each query is given the types of the members it needs, and reads no others.
 """
 
 import sys
+import time
+from pathlib import Path
 
 import duckdb
 
@@ -131,9 +133,12 @@ def main() -> None:
     name, source, output, *threads = sys.argv[1:]
     query = QUERIES[name].replace("$input", literal(source))
     form = "csv, HEADER false, QUOTE '', ESCAPE ''" if name == "sort" else "json"
+    database = duckdb.connect()
     if threads:
-        duckdb.execute(f"SET threads = {int(threads[0])}")
-    duckdb.execute(f"COPY ({query}) TO {literal(output)} (FORMAT {form})")
+        database.execute(f"SET threads = {int(threads[0])}")
+    start = time.perf_counter()
+    database.execute(f"COPY ({query}) TO {literal(output)} (FORMAT {form})")
+    Path("seconds").write_text(str(time.perf_counter() - start))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ Each query is given the types of the members it needs, and reads no others.
 """
 
 import sys
+from pathlib import Path
+from time import perf_counter
 
 import polars as pl
 
@@ -28,6 +30,7 @@ def main() -> None:
     key, start = KEYS[query], pl.col("start")
     # Many times faster than a Datetime in the schema, which cannot state the format.
     time = pl.col("ts").str.to_datetime("%Y-%m-%dT%H:%M:%S%.3fZ", cache=False)
+    began = perf_counter()
     (
         scan(source, key)
         .group_by(time.dt.truncate("1m").alias("start"), key)
@@ -44,6 +47,7 @@ def main() -> None:
         )
         .sink_ndjson(output)
     )
+    Path("seconds").write_text(str(perf_counter() - began))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def heading(commands: Commands, runs: int) -> str:
         f"{versions}.\n"
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else 'a processor'}"
         f" ({platform.machine()}), {memory:.0f} GiB, Linux {platform.release()}.\n"
-        f"Medians of {runs} or more paired runs of whole processes; MiB is peak memory.\n"
+        f"Medians of {runs} or more paired runs; MiB is peak memory.\n"
+        "highwater is timed as a whole process, and a peer by its query alone.\n"
         "Speed is highwater's events a second over the other's: more is better.\n\n"
         f"{TABLE}"
     )
@@ -48,6 +49,13 @@ def rate(command: Command, sample: Sample) -> float:
 
 def peak(samples: list[Sample]) -> float:
     return median(sample.mebibytes for sample in samples)
+
+
+def share_note(job: Job, shares: list[float]) -> str:
+    return (
+        f"{job.title}: at `--threads 16`, the main thread has {median(shares):.0%} of"
+        f" the CPU time; the goal is at most {job.most_main_share:.0%}."
+    )
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,6 @@ class Result:
         for other, theirs, speed in comparisons:
             beside = f"{missed} beside {other.command.label},"
             if (least := other.least_speed) and speed < least:
-                yield f"{beside} {speed:.2f}× the speed; the goal is {least:.2g}×."
+                yield f"{beside} {speed:.2f}× the speed; the goal is {least:.3g}×."
             if (most := other.most_memory) and (ratio := memory / peak(theirs)) > most:
                 yield f"{beside} {ratio:.2f}× the memory; the goal is {most}×."

@@ -18,7 +18,7 @@ import report
 import verify
 from growth import growth_jobs
 from jobs import HERE, Commands, Job, format_jobs, joining_jobs, node_jobs, pipe_jobs
-from measure import ROWS, Command, Input, Sample, run
+from measure import ROWS, Command, Input, Sample, main_share, run
 from questions import question_jobs
 
 ROOT = HERE.parent
@@ -144,6 +144,9 @@ def main() -> None:
                     check_expressions(binary)
                 ours, *others = bench.measure(job, args.runs)
                 result = report.Result(job, ours, others)
+                if job.most_main_share:
+                    shares = [main_share(job.command, bench.scratch) for _ in ours]
+                    notes.append(report.share_note(job, shares))
             print(result.row(), flush=True)
             notes += result.missed_goals()
     print("", *(f"- {note}" for note in notes), sep="\n")
