@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
+
 use super::Rejection;
 use super::events::Spellings;
+use super::extract::Decoded;
 use super::formats::{Name, Splitter};
 use super::json::Objects;
 use super::layout::{Layout, TimeField};
@@ -28,6 +31,7 @@ pub struct Cells {
 struct Values {
     slots: Vec<Slot>,
     first_key: usize,
+    slot_of_key: HashMap<Box<[u8]>, usize>,
     commas: Commas,
     /// Where in `json` each slot has its value.
     spans: Vec<Span>,
@@ -74,12 +78,15 @@ impl Cells {
             ..Slot::default()
         };
         let mut slots: Vec<_> = columns.iter().map(named).collect();
+        let mut slot_of_key = HashMap::new();
         let mut want = |name: &String| {
-            let known = column_named(columns.iter(), name)
-                .or_else(|| slots.iter().position(|slot| slot.name == *name));
-            let slot = known.unwrap_or_else(|| {
-                slots.push(named(name));
-                slots.len() - 1
+            let slot = column_named(columns.iter(), name).unwrap_or_else(|| {
+                *slot_of_key
+                    .entry(name.as_bytes().into())
+                    .or_insert_with(|| {
+                        slots.push(named(name));
+                        slots.len() - 1
+                    })
             });
             slots[slot].is_wanted = true;
             slot
@@ -124,6 +131,7 @@ impl Cells {
             spans: vec![Span::default(); slots.len()],
             slots,
             first_key: columns.len(),
+            slot_of_key,
             commas,
             json: Vec::new(),
             times: Default::default(),
@@ -148,8 +156,8 @@ impl Cells {
                 .any(|slot| slot.name.contains(char::REPLACEMENT_CHARACTER))
     }
 
-    /// Returns how the line spells its numbers.
-    pub fn read(&mut self, line: &[u8]) -> Result<Spellings, Rejection> {
+    #[inline(always)]
+    pub fn read(&mut self, line: &[u8]) -> Result<(), Rejection> {
         let values = &mut self.values;
         values.json.clear();
         values.times.iter_mut().for_each(Vec::clear);
@@ -183,12 +191,12 @@ impl Cells {
                 date.append(clock);
             }
         }
-        Ok(values.spellings)
+        Ok(())
     }
 
-    /// The [`presence_bit`] of each field that the line has.
-    pub fn present(&self) -> u64 {
-        self.values.present
+    /// How the line spells its numbers.
+    pub fn spellings(&self) -> Spellings {
+        self.values.spellings
     }
 
     /// Adds what the line has shown about its time.
@@ -203,8 +211,15 @@ impl Cells {
 }
 
 impl Record for Cells {
+    #[inline(always)]
     fn get(&self, field: usize) -> Option<Raw<'_>> {
         self.values.spans[self.slot_of_field[field]].get(&self.values.json)
+    }
+}
+
+impl Decoded for &Cells {
+    fn present(&self) -> u64 {
+        self.values.present
     }
 }
 
@@ -213,8 +228,7 @@ impl Values {
     fn take(&mut self, name: Name, cell: &[u8]) {
         let slot = match name {
             Name::Column(column) => Some(column).filter(|column| self.slots[*column].is_wanted),
-            Name::Key(key) => (self.first_key..self.slots.len())
-                .find(|slot| self.slots[*slot].name.as_bytes() == key),
+            Name::Key(key) => self.slot_of_key.get(key).copied(),
         };
         if let Some(slot) = slot.filter(|_| !cell.is_empty()) {
             match self.commas {

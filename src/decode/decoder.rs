@@ -34,8 +34,9 @@ enum Records {
     Cells(Cells, Option<Box<Joiner>>),
 }
 
-/// Where in a block a line starts, where its text ends, and where the next line starts.
-pub type Bounds = [u32; 3];
+/// Where in a block an event starts, where its text ends and where the next line starts, and how many
+/// lines it has.
+pub type Bounds = [u32; 4];
 
 impl Decoder {
     /// `None` while the layout has no time field.
@@ -86,23 +87,18 @@ impl Decoder {
                     .read(time)
                     .map_err(|why| bad(&self.time, excerpt(time.bytes), why))?;
                 self.extractor
-                    .extract(&object, object.present(), reading, frame.json(), events);
+                    .extract(object, reading, frame.json(), events);
             }
             Records::Cells(cells, _) => {
-                let spellings = cells.read(&frame.bytes)?;
+                cells.read(&frame.bytes)?;
                 let time = cells.time().ok_or_else(|| missing(&self.time))?;
                 let reading = self
                     .times
                     .read_text(time)
                     .map_err(|why| bad(&self.time, format!("\"{}\"", excerpt(time)), why))?;
-                self.extractor.extract(
-                    cells,
-                    cells.present(),
-                    cells.with_doubt(reading),
-                    &frame.bytes,
-                    events,
-                );
-                events.spellings.add(spellings);
+                self.extractor
+                    .extract(&*cells, cells.with_doubt(reading), &frame.bytes, events);
+                events.spellings.add(cells.spellings());
             }
         }
         Ok(())
@@ -110,10 +106,7 @@ impl Decoder {
 
     /// Reads each line of a block that is one good event. Any other line is left for the framer,
     /// so the result is the same wherever the block starts and ends.
-    pub fn read_lines(&mut self, bytes: &[u8], lines: &mut Vec<Bounds>, events: &mut Events) {
-        let mut note = |start: usize, line: LineExtent| {
-            lines.push([start, start + line.text_len, start + line.len].map(|at| at as u32));
-        };
+    pub fn read_lines(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
         let mut start = 0;
         match &mut self.records {
             Records::Objects(objects) => {
@@ -132,15 +125,15 @@ impl Decoder {
                         && let Ok(reading) = self.times.read(time)
                     {
                         self.extractor.extract(
-                            &object,
-                            object.present(),
+                            object,
                             reading,
                             &rest[indent..indent + len],
                             events,
                         );
-                        let len = line.len;
-                        note(start, line);
-                        start += len;
+                        found.push(
+                            [start, start + line.text_len, start + line.len, 1].map(|it| it as u32),
+                        );
+                        start += line.len;
                     } else {
                         start +=
                             memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
@@ -150,31 +143,22 @@ impl Decoder {
             Records::Cells(cells, joiner) => {
                 let ends = match joiner {
                     Some(joiner) => joiner.ends(bytes),
-                    None => memchr::memchr_iter(self.layout.newline, bytes).collect(),
+                    None => memchr::memchr_iter(self.layout.newline, bytes)
+                        .map(|end| (end, 1))
+                        .collect(),
                 };
-                for end in ends {
+                for (end, lines) in ends {
                     let text = &bytes[start..end];
                     if text.len() <= self.max_line
                         && !events.is_full()
-                        && let Ok(spellings) = cells.read(text)
+                        && cells.read(text).is_ok()
                         && let Some(time) = cells.time()
                         && let Ok(reading) = self.times.read_text(time)
                     {
-                        self.extractor.extract(
-                            cells,
-                            cells.present(),
-                            cells.with_doubt(reading),
-                            text,
-                            events,
-                        );
-                        events.spellings.add(spellings);
-                        note(
-                            start,
-                            LineExtent {
-                                text_len: text.len(),
-                                len: text.len() + 1,
-                            },
-                        );
+                        self.extractor
+                            .extract(&*cells, cells.with_doubt(reading), text, events);
+                        events.spellings.add(cells.spellings());
+                        found.push([start, end, end + 1, lines].map(|it| it as u32));
                     }
                     start = end + 1;
                 }

@@ -77,7 +77,9 @@ impl Position {
     }
 }
 
-pub struct Read<'a> {
+/// An event with where it is from.
+#[derive(Clone, Copy)]
+pub struct Arrived<'a> {
     pub event: Event<'a>,
     /// As it was read.
     pub text: &'a [u8],
@@ -88,7 +90,7 @@ pub struct Read<'a> {
 /// Takes what an [`EventReader`] finds.
 pub trait Sink {
     /// Returns whether it wants the next one too.
-    fn event(&mut self, read: Read) -> Result<bool>;
+    fn event(&mut self, arrived: Arrived) -> Result<bool>;
 
     fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()>;
 
@@ -143,14 +145,8 @@ impl Decoding {
         })
     }
 
-    /// The bounds of the next line, if a thread has found it to be an event.
-    #[inline(always)]
-    fn line_read_ahead(&self) -> Option<[usize; 3]> {
-        let line = self.block.lines.get(self.next_event)?.map(|at| at as usize);
-        (line[0] == self.cursor).then_some(line)
-    }
-
-    /// Hands on the lines that have been read ahead, as nearly all are. The framer must be idle.
+    /// Hands on the events that have been read ahead, as nearly all are, unless the framer is in the
+    /// middle of something. Returns whether `sink` wants more.
     #[inline(never)]
     fn pass_on_lines(
         &mut self,
@@ -158,22 +154,36 @@ impl Decoding {
         context: Context,
         sink: &mut impl Sink,
     ) -> Result<bool> {
-        let zone = context.plan.input_zone;
-        while let Some([start, text_end, end]) = self.line_read_ahead() {
-            let event = self.block.events.get(self.next_event, timeline, zone);
-            (self.cursor, self.next_event) = (end, self.next_event + 1);
-            let text = &self.block.bytes[start..text_end];
-            let read = Read {
-                event,
-                text,
-                line: self.framer.skip(text, end - start),
-                layout: self.frames.layout(),
-            };
-            if !sink.event(read)? {
-                return Ok(false);
+        let Some(first_line) = self.framer.idle_at() else {
+            return Ok(true);
+        };
+        let (bytes, layout, zone) = (
+            &self.block.bytes[..],
+            self.frames.layout(),
+            context.plan.input_zone,
+        );
+        let (mut cursor, mut line, mut wants_more) = (self.cursor, first_line, true);
+        let (all, events) = (&self.block.lines[..], &self.block.events);
+        let mut next = self.next_event;
+        while let Some(bounds) = all.get(next) {
+            let [start, text_end, end, lines] = bounds.map(|it| it as usize);
+            if start != cursor || !wants_more {
+                break;
             }
+            wants_more = sink.event(Arrived {
+                event: events.get(next, timeline, zone),
+                text: &bytes[start..text_end],
+                line,
+                layout,
+            })?;
+            (cursor, line, next) = (end, line + lines as u64, next + 1);
         }
-        Ok(true)
+        if cursor > self.cursor {
+            self.framer
+                .skip((cursor - self.cursor) as u64, line - first_line);
+            (self.cursor, self.next_event) = (cursor, next);
+        }
+        Ok(wants_more)
     }
 
     fn frame_a_line(&mut self) {
@@ -337,9 +347,7 @@ impl EventReader {
     pub fn read(&mut self, context: Context, sink: &mut impl Sink) -> Result<bool> {
         while let Stage::Decoding(decoding) = &mut self.stage {
             let position = &mut self.position;
-            if decoding.framer.is_idle()
-                && !decoding.pass_on_lines(&mut position.timeline, context, sink)?
-            {
+            if !decoding.pass_on_lines(&mut position.timeline, context, sink)? {
                 return Ok(false);
             }
             let Some(frame) = decoding.framer.pop() else {
@@ -385,7 +393,7 @@ impl EventReader {
                     sink.rejected(&frame, binary.map_or(why, Rejection::Binary), layout)?;
                     true
                 }
-                Some(Ok(())) => sink.event(Read {
+                Some(Ok(())) => sink.event(Arrived {
                     event: framed.get(0, &mut position.timeline, context.plan.input_zone),
                     text: &frame.bytes,
                     line: frame.line,

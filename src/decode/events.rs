@@ -102,6 +102,11 @@ impl<'a> Event<'a> {
         })
     }
 
+    /// Whether it has an odd value, a complaint or a doubt.
+    pub fn is_odd(&self) -> bool {
+        self.has_odd_values() | self.complaint().is_some() | self.doubt().is_some()
+    }
+
     /// What has gone wrong in one of its expressions.
     pub fn complaint(&self) -> Option<Complaint> {
         self.header.complaint

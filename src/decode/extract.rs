@@ -12,6 +12,12 @@ use crate::value::Record;
 use crate::value::key::{self, Head};
 use crate::value::number::Number;
 
+/// A record that has just been decoded. It is handed on by value, so that it can stay in registers.
+pub trait Decoded: Record + Copy {
+    /// The [`presence_bit`](json::presence_bit) of each field that it has.
+    fn present(&self) -> u64;
+}
+
 #[derive(Clone, Debug)]
 pub struct Extractor {
     keys: Vec<usize>,
@@ -56,7 +62,7 @@ impl Lets {
     /// Puts all fields into `values`. Those of `--let` may take `room` bytes together.
     fn gather(
         &mut self,
-        record: &dyn Record,
+        record: impl Decoded,
         line: &[u8],
         mut room: usize,
         context: &expression::Context,
@@ -66,7 +72,10 @@ impl Lets {
         for (field, computed) in self.fields.iter_mut().enumerate() {
             let earlier = self.values.found();
             let value = match computed {
-                None => record.get(field).map(Value::Borrowed),
+                None => {
+                    self.values.push(record.get(field));
+                    continue;
+                }
                 Some((Computed::Input(InputPart::File), _)) => {
                     Some(Value::Borrowed(self.file.raw()))
                 }
@@ -111,20 +120,18 @@ impl Extractor {
         }
     }
 
-    /// Adds the record of a `line` to the end of `events`. `present` has a bit for each field that
-    /// it has.
+    /// Adds the record of a `line` to the end of `events`.
     #[inline(always)]
     pub fn extract(
         &mut self,
-        record: &impl Record,
-        present: u64,
+        record: impl Decoded,
         reading: Reading,
         line: &[u8],
         events: &mut Events,
     ) {
         let context = &expression::Context::new(self.most_text, self.zone);
         match self.lets {
-            None => self.push(record, present, reading, context, events),
+            None => self.push(record, reading, context, events),
             Some(_) => self.push_with_lets(record, reading, line, context, events),
         }
     }
@@ -132,7 +139,7 @@ impl Extractor {
     #[inline(never)]
     fn push_with_lets(
         &mut self,
-        record: &dyn Record,
+        record: impl Decoded,
         reading: Reading,
         line: &[u8],
         context: &expression::Context,
@@ -147,53 +154,46 @@ impl Extractor {
             (16 * self.most_text).clamp(1 << 20, 1 << 31),
             context,
         );
-        let all = lets.values.found();
-        self.push(&all, all.present(), reading, context, events);
+        self.push(lets.values.found(), reading, context, events);
         self.lets = Some(lets);
     }
 
     #[inline(always)]
     fn push(
         &self,
-        record: &impl Record,
-        present: u64,
+        record: impl Decoded,
         reading: Reading,
         context: &expression::Context,
         events: &mut Events,
     ) {
         let values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
-        let is_left_out = self
-            .filter
-            .as_ref()
-            .is_some_and(|it| !it.holds(record, context));
-        let mut header = if is_left_out && !self.always_needs_key {
-            EventHeader::new(reading, present)
-        } else {
-            self.header(record, present, reading, &mut events.bytes)
-        };
-        if is_left_out {
-            header.is_left_out = true;
+        let mut header = EventHeader::new(reading, record.present());
+        if let Some(filter) = &self.filter {
+            header.is_left_out = !filter.holds(record, context);
+        }
+        if !header.is_left_out || self.always_needs_key {
+            (header.head, header.tail) = self.key(record, &mut events.bytes);
+        }
+        if header.is_left_out {
             events
                 .values
                 .resize(events.values.len() + values_each, Value::Absent);
         } else {
             // Aggregates with one condition tend to stand together, so the last answer is kept.
-            let (mut last, mut is_met) = (None, true);
+            let (mut last, mut is_met) = (usize::MAX, true);
             for input in &self.inputs {
-                if input.condition != last {
-                    last = input.condition;
-                    is_met = match last {
-                        Some(number) => self.conditions[number].holds(record, context),
-                        None => true,
-                    };
+                if let Some(condition) = input.condition {
+                    if condition != last {
+                        (last, is_met) =
+                            (condition, self.conditions[condition].holds(record, context));
+                    }
+                    if !is_met {
+                        events.values.push(Value::Absent);
+                        continue;
+                    }
                 }
-                if is_met {
-                    push_value(record, input, &mut header, events);
-                } else {
-                    events.values.push(Value::Absent);
-                }
+                push_value(record, input, &mut header, events);
             }
-
             if !self.ids.is_empty() {
                 self.extract_id(record, events);
             }
@@ -202,34 +202,20 @@ impl Extractor {
         events.push(header, values_each);
     }
 
-    /// The header of an event with its time and key.
     #[inline(always)]
-    fn header(
-        &self,
-        record: &impl Record,
-        present: u64,
-        reading: Reading,
-        bytes: &mut Vec<u8>,
-    ) -> EventHeader {
-        let keyless = EventHeader::new(reading, present);
-        if let [only] = self.keys[..]
-            && let Some(head) = record.get(only).and_then(key::short)
-        {
-            return EventHeader { head, ..keyless };
-        }
-        if self.keys.is_empty() {
-            return keyless;
-        }
-        let (head, tail) = self.extract_key(record, bytes);
-        EventHeader {
-            head,
-            tail,
-            ..keyless
+    fn key(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> (Head, At) {
+        match self.keys[..] {
+            [] => Default::default(),
+            [only] => match record.get(only).and_then(key::short) {
+                Some(head) => (head, At::default()),
+                None => self.any_key(record, bytes),
+            },
+            _ => self.any_key(record, bytes),
         }
     }
 
     /// An event that lacks one of the fields has no id.
-    fn extract_id(&self, record: &impl Record, events: &mut Events) {
+    fn extract_id(&self, record: impl Decoded, events: &mut Events) {
         let start = events.bytes.len();
         let has_all = self.ids.iter().all(|field| {
             let value = record.get(*field).filter(|value| !is_absent(*value));
@@ -246,7 +232,7 @@ impl Extractor {
     }
 
     #[inline(never)]
-    fn extract_key(&self, record: &impl Record, bytes: &mut Vec<u8>) -> (Head, At) {
+    fn any_key(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> (Head, At) {
         let start = bytes.len();
         for &field in &self.keys {
             key::encode(bytes, record.get(field).unwrap_or(Raw::NULL));
@@ -261,7 +247,7 @@ fn is_absent(value: Raw) -> bool {
 }
 
 #[inline(always)]
-fn push_value(record: &impl Record, input: &Input, header: &mut EventHeader, events: &mut Events) {
+fn push_value(record: impl Decoded, input: &Input, header: &mut EventHeader, events: &mut Events) {
     let Some(field) = input.field else {
         return events.values.push(Value::Present);
     };
@@ -276,14 +262,18 @@ fn push_value(record: &impl Record, input: &Input, header: &mut EventHeader, eve
     {
         Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
         Some(Number::Float(float)) => events.values.push(Value::Float(float)),
-        None => header.has_odd_values |= push_converted(value, input.need, events),
+        None => header.has_odd_values |= push_converted(record, field, input.need, events),
     }
 }
 
 /// Returns whether the value deserves a remark.
 #[inline(never)]
-fn push_converted(value: Raw, need: Need, events: &mut Events) -> bool {
-    let value = convert(value, need, &mut events.bytes);
+fn push_converted(record: impl Decoded, field: usize, need: Need, events: &mut Events) -> bool {
+    let value = convert(
+        record.get(field).unwrap_or(Raw::NULL),
+        need,
+        &mut events.bytes,
+    );
     events.values.push(value);
     matches!(value, Value::Bad(_) | Value::Seconds(_))
 }

@@ -45,23 +45,25 @@ impl Framing {
         )
     }
 
-    pub fn is_idle(&self) -> bool {
-        match self {
-            Self::Json(framer) => framer.is_idle(),
-            Self::Lines(framer) => framer.settled().is_some(),
-        }
+    /// The number of the next line, if it is at the start of one with nothing under way or waiting.
+    pub fn idle_at(&self) -> Option<u64> {
+        self.settled()
+            .filter(|place| place.is_at_start_of_line())
+            .map(|place| place.line)
     }
 
     pub fn settled(&self) -> Option<Place> {
         either!(self, framer => framer.settled())
     }
 
-    /// Steps over an event of `len` bytes that has been read elsewhere, and returns its line.
-    #[inline(always)]
-    pub fn skip(&mut self, text: &[u8], len: usize) -> u64 {
+    /// Steps over some whole events that have been read elsewhere.
+    pub fn skip(&mut self, bytes: u64, lines: u64) {
         match self {
-            Self::Json(framer) => framer.skip_line(len),
-            Self::Lines(framer) => framer.skip(text, len),
+            Self::Json(framer) => framer.skip(bytes, lines),
+            Self::Lines(framer) => {
+                framer.place =
+                    Place::at_line(framer.place.offset + bytes, framer.place.line + lines)
+            }
         }
     }
 
@@ -195,17 +197,6 @@ impl LineFramer {
 
     fn held_event(&self) -> Option<Kind> {
         self.joiner.as_ref()?.held()
-    }
-
-    #[inline(always)]
-    fn skip(&mut self, text: &[u8], len: usize) -> u64 {
-        let first = self.place.line;
-        self.place.offset += len as u64;
-        self.place.line += 1;
-        if self.joiner.is_some() {
-            self.place.line += memchr::memchr_iter(self.newline, text).count() as u64;
-        }
-        first
     }
 
     /// Reads up to the first newline of `bytes`, and returns how many bytes that was.

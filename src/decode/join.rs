@@ -72,17 +72,19 @@ impl Joiner {
         }
     }
 
-    /// Where each event of a block ends, for a thread that reads ahead. The last is left out if it
-    /// may go on in the next block.
-    pub fn ends(&mut self, bytes: &[u8]) -> Vec<usize> {
-        let (mut ends, mut start, mut awaited) = (Vec::new(), 0, None);
+    /// Where each event of a block ends and how many lines it has, for a thread that reads ahead. The
+    /// last is left out if it may go on in the next block.
+    pub fn ends(&mut self, bytes: &[u8]) -> Vec<(usize, usize)> {
+        let (mut ends, mut start, mut lines, mut awaited) = (Vec::new(), 0, 0, None);
         for end in memchr::memchr_iter(self.newline, bytes) {
             let link = self.splitter.link(&bytes[start..end]);
             if awaited.is_some() && awaited != link.follows {
-                ends.push(start - 1);
+                ends.push((start - 1, take(&mut lines)));
             }
-            (start, awaited) = (end + 1, link.awaits);
-            ends.extend(awaited.is_none().then_some(end));
+            (start, lines, awaited) = (end + 1, lines + 1, link.awaits);
+            if awaited.is_none() {
+                ends.push((end, take(&mut lines)));
+            }
         }
         ends
     }

@@ -1,5 +1,6 @@
 //! JSON objects as records.
 
+use super::extract::Decoded;
 use crate::json::{Failure, Field, Found, Gathered, Raw, Scanner, Selector};
 use crate::value::Record;
 
@@ -125,5 +126,11 @@ impl Record for Found<'_> {
     #[inline(always)]
     fn get(&self, field: usize) -> Option<Raw<'_>> {
         Found::get(self, field)
+    }
+}
+
+impl Decoded for Found<'_> {
+    fn present(&self) -> u64 {
+        Found::present(self)
     }
 }

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::expression::pattern;
+use crate::expression::Patterns;
 use crate::plan::fields::check_path;
 use crate::plan::{Plan, lists};
 use crate::time::TimeReader;
@@ -74,6 +74,10 @@ pub struct DecodeOptions {
 
 fn as_typed<S: Serializer>(pattern: &Option<Regex>, to: S) -> Result<S::Ok, S::Error> {
     pattern.as_ref().map(Regex::as_str).serialize(to)
+}
+
+fn pattern(typed: &str) -> Result<Regex> {
+    Patterns::default().compile(typed)
 }
 
 fn field(typed: &str) -> Result<String> {

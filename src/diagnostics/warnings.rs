@@ -60,11 +60,7 @@ impl Warnings {
 
     /// Whether [`Warnings::check`] has anything to do for this event.
     pub fn concern(&self, event: &Event) -> bool {
-        self.unseen != 0
-            || event.has_odd_values()
-            || !self.bare_words.is_empty()
-            || event.complaint().is_some()
-            || event.doubt().is_some()
+        self.unseen != 0 || !self.bare_words.is_empty() || event.is_odd()
     }
 
     /// The warnings about an event, which go after its place.

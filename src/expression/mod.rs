@@ -3,6 +3,7 @@
 
 mod functions;
 mod parse;
+mod patterns;
 mod test;
 
 use std::cell::Cell;
@@ -16,7 +17,8 @@ use crate::time::Zone;
 use crate::value::number::Number;
 use crate::value::{Record, typing};
 use functions::{Call, Function, Gives};
-pub use parse::{InputPart, Names, Subject, condition, pattern, value};
+pub use parse::{InputPart, Names, Subject, condition, value};
+pub use patterns::Patterns;
 pub use test::Amount;
 use test::{Mismatch, Relation, Test};
 
@@ -95,13 +97,14 @@ impl Value<'_> {
     }
 }
 
-/// What the parser has noted for warnings.
+/// What the parser has noted for warnings and limits.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
     /// The text of each [`Site`].
     sites: Vec<String>,
     /// The words to the right of a test that have been taken as text.
     pub bare_words: BTreeSet<String>,
+    patterns: Patterns,
 }
 
 /// The number of a part of an expression that a warning may quote.
@@ -199,13 +202,13 @@ impl Context {
 impl Expression {
     /// Whether the value is not `null`, `false` or `""`. The test of a field needs no call.
     #[inline(always)]
-    pub fn holds(&self, record: &impl Record, context: &Context) -> bool {
+    pub fn holds(&self, record: impl Record, context: &Context) -> bool {
         if let Self::Test(subject, test, site) = self
             && let Self::Field(field, _) = **subject
         {
             return context.passes(record.get(field).unwrap_or(Raw::NULL), test, *site);
         }
-        self.is_true(record, context)
+        self.is_true(&{ record }, context)
     }
 
     fn is_true(&self, record: &dyn Record, context: &Context) -> bool {

@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use anyhow::{Error, Result, anyhow, bail};
-use regex::bytes::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthStr;
 
 use super::functions::{FUNCTIONS, Function, Gives};
@@ -14,7 +13,6 @@ use crate::text::{nearest, printable};
 use crate::value::number::{Number, seconds_in_option};
 
 const MOST_NESTING: usize = 32;
-const MOST_PATTERN_BYTES: usize = 10 << 20;
 /// The longer ones come first.
 const OPERATORS: [&str; 9] = ["==", "!=", "!~", "<=", ">=", "=", "<", ">", "~"];
 const EXPECTED_A_JOINT: &str = "expected `and`, `or` or the end; put text in quotes, a name with \
@@ -164,7 +162,12 @@ impl<'a> Parser<'a> {
             Term::Alone(literal, _) if !at.starts_with('(') => {
                 let left = self.settle_condition(left)?;
                 let test = match operator.ends_with('~') {
-                    true => pattern(literal.text()).map(Test::Matches),
+                    true => self
+                        .names
+                        .notes()
+                        .patterns
+                        .compile(literal.text())
+                        .map(Test::Matches),
                     false => literal.test(relation, left.unit()),
                 };
                 if let (Literal::Bare(word), None) = (literal, literal.value()) {
@@ -278,7 +281,8 @@ impl<'a> Parser<'a> {
             let (start, term) = (self.rest, self.any()?);
             arguments.push(match (parameters.next(), &term) {
                 (Some("'regex'"), Term::Alone(Literal::Quoted(text), _)) => {
-                    regex = Some(pattern(text).map_err(|error| self.mistake(start, error))?);
+                    let pattern = self.names.notes().patterns.compile(text);
+                    regex = Some(pattern.map_err(|error| self.mistake(start, error))?);
                     self.settle_value(term)?
                 }
                 (Some("'regex'"), _) => {
@@ -470,24 +474,4 @@ impl<'a> Literal<'a> {
         }
         json
     }
-}
-
-/// A regular expression, with an error of one line.
-pub fn pattern(text: &str) -> Result<Regex> {
-    let built = RegexBuilder::new(text)
-        .size_limit(MOST_PATTERN_BYTES)
-        .build();
-    built.map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => {
-            anyhow!("the pattern is larger than the limit of 10 MiB, once compiled")
-        }
-        other => {
-            let explanation = other.to_string();
-            let cause = explanation.lines().last().unwrap_or_default();
-            anyhow!(
-                "not a regular expression: {}",
-                cause.trim_start_matches("error: ")
-            )
-        }
-    })
 }

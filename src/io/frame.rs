@@ -30,6 +30,10 @@ impl Place {
         self.array == Array::Open
     }
 
+    pub fn is_at_start_of_line(self) -> bool {
+        self.blank && self.indent == 0
+    }
+
     /// The start of a line, in a format that has no arrays.
     pub fn at_line(offset: u64, line: u64) -> Self {
         Self {

@@ -130,23 +130,17 @@ impl Framer {
         self.frames.pop_front()
     }
 
-    /// Whether it is at the start of a line with nothing under way or waiting.
-    pub fn is_idle(&self) -> bool {
-        self.place.blank && self.place.indent == 0 && self.settled().is_some()
-    }
-
     /// The position in the input, unless a frame is unfinished or has not been taken yet.
     pub fn settled(&self) -> Option<Place> {
         let settled = self.state == State::Between && self.pending.bytes.is_empty();
         (settled && self.frames.is_empty()).then_some(self.place)
     }
 
-    /// Steps over a line of `len` bytes that was read without the framer, and returns its number.
-    pub fn skip_line(&mut self, len: usize) -> u64 {
-        self.place.offset += len as u64;
-        self.place.line += 1;
+    /// Steps over some lines with an object each, which have been read without the framer.
+    pub fn skip(&mut self, bytes: u64, lines: u64) {
+        self.place.offset += bytes;
+        self.place.line += lines;
         self.note_object();
-        self.place.line - 1
     }
 
     /// Reads up to the first newline of `bytes`, and returns how many bytes that was.

@@ -78,7 +78,7 @@ fn a_line_with_a_whole_object_is_a_frame_whatever_came_before_and_the_short_cut_
             if let Some(found) = scanner.on_one_line(&line[indent..])
                 && let Some(short) =
                     LineExtent::around(line, indent..indent + found.text.len(), MAX_LEN)
-                && (indent == 0 || before.is_idle())
+                && (indent == 0 || before.settled().is_some_and(Place::is_at_start_of_line))
             {
                 let frame = frames.iter().find(|frame| frame.line == number);
                 let frame = frame.map(|frame| (frame.kind, &frame.bytes[..]));

@@ -111,6 +111,7 @@ impl Gathered {
     }
 
     /// Adds the next field.
+    #[inline(always)]
     pub fn push(&mut self, value: Option<Raw>) {
         self.index.push(value.map(|_| self.spans.len()));
         if let Some(Raw { bytes, plain }) = value {

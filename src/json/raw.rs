@@ -9,7 +9,7 @@ use serde::de::{IntoDeserializer, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, forward_to_deserialize_any, ser};
 use serde_json::value::RawValue;
 
-use super::text::{members, write_compact};
+use super::text::{Tokens, members, write_compact};
 
 /// A valid JSON value, as it was spelled.
 #[derive(Clone, Copy, Debug)]
@@ -135,7 +135,12 @@ impl<'de> IntoDeserializer<'de> for Raw<'de> {
 /// Only for [`Object::read`], whose bytes are known to be JSON.
 impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        <&[u8]>::deserialize(from).map(Raw::new)
+        let value = Raw::new(<&[u8]>::deserialize(from)?);
+        // Scanning a string again tells whether it is plain, which makes each use of it quicker.
+        Ok(Tokens::of(value)
+            .next()
+            .filter(|it| it.is_string())
+            .unwrap_or(value))
     }
 }
 

@@ -195,13 +195,8 @@ impl Node {
             .whole(json.bytes)
             .expect("the inbox has checked it");
         self.events.clear();
-        self.extractor.extract(
-            &fields,
-            fields.present(),
-            time,
-            json.bytes,
-            &mut self.events,
-        );
+        self.extractor
+            .extract(fields, time, json.bytes, &mut self.events);
         // The timeline moves on only if the event is taken.
         let mut timeline = self.timeline;
         let event = self

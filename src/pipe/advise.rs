@@ -13,7 +13,8 @@ use highwater::Origin;
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::run::Run;
-use super::tool::{Arrived, Tool};
+use super::tool::Tool;
+use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::jumps::Jumps;
 use crate::plan::Plan;
@@ -158,8 +159,13 @@ struct Adviser {
 impl Tool for Adviser {
     const WAITS_FOR_WATERMARK: bool = false;
 
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
-        let (time, input, line) = (arrived.event.time.0, arrived.input, arrived.line);
+    fn take(
+        &mut self,
+        stream: &mut Stream,
+        arrived: &Arrived,
+        input: usize,
+    ) -> Result<Verdict, Refusal> {
+        let (time, line) = (arrived.event.time.0, arrived.line);
         let input_newest = stream.inputs()[input].max_timestamp_seen();
         let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
         let watermark = verdict.watermark.time();

@@ -19,7 +19,6 @@ use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::render::{Format, Target};
 use crate::stream::Stream;
-use crate::stream::row::Row;
 
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
@@ -123,15 +122,15 @@ impl Outputs {
     /// Writes the rows of all windows that have been closed or updated.
     #[inline(always)]
     pub fn write_rows(&mut self, stream: &mut Stream) -> Result<()> {
-        let Some(first) = stream.next_row() else {
-            return Ok(());
-        };
-        self.write_burst(first, stream)
+        if stream.may_have_rows() {
+            self.write_burst(stream)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(never)]
-    fn write_burst(&mut self, first: Row, stream: &mut Stream) -> Result<()> {
-        self.writer.write(first)?;
+    fn write_burst(&mut self, stream: &mut Stream) -> Result<()> {
         while let Some(row) = stream.next_row() {
             self.writer.write(row)?;
         }

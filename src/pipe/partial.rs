@@ -15,7 +15,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
 use super::run::Run;
-use super::tool::{Arrived, Tool};
+use super::tool::Tool;
+use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
 use crate::io::output::Output;
 use crate::plan::Plan;
@@ -115,18 +116,23 @@ impl Partial {
 impl Tool for Partial {
     const WAITS_FOR_WATERMARK: bool = false;
 
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
+    fn take(
+        &mut self,
+        stream: &mut Stream,
+        arrived: &Arrived,
+        input: usize,
+    ) -> Result<Verdict, Refusal> {
         let (watermark, time) = (stream.watermark(), arrived.event.time.0);
 
         let is_closed =
             watermark.is_ahead_of(time) && watermark.closes(stream.plan().windows.slice(time).end);
         if !is_closed {
-            match stream.add(&arrived.event, Origin::Input(arrived.input)) {
+            match stream.add(&arrived.event, Origin::Input(input)) {
                 Err(Refusal::Full { .. }) => {}
                 added => return added,
             }
         }
-        let verdict = stream.observe(&arrived.event, Origin::Input(arrived.input))?;
+        let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
         if verdict.fate == Fate::Filtered {
             stream.count(Fate::Filtered);
             return Ok(verdict);

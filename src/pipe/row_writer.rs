@@ -71,7 +71,9 @@ impl RowWriter {
         }
         let sink = self.sink.as_mut().expect("the thread has returned it");
         self.batch_bytes = 0;
-        sink.write(&mut self.batch)?;
+        if !self.batch.is_empty() {
+            sink.write(&mut self.batch)?;
+        }
         Ok(sink)
     }
 

@@ -11,7 +11,8 @@ use highwater::{Origin, Watermark};
 use super::args::{InputArgs, OutputArgs, Role};
 use super::outputs::Outputs;
 use super::run::Run;
-use super::tool::{Arrived, Tool};
+use super::tool::Tool;
+use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
 use crate::plan::Plan;
 use crate::plan::options::{FilterOptions, Options, TimeOptions};
@@ -70,9 +71,14 @@ impl Sorter {
 impl Tool for Sorter {
     const WRITES_EVENTS: bool = true;
 
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
+    fn take(
+        &mut self,
+        stream: &mut Stream,
+        arrived: &Arrived,
+        input: usize,
+    ) -> Result<Verdict, Refusal> {
         let (event, time) = (&arrived.event, arrived.event.time);
-        let verdict = stream.observe(event, Origin::Input(arrived.input))?;
+        let verdict = stream.observe(event, Origin::Input(input))?;
         if verdict.fate == Fate::Accepted {
             if self.held.len() >= stream.max_open() && !self.has_one_before(stream.watermark()) {
                 return Err(Refusal::Full {

@@ -6,8 +6,7 @@ use super::input::order::Order;
 use super::outputs::Outputs;
 use super::report::Report;
 use crate::decode::Rejection;
-use crate::decode::event_reader::{Read, Sink};
-use crate::decode::events::Event;
+use crate::decode::event_reader::{Arrived, Sink};
 use crate::decode::layout::Layout;
 use crate::decode::options::{Context, Format};
 use crate::decode::reader::as_json;
@@ -15,23 +14,19 @@ use crate::io::frame::Frame;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::time::Time;
 
-/// An event with where it is from.
-pub struct Arrived<'a> {
-    pub event: Event<'a>,
-    /// As it was read.
-    pub text: &'a [u8],
-    pub input: usize,
-    pub line: u64,
-}
-
 pub trait Tool {
     /// Whether the watermark decides when there is output.
     const WAITS_FOR_WATERMARK: bool = true;
     /// Whether its output is lines of the input.
     const WRITES_EVENTS: bool = false;
 
-    /// Takes an event and counts it, unless it is refused.
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal>;
+    /// Takes an event of this input and counts it, unless it is refused.
+    fn take(
+        &mut self,
+        stream: &mut Stream,
+        arrived: &Arrived,
+        input: usize,
+    ) -> Result<Verdict, Refusal>;
 
     /// Writes what has become ready.
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()>;
@@ -55,23 +50,18 @@ pub struct Turn<'a, T> {
 
 impl<T: Tool> Sink for Turn<'_, T> {
     #[inline(always)]
-    fn event(&mut self, read: Read) -> Result<bool> {
-        let (event, line) = (read.event, read.line);
-        let arrived = Arrived {
-            event,
-            text: read.text,
-            input: self.input,
-            line,
-        };
-        match self.tool.take(self.stream, &arrived) {
-            Ok(verdict) if verdict.fate == Fate::Late => self.late(&arrived, verdict)?,
+    fn event(&mut self, arrived: Arrived) -> Result<bool> {
+        match self.tool.take(self.stream, &arrived, self.input) {
+            Ok(verdict) if verdict.fate == Fate::Late => self.late(arrived, verdict)?,
             Ok(verdict) => {
-                if self.report.warnings.concern(&event) {
-                    self.warn(&arrived, verdict.fate, read.layout)?;
+                if self.report.warnings.concern(&arrived.event) {
+                    self.warn(arrived, verdict.fate)?;
                 }
-                self.report.jumps.accepted(self.input, line, event.time);
+                self.report
+                    .jumps
+                    .accepted(self.input, arrived.line, arrived.event.time);
             }
-            Err(refusal) => self.refuse(&arrived, refusal)?,
+            Err(refusal) => self.refuse(arrived, refusal)?,
         }
         self.tool.write(self.stream, self.outputs)?;
         Ok(self.order.stays_with(self.input, self.stream))
@@ -113,12 +103,12 @@ impl<T: Tool> Sink for Turn<'_, T> {
 
 impl<T> Turn<'_, T> {
     /// The event was not late, but there may be something to say about it.
-    #[inline(never)]
-    fn warn(&mut self, arrived: &Arrived, fate: Fate, layout: &Layout) -> Result<()> {
+    #[cold]
+    fn warn(&mut self, arrived: Arrived, fate: Fate) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
         let (event, plan, report) = (&arrived.event, self.stream.plan(), &mut *self.report);
         report.warnings.may_take_commas =
-            layout.format != Format::Json && !self.context.options.decimal_comma;
+            arrived.layout.format != Format::Json && !self.context.options.decimal_comma;
         if report.is_strict()
             && fate == Fate::Accepted
             && let Some((input, json)) = event.bad_values().next()
@@ -128,15 +118,15 @@ impl<T> Turn<'_, T> {
                 report.warnings.describe_bad_value(plan, input, json)
             );
         }
-        let json = || as_json(arrived.text, layout, self.context);
+        let json = || as_json(arrived.text, arrived.layout, self.context);
         for warning in report.warnings.check(plan, event, fate, json) {
             report.console.warn(format_args!("{place}: {warning}"));
         }
         Ok(())
     }
 
-    #[inline(never)]
-    fn late(&mut self, arrived: &Arrived, verdict: Verdict) -> Result<()> {
+    #[cold]
+    fn late(&mut self, arrived: Arrived, verdict: Verdict) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
         let time = arrived.event.time;
         let deadline = self.stream.plan().deadline(time, verdict.window);
@@ -150,7 +140,7 @@ impl<T> Turn<'_, T> {
     }
 
     #[cold]
-    fn refuse(&mut self, arrived: &Arrived, refusal: Refusal) -> Result<()> {
+    fn refuse(&mut self, arrived: Arrived, refusal: Refusal) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
         self.stream.count(Fate::Rejected);
         self.outputs.write_reject(arrived.text)?;

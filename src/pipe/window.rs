@@ -11,7 +11,8 @@ use super::outputs::Outputs;
 use super::partial;
 use super::resume::StateArgs;
 use super::run::Run;
-use super::tool::{Arrived, Tool};
+use super::tool::Tool;
+use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::io::identity::is_standard;
@@ -102,8 +103,13 @@ struct Rows;
 
 impl Tool for Rows {
     #[inline(always)]
-    fn take(&mut self, stream: &mut Stream, arrived: &Arrived) -> Result<Verdict, Refusal> {
-        stream.add(&arrived.event, Origin::Input(arrived.input))
+    fn take(
+        &mut self,
+        stream: &mut Stream,
+        arrived: &Arrived,
+        input: usize,
+    ) -> Result<Verdict, Refusal> {
+        stream.add(&arrived.event, Origin::Input(input))
     }
 
     #[inline(always)]

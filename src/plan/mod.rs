@@ -51,7 +51,7 @@ pub struct Plan {
     /// The times that can be read and written.
     pub range: RangeInclusive<Time>,
     /// Times whose windows are surely in the years 0000 to 9999.
-    well_inside: RangeInclusive<Time>,
+    well_inside: Range<Time>,
 }
 
 impl Plan {
@@ -110,7 +110,7 @@ impl Plan {
                 .transpose()
                 .context("--by")?
                 .unwrap_or(Column::Aggregate(0)),
-            well_inside: Time(range.start().0 + margin)..=Time(range.end().0 - margin),
+            well_inside: Time(range.start().0 + margin)..Time(range.end().0 - margin),
             range,
             options,
         })

@@ -11,7 +11,7 @@ pub mod totals;
 use anyhow::{Context, Result, ensure};
 use highwater::{
     Accumulator, Arrival, InputState, Origin, Watermark, WatermarkGenerator, Window,
-    WindowAssigner, WindowManager, WindowResult,
+    WindowAssigner, WindowManager,
 };
 use serde::{Deserialize, Serialize};
 
@@ -101,14 +101,16 @@ impl Stream {
         arrival: u64,
     ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
-        let id = event.id().filter(|_| !self.plan.ids.is_empty());
+        let id = (!self.plan.ids.is_empty()).then(|| event.id()).flatten();
         let verdict = if self.is_filtered(event) {
-            self.turn_away(event, Fate::Filtered, origin)
-        } else if id.is_some_and(|id| self.has_id(&Key::new(id), event.time, origin)) {
-            self.turn_away(event, Fate::Duplicate, origin)
+            self.turn_away(event.time, Fate::Filtered, origin)?
+        } else if let Some(id) = id
+            && self.has_id(id, event.time, origin)
+        {
+            self.turn_away(event.time, Fate::Duplicate, origin)?
         } else {
-            self.insert(event, id, origin, arrival)
-        }?;
+            self.insert(event, id, origin, arrival)?
+        };
         self.stages.note_event(event.time);
         Ok(verdict)
     }
@@ -119,7 +121,8 @@ impl Stream {
     }
 
     /// Ids are kept in the totals of their window, slice or session, and so go when it goes.
-    fn has_id(&mut self, id: &Key, time: Time, origin: Origin) -> bool {
+    fn has_id(&mut self, id: &[u8], time: Time, origin: Origin) -> bool {
+        let id = &Key::new(id);
         let is_held = |it: &mut Self| it.manager.peek(&it.key, time.0).any(|it| it.has_id(id));
         if let Origin::Caller(watermark) = origin
             && is_held(self)
@@ -161,6 +164,7 @@ impl Stream {
     }
 
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
+    #[inline(always)]
     pub fn observe(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
         let judged = self.manager.judge(&self.key, event.time.0, origin);
@@ -174,13 +178,19 @@ impl Stream {
     }
 
     /// Counts an event that is filtered or a duplicate. It still moves the watermark.
-    fn turn_away(&mut self, event: &Event, fate: Fate, origin: Origin) -> Result<Verdict, Refusal> {
-        let (time, plan) = (event.time.0, &self.plan);
+    #[inline(always)]
+    fn turn_away(
+        &mut self,
+        Time(time): Time,
+        fate: Fate,
+        origin: Origin,
+    ) -> Result<Verdict, Refusal> {
+        let plan = &self.plan;
         // Without keys, `--fill` gives a row to a window whose events are all filtered.
         let makes_row = fate == Fate::Filtered
             && plan.options.fills()
             && plan.keys.is_empty()
-            && plan.filter.times.contains(&event.time);
+            && plan.filter.times.contains(&Time(time));
         let placed = if makes_row {
             self.manager.insert(&self.key, time, origin, |_| ())
         } else {
@@ -247,18 +257,21 @@ impl Stream {
     /// The next row that is ready.
     #[inline(always)]
     pub fn next_row(&mut self) -> Option<Row> {
-        if self.stages.may_have_rows() {
-            return self.run_stages(None);
-        }
-        let closed = self.manager.drain_closed().next()?;
-        self.run_stages(Some(closed))
+        self.may_have_rows().then(|| self.run_stages())?
+    }
+
+    /// Nearly always false, and quick to tell.
+    #[inline(always)]
+    pub fn may_have_rows(&self) -> bool {
+        self.manager.may_have_closed() || self.stages.may_have_rows()
     }
 
     #[inline(never)]
-    fn run_stages(&mut self, first: Option<WindowResult<Totals, Key>>) -> Option<Row> {
+    fn run_stages(&mut self) -> Option<Row> {
         let watermark = self.watermark();
-        let closed = first.into_iter().chain(self.manager.drain_closed());
-        let row = self.stages.next(closed, watermark, &self.plan);
+        let row = self
+            .stages
+            .next(self.manager.drain_closed(), watermark, &self.plan);
         self.counters.rows_written += u64::from(row.is_some());
         self.set_max_open(self.max_open);
         row
@@ -372,6 +385,7 @@ impl Stream {
     }
 
     /// Counts an event whose values have gone into a window.
+    #[inline(always)]
     pub fn count_accepted(&mut self, event: &Event) -> Fate {
         if event.has_odd_values() {
             self.counters.bad_values += event.bad_values().count() as u64;

@@ -102,8 +102,19 @@ impl TimeReader {
     /// There is a doubt if the time may go on in what follows.
     pub fn leading(&mut self, line: &[u8]) -> Option<(usize, usize, Option<Doubt>)> {
         let Some(words) = self.words else {
-            let start = line[..line.len().min(LONGEST_TIME)].utf8_chunks().next()?;
-            let (len, doubt) = spelling::leading(start.valid(), self.zone)?;
+            let start = &line[..line.len().min(LONGEST_TIME)];
+            if let Some(len) = memchr::memchr(b' ', start)
+                && self
+                    .iso
+                    .parse(&start[..len])
+                    .is_some_and(|it| it.offset.is_some())
+            {
+                return Some((len, len, None));
+            }
+            let start = str::from_utf8(start)
+                .ok()
+                .or_else(|| Some(start.utf8_chunks().next()?.valid()))?;
+            let (len, doubt) = spelling::leading(start, self.zone)?;
             return Some((len, len, doubt));
         };
         let ends_a_word = |at: usize| {

@@ -378,9 +378,9 @@ impl<'a> Parser<'a> {
 
     /// The index of a name that is spelled out, or cut to three or four letters.
     fn name(&mut self, names: &[&str]) -> Option<u32> {
-        let word = self.take_while(|c| c.is_ascii_alphabetic());
+        let word = Some(self.take_while(|c| c.is_ascii_alphabetic())).filter(|it| it.len() >= 3)?;
         let fits = |name: &&str| {
-            let is_cut = (3..=4).contains(&word.len()) || word.len() == name.len();
+            let is_cut = word.len() <= 4 || word.len() == name.len();
             is_cut
                 && name
                     .get(..word.len())

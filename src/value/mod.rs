@@ -13,6 +13,13 @@ pub trait Record {
     fn get(&self, field: usize) -> Option<Raw<'_>>;
 }
 
+impl<R: Record> Record for &R {
+    #[inline(always)]
+    fn get(&self, field: usize) -> Option<Raw<'_>> {
+        R::get(self, field)
+    }
+}
+
 /// What a row has in one column.
 #[derive(Clone, Debug)]
 pub enum Datum {

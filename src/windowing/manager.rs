@@ -458,6 +458,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         })
     }
 
+    /// False if [`drain_closed`](Self::drain_closed) is sure to give nothing. It costs less than a
+    /// call of that, and does not change the manager.
+    pub fn may_have_closed(&self) -> bool {
+        !self.results.is_empty() || self.pending.is_some()
+    }
+
     /// Closes every window, and moves the watermark to the end of the newest, so that none is
     /// given out twice. The exception is a window that a [jump guard] does not trust: the
     /// watermark stays short of it, and it may be given out again: as its next revision if there

@@ -3,13 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Malformed, UNCLOSED_QUOTE, find};
+use super::{MOST_CELLS, Malformed, UNCLOSED_QUOTE, find};
 use crate::decode::layout::Header;
 use crate::plan::lists;
 
 const TEXT_AFTER_QUOTE: Malformed =
     "a quoted cell has text after its closing quote, or a quote is missing";
 const TOO_WIDE: Malformed = "the row has more cells than the header";
+const OVER_THE_LIMIT: Malformed = "the row has more cells than the limit of 100,000";
 
 #[derive(Clone, Debug)]
 pub struct Csv {
@@ -90,7 +91,7 @@ impl Csv {
     /// As many cells as can be read.
     pub fn cells(&mut self, row: &[u8]) -> Vec<Vec<u8>> {
         let mut cells = Vec::new();
-        self.split(row, usize::MAX, |_, cell| cells.push(cell.to_vec()))
+        self.split(row, MOST_CELLS, |_, cell| cells.push(cell.to_vec()))
             .ok();
         cells
     }
@@ -116,7 +117,11 @@ impl Csv {
                 is_too_wide |= !cell.is_empty();
             }
         })?;
-        if is_too_wide { Err(TOO_WIDE) } else { Ok(()) }
+        match is_too_wide {
+            true if width == MOST_CELLS => Err(OVER_THE_LIMIT),
+            true => Err(TOO_WIDE),
+            false => Ok(()),
+        }
     }
 
     /// Whether a quoted cell may hold newlines. Between spaces, as logs have them, it may not.
@@ -223,5 +228,5 @@ fn unique<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
         }
         unique
     };
-    names.map(make_unique).collect()
+    names.take(MOST_CELLS).map(make_unique).collect()
 }

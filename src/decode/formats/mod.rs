@@ -24,6 +24,9 @@ pub enum Name<'a> {
 /// Which rule of its format a line breaks.
 pub type Malformed = &'static str;
 
+/// A table has no more columns than this, and the time is looked for among so many fields of a line.
+const MOST_CELLS: usize = 100_000;
+
 const UNCLOSED_QUOTE: Malformed = "a quote is never closed";
 
 /// How a line is joined to its neighbours: it goes on with the event above it if it `follows` what the
@@ -119,6 +122,7 @@ impl Splitter {
         let (columns, mut cells) = (self.columns(), Vec::new());
         self.split(line, |name, cell| {
             let name = match name {
+                _ if cells.len() == MOST_CELLS => return,
                 Name::Column(column) => columns[column].clone(),
                 Name::Key(key) => String::from_utf8_lossy(key).into(),
             };

@@ -11,6 +11,7 @@ use crate::decode::framing::Holdup;
 use crate::decode::options::Context;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
+use crate::io::frame::Place;
 use crate::source::{End, Next, Source, Supply};
 use crate::time::Time;
 
@@ -19,6 +20,20 @@ use crate::time::Time;
 pub struct Pace {
     pub block_len: u64,
     pub blocks_ahead: usize,
+}
+
+impl Pace {
+    /// A line across the edge of two blocks is read slowly, so long lines get longer blocks.
+    fn block_len_at(self, place: Place) -> u64 {
+        let mean_line = if place.is_in_array() {
+            0
+        } else {
+            place.offset / place.line
+        };
+        mean_line
+            .saturating_mul(32)
+            .clamp(self.block_len, 8 * self.block_len)
+    }
 }
 
 /// What has come of asking for more.
@@ -111,7 +126,7 @@ impl Feed {
         // Blocks cannot be decoded ahead until the format and the time field are known.
         let decoder = self.reader.shared_decoder();
         let (wanted, block_len) = match decoder {
-            Some(_) => (pace.blocks_ahead, pace.block_len),
+            Some(_) => (pace.blocks_ahead, pace.block_len_at(self.reader.place())),
             None => (1, pace.block_len / 8),
         };
         let mut more = More::Coming;
