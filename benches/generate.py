@@ -104,7 +104,9 @@ ACCESS = """SELECT concat('10.0.', draw(i, 10, 250), '.', draw(i, 11, 250), ' - 
 PARTS = f"""(SELECT ts, unnest(parts) AS part, generate_subscripts(parts, 1) = len(parts) AS is_last
     FROM (SELECT ts, if(i % 100 = 0, [line[:50], line[51:]], [line]) AS parts
         FROM (SELECT i, ts, {EVENT} AS line FROM drawn)))"""
-KUBERNETES = f"SELECT concat(ts, ' stdout ', if(is_last, 'F ', 'P '), part) FROM {PARTS}"
+KUBERNETES = (
+    f"SELECT concat(ts, ' stdout ', if(is_last, 'F ', 'P '), part) FROM {PARTS}"
+)
 DOCKER = f"""SELECT json_object('log', part || if(is_last, chr(10), ''),
     'stream', 'stdout', 'time', ts) FROM {PARTS}"""
 

@@ -12,7 +12,13 @@ TOTALS = "--agg count,sum:bytes,max:latency_ms"
 MINUTES = "--size 1m --max-delay 30s"
 REFERENCE = f"{MINUTES} --key page {TOTALS}"
 USERS = f"{MINUTES} --key user {TOTALS}"
-SUFFIXES = {"csv": "csv", "access": "log", "gzip": "jsonl.gz", "kubernetes": "log", "traces": "log"}
+SUFFIXES = {
+    "csv": "csv",
+    "access": "log",
+    "gzip": "jsonl.gz",
+    "kubernetes": "log",
+    "traces": "log",
+}
 ECHO = """import json, sys
 for line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)"""
 
@@ -263,9 +269,15 @@ def joining_jobs(c: Commands) -> dict[str, Job]:
     def job(title: str, kind: Kind, joined: str, by_line: str) -> Job:
         source = c.input(kind, 2_000_000)
         duckdb = c.peer("DuckDB", "pages", c.input("events", 2_000_000))
-        ours = replace(c.tool(f"window {joined} {REFERENCE}", "", source), same_as=duckdb)
-        other = replace(c.tool(f"window {by_line} {REFERENCE}", "", source), same_as=None)
-        return Job(title, ours, [against("the same, line by line", other, 0.5)], repeat=3)
+        ours = replace(
+            c.tool(f"window {joined} {REFERENCE}", "", source), same_as=duckdb
+        )
+        other = replace(
+            c.tool(f"window {by_line} {REFERENCE}", "", source), same_as=None
+        )
+        return Job(
+            title, ours, [against("the same, line by line", other, 0.5)], repeat=3
+        )
 
     lets = "--let page=log.page --let bytes=log.bytes --let latency_ms=log.latency_ms"
     container = f"--input container {lets}"

@@ -149,7 +149,13 @@ def can_split(given: argparse.Namespace) -> bool:
         return True
     # A table needs its header, and an hour that the clocks repeat the event before it.
     # An event of several lines could be cut in two.
-    needs_more = [given.separator, given.header, given.tz, given.input_tz, given.multiline]
+    needs_more = [
+        given.separator,
+        given.header,
+        given.tz,
+        given.input_tz,
+        given.multiline,
+    ]
     if given.input in ("csv", "tsv", "w3c", "container") or needs_more != [None] * 5:
         return False
     # Without --time, a file's first event says which field has its times.

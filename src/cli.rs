@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
+use crate::decode::formats::{access, container};
+use crate::expression::FUNCTIONS;
 use crate::io::output::Output;
 use crate::node::NodeArgs;
 use crate::pipe::advise::AdviseArgs;
@@ -34,7 +36,33 @@ const WINDOW_EXAMPLES: &str = "Examples:
   highwater window --size 1h --where 'status >= 500' --format chart access.log
   highwater window --size 1d --time Date --tz Europe/Vienna --agg sum:kWh --format table meter.csv
   highwater window --gap 30m --key user access.jsonl
+  highwater window --let \"route=replace(path, '[0-9]+', ':id')\" --key route --top 10 access.log
   highwater window --follow --size 10s --max-delay 5s --idle 5s access.log";
+
+/// `window -h` has only the everyday options, so that it fits on a screen.
+const WINDOW_IN_SHORT: &str = "\
+Turn the events of a log or table into a row for each window and key
+
+Usage: highwater window [OPTIONS] [FILE]...
+
+  highwater window --size 1m --key status --agg count,p99:took app.jsonl
+  highwater window --key client --top 10 --format table access.log
+
+  --size D         Windows of this length, like 30s, 5m or 1d; otherwise totals
+  --gap D          Sessions, which end after this long without an event
+  --key FIELD      Give each value of these fields its own rows
+  --agg LIST       What to compute, like count,avg:bytes,p99:took
+  --let NAME=EXPR  Compute a field, like 'class=floor(status / 100)'
+  --where COND     Keep only the events that meet this, like 'status >= 500'
+  --since TIME     Keep only the events from this time on, or of the last 1h
+  --top N          Keep only the N greatest rows of each window
+  --time FIELD     The field with the event's time, if it is not found
+  --tz ZONE        The time zone, like Europe/Vienna; otherwise UTC
+  --follow         Keep reading the files as they grow
+  --max-delay D    Write a row once events are this far past its window's end
+  --format FORMAT  Write jsonl, table, csv or chart
+
+--help has all options, the functions, and the fields of each format.";
 
 const ADVISE_EXAMPLES: &str = "Examples:
   highwater advise --size 1m access.jsonl
@@ -46,6 +74,28 @@ const SORT_EXAMPLES: &str = "Examples:
 
 const MERGE_EXAMPLES: &str = "Examples:
   highwater window --size 1m --partial access.jsonl | highwater merge";
+
+/// The end of the help of each command that reads logs.
+fn functions_and_fields() -> String {
+    let functions: Vec<_> = FUNCTIONS.iter().map(|it| it.usage).collect();
+    let [first, second] = [&functions[..7], &functions[7..]].map(|it| it.join("  "));
+    format!(
+        "Expressions have * / % + - with spaces around them, = != < <= > >= ~ !~, not, and, or, and:
+  {first}
+  {second}  file()  line()
+
+Fields of each --input:
+  json       The object's members; a.b is b inside a
+  csv, w3c   The names in its header or #Fields line, or those of --header
+  logfmt     Its keys
+  access     {},
+             and any key=value after them
+  container  {}
+  text       time, message, and the named groups of --pattern",
+        access::COLUMNS.join(", "),
+        container::COLUMNS.join(", ")
+    )
+}
 
 /// Event-time windows and watermarks. Without a command, highwater is a Maelstrom-style node: it
 /// reads JSON requests on standard input and answers each on standard output.
@@ -63,15 +113,15 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Turn the events of a log or table into a row for each window and key
-    #[command(before_help = WINDOW_EXAMPLES)]
+    #[command(before_help = WINDOW_EXAMPLES, after_help = functions_and_fields())]
     Window(WindowArgs),
 
     /// Show how many events each --max-delay would lose
-    #[command(before_help = ADVISE_EXAMPLES)]
+    #[command(before_help = ADVISE_EXAMPLES, after_help = functions_and_fields())]
     Advise(AdviseArgs),
 
     /// Write events unchanged, in order of their times
-    #[command(before_help = SORT_EXAMPLES)]
+    #[command(before_help = SORT_EXAMPLES, after_help = functions_and_fields())]
     Sort(SortArgs),
 
     /// Combine the results of `window --partial` into rows
@@ -85,7 +135,13 @@ pub enum Command {
 impl Cli {
     /// Exits if the arguments are wrong, or only ask for help.
     pub fn from_arguments() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
+        let mut command = Self::command();
+        if std::env::args_os().any(|argument| argument == "-h") {
+            command = command.mut_subcommand("window", |it| it.override_help(WINDOW_IN_SHORT));
+        }
+        let matches = command.try_get_matches();
+        let parsed = matches.and_then(|matches| Self::from_arg_matches(&matches));
+        parsed.unwrap_or_else(|mut error| {
             // A word that is no command, nor nearly one, is probably a file.
             let has = |kind| error.get(kind).is_some();
             if has(ContextKind::InvalidSubcommand) && !has(ContextKind::SuggestedSubcommand) {

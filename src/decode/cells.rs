@@ -14,6 +14,7 @@ use super::options::Context;
 use crate::json::{Raw, Span, presence_bit};
 use crate::time::Reading;
 use crate::value::Record;
+use crate::value::number::Number;
 use crate::value::typing::{self, Commas, Spelling};
 
 /// The record of the last line that was read.
@@ -297,8 +298,7 @@ impl Values {
             return;
         }
         self.present |= presence_bits;
-        let is_numeral = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
-        if !needs_typing && is_numeral(cell.first()) && is_numeral(cell.last()) && cell.is_ascii() {
+        if !needs_typing && Number::parse_short(cell).is_some() {
             let start = self.json.len();
             self.json.extend_from_slice(cell);
             self.spans[slot] = Span::new(start..self.json.len(), true);

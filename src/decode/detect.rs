@@ -166,7 +166,7 @@ impl Detector<'_> {
             return (is_whole || !self.sample.bytes.is_empty()).then(|| self.layout(format).into());
         }
         let separators = self.context.options.separators();
-        let headless = separators.iter().map(|it| self.below(Header::empty(*it)));
+        let mut headless = separators.iter().map(|it| self.below(Header::empty(*it)));
         if self.context.options.header.is_some() {
             // The first row with a time shows the separator.
             let fit = |line| {
@@ -184,7 +184,7 @@ impl Detector<'_> {
         }
         let may_have_spaces = self.context.options.header.is_some() && separators.len() > 1;
         let advice = "no row has a time; for columns between spaces, give --separator ' '";
-        let layout = headless.last().filter(|_| is_whole)?;
+        let layout = headless.next_back().filter(|_| is_whole)?;
         Some(Detected {
             notice: may_have_spaces.then(|| advice.into()),
             ..layout.into()

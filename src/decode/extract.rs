@@ -2,10 +2,11 @@
 
 use super::events::{At, EventHeader, Events, Value};
 use super::json::Objects;
+use crate::aggregate::Need;
 use crate::expression::{self, Amount, Expression, InputPart, Problem};
 use crate::json::{self, Gathered, Raw};
 use crate::plan::Plan;
-use crate::plan::aggregates::{Input, Need};
+use crate::plan::aggregates::Input;
 use crate::plan::fields::Computed;
 use crate::time::{Reading, Zone};
 use crate::value::Record;

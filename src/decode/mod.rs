@@ -10,7 +10,7 @@ pub mod detect;
 pub mod event_reader;
 pub mod events;
 pub mod extract;
-mod formats;
+pub mod formats;
 pub mod framing;
 mod header;
 mod join;

@@ -16,6 +16,7 @@ use crate::json::{Raw, Span};
 use crate::time::Zone;
 use crate::value::number::Number;
 use crate::value::{Record, typing};
+pub use functions::FUNCTIONS;
 use functions::{Call, Function, Gives};
 pub use parse::{InputPart, Names, Subject, condition, value};
 pub use patterns::Patterns;
@@ -265,32 +266,12 @@ impl Expression {
     }
 
     pub fn unit(&self) -> Unit {
-        let is_in_seconds = match self {
-            Self::Literal(_, unit) | Self::Field(_, unit) => return *unit,
-            Self::Call(
-                Function {
-                    gives: Gives::AnArgument,
-                    ..
-                },
-                arguments,
-                ..,
-            ) => arguments.iter().any(|it| it.unit() == Unit::Seconds),
-            _ => matches!(
-                self,
-                Self::Arithmetic(..)
-                    | Self::Call(
-                        Function {
-                            gives: Gives::Number,
-                            ..
-                        },
-                        ..
-                    )
-            ),
-        };
-        if is_in_seconds {
-            Unit::Seconds
-        } else {
-            Unit::Unknown
+        match self {
+            Self::Literal(_, unit) | Self::Field(_, unit) => *unit,
+            Self::Arithmetic(..) => Unit::Seconds,
+            Self::Call(function, ..) if function.gives == Gives::Number => Unit::Seconds,
+            _ if self.choices().iter().any(|it| it.unit() == Unit::Seconds) => Unit::Seconds,
+            _ => Unit::Unknown,
         }
     }
 
@@ -298,15 +279,19 @@ impl Expression {
     pub fn passed_fields(&self) -> Vec<usize> {
         match self {
             Self::Field(field, _) => vec![*field],
-            Self::Call(
-                Function {
-                    gives: Gives::AnArgument,
-                    ..
-                },
-                arguments,
-                ..,
-            ) => arguments.iter().flat_map(Self::passed_fields).collect(),
-            _ => Vec::new(),
+            _ => self
+                .choices()
+                .iter()
+                .flat_map(Self::passed_fields)
+                .collect(),
+        }
+    }
+
+    /// The arguments, if it is a call that gives one of them.
+    fn choices(&self) -> &[Self] {
+        match self {
+            Self::Call(function, arguments, ..) if function.gives == Gives::AnArgument => arguments,
+            _ => &[],
         }
     }
 }

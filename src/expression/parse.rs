@@ -147,15 +147,11 @@ impl<'a> Parser<'a> {
             return Ok(left);
         };
         let (at, site) = (self.rest, self.names.notes().site(text.trim_matches('`')));
-        let relation = match operator.as_bytes() {
-            [sign @ (b'<' | b'>'), rest @ ..] => Relation::Compares {
-                order: if *sign == b'<' {
-                    Ordering::Less
-                } else {
-                    Ordering::Greater
-                },
-                or_equal: !rest.is_empty(),
-            },
+        let relation = match operator {
+            "<" => Relation::Compares(Ordering::is_lt),
+            "<=" => Relation::Compares(Ordering::is_le),
+            ">" => Relation::Compares(Ordering::is_gt),
+            ">=" => Relation::Compares(Ordering::is_ge),
             _ => Relation::Equals,
         };
         let test = match self.sum()? {
@@ -328,7 +324,7 @@ impl<'a> Parser<'a> {
     }
 
     fn compare(&mut self, side: &Expression, relation: Relation) {
-        if let Relation::Compares { .. } = relation {
+        if let Relation::Compares(_) = relation {
             self.needs_number(side);
         }
     }
@@ -439,7 +435,7 @@ impl<'a> Literal<'a> {
         let duration = seconds_in_option(self.text())
             .map(Amount::Seconds)
             .map(in_unit);
-        let Relation::Compares { order, or_equal } = relation else {
+        let Relation::Compares(holds) = relation else {
             return Ok(Test::Equals(
                 self.to_json(),
                 duration.filter(|_| matches!(self, Literal::Bare(_))),
@@ -454,11 +450,7 @@ impl<'a> Literal<'a> {
                 "< and > need a number or a duration; put a field there in backticks, and for times give --since or --until"
             );
         };
-        Ok(Test::Compares {
-            to,
-            order,
-            or_equal,
-        })
+        Ok(Test::Compares(holds, to))
     }
 
     fn to_json(self) -> Vec<u8> {

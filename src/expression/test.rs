@@ -8,27 +8,20 @@ use crate::json::{self, Decimal, Raw};
 use crate::value::key;
 use crate::value::number::{Number, seconds_in_event};
 
+/// Whether `<`, `<=`, `>` or `>=` holds of two values in this order.
+pub type Comparison = fn(Ordering) -> bool;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Relation {
     Equals,
-    /// Less or greater, as the order says, or also equal if that is allowed.
-    Compares {
-        order: Ordering,
-        or_equal: bool,
-    },
+    Compares(Comparison),
 }
 
 #[derive(Clone, Debug)]
 pub enum Test {
     /// It is this value, which is given as canonical JSON, or else this duration.
     Equals(Vec<u8>, Option<Amount>),
-    /// The value is less or greater than the amount, as the order says, or equal to it if that is
-    /// allowed.
-    Compares {
-        to: Amount,
-        order: Ordering,
-        or_equal: bool,
-    },
+    Compares(Comparison, Amount),
     Matches(Regex),
 }
 
@@ -73,11 +66,7 @@ impl Test {
     pub fn against(value: Raw, relation: Relation, is_in_seconds: bool) -> Option<Self> {
         let amount = Amount::of(value).map(|it| it.or_either(is_in_seconds));
         Some(match relation {
-            Relation::Compares { order, or_equal } => Test::Compares {
-                to: amount?,
-                order,
-                or_equal,
-            },
+            Relation::Compares(holds) => Test::Compares(holds, amount?),
             Relation::Equals => {
                 let mut canonical = Vec::new();
                 json::write_canonical(&mut canonical, value);
@@ -98,12 +87,7 @@ impl Test {
             }
             Test::Equals(_, None) => false,
             Test::Equals(_, Some(duration)) => compare(value, *duration)? == Some(Ordering::Equal),
-            Test::Compares {
-                to,
-                order,
-                or_equal,
-            } => compare(value, *to)?
-                .is_some_and(|found| found == *order || (*or_equal && found.is_eq())),
+            Test::Compares(holds, to) => compare(value, *to)?.is_some_and(holds),
             Test::Matches(pattern) => {
                 matches!(value.bytes, [b'"' | b'-' | b'0'..=b'9', ..])
                     && pattern.is_match(&value.unquoted())

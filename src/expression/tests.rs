@@ -30,7 +30,7 @@ impl Names for Notes {
 /// Whether the condition holds, and the field of the two that a complaint is about.
 fn check(text: &str, values: [&str; 2]) -> anyhow::Result<(bool, Option<usize>)> {
     let (mut notes, context) = (Notes::default(), Context::new(100, Zone::default()));
-    let holds = condition(text, &mut notes)?.holds(&Pair(values), &context);
+    let holds = condition(text, &mut notes)?.holds(Pair(values), &context);
     let said = context.complaint.get().map(|it| notes.explain(it, ""));
     Ok((holds, said.map(|said| usize::from(said.contains("`b`")))))
 }

@@ -1,7 +1,6 @@
 //! Bytes in and bytes out, for the node and the pipe tools alike.
 
 pub mod buffer;
-
 pub mod explain;
 pub mod frame;
 pub mod framer;

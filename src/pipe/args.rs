@@ -21,7 +21,7 @@ use crate::time::Duration;
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// Files or pipes of JSON, CSV, logfmt, access logs or text, each with its own watermark [default: standard input]
+    /// Files, patterns or pipes, each with its own watermark [default: standard input]
     #[arg(value_name = "FILE", help_heading = None)]
     pub files: Vec<PathBuf>,
 

@@ -26,7 +26,6 @@ pub struct Outputs {
     pub writer: RowWriter,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
-
     /// `None` unless the rows go to a terminal that can be redrawn.
     next_preview: Option<Instant>,
 
@@ -78,7 +77,6 @@ impl Outputs {
             }),
             next_preview: (is_terminal && console::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
-
             header: None,
             late: late?,
             rejects: rejects?,

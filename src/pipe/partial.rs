@@ -123,7 +123,6 @@ impl Tool for Partial {
         input: usize,
     ) -> Result<Verdict, Refusal> {
         let (watermark, time) = (stream.watermark(), arrived.event.time.0);
-
         let is_closed =
             watermark.is_ahead_of(time) && watermark.closes(stream.plan().windows.slice(time).end);
         if !is_closed {

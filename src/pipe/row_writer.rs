@@ -9,7 +9,8 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use crate::io::output::Output;
 use crate::render::Renderer;
-use crate::stream::row::{Datum, Row};
+use crate::stream::row::Row;
+use crate::value::Datum;
 
 /// The queue to the thread is long enough for the rows of a large window, but holds no more than a
 /// few MiB.

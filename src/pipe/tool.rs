@@ -146,9 +146,7 @@ impl<T> Turn<'_, T> {
         self.outputs.write_reject(arrived.text)?;
         match refusal {
             Refusal::OutOfRange => self.report.rejected(self.stream.counters(), place, refusal),
-            Refusal::Full { .. } => {
-                bail!("{place}: {refusal}")
-            }
+            Refusal::Full { .. } => bail!("{place}: {refusal}"),
         }
     }
 }

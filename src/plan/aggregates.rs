@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::fields::{Numbered, WantedFields};
 use super::lists;
-pub use crate::aggregate::{Function, Need};
+use crate::aggregate::{Function, Need};
 use crate::expression::{self, Expression};
 
 /// A value that is taken from each event.

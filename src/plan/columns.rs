@@ -5,10 +5,11 @@ use std::ops::Deref;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::aggregates::{Aggregate, Aggregates, Function};
+use super::aggregates::{Aggregate, Aggregates};
 use super::fields::Numbered;
 use super::lists;
 use super::options::Options;
+use crate::aggregate::Function;
 use crate::expression::{self, Expression, Names, Notes, Subject, Unit};
 use crate::text::{nearest, spaces_advice};
 

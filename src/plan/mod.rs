@@ -15,10 +15,11 @@ use std::ops::{Range, RangeInclusive};
 use anyhow::{Context, Result, anyhow, ensure};
 use highwater::Window;
 
+use crate::aggregate::Need;
 use crate::expression::{self, Expression};
 use crate::json::{self, Raw};
 use crate::time::{Delay, Doubt, Duration, Time, TimeFormat, TimeReader, Zone};
-use aggregates::{Aggregates, Need};
+use aggregates::Aggregates;
 pub use columns::Column;
 use columns::Columns;
 use fields::{Computed, WantedFields};

@@ -14,7 +14,8 @@ use crate::time::{Delay, Duration, Size, Time, TimeFormat, Zone};
 #[command(next_help_heading = "Windows")]
 #[group(skip)]
 pub struct Options {
-    /// Back-to-back (tumbling) windows of this length: 500ms, 30s, 5m, 1h30m, 1d, 1w, 1mo
+    /// Back-to-back (tumbling) windows of this length: 500ms, 30s, 5m, 1h30m, 1d, 1w, 1mo. Without
+    /// it or --gap, `window` gives totals
     #[arg(long, alias = "window-size", value_name = "D")]
     #[arg(allow_hyphen_values = true)]
     pub size: Option<Size>,

@@ -3,9 +3,10 @@
 use super::{Renderer, Target};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
-use crate::stream::row::{Datum, Row};
+use crate::stream::row::Row;
 use crate::text::printable;
 use crate::time::Zone;
+use crate::value::Datum;
 use crate::value::number::Number;
 
 pub struct Csv {

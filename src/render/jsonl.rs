@@ -6,8 +6,9 @@ use super::Renderer;
 use crate::json;
 use crate::plan::windows::ALL_TIME;
 use crate::plan::{Column, Plan};
-use crate::stream::row::{Datum, Row};
+use crate::stream::row::Row;
 use crate::time::{Time, Zone};
+use crate::value::Datum;
 
 #[derive(Clone, Debug)]
 pub struct Jsonl {

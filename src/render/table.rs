@@ -8,9 +8,10 @@ use unicode_width::UnicodeWidthStr;
 use super::{Renderer, Target};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
-use crate::stream::row::{Datum, Row};
+use crate::stream::row::Row;
 use crate::text::printable;
 use crate::time::Zone;
+use crate::value::Datum;
 
 const BATCH_ROWS: usize = 10_000;
 /// A wider cell sticks out rather than push all other rows apart.

@@ -149,7 +149,9 @@ impl Stream {
             #[inline(always)]
             |totals| {
                 totals.add(aggregates, event, arrival);
-                id.into_iter().for_each(|id| totals.add_id(Key::new(id)));
+                if let Some(id) = id {
+                    totals.add_id(Key::new(id));
+                }
             },
         );
         let placed = placed.map_err(|error| self.full(error))?;

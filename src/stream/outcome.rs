@@ -5,7 +5,7 @@ use std::fmt;
 use highwater::{Placement, Watermark, Window};
 use serde::{Deserialize, Serialize};
 
-use super::totals::count;
+use crate::aggregate::count;
 use crate::expression::Complaint;
 use crate::plan::options::Options;
 use crate::time::Time;

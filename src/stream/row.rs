@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::plan::Column;
 use crate::plan::windows::ALL_TIME;
 use crate::time::{Time, Zone};
-pub use crate::value::Datum;
+use crate::value::Datum;
 use crate::value::key::Key;
 use crate::value::number::Number;
 

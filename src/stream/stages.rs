@@ -9,15 +9,15 @@ use highwater::{Watermark, Window, WindowResult};
 use super::fill::Fill;
 use super::increase::LastValues;
 use super::outcome::Remarks;
-use super::row::{Datum, Results, Row};
-use super::totals::{Tally, TooLarge, Totals};
+use super::row::{Results, Row};
+use super::totals::Totals;
+use crate::aggregate::{Function, Tally, TooLarge};
 use crate::expression::{Context, Expression};
 use crate::json::Raw;
-use crate::plan::aggregates::Function;
 use crate::plan::{Column, Plan};
 use crate::time::Time;
-use crate::value::Record;
 use crate::value::key::{self, Key};
+use crate::value::{Datum, Record};
 
 pub struct Stages {
     pub finisher: Finisher,

@@ -8,11 +8,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
-use super::row::Datum;
-use crate::aggregate::{Cell, CounterValue, Stamp};
-pub use crate::aggregate::{Tally, TooLarge, count};
+use crate::aggregate::{Cell, CounterValue, Stamp, Tally, TooLarge, count};
 use crate::decode::events::{Event, Value};
 use crate::plan::aggregates::{Aggregate, Aggregates};
+use crate::value::Datum;
 use crate::value::key::Key;
 use crate::value::number::Number;
 

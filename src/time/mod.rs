@@ -68,8 +68,8 @@ pub struct Written {
     doubt: Option<Doubt>,
 }
 
-#[cfg(test)]
-mod tests;
-
 /// The wall clock. Only `main` names the machine's.
 pub type Clock = fn() -> Time;
+
+#[cfg(test)]
+mod tests;

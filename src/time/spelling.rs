@@ -350,7 +350,7 @@ impl<'a> Parser<'a> {
             Some(_) => is_attached || name.len() > 3,
             None => is_zone_name(name) && !ALSO_WORDS.contains(&name),
         };
-        if !(is_sure && offset.is_some()) && !self.is_at_end_of_word() {
+        if !(self.is_at_end_of_word() || is_sure && offset.is_some()) {
             return None;
         }
         if is_sure || ((offset.is_some() || name.ends_with('T')) && is_own()) {

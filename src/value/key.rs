@@ -39,6 +39,7 @@ pub struct Key {
 }
 
 impl PartialEq for Key {
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         // The heads are compared a word at a time. A key has usually just been written that way,
         // and a wider read would stall the processor.
@@ -89,6 +90,7 @@ fn joined([high, low]: Head) -> u128 {
 }
 
 impl Hash for Key {
+    #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.head.iter().for_each(|word| hasher.write_u64(*word));
         if !self.tail.is_empty() {

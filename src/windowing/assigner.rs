@@ -40,10 +40,9 @@ impl From<Window> for Assignment {
 
 /// Cuts time into windows. Implement it for windows of your own, such as business days.
 ///
-/// Every time must be in at least one window, and a window that starts later must end later
-/// (windows may share a start). The
-/// manager does not check this: it puts an event into the windows that [`assign`](Self::assign)
-/// returns, and judges it by their ends, even if they do not hold its time.
+/// Every time must be in at least one window. Windows may share a start, but one that starts later
+/// must end later. The manager does not check this: it puts an event into the windows that
+/// [`assign`](Self::assign) returns, and judges it by their ends, even if they do not hold its time.
 ///
 /// To choose the windows at run time, use a `Box<dyn WindowAssigner>`, with `Send` or `Send + Sync`
 /// if you need them. A box cannot be cloned, so its manager has neither `clone` nor

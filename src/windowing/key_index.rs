@@ -4,7 +4,7 @@
 //! key's hash, and can grow without reading the keys.
 
 use std::borrow::Borrow;
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -39,16 +39,22 @@ impl KeyIndex {
     }
 
     #[inline(always)]
+    #[expect(clippy::manual_hash_one, reason = "that is not inlined")]
     pub fn hash(&self, key: &(impl Hash + ?Sized)) -> u32 {
-        self.hasher.hash_one(key) as u32
+        let mut hasher = self.hasher.build_hasher();
+        key.hash(&mut hasher);
+        hasher.finish() as u32
     }
 
     /// The place with this hash whose key is the right one.
     #[inline(always)]
     pub fn find(&self, hash: u32, is_right: impl Fn(usize) -> bool) -> Option<usize> {
-        let is_it = |&(other, place): &(u32, u32)| other == hash && is_right(place as usize);
-        let (_, place) = self.places.find(widen(hash), is_it)?;
-        Some(*place as usize)
+        for &(other, place) in self.places.iter_hash(widen(hash)) {
+            if other == hash && is_right(place as usize) {
+                return Some(place as usize);
+            }
+        }
+        None
     }
 
     pub fn insert(&mut self, hash: u32, place: usize) {

@@ -460,6 +460,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     /// False if [`drain_closed`](Self::drain_closed) is sure to give nothing. It costs less than a
     /// call of that, and does not change the manager.
+    #[doc(hidden)]
     pub fn may_have_closed(&self) -> bool {
         !self.results.is_empty() || self.pending.is_some()
     }

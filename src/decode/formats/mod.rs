@@ -1,6 +1,6 @@
 //! The formats other than JSON. Each only cuts a line into named cells.
 
-mod access;
+pub mod access;
 pub mod container;
 pub mod csv;
 mod logfmt;

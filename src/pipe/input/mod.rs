@@ -341,15 +341,17 @@ impl Inputs {
                     return stream.pass_time(silent_for);
                 }
             }
-            (None, Some(input)) if self.starved_for > LONG_WAIT && self.order.has_others() => {
-                if !replace(&mut self.told_of_waiting, true) {
-                    console.warn(format_args!(
-                        "waiting for {}, which is silent and holds the other inputs back (of pipes, up \
-                         to {} MiB are buffered); --idle lets them go on",
-                        self.feeds[input].source.name(),
-                        MOST_BACKLOG >> 20
-                    ));
-                }
+            (None, Some(input))
+                if self.starved_for > LONG_WAIT
+                    && self.order.has_others()
+                    && !replace(&mut self.told_of_waiting, true) =>
+            {
+                console.warn(format_args!(
+                    "waiting for {}, which is silent and holds the other inputs back (of pipes, up \
+                     to {} MiB are buffered); --idle lets them go on",
+                    self.feeds[input].source.name(),
+                    MOST_BACKLOG >> 20
+                ));
             }
             _ => {}
         }

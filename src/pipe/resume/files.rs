@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::aggregate::count;
 use crate::decode::layout::Layout;
 use crate::decode::sample::SAMPLE_LINES;
 use crate::pipe::args::Role;
@@ -13,7 +14,6 @@ use crate::plan::settings::Settings;
 use crate::render::Format;
 use crate::source::file::Mark;
 use crate::source::record::{Followed, Record, Status};
-use crate::stream::totals::count;
 
 pub const TOOL: &str = "window";
 

@@ -11,7 +11,7 @@ use crate::decode::options::{Context, DecodeOptions};
 use crate::plan::Plan;
 use crate::render::{Format, Target};
 use crate::stream::Stream;
-use crate::time::Timeline;
+use crate::time::{Size, Timeline};
 
 /// Small slides and `--fill` can rightly ask for billions of rows.
 const MOST_ROWS: usize = 100;
@@ -27,14 +27,20 @@ pub fn parse<'a, A: Args + FromArgMatches>(words: impl IntoIterator<Item = &'a s
     A::from_arg_matches(&command.try_get_matches_from(words).ok()?).ok()
 }
 
+pub fn context<'a>(plan: &'a Plan, options: &'a DecodeOptions, max_line: usize) -> Context<'a> {
+    Context {
+        plan,
+        options,
+        max_line,
+        file: "app.log",
+    }
+}
+
 /// Adds a few events, closes the windows, and writes their rows.
 pub fn go_on(mut stream: Stream) {
     let plan = stream.plan().clone();
-    let context = Context {
-        plan: &plan,
-        options: &DecodeOptions::default(),
-        max_line: EVENTS.len(),
-    };
+    let options = DecodeOptions::default();
+    let context = context(&plan, &options, EVENTS.len());
     let mut decoder = Decoder::new(&Layout::json(Some("ts".into())), context).unwrap();
     let (mut lines, mut events) = (Vec::new(), Events::default());
     decoder.read_lines(EVENTS, &mut lines, &mut events);
@@ -81,6 +87,7 @@ pub fn finish(mut stream: Stream, events: &Events, count: usize, mut timeline: T
 
 /// Whether one event falls into so many windows that the work would look like a hang.
 pub fn is_slow(plan: &Plan) -> bool {
-    let sliding = plan.options.size.zip(plan.options.slide);
-    sliding.is_some_and(|(size, slide)| size.length().0 / slide.length().0 > 1_000)
+    let options = &plan.options;
+    let stride = options.slide.map(Size::length).or(options.step);
+    stride.is_some_and(|stride| options.window_length().0 / stride.0 > 1_000)
 }

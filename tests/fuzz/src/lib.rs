@@ -7,7 +7,6 @@ mod binary {
     pub mod decode;
     pub mod diagnostics;
     pub mod expression;
-    pub mod expression;
     pub mod io;
     pub mod json;
     pub mod node;

@@ -148,6 +148,30 @@ fn help_has_examples_and_the_options_of_its_tool() {
 }
 
 #[test]
+fn the_short_help_fits_a_screen_and_the_long_one_has_functions_and_fields() {
+    let [short, long] = ["-h", "--help"].map(|it| run(&format!("window {it}"), "").exits(0).stdout);
+    assert!(short.lines().count() < 24 && short.lines().all(|line| line.len() < 80));
+    for line in short.lines().filter(|line| line.starts_with("  --")) {
+        let [option, value] = [0, 1].map(|word| line.split(' ').nth(2 + word).unwrap());
+        let value = if value.is_empty() {
+            String::new()
+        } else {
+            format!(" <{value}>")
+        };
+        assert!(long.contains(&format!(" {option}{value}")), "{line}");
+    }
+    for word in [
+        "--max-jump",
+        "split(s, separator, n)",
+        "line()",
+        "referer",
+        "stream, log",
+    ] {
+        assert!(long.contains(word) && !short.contains(word), "{word}");
+    }
+}
+
+#[test]
 fn completions_cover_the_tools_and_their_options() {
     for shell in ["bash", "zsh", "fish"] {
         let script = run(&format!("completions {shell}"), "").exits(0).stdout;

@@ -134,3 +134,38 @@ fn an_event_may_be_in_100_000_windows() {
         .exits(2)
         .says("--slide");
 }
+
+#[test]
+fn a_table_may_have_100_000_columns() {
+    for (columns, fates) in [(100_000, [2, 0, 0]), (100_001, [1, 0, 1])] {
+        let [names, cells] = [",a", ",1"].map(|cell| cell.repeat(columns - 1));
+        let table = format!("ts{names}\n1700000000,1\n1700000001{cells}\n");
+        let outcome = window("--size 1m --input csv --separator ,", table);
+        assert_eq!(outcome.fates(), fates);
+        assert_eq!(outcome.stderr.contains("limit of 100,000"), fates[2] == 1);
+    }
+}
+
+#[test]
+fn patterns_have_a_limit_each_and_one_together() {
+    let job = |count: usize, repeats| {
+        let test = |n| format!("--where a~'{n}.{{{repeats}}}' ");
+        run(
+            &format!("window {}", String::from_iter((0..count).map(test))),
+            "",
+        )
+    };
+    job(1, 4_000).exits(0);
+    job(11, 4_000).exits(2).says("limit of 100 MiB");
+    job(1, 40_000).exits(2).says("limit of 10 MiB");
+}
+
+#[test]
+fn long_lines_are_read_alike_whatever_blocks_they_fall_into() {
+    let input = lines((0..60).map(|n| event_of_length(40_000 + 997 * n)));
+    let scratch = Scratch::with("log", &input);
+    for threads in [1, 3] {
+        let sorted = scratch.run(&format!("sort --threads {threads} log"));
+        assert!(sorted.exits(0).stdout == input);
+    }
+}

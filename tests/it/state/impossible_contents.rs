@@ -1,6 +1,6 @@
 //! States and partials whose checksums are right, and whose contents no run could have made.
 
-use crate::helpers::binary::{run, run_in};
+use crate::helpers::binary::{Run, run, run_in};
 use crate::helpers::scratch::Scratch;
 
 const EVENTS: &str = r#"{"ts":1700000000,"k":"a","n":7}
@@ -99,4 +99,63 @@ fn a_node_does_not_answer_from_a_state_that_makes_no_sense() {
         let flushed = run_in(&dir, node, r#"{"type":"flush","msg_id":3}"#);
         assert_eq!(flushed.exits(1).says("damaged").stdout, "");
     }
+}
+
+/// Edits the state that `job` leaves after `EVENTS`, and runs it once more with `--flush`.
+fn flush_edited(job: &str, edit: (&str, &str), more_events: &str) -> Run {
+    let (dir, job) = (
+        Scratch::new(),
+        format!("window --size 1m --key k --max-delay 0s --state state {job} log"),
+    );
+    dir.write("log", EVENTS);
+    dir.run(&job).exits(0);
+    edit_snapshot(&dir, &dir.read("state/state"), edit);
+    dir.write("log", format!("{EVENTS}{more_events}"));
+    run_in(&dir, &format!("{job} --flush"), "")
+}
+
+#[test]
+fn what_fill_remembers_must_be_times_and_keys_of_the_job() {
+    for edit in [
+        (
+            r#""window":{"start":1700000040000000"#,
+            r#""window":{"start":-9223372036854775808"#,
+        ),
+        (
+            r#""end":1700000100000000},"waiting""#,
+            r#""end":9223372036854775807},"waiting""#,
+        ),
+        (
+            r#""last_end":1700000040000000"#,
+            r#""last_end":-9223372036854775808"#,
+        ),
+        (
+            r#""newest":1700000070000000}},"#,
+            r#""newest":9223372036854775807}},"#,
+        ),
+        (r#"["\"a\""],"last_end""#, r#"["1","2"],"last_end""#),
+    ] {
+        let flushed = flush_edited("--fill", edit, "").exits(1);
+        assert_eq!(flushed.says("damaged: what --fill remembers").stdout, "");
+    }
+}
+
+#[test]
+fn the_samples_of_a_counter_must_have_real_times() {
+    for time in [i64::MIN, i64::MAX] {
+        let new = format!(r#""increase":[[{time}"#);
+        let edit = (r#""increase":[[1700000070000000"#, &*new);
+        let flushed = flush_edited("--agg increase:n", edit, "").exits(1);
+        assert_eq!(flushed.says("damaged").stdout, "");
+    }
+}
+
+#[test]
+fn a_revision_count_at_its_limit_stays_there() {
+    let edit = ("},0]]", "},18446744073709551615]]");
+    let rows = flush_edited("--update-for 1h", edit, EVENTS)
+        .exits(0)
+        .json();
+    assert_eq!(rows[0]["revision"], u64::MAX);
+    assert_eq!(rows[0]["count"], 2);
 }

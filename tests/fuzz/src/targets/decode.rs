@@ -19,34 +19,48 @@ const YEAR: i32 = 2024;
 const JOB: &str = "--size=1h --tz=Europe/Berlin --key=level,status --where=path!=/ \
     --agg=count,sum:bytes,p50:took,last:message,distinct:user";
 
+/// What is never detected. A digit and a `#` before the input chooses one.
+const OPTIONS: [&str; 6] = [
+    "--input=w3c",
+    "--input=container",
+    "--multiline",
+    "--separator= ",
+    "--header=time,level,bytes",
+    r"--pattern=(?<level>[A-Z]+) (?<took>\S+)",
+];
+
 thread_local! {
     static PLAN: Plan = Plan::new(job::parse(JOB.split(' ')).unwrap()).unwrap();
 }
 
 pub fn check(bytes: &[u8]) {
     let plan = PLAN.with(Plan::clone);
-    let options = &DecodeOptions {
+    let (options, bytes) = match bytes {
+        [choice @ b'0'..=b'5', b'#', rest @ ..] => {
+            (Some(OPTIONS[usize::from(choice - b'0')]), rest)
+        }
+        _ => (None, bytes),
+    };
+    let options = DecodeOptions {
         year: Some(YEAR),
         decimal_comma: bytes.len() % 2 == 1,
-        ..DecodeOptions::default()
+        ..job::parse(options).unwrap()
     };
-    let context = Context {
-        plan: &plan,
-        options,
-        max_line: 300,
-    };
+    let context = job::context(&plan, &options, 300);
     detect(bytes, More::Coming, None, context);
     let Some(detected) = detect(bytes, More::Never, None, context) else {
         return;
     };
     let place = detected.body.unwrap_or(Place::start(Array::Possible));
-    let framer = Framing::new(&detected.layout, place, context.max_line);
+    let framer = Framing::new(&detected.layout, place, context);
     let frames = frames(framer, &bytes[place.offset as usize..], usize::MAX);
 
     let mut reader = FrameReader::new(detected.layout, context);
     let (mut events, mut count) = (Events::default(), 0);
     for frame in frames.iter().filter(|frame| frame.kind == Kind::Whole) {
-        if !reader.layout().passes_over(&frame.bytes) {
+        if let Some(layout) = reader.layout().below(&frame.bytes) {
+            reader = FrameReader::new(layout, context);
+        } else if !reader.layout().passes_over(&frame.bytes) {
             as_json(&frame.bytes, reader.layout(), context);
             count += usize::from(
                 reader
@@ -74,8 +88,8 @@ fn compare_short_cut(mut decoder: Decoder, bytes: &[u8], context: Context) {
     let (mut lines, mut quick) = (Vec::new(), Events::default());
     decoder.read_lines(bytes, &mut lines, &mut quick);
     for (index, bounds) in lines.into_iter().enumerate() {
-        let [start, text_end, end] = bounds.map(|at| at as usize);
-        let framer = Framing::new(&decoder.layout, Place::at_line(1, 2), context.max_line);
+        let [start, text_end, end, _] = bounds.map(|at| at as usize);
+        let framer = Framing::new(&decoder.layout, Place::at_line(1, 2), context);
         let [
             frame @ Frame {
                 kind: Kind::Whole, ..

@@ -2,8 +2,11 @@
 
 use crate::decode::framing::Framing;
 use crate::decode::layout::{Header, Layout};
-use crate::decode::options::Format;
+use crate::decode::options::{DecodeOptions, Format};
 use crate::io::frame::{Array, Frame, Kind, Place};
+use crate::job;
+use crate::plan::Plan;
+use crate::plan::options::Options;
 
 const MAX_LEN: usize = 40;
 
@@ -16,14 +19,21 @@ pub fn check(bytes: &[u8]) {
         header: Some(header),
         ..Layout::new(Format::Csv)
     };
-    for (layout, array) in [
-        (Layout::json(None), Array::Possible),
-        (Layout::json(None), Array::Never),
-        (Layout::new(Format::Text), Array::Never),
-        (table, Array::Never),
+    let plan = Plan::new(Options::default()).unwrap();
+    for (layout, array, multiline) in [
+        (Layout::json(None), Array::Possible, false),
+        (Layout::json(None), Array::Never, false),
+        (Layout::new(Format::Text), Array::Never, false),
+        (Layout::new(Format::Text), Array::Never, true),
+        (Layout::new(Format::Container), Array::Never, false),
+        (table, Array::Never, false),
     ] {
+        let options = DecodeOptions {
+            multiline,
+            ..DecodeOptions::default()
+        };
         let read = |place: Place, read_len| {
-            let framer = Framing::new(&layout, place, MAX_LEN);
+            let framer = Framing::new(&layout, place, job::context(&plan, &options, MAX_LEN));
             frames(framer, &bytes[place.offset as usize..], read_len)
         };
         let whole = read(Place::start(array), usize::MAX);

@@ -17,13 +17,13 @@ pub fn check(bytes: &[u8]) {
         reads_back::<Delay>(word);
         reads_back::<Size>(word);
     }
-    let Some(Ok(plan)) = job::parse(text.lines()).map(Plan::new) else {
+    let Some(Ok(plan)) = job::parse(text.lines()).map(Plan::for_rows) else {
         return;
     };
     let settings = plan.options.to_settings();
-    let stored = Plan::new(Options::from_settings(&settings).unwrap()).unwrap();
+    let stored = Plan::for_rows(Options::from_settings(&settings).unwrap()).unwrap();
     assert_eq!(stored.options.to_settings(), settings);
-    if !plan.windows.is_global() && !job::is_slow(&plan) {
+    if !job::is_slow(&plan) {
         job::go_on(Stream::new(plan, usize::MAX));
     }
 }

@@ -17,6 +17,7 @@ pub fn check(bytes: &[u8]) {
     }
     // These can rightly ask for billions of rows, and `merge` writes them all.
     if partials.contains("fill")
+        || partials.contains("step")
         || partials.contains("\"slide\"") && !partials.contains(r#""size":"2m","slide":"1m""#)
     {
         return;

@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use super::framers::frames;
 use crate::decode::framing::Framing;
 use crate::decode::layout::{Header, Layout};
-use crate::decode::options::{Context, DecodeOptions, Format};
+use crate::decode::options::{DecodeOptions, Format};
 use crate::decode::reader::as_json;
 use crate::io::frame::Place;
+use crate::job;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 
@@ -23,11 +24,11 @@ pub fn check(bytes: &[u8]) {
         COLUMNS.map(|_| format!("x{}x", cells.next().unwrap_or_default()))
     };
     let rows: Vec<_> = text.split(";\n").map(cells).collect();
-    let context = Context {
-        plan: &Plan::new(Options::default()).unwrap(),
-        options: &DecodeOptions::default(),
-        max_line: usize::MAX,
-    };
+    let (plan, options) = (
+        Plan::new(Options::default()).unwrap(),
+        DecodeOptions::default(),
+    );
+    let context = job::context(&plan, &options, usize::MAX);
     for (separator, quotes, newline) in [
         (b',', QuoteStyle::Necessary, Terminator::Any(b'\n')),
         (b'\t', QuoteStyle::Always, Terminator::CRLF),
@@ -46,7 +47,7 @@ pub fn check(bytes: &[u8]) {
             header: Some(Header { separator, bytes }),
             ..Layout::new(Format::Csv)
         };
-        let framer = Framing::new(&layout, Place::at_line(0, 1), usize::MAX);
+        let framer = Framing::new(&layout, Place::at_line(0, 1), context);
         let frames = frames(framer, &written, usize::MAX);
         assert_eq!(frames.len(), rows.len());
         for (frame, row) in frames.iter().zip(&rows) {
