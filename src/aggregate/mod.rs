@@ -1,5 +1,5 @@
-//! The functions of `--agg`. Each is a type that implements [`Aggregator`], and a line of the list at
-//! the end of this file.
+//! The functions of `--agg`. Each is a type that implements [`Aggregator`], and a line of the list
+//! at the end of this file.
 
 mod best;
 pub mod count;

@@ -248,7 +248,8 @@ impl Values {
         self.store(slot, respelled.as_ref().map_or(cell, |(_, number)| number));
     }
 
-    /// A field that the line has itself comes before one inside a cell.
+    /// Takes the wanted fields out of a cell that holds a JSON object, unless the line has fields
+    /// of those names itself.
     #[cold]
     fn look_inside(&mut self, slot: usize, cell: &[u8]) {
         let mut inside = self.slots[slot].inside.take();

@@ -34,8 +34,8 @@ enum Records {
     Cells(Cells, Option<Box<Joiner>>),
 }
 
-/// Where in a block an event starts, where its text ends and where the next line starts, and how many
-/// lines it has.
+/// Where in a block an event starts, where its text ends and where the next line starts, and how
+/// many lines it has.
 pub type Bounds = [u32; 4];
 
 impl Decoder {

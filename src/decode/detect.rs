@@ -100,8 +100,8 @@ impl Detector<'_> {
         }
     }
 
-    /// The first lines of a log may have been those of a program that was starting up. Another format
-    /// takes their place if it finds times in the new lines.
+    /// The first lines of a log may have been those of a program that was starting up. Another
+    /// format takes their place if it finds times in the new lines.
     fn after_lines(&self, earlier: &Layout) -> Option<Detected> {
         let has_times = |format| match format {
             Format::Json => false,

@@ -1,4 +1,5 @@
-//! One text, given block by block, as a sequence of events and rejections in the order of its bytes.
+//! One text, given block by block, as a sequence of events and rejections in the order of its
+//! bytes.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -106,8 +107,8 @@ pub trait Sink {
 
 pub struct EventReader {
     stage: Stage,
-    /// Its place is where the last frame ended, for when the framer is in the middle of something.
-    /// Its layout is the one from before this text.
+    /// Where the last whole frame ended, which is where to go on if the framer is in the middle of
+    /// the next. The layout in it is that of the text before this one.
     position: Position,
     spellings: Spellings,
     /// What kind of file it is, if it begins with bytes that are not text.
@@ -145,8 +146,8 @@ impl Decoding {
         })
     }
 
-    /// Hands on the events that have been read ahead, as nearly all are, unless the framer is in the
-    /// middle of something. Returns whether `sink` wants more.
+    /// Hands on the events that have been read ahead, as nearly all are, unless the framer is in
+    /// the middle of something. Returns whether `sink` wants more.
     #[inline(never)]
     fn pass_on_lines(
         &mut self,

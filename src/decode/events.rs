@@ -80,7 +80,8 @@ impl<'a> Event<'a> {
         self.header.is_left_out
     }
 
-    /// The values of the fields of `--dedup`, as an encoded key. Only a plan with that option may ask.
+    /// The values of the fields of `--dedup`, as an encoded key. Only a plan with that option may
+    /// ask.
     pub fn id(&self) -> Option<&'a [u8]> {
         match self.values.last()? {
             Value::Bytes(at) => Some(self.bytes(*at)),

@@ -172,7 +172,7 @@ impl Extractor {
         if let Some(filter) = &self.filter {
             header.is_left_out = !filter.holds(record, context);
         }
-        if !header.is_left_out || self.always_needs_key {
+        if !self.keys.is_empty() && (!header.is_left_out || self.always_needs_key) {
             (header.head, header.tail) = self.key(record, &mut events.bytes);
         }
         if header.is_left_out {
@@ -205,14 +205,15 @@ impl Extractor {
 
     #[inline(always)]
     fn key(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> (Head, At) {
-        match self.keys[..] {
-            [] => Default::default(),
-            [only] => match record.get(only).and_then(key::short) {
-                Some(head) => (head, At::default()),
-                None => self.any_key(record, bytes),
-            },
-            _ => self.any_key(record, bytes),
+        if let [only] = self.keys[..]
+            && let Some(head) = record.get(only).and_then(key::short)
+        {
+            return (head, At::default());
         }
+        let start = bytes.len();
+        self.encode_key(record, bytes);
+        let (head, tail) = key::split(&bytes[start..]);
+        (head, At::end_of(bytes, tail.len()))
     }
 
     /// An event that lacks one of the fields has no id.
@@ -233,13 +234,10 @@ impl Extractor {
     }
 
     #[inline(never)]
-    fn any_key(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> (Head, At) {
-        let start = bytes.len();
+    fn encode_key(&self, record: impl Decoded, bytes: &mut Vec<u8>) {
         for &field in &self.keys {
             key::encode(bytes, record.get(field).unwrap_or(Raw::NULL));
         }
-        let (head, tail) = key::split(&bytes[start..]);
-        (head, At::end_of(bytes, tail.len()))
     }
 }
 

@@ -1,5 +1,5 @@
-//! Joins neighbouring lines into one event: those of a stack trace, or the parts of a container's long
-//! line. The format says how each line is linked to the next.
+//! Joins neighbouring lines into one event: those of a stack trace, or the parts of a container's
+//! long line. The format says how each line is linked to the next.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -72,8 +72,8 @@ impl Joiner {
         }
     }
 
-    /// Where each event of a block ends and how many lines it has, for a thread that reads ahead. The
-    /// last is left out if it may go on in the next block.
+    /// Where each event of a block ends and how many lines it has, for a thread that reads ahead.
+    /// The last is left out if it may go on in the next block.
     pub fn ends(&mut self, bytes: &[u8]) -> Vec<(usize, usize)> {
         let (mut ends, mut start, mut lines, mut awaited) = (Vec::new(), 0, 0, None);
         for end in memchr::memchr_iter(self.newline, bytes) {

@@ -1,8 +1,8 @@
 //! From bytes to a batch of events. Nothing after this knows an input's format.
 //!
-//! `detect` tells the format, and `framing` cuts the input into what should each be an event. `json`
-//! or one of the `formats` finds the fields, and `extract` makes the event. That work runs on
-//! several threads, so the result for an event depends on nothing but its own bytes.
+//! `detect` tells the format, and `framing` cuts the input into what should each be an event.
+//! `json` or one of the `formats` finds the fields, and `extract` makes the event. That work runs
+//! on several threads, so the result for an event depends on nothing but its own bytes.
 
 mod cells;
 pub mod decoder;

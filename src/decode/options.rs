@@ -138,7 +138,8 @@ impl DecodeOptions {
             .or(self.implied().next().map(|(.., format)| format))
     }
 
-    /// What may stand between the cells of a table. If several fit equally well, the last is chosen.
+    /// What may stand between the cells of a table. If several fit equally well, the last is
+    /// chosen.
     pub fn separators(&self) -> Vec<u8> {
         self.separator
             .map_or(b"|\t;,".into(), |given| vec![given as u8])

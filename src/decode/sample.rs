@@ -55,7 +55,8 @@ impl<'a> FirstLines<'a> {
             .filter(|line| !line.trim_ascii().is_empty())
     }
 
-    /// Whether any line begins a JSON object. It need not be finished, as a long array may never be.
+    /// Whether any line begins a JSON object. It need not be finished, as a long array may never
+    /// be.
     pub fn has_an_object(&self) -> bool {
         let mut lines = self.begun.split_inclusive(|byte| b"\r\n".contains(byte));
         lines.any(|line| begins_an_object(without_bom(line)))

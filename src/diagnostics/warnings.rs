@@ -24,7 +24,7 @@ pub struct Warnings {
     told_complaints: Vec<Complaint>,
     /// The words that tests take as text, and that the first events may yet show to be fields.
     bare_words: Vec<String>,
-    /// The same for `--column` and `--having`, until there has been a warning.
+    /// The words that `--column` and `--having` take as text, although a column has that name.
     bare_columns: Vec<String>,
     told_of_rows: Remarks,
     /// Whether `--decimal-comma` would change how the current event is read.

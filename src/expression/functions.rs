@@ -12,8 +12,8 @@ use crate::value::number::Number;
 
 #[derive(Debug)]
 pub struct Function {
-    /// Its name and arguments, as `--help` shows them. An argument `COND` is read as a condition, and
-    /// `'regex'` must be typed in quotes. With `…`, there may be any number more.
+    /// Its name and arguments, as `--help` shows them. An argument `COND` is read as a condition,
+    /// and `'regex'` must be typed in quotes. With `…`, there may be any number more.
     pub usage: &'static str,
     /// How many of the last arguments may be left out.
     optional: usize,

@@ -92,7 +92,8 @@ pub fn skip(text: &mut Reader, len: u64) -> io::Result<()> {
     io::copy(&mut text.take(len), &mut io::sink()).map(drop)
 }
 
-/// The next `len` bytes, or all that are left. Decompressors are fastest with much room to write to.
+/// The next `len` bytes, or all that are left. Decompressors are fastest with much room to write
+/// to.
 pub fn block(text: &mut Reader, len: usize) -> io::Result<Vec<u8>> {
     let (mut block, mut filled) = (vec![0; len], 0);
     while filled < len {

@@ -69,7 +69,8 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    /// If `bytes` starts with an object of a known shape, returns that shape and the object's length.
+    /// If `bytes` starts with an object of a known shape, returns that shape and the object's
+    /// length.
     #[inline(never)]
     pub fn recognise(&mut self, bytes: &[u8]) -> Option<(u32, usize)> {
         let (steps, spans) = (&self.steps[..], &mut self.spans[..]);

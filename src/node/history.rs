@@ -1,10 +1,11 @@
 //! What the node has answered before: recent replies for retries, and with `--state` a journal.
 //!
-//! Requests are journaled in batches, as they were sent, and a restart answers them again in silence
-//! on top of the last snapshot. A kill can come after a batch is on disk and before its replies are
-//! out. The client then sends it again, and must get the replies that it missed even for requests
-//! that are no retries by the usual rule, such as a `status` or one that failed. So each batch is
-//! marked once it has been answered, and a restart keeps the replies of the unmarked one.
+//! Requests are journaled in batches, as they were sent, and a restart answers them again in
+//! silence on top of the last snapshot. A kill can come after a batch is on disk and before its
+//! replies are out. The client then sends it again, and must get the replies that it missed even
+//! for requests that are no retries by the usual rule, such as a `status` or one that failed. So
+//! each batch is marked once it has been answered, and a restart keeps the replies of the unmarked
+//! one.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -65,7 +66,7 @@ pub struct History {
 
 /// Answering each request once.
 impl History {
-    /// The reply to a message that must not be handled, nearly always because it has been already.
+    /// The reply to a message that must not be handled: a retry, or one that the state cannot take.
     /// Any other message's reply must go to [`History::record`].
     pub fn first_reply(
         &mut self,
@@ -81,8 +82,8 @@ impl History {
 
     fn recall(&mut self, message: &Envelope<Body>, node: &Node) -> Option<Json> {
         (self.current, self.taken) = (None, node.stream().counters().taken());
-        // Without `init` or a state, the sender is probably a person or a script, for whom a repeated
-        // line is a new request.
+        // Without `init` or a state, the sender is probably a person or a script, for whom a
+        // repeated line is a new request.
         if node.id().is_none() && self.journal.is_none() {
             return None;
         }

@@ -68,7 +68,8 @@ pub fn run(args: NodeArgs) -> Result<()> {
         let message = protocol::parse(text);
         let Envelope { src, dest, body } = &message;
         if !body.is_reply {
-            // A request that has been answered before gets the same reply, and is not handled again.
+            // A request that has been answered before gets the same reply, and is not handled
+            // again.
             let reply = match history.first_reply(&message, text, &mut node) {
                 Some(reply) => reply,
                 None => history.record(node.handle(body.request), body.msg_id, &node),

@@ -28,7 +28,8 @@ pub struct InputArgs {
     #[command(flatten)]
     pub decode: DecodeOptions,
 
-    /// The encoding of inputs without a byte order mark, such as latin1 or utf-16le [default: utf-8]
+    /// The encoding of inputs without a byte order mark, such as latin1 or utf-16le [default:
+    /// utf-8]
     #[arg(long, value_name = "LABEL", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
 
@@ -36,7 +37,8 @@ pub struct InputArgs {
     #[arg(long)]
     pub follow: bool,
 
-    /// Stop waiting for a live input that is silent for this long; when all are silent, let the wall clock move the watermark
+    /// Stop waiting for a live input that is silent for this long; when all are silent, let the
+    /// wall clock move the watermark
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub idle: Option<Duration>,
 

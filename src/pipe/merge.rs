@@ -30,7 +30,8 @@ pub struct MergeArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default: jsonl]
+    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default:
+    /// jsonl]
     #[arg(long, value_enum)]
     format: Option<Format>,
 

@@ -46,6 +46,7 @@ impl RowWriter {
         }
     }
 
+    #[inline(always)]
     pub fn write(&mut self, row: Row) -> Result<()> {
         if self.batch_bytes >= BATCH_BYTES && !(self.may_use_a_thread && self.send_batch()?) {
             self.sink()?;

@@ -230,7 +230,8 @@ impl Run {
         feed.reader.read(context, &mut turn)
     }
 
-    /// Asks an input for more, and hands on what that has shown, such as its header and its notices.
+    /// Asks an input for more, and hands on what that has shown, such as its header and its
+    /// notices.
     fn refill(&mut self, input: usize, writes_events: bool) -> Result<Refill> {
         let (context, report) = (self.args.context(&self.plan), &mut self.report);
         let is_current = self.inputs.order.current() == Some(input);

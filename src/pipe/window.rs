@@ -27,7 +27,8 @@ pub struct WindowArgs {
     #[command(flatten)]
     options: Options,
 
-    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default: jsonl]
+    /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default:
+    /// jsonl]
     #[arg(long, value_enum, help_heading = "Output")]
     format: Option<Format>,
 

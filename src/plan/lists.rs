@@ -55,8 +55,8 @@ pub fn unquoted(name: &str) -> &str {
     inside.unwrap_or(name)
 }
 
-/// Splits `NAME=FN:FIELD if CONDITION` at its `if`. A name or a bare field may itself have ` if ` in
-/// it, so after such a field only a condition with a comparison counts.
+/// Splits `NAME=FN:FIELD if CONDITION` at its `if`. A name or a bare field may itself have ` if `
+/// in it, so after such a field only a condition with a comparison counts.
 pub fn split_condition(item: &str) -> (&str, Option<&str>) {
     let padded = format!("{item} ");
     let name_len = name_of(item).map_or(0, str::len);

@@ -30,9 +30,11 @@ use windows::Windows;
 pub struct Plan {
     pub options: Options,
     pub windows: Windows,
-    /// Whether each key gets one row for all time. Otherwise, without windows, events are only judged.
+    /// Whether each key gets one row for all time. Otherwise, without windows, events are only
+    /// judged.
     pub has_totals: bool,
-    /// Whether a row has its totals, for `merge` to finish, in place of its aggregates.
+    /// Whether rows are partials: each has the running state of its aggregates, for `merge` to
+    /// finish, in place of their results.
     pub is_partial: bool,
     pub update_for: Duration,
     pub zone: Zone,

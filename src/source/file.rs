@@ -131,8 +131,8 @@ impl LogFile {
     }
 
     /// Reads what is needed to recognise it. Unless `known` can tell the length of a packed file's
-    /// text from its [`Packing::ends`], all of it is unpacked, which also verifies its checksum. One
-    /// that a compressor is still writing gives `UnexpectedEof`.
+    /// text from its [`Packing::ends`], all of it is unpacked, which also verifies its checksum.
+    /// One that a compressor is still writing gives `UnexpectedEof`.
     pub fn measure(&mut self, known: impl FnOnce(&[Mark; 2]) -> Option<u64>) -> io::Result<()> {
         if !self.is_packed {
             // A head that does not begin with the first sample was read while the file was cut.

@@ -21,7 +21,8 @@ use crate::decode::event_reader::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 
-/// So many of the newest files are kept open, since they may be written to after they are moved away.
+/// So many of the newest files are kept open, since they may be written to after they are moved
+/// away.
 const HELD: usize = 2;
 /// A follower rests this many times as long as it takes to look at its files, and also so long for
 /// each byte of an unfinished line. That keeps it to a small share of a core if either is large.
@@ -54,7 +55,7 @@ pub struct Follower {
 enum Lifetime {
     /// It has been named, so it is waited for whenever it is missing.
     Endless,
-    /// A pattern has found it.
+    /// A pattern has found it, so it ends when its files are deleted.
     UntilDeleted,
     Deleted,
 }
@@ -67,8 +68,8 @@ struct View {
 }
 
 impl Follower {
-    /// Takes the records of its files out of `memory`, and goes on from the watermark of the one that
-    /// has got furthest.
+    /// Takes the records of its files out of `memory`, and goes on from the watermark of the one
+    /// that has got furthest.
     pub fn start(
         mut surveyor: Surveyor,
         is_match: bool,

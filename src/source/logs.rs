@@ -1,5 +1,5 @@
-//! Which logs `--follow` follows: those that are named, and those that its patterns find, at the start
-//! and later. A rotated file is never a log of its own.
+//! Which logs `--follow` follows: those that are named, and those that its patterns find, at the
+//! start and later. A rotated file is never a log of its own.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -212,8 +212,8 @@ struct Log {
     /// The paths that are its rotated files by their names, and those that are by their content.
     rotated: Vec<PathBuf>,
     renamed: Vec<PathBuf>,
-    /// Each log is shown its own records and those of no log, so that logs which begin alike keep
-    /// their own places.
+    /// The records that are this log's by their names. Other logs are not matched against them, so
+    /// logs that begin alike keep their own places.
     records: Vec<Record>,
 }
 

@@ -55,13 +55,14 @@ pub trait Source {
     /// Whether it is written while it is read.
     fn is_live(&self) -> bool;
 
-    /// Whether a file that a pattern has found is its own under another name, or may turn out to be.
+    /// Whether a file that a pattern has found is this source's log under another name, or may turn
+    /// out to be. Such a file must not be followed as a log of its own.
     fn claims(&mut self, _file: &LogFile) -> bool {
         false
     }
 
-    /// A pattern has found it, and may no longer. Returns whether its name is gone. If all its files
-    /// are, it ends once it has been read.
+    /// Whether this is a log that a pattern has found, and its file has since been deleted. If its
+    /// rotated files are gone too, the source ends once it has been read.
     fn is_missing(&mut self) -> bool {
         false
     }
@@ -71,7 +72,8 @@ pub trait Source {
         true
     }
 
-    /// Buffers up to `room` more bytes, so that its writer need not wait. Returns all that it holds.
+    /// Buffers up to `room` more bytes, so that its writer need not wait. Returns all that it
+    /// holds.
     fn take_in(&mut self, _room: usize) -> usize {
         0
     }

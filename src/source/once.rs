@@ -1,5 +1,5 @@
-//! A file that is read as far as it reached when it was opened. With a state, each run goes on where
-//! the last one stopped.
+//! A file that is read as far as it reached when it was opened. With a state, each run goes on
+//! where the last one stopped.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
@@ -241,7 +241,8 @@ fn reads_twin(
     is_read
 }
 
-/// What may have been lost with a file. Nothing is, if all of it was read and it could not grow.
+/// The warning for a file that has vanished. There is none if all of it was read and it could not
+/// grow any more.
 fn vanished(record: &Record, was_rotated: bool) -> Option<String> {
     let Status::Open(completed_len) = record.status else {
         return None;

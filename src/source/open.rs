@@ -75,7 +75,8 @@ impl Named {
         if paths.iter().filter(|path| is_standard(path)).count() > 1 {
             bail!(Usage("standard input (-) is named twice".into()));
         }
-        // A follower has every rotated file open that is still to be read, and there may be thousands.
+        // A follower has every rotated file open that is still to be read, and there may be
+        // thousands.
         let needed = paths.len() as u64 + OTHER_FILES;
         let wanted = if follows { u64::MAX } else { needed };
         if let Ok(limit) = rlimit::increase_nofile_limit(wanted)

@@ -18,8 +18,8 @@ pub enum Finding {
     New { starts_like: Option<String> },
     /// It is so far the same as another file, present or former, of this name and length.
     Twin(String, u64),
-    /// It is a rotated copy of a vanished file of this log, and has nothing that was not read. Lines
-    /// can be written, and read by us, between the copying and the truncating of a rotation.
+    /// It is a rotated copy of a vanished file of this log, and has nothing that was not read.
+    /// Lines can be written, and read by us, between the copying and the truncating of a rotation.
     ShortCopy { log: Option<String> },
 }
 

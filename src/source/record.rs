@@ -18,9 +18,9 @@ pub struct Memory {
     pub followed: Followed,
 }
 
-/// The absolute path of each log or pattern that has been followed. In a state of version 2 each had a time, in
-/// nanoseconds since 1970, by which its rotated files were ignored. That is kept until a follower has
-/// marked those files as left out.
+/// The absolute path of each log or pattern that has been followed. In a state of version 2 each
+/// had a time, in nanoseconds since 1970, by which its rotated files were ignored. That is kept
+/// until a follower has marked those files as left out.
 pub type Followed = BTreeMap<String, Option<i64>>;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub enum Status {
     Finished(u64),
     /// It is not to be read, unless it changes: it is older than the first start, or a copy.
     LeftOut,
-    /// It has vanished, and whatever there was to say about that has been said.
+    /// It has vanished, and any warning about that has been given.
     Gone,
 }
 
@@ -95,7 +95,7 @@ impl Record {
         self.position.place.offset
     }
 
-    /// Its file has vanished, and nothing more is to be said about that.
+    /// Notes that its file has vanished, so that no later run warns of it.
     pub fn retire(&mut self) {
         if let Status::Open(_) = self.status {
             self.status = Status::Gone;
@@ -191,7 +191,8 @@ impl Record {
         self.has_rows_within(self.offset()) && self.goes_on_in(file).unwrap_or(false)
     }
 
-    /// Whether its own file is still there. Then `other` is only a log that begins alike, or a copy.
+    /// Whether its own file is still there. Then `other` is only a log that begins alike, or a
+    /// copy.
     pub fn is_also_elsewhere(&self, other: &LogFile, encoding: Fallback) -> bool {
         let own = LogFile::measured(self.name.as_ref(), encoding);
         own.is_some_and(|own| own.identity() != other.identity() && self.has_rows_in(&own))

@@ -18,7 +18,8 @@ const CLOCK_STEP: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(1);
 const MOST_LINKS: usize = 8;
 
-/// The names that a rotated file of this name may have had: what is before a `.` or `-` and a digit.
+/// The names that a rotated file of this name may have had: what is before a `.` or `-` and a
+/// digit.
 pub fn former_names(name: &str) -> impl Iterator<Item = &str> {
     let numbered = |at: &usize| name[at + 1..].starts_with(|next: char| next.is_ascii_digit());
     let ends = name
@@ -33,7 +34,7 @@ pub fn is_rotated(name: &str, is_log: impl Fn(&str) -> bool) -> bool {
     former_names(name).any(is_log)
 }
 
-/// The same for `app.log` and `./app.log`.
+/// A name for the path that is the same for `app.log` and `./app.log`.
 pub fn absolute(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();
     path::absolute(path)
@@ -54,7 +55,7 @@ pub fn is_being_written(file: &Metadata) -> bool {
         .is_ok_and(|time| time.elapsed().is_ok_and(|age| age < PATIENCE))
 }
 
-/// Whether anything about it has, its name and its time of modification included.
+/// Whether the file has just been written to, renamed, or given other metadata.
 pub fn has_just_changed(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| has_changed_within(&file, PATIENCE))
 }
@@ -94,7 +95,8 @@ impl Stamp {
 /// Lists the rotated files of one log.
 pub struct Folder {
     pub live: PathBuf,
-    /// Files that have been named or matched, and that belong to the log although their names do not say so.
+    /// Files that have been named or matched, and that belong to the log although their names do
+    /// not say so.
     renamed: Vec<PathBuf>,
     outputs: Arc<[PathBuf]>,
     /// The last listing, and the stamps of the folders that it is from.

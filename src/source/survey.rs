@@ -1,7 +1,7 @@
 //! Opens all the files of a followed log, recognises them, and decides which are to be read.
 //!
-//! Every file in the folder has a record, by its content, until it is gone. So a file is read if its
-//! content is not known, and times decide only the order.
+//! Every file in the folder has a record, by its content, until it is gone. So a file is read if
+//! its content is not known, and times decide only the order.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, Metadata};
@@ -50,8 +50,8 @@ enum LeavesOut {
     Nothing,
 }
 
-/// The records of a log, oldest first, and the files that may have text to read, each with the index
-/// of its record.
+/// The records of a log, oldest first, and the files that may have text to read, each with the
+/// index of its record.
 pub struct Stock {
     pub records: Vec<Record>,
     pub files: Vec<(usize, Arc<LogFile>)>,
@@ -90,8 +90,8 @@ impl Surveyor {
         self.folder.live.display().to_string()
     }
 
-    /// The first survey. It takes the records in `memory` that belong to this log, by their names or
-    /// by their bytes.
+    /// The first survey. It takes the records in `memory` that belong to this log, by their names
+    /// or by their bytes.
     pub fn take_over(&mut self, memory: &mut Memory, console: &Console) -> Result<Stock> {
         let name = self.name();
         if let Err(error) = self.open(&self.folder.live)
@@ -238,7 +238,8 @@ impl Surveyor {
             match measured {
                 Ok(file) => files.push(file),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                // It may be unreadable only for a moment, while it is compressed or given its owner.
+                // It may be unreadable only for a moment, while it is compressed or given its
+                // owner.
                 Err(_)
                     if (has_just_changed(&path) || !path.exists()) && !warned.contains(&path) =>
                 {
@@ -264,7 +265,8 @@ impl Surveyor {
         files: Vec<(LogFile, Finding)>,
         console: &Console,
     ) -> io::Result<Vec<(LogFile, Option<Record>)>> {
-        // A name that no file has was rotated a moment ago.
+        // If a named file is missing, it was rotated a moment ago and may be any of these. So none
+        // is left out.
         let mut has_begun = self.named.iter().any(|path| !path.exists());
         let names: HashSet<_> = self.named.iter().map(|path| path.file_name()).collect();
         let mut found = Vec::new();

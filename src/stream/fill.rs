@@ -13,8 +13,9 @@ use crate::plan::Plan;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 
-/// Without `--fill-for`, a key is forgotten after so many empty windows in a row. With it, all are once
-/// so many windows have gone by without a row being written, since that could go on for years.
+/// Without `--fill-for`, a key is forgotten after so many empty windows in a row. With
+/// `--fill-for`, all keys are forgotten once `--having` has dropped the rows of so many windows in
+/// a row, since working through such rows could take years.
 pub const MOST_EMPTY_WINDOWS: u32 = 100_000;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,7 +38,7 @@ pub struct Fill {
     /// No window that ends after this is filled.
     #[serde(skip)]
     pub until: Option<i64>,
-    /// The windows since one had events, or a row that `--having` let through.
+    /// How many windows in a row have had neither events nor a row that passed `--having`.
     #[serde(skip)]
     pub unseen_windows: u32,
     /// A row with events that waits for its turn. There is none once all rows have been taken.

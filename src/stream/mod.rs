@@ -259,10 +259,14 @@ impl Stream {
     /// The next row that is ready.
     #[inline(always)]
     pub fn next_row(&mut self) -> Option<Row> {
-        self.may_have_rows().then(|| self.run_stages())?
+        if self.may_have_rows() {
+            self.run_stages()
+        } else {
+            None
+        }
     }
 
-    /// Nearly always false, and quick to tell.
+    /// Whether [`Stream::next_row`] may give a row. This is asked after every event.
     #[inline(always)]
     pub fn may_have_rows(&self) -> bool {
         self.manager.may_have_closed() || self.stages.may_have_rows()
@@ -301,8 +305,8 @@ impl Stream {
         }
     }
 
-    /// Time has not got further than the newest event, so a flush is to fill no window that ends
-    /// after that.
+    /// The run stops in the middle of a window. That window may yet get events, so the flush must
+    /// not give it an empty row.
     pub fn cut_short(&mut self) {
         if let Some(fill) = &mut self.stages.fill {
             fill.until = fill.newest;
@@ -434,7 +438,8 @@ impl Stream {
             snapshot.engine.contents().all(fits),
             "a window does not fit its options"
         );
-        // A flush has closed the window of all time. Totals then start anew, so that nothing is late.
+        // A flush has closed the window of all time. Totals then start anew, so that nothing is
+        // late.
         if !self.plan.has_totals || snapshot.engine.contents().next().is_some() {
             self.manager.restore_snapshot(snapshot.engine)?;
         }

@@ -63,7 +63,8 @@ impl Stages {
         watermark: Watermark,
         plan: &Plan,
     ) -> Option<Row> {
-        // Only `--fill` makes a window without events, for those that are filtered.
+        // With `--fill`, filtered events open a window without adding to it. If the run is cut
+        // short in that window, it gets no row.
         let until = self
             .fill
             .as_ref()

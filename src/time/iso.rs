@@ -1,5 +1,5 @@
-//! Short cuts for RFC 3339, its nearest relatives and Apache's spelling, since nearly every event has
-//! one of them. Whatever they do not take is left to `spelling`.
+//! Short cuts for RFC 3339, its nearest relatives and Apache's spelling, since nearly every event
+//! has one of them. Whatever they do not take is left to `spelling`.
 
 use chrono::NaiveDate;
 
@@ -146,6 +146,7 @@ fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
     Some((micros, &digits[count..]))
 }
 
+#[inline(always)]
 fn offset(text: &[u8]) -> Option<i64> {
     let (sign, hours, minutes) = match *text.strip_prefix(b" ").unwrap_or(text) {
         [sign, h1, h2, m1, m2] | [sign, h1, h2, b':', m1, m2] => {

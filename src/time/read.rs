@@ -98,8 +98,8 @@ impl TimeReader {
         )
     }
 
-    /// The length of the time that a line begins with, and of that with any colon or comma after it.
-    /// There is a doubt if the time may go on in what follows.
+    /// The length of the time that a line begins with, and of that with any colon or comma after
+    /// it. There is a doubt if the time may go on in what follows.
     pub fn leading(&mut self, line: &[u8]) -> Option<(usize, usize, Option<Doubt>)> {
         let Some(words) = self.words else {
             let start = &line[..line.len().min(LONGEST_TIME)];

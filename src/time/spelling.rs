@@ -235,7 +235,7 @@ impl<'a> Parser<'a> {
         self.parts.has_short_year = year.len() < 4;
         (self.parts.year, self.parts.day) = (year.parse().ok(), day.parse().ok()?);
         self.parts.is_ambiguous = match first.len() {
-            // It may have been cut short.
+            // `2024-01-1` may be `2024-01-15` cut short.
             4 => mark == '-' && (month_len, last.len()) == (2, 1) && self.rest.is_empty(),
             _ => name.is_none() && mark != '.',
         };

@@ -92,7 +92,8 @@ fn joined([high, low]: Head) -> u128 {
 impl Hash for Key {
     #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.head.iter().for_each(|word| hasher.write_u64(*word));
+        hasher.write_u64(self.head[0]);
+        hasher.write_u64(self.head[1]);
         if !self.tail.is_empty() {
             hasher.write(&self.tail);
         }
@@ -100,6 +101,7 @@ impl Hash for Key {
 }
 
 /// Splits what [`encode`] wrote.
+#[inline(always)]
 pub fn split(encoded: &[u8]) -> (Head, &[u8]) {
     let (first, tail) = encoded.split_at(encoded.len().min(HEAD_LEN));
     let mut head = [0; HEAD_LEN];

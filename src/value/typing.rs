@@ -22,6 +22,7 @@ pub enum Spelling {
 }
 
 /// Appends the JSON of a cell that is not empty. `None` if it is not UTF-8.
+#[inline(always)]
 pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
     let start = out.len();
     match cell {
@@ -54,9 +55,9 @@ fn write_plain(text: &[u8], out: &mut Vec<u8>) -> Span {
 
 /// Whether it is ASCII that needs no escapes.
 fn is_plain_text(cell: &[u8]) -> bool {
-    cell.iter().fold(true, |all, byte| {
-        all & matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\')
-    })
+    let is_plain = |byte: &u8| matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\');
+    let (chunks, rest) = cell.as_chunks();
+    chunks.iter().all(|chunk| json::not_plain_text(chunk) == 0) && rest.iter().all(is_plain)
 }
 
 /// Whether it is a number that would be written back the same, so that `007` and `1.10` stay text.

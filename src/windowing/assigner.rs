@@ -42,7 +42,8 @@ impl From<Window> for Assignment {
 ///
 /// Every time must be in at least one window. Windows may share a start, but one that starts later
 /// must end later. The manager does not check this: it puts an event into the windows that
-/// [`assign`](Self::assign) returns, and judges it by their ends, even if they do not hold its time.
+/// [`assign`](Self::assign) returns, and judges it by their ends, even if they do not hold its
+/// time.
 ///
 /// To choose the windows at run time, use a `Box<dyn WindowAssigner>`, with `Send` or `Send + Sync`
 /// if you need them. A box cannot be cloned, so its manager has neither `clone` nor
@@ -258,8 +259,8 @@ impl WindowAssigner for SlidingWindowAssigner {
     }
 }
 
-/// Running totals, as Flink's `CUMULATE`: windows that share a start, each a step longer than the one
-/// before, up to a whole window.
+/// Running totals, as Flink's `CUMULATE`: windows that share a start, each a step longer than the
+/// one before, up to a whole window.
 ///
 /// ```
 /// # use highwater::*;
@@ -279,7 +280,8 @@ pub struct CumulativeWindowAssigner<A = TumblingWindowAssigner> {
 }
 
 impl CumulativeWindowAssigner {
-    /// Whole windows of `size` ticks, one of which starts at 0. The last step of each is cut at its end.
+    /// Whole windows of `size` ticks, one of which starts at 0. The last step of each is cut at its
+    /// end.
     pub fn new(size: i64, step: i64) -> Result<Self, Error> {
         Self::within(TumblingWindowAssigner::new(size)?, step)
     }

@@ -18,8 +18,8 @@ pub struct ByKey<T, K> {
     pub states: Vec<KeyState<T, K>>,
     free: Vec<KeyId>,
     index: KeyIndex,
-    /// An entry is not removed when a timer moves, so it counts only while its time equals its key's
-    /// `timer`.
+    /// An entry is not removed when a timer moves, so it counts only while its time equals its
+    /// key's `timer`.
     timers: Timers,
     /// The time of the timer that is firing, and the keys whose windows it has yet to close.
     closing: (i64, Vec<KeyId>),
@@ -157,8 +157,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByKey<T, K> {
         true
     }
 
-    /// Takes the earliest timer if it is due by `until`. Its keys go into `closing` in reverse order
-    /// of output, so that they can be taken from the back.
+    /// Takes the earliest timer if it is due by `until`. Its keys go into `closing` in reverse
+    /// order of output, so that they can be taken from the back.
     fn fire_timer(&mut self, until: i64) -> bool {
         let ids = &mut self.closing.1;
         let Some(time) = self.timers.take_earliest(until, ids) else {

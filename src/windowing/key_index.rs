@@ -49,12 +49,12 @@ impl KeyIndex {
     /// The place with this hash whose key is the right one.
     #[inline(always)]
     pub fn find(&self, hash: u32, is_right: impl Fn(usize) -> bool) -> Option<usize> {
-        for &(other, place) in self.places.iter_hash(widen(hash)) {
-            if other == hash && is_right(place as usize) {
-                return Some(place as usize);
-            }
-        }
-        None
+        let (_, place) = self.places.find(
+            widen(hash),
+            #[inline(always)]
+            |&(other, place)| other == hash && is_right(place as usize),
+        )?;
+        Some(*place as usize)
     }
 
     pub fn insert(&mut self, hash: u32, place: usize) {
@@ -70,8 +70,8 @@ impl KeyIndex {
         found.map(|entry| entry.remove()).is_ok()
     }
 
-    /// Empties the index. It keeps room for as many keys as it had, but not for more: clearing costs
-    /// in proportion to the room.
+    /// Empties the index. It keeps room for as many keys as it had, but not for more: clearing
+    /// costs in proportion to the room.
     pub fn clear(&mut self) {
         let len = self.len();
         self.places.clear();

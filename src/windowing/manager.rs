@@ -603,10 +603,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     /// Replaces the inputs by active ones with these generators. The watermark follows the least
     /// of theirs, so a fast input cannot make a slow one late.
     ///
-    /// With a [watermark per key](Self::with_watermark_per_key), the delays and jump guards of these
-    /// generators close no window. Every key uses a copy of the generator that the manager was made
-    /// with, whichever input its events come from; [`set_max_delay`](Self::set_max_delay) changes
-    /// its delay.
+    /// With a [watermark per key](Self::with_watermark_per_key), the delays and jump guards of
+    /// these generators close no window. Every key uses a copy of the generator that the manager
+    /// was made with, whichever input its events come from; [`set_max_delay`](Self::set_max_delay)
+    /// changes its delay.
     ///
     /// ```
     /// # use highwater::*;

@@ -1,7 +1,7 @@
 //! Saving and restoring, in whatever format the caller brings.
 //!
-//! The names and the order of the fields, here and in the types that they hold, are a stored format.
-//! Version 2 is version 1 followed by `windows`.
+//! The names and the order of the fields, here and in the types that they hold, are a stored
+//! format. Version 2 is version 1 followed by `windows`.
 
 use std::fmt;
 use std::hash::Hash;
@@ -72,10 +72,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         }
     }
 
-    /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one.
-    /// It takes the snapshot's [max delay](Self::max_delay), not the one that this manager was made
-    /// with; call [`set_max_delay`](Self::set_max_delay) afterwards to change it. All inputs come back
-    /// active. After an error nothing has changed.
+    /// Goes on from the [`snapshot`](Self::snapshot) of a manager that was set up like this one. It
+    /// takes the snapshot's [max delay](Self::max_delay), not the one that this manager was made
+    /// with; call [`set_max_delay`](Self::set_max_delay) afterwards to change it. All inputs come
+    /// back active. After an error nothing has changed.
     ///
     /// If this manager's assigner [describes](WindowAssigner::describe) itself, as the built-in
     /// ones do, a snapshot of other windows is an error. A snapshot that has no description is

@@ -68,6 +68,7 @@ fn around_time(line: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
 
 /// Apache may put the virtual host before them, and a user's name may have spaces. Behind proxies,
 /// the client is the first of a list.
+#[inline(always)]
 fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
     if let Some(comma) = find(who, 0, b',', b',')
         && let Some(end) = memchr::memmem::find(who, b" - ").filter(|end| comma < *end)
@@ -85,6 +86,7 @@ fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// Splits a request line. Garbage, such as a port scanner sends, gives `None`; its line is still an
 /// event.
+#[inline(always)]
 fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
     let (method, target) = split_once(request, b' ')?;
     // `HTTP/1.1` or `HTTP/2`.
@@ -108,6 +110,7 @@ fn parts_of(request: &[u8]) -> Option<[&[u8]; 4]> {
 }
 
 /// A space, and then digits or a dash.
+#[inline(always)]
 fn count(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.strip_prefix(b" ")?;
     let len = find(text, 0, b' ', b'\t').unwrap_or(text.len());

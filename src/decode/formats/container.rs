@@ -18,7 +18,7 @@ pub struct Container {
     objects: Objects,
     /// The text of the parts so far.
     joined: Vec<u8>,
-    /// About the last event.
+    /// Set if the last event was only part of a line.
     pub doubt: Option<Doubt>,
 }
 

@@ -73,8 +73,8 @@ impl Csv {
         }
     }
 
-    /// CloudFront has spaces between its names and tabs between its cells, so each row shows its own
-    /// separator. Between tabs, nothing needs quotes.
+    /// CloudFront has spaces between its names and tabs between its cells, so each row shows its
+    /// own separator. Between tabs, nothing needs quotes.
     pub fn split_w3c(
         &mut self,
         row: &[u8],

@@ -24,13 +24,14 @@ pub enum Name<'a> {
 /// Which rule of its format a line breaks.
 pub type Malformed = &'static str;
 
-/// A table has no more columns than this, and the time is looked for among so many fields of a line.
+/// A table has no more columns than this, and the time is looked for among so many fields of a
+/// line.
 const MOST_CELLS: usize = 100_000;
 
 const UNCLOSED_QUOTE: Malformed = "a quote is never closed";
 
-/// How a line is joined to its neighbours: it goes on with the event above it if it `follows` what the
-/// line before it `awaits`. The numbers tell a container's streams apart.
+/// How a line is joined to its neighbours: it goes on with the event above it if it `follows` what
+/// the line before it `awaits`. The numbers tell a container's streams apart.
 #[derive(Clone, Copy, Default)]
 pub struct Link {
     pub follows: Option<u8>,

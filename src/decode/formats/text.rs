@@ -21,7 +21,7 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Text {
     pub columns: Vec<String>,
     pub is_multiline: bool,
-    /// About the time of the last line.
+    /// Set if the time of the last line may have been misread.
     pub doubt: Option<Doubt>,
     /// The pattern, room for its matches, and the column of each named group.
     pattern: Option<(Regex, CaptureLocations)>,

@@ -56,7 +56,7 @@ pub struct Feed {
     ahead: VecDeque<Ticket>,
     /// Why the reader held whole lines back when the source last ran dry.
     pub holdup: Option<Holdup>,
-    /// A pattern has found it, and no longer does. It is not waited for.
+    /// A pattern has found this log, and its file has since been deleted. It is not waited for.
     pub is_missing: bool,
     /// It has been silent for so long that it no longer holds the watermark back.
     pub is_idle: bool,
@@ -79,8 +79,8 @@ impl Feed {
         }
     }
 
-    /// Gives the reader its next block, without waiting for a writer. After a signal, nothing follows
-    /// the current text.
+    /// Gives the reader its next block, without waiting for a writer. After a signal, nothing
+    /// follows the current text.
     pub fn refill(
         &mut self,
         pool: &mut Pool,
@@ -121,7 +121,8 @@ impl Feed {
         self.holdup.take_if(|it| *it == Holdup::Event).is_some() && self.reader.release()
     }
 
-    /// Says why there is none, unless the reader has more to do now.
+    /// Gives the reader the next block. Returns why the text has ended, if the reader has no more
+    /// to do.
     fn next_block(&mut self, pool: &mut Pool, pace: Pace, context: Context) -> Result<Option<End>> {
         // Blocks cannot be decoded ahead until the format and the time field are known.
         let decoder = self.reader.shared_decoder();

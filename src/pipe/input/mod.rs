@@ -1,7 +1,8 @@
 //! All the inputs of a run, which of them is read next, and when one has become idle.
 //!
 //! Reading always goes on in the input whose newest time is furthest behind, and waits for it if
-//! need be. The order of events therefore depends on the data alone, unless `--idle` or `--max-lag` is given.
+//! need be. The order of events therefore depends on the data alone, unless `--idle` or `--max-lag`
+//! is given.
 
 mod feed;
 pub mod order;
@@ -196,8 +197,8 @@ impl Inputs {
         Ok(records)
     }
 
-    /// Asks the current input, or a resting one, for more. A resting one that has some gets its turns
-    /// again, and one that has ended has no more.
+    /// Asks the current input, or a resting one, for more. A resting one that has some gets its
+    /// turns again, and one that has ended has no more.
     pub fn refill(
         &mut self,
         input: usize,
@@ -233,7 +234,8 @@ impl Inputs {
         }
         let is_idle = self.has_no_patience_with(input);
         let feed = &mut self.feeds[input];
-        // An event that went on waiting for more lines would be late.
+        // The clock is about to move the watermark, and would make an event late that still waited
+        // for more lines.
         if refill == Refill::Ended && mark.is_some() && feed.release_event() {
             return Ok(Refill::Ready);
         }

@@ -8,8 +8,8 @@ use crate::time::{self, Clock, Time};
 pub struct Lag {
     lag: time::Duration,
     clock: Clock,
-    /// The watermark that the clock gave before the inputs were opened. A file that is not followed is
-    /// read only as far as it reached then.
+    /// The watermark that the clock gave before the inputs were opened. A file that is not followed
+    /// is read only as far as it reached then.
     pub at_start: Time,
 }
 

@@ -123,7 +123,8 @@ impl Checkpoints {
         let is_at_end = matches!(stage, Stage::Complete | Stage::Flushed);
         files.inputs = inputs.save(stream, is_at_end)?;
 
-        // Sampling a packed file costs the same however seldom it is done, so it is not timed.
+        // The time that saving the inputs took does not count towards the interval. For a
+        // compressed file it grows with the bytes read, so saving less often would gain nothing.
         let began = Instant::now();
         self.saved = Some(*stream.counters());
         let options = stream.plan().options.to_settings();

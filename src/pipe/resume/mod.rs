@@ -28,7 +28,8 @@ pub struct StateArgs {
 }
 
 impl StateArgs {
-    /// Only if there is neither a state nor any input is a missing one taken for a mistake.
+    /// With `--state`, a log may be missing for a while. But if the first run finds none of its
+    /// inputs, their names are probably wrong.
     pub fn missing_inputs(&self) -> Missing {
         match self.files().first() {
             None => Missing::Refuse,
