@@ -141,13 +141,12 @@ impl Decoder {
                 }
             }
             Records::Cells(cells, joiner) => {
-                let ends = match joiner {
-                    Some(joiner) => joiner.ends(bytes),
-                    None => memchr::memchr_iter(self.layout.newline, bytes)
-                        .map(|end| (end, 1))
-                        .collect(),
-                };
-                for (end, lines) in ends {
+                let mut joined = joiner.as_mut().map(|it| it.ends(bytes).into_iter());
+                let mut newlines = memchr::memchr_iter(self.layout.newline, bytes);
+                while let Some((end, lines)) = match &mut joined {
+                    Some(ends) => ends.next(),
+                    None => newlines.next().map(|end| (end, 1)),
+                } {
                     let text = &bytes[start..end];
                     if text.len() <= self.max_line
                         && !events.is_full()

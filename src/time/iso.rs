@@ -11,6 +11,8 @@ use super::{DAY, HOUR, Local, MINUTE, SECOND, Time, Written};
 pub struct IsoParser {
     date: [u8; 10],
     midnight: i64,
+    /// The last date in Apache's spelling, and its midnight.
+    apache: ([u8; 12], i64),
 }
 
 impl Default for IsoParser {
@@ -18,6 +20,7 @@ impl Default for IsoParser {
         Self {
             date: *b"1970-01-01",
             midnight: 0,
+            apache: (*b"01/Jan/1970:", 0),
         }
     }
 }
@@ -41,56 +44,43 @@ impl IsoParser {
     #[inline(always)]
     pub fn parse(&mut self, text: &[u8]) -> Option<Written> {
         let (date, rest) = text.split_first_chunk()?;
-        self.turn_to(date)?;
+        if *date != self.date {
+            (self.midnight, self.date) = (midnight(date)?, *date);
+        }
         let ([b'T' | b' ', clock @ ..], rest): (&[u8; 9], _) = rest.split_first_chunk()? else {
             return None;
         };
-        self.at(*clock, rest)
+        on_day(self.midnight, *clock, rest)
     }
 
     /// Reads `17/May/2015:10:05:03 +0000`.
     pub fn parse_apache(&mut self, text: &[u8]) -> Option<Written> {
-        let (&[d1, d2, b'/', a, b, c, b'/', y1, y2, y3, y4, b':'], rest) =
-            text.split_first_chunk()?
-        else {
-            return None;
-        };
-        let month = MONTHS
-            .iter()
-            .position(|name| name.as_bytes()[..3] == [a, b, c])? as u8
-            + 1;
-        let [m1, m2] = [b'0' + month / 10, b'0' + month % 10];
-        self.turn_to(&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])?;
-        let (clock, rest) = rest.split_first_chunk()?;
-        self.at(*clock, rest)
-    }
-
-    #[inline(always)]
-    fn turn_to(&mut self, date: &[u8; 10]) -> Option<()> {
-        if *date != self.date {
-            (self.midnight, self.date) = (midnight(date)?, *date);
+        let (date, rest) = text.split_first_chunk()?;
+        if *date != self.apache.0 {
+            self.apache = (*date, apache_midnight(date)?);
         }
-        Some(())
+        let (clock, rest) = rest.split_first_chunk()?;
+        on_day(self.apache.1, *clock, rest)
     }
+}
 
-    /// The time on the current date. `rest` may have a fraction and an offset.
-    #[inline(always)]
-    fn at(&self, clock: [u8; 8], rest: &[u8]) -> Option<Written> {
-        let (fraction, rest) = fraction(rest)?;
-        let (minutes, second) = minutes_and_second(clock)?;
-        let offset = match rest {
-            b"Z" => Some(0),
-            b"" => None,
-            _ => Some(offset(rest)?),
-        };
-        let local = self.midnight + minutes * MINUTE + (second * SECOND + fraction).min(MINUTE - 1);
-        Some(Written {
-            local: Local(local),
-            offset,
-            leap: second == 60,
-            doubt: None,
-        })
-    }
+/// The time on the day that begins at `midnight`. `rest` may have a fraction and an offset.
+#[inline(always)]
+fn on_day(midnight: i64, clock: [u8; 8], rest: &[u8]) -> Option<Written> {
+    let (fraction, rest) = fraction(rest)?;
+    let (minutes, second) = minutes_and_second(clock)?;
+    let offset = match rest {
+        b"Z" => Some(0),
+        b"" => None,
+        _ => Some(offset(rest)?),
+    };
+    let local = midnight + minutes * MINUTE + (second * SECOND + fraction).min(MINUTE - 1);
+    Some(Written {
+        local: Local(local),
+        offset,
+        leap: second == 60,
+        doubt: None,
+    })
 }
 
 /// Reads `HH:MM:SS`, all eight bytes at once.
@@ -124,6 +114,16 @@ fn midnight(date: &[u8; 10]) -> Option<i64> {
     let (month, day) = (pair(m1, m2, 12)? as u32, pair(d1, d2, 31)? as u32);
     let date = NaiveDate::from_ymd_opt(year as i32, month, day)?;
     Some(i64::from(date.to_epoch_days()) * DAY)
+}
+
+fn apache_midnight(date: &[u8; 12]) -> Option<i64> {
+    let [d1, d2, b'/', a, b, c, b'/', y1, y2, y3, y4, b':'] = *date else {
+        return None;
+    };
+    let is_it = |name: &&str| name.as_bytes()[..3] == [a, b, c];
+    let month = MONTHS.iter().position(is_it)? as u8 + 1;
+    let [m1, m2] = [b'0' + month / 10, b'0' + month % 10];
+    midnight(&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])
 }
 
 /// The fraction of a second that `text` may start with, in microseconds, and what follows it.

@@ -34,6 +34,8 @@ GROWING_TEXT = re.compile(
 # Where a release was wrong, a difference is only a note. f0445ee never wrote a flushed session
 # again that an event had joined ahead of the watermark.
 CORRECTED = ("node (--gap 25s --max-delay 5s --key n.x --per-key --max-jump 3m",)
+# As a line's `last`, the chart of f0445ee gave a value from before the chart's last window.
+LAST_IN_A_CHART = re.compile(r"(?m)(│.*?) +\S+$".encode())
 
 Observed = dict[str, bytes]
 
@@ -67,6 +69,8 @@ def run(binary: Path, step: Step, folder: Path) -> Observed:
             stdout, stderr = process.communicate(step.stdin, PATIENCE_SECONDS)
         finally:
             process.kill()
+    if "--format chart" in step.args and b"  peak  " in stdout:
+        stdout = LAST_IN_A_CHART.sub(rb"\1", stdout)
     return {
         "exit code": b"%d" % process.returncode,
         "stdout": GROWING_TEXT.sub(rb"\1", stdout),

@@ -191,7 +191,7 @@ def damaged_input(rng: Random) -> Iterator[Scenario]:
         steps += [Step(f"{job} --time-format %d.%m.%Y -q", b'{"time":"03.04.2024"}')]
         yield Scenario("damaged input", steps)
     mistakes = [
-        "",
+        "--slide 1m",
         "--size 0s",
         "--size 1m --slide 2m",
         "--gap 1m --agg sum",

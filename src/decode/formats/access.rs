@@ -13,8 +13,14 @@ const NOT_ACCESS: Malformed = "it is not a line of an access log";
 
 pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
     let (who, time, rest) = around_time(line).ok_or(NOT_ACCESS)?;
-    let (client, user) = client_and_user(who).ok_or(NOT_ACCESS)?;
-    let unescaped = user.contains(&b'\\').then(|| unescape(user).ok()).flatten();
+    let is_plain = find(who, 0, b',', b'\\').is_none();
+    let forwarded = (!is_plain)
+        .then(|| forwarded_client_and_user(who))
+        .flatten();
+    let (client, user) = forwarded
+        .or_else(|| client_and_user(who))
+        .ok_or(NOT_ACCESS)?;
+    let unescaped = (!is_plain).then(|| unescape(user).ok()).flatten();
     let user = unescaped.as_deref().unwrap_or(user);
     let (request, rest) = until_quote(rest)?;
     let [method, path, query, protocol] = parts_of(&request).unwrap_or_default();
@@ -66,16 +72,17 @@ fn around_time(line: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
     Some((&line[..open], &line[open + 1..close], &line[close + 3..]))
 }
 
-/// Apache may put the virtual host before them, and a user's name may have spaces. Behind proxies,
-/// the client is the first of a list.
+/// Behind proxies, the client is the first of a list.
+fn forwarded_client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (clients, user) = who.split_at(memchr::memmem::find(who, b" - ")?);
+    let (first, _) = split_once(clients, b',')?;
+    let client = first.rsplit(|byte| *byte == b' ').next()?;
+    Some((client, user[3..].strip_suffix(b" ")?))
+}
+
+/// Apache may put the virtual host before them, and a user's name may have spaces.
 #[inline(always)]
 fn client_and_user(who: &[u8]) -> Option<(&[u8], &[u8])> {
-    if let Some(comma) = find(who, 0, b',', b',')
-        && let Some(end) = memchr::memmem::find(who, b" - ").filter(|end| comma < *end)
-    {
-        let client = who[..comma].rsplit(|byte| *byte == b' ').next()?;
-        return Some((client, who[end + 3..].strip_suffix(b" ")?));
-    }
     let (first, rest) = split_once(who.strip_suffix(b" ")?, b' ')?;
     let (second, rest) = split_once(rest, b' ')?;
     match rest.strip_prefix(b"- ") {
