@@ -53,7 +53,7 @@ fn better_format(sample: &FirstLines) -> Option<&'static str> {
     {
         return Some("it has a #Fields line; --input w3c takes the names of its columns from that");
     }
-    Container::new().link(sample.lines().next()?)?;
+    Container::new(sample.newline).link(sample.lines().next()?)?;
     Some(
         "it is a container's log; --input container gives its `stream` and `log`, and joins the parts of long lines",
     )

@@ -305,7 +305,9 @@ impl EventReader {
         match &mut self.stage {
             _ if more == More::Coming => false,
             Stage::Sampling(_) => self.detect(more, context),
-            Stage::Decoding(decoding) => more == More::Never && decoding.framer.finish(),
+            Stage::Decoding(_) if more == More::Later => false,
+            Stage::Decoding(decoding) if more == More::CutOff => decoding.framer.cut_off(),
+            Stage::Decoding(decoding) => decoding.framer.finish(),
         }
     }
 
@@ -372,6 +374,9 @@ impl EventReader {
                     continue;
                 }
                 Kind::TooLong => Some(Err(Rejection::TooLong)),
+                Kind::CutOff => Some(Err(Rejection::Malformed(
+                    "a signal came before the end of the line",
+                ))),
                 Kind::Whole if frames.layout().passes_over(&frame.bytes) => {
                     if let Some(layout) = frames.layout().below(&frame.bytes) {
                         sink.header(&layout)?;

@@ -81,6 +81,19 @@ impl Framing {
         self.settled().is_none()
     }
 
+    /// As [`Self::finish`], but a last line without its newline is rejected. JSON needs no such
+    /// rule, since half an object is not valid.
+    pub fn cut_off(&mut self) -> bool {
+        if let Self::Lines(framer) = self
+            && !framer.line.is_empty()
+        {
+            framer.stop_waiting();
+            let line = take(&mut framer.line);
+            framer.emit(Kind::CutOff, line, 1);
+        }
+        self.finish()
+    }
+
     /// Why whole lines are held back, if any are.
     pub fn holdup(&self) -> Option<Holdup> {
         match self {

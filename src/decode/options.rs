@@ -103,13 +103,10 @@ impl DecodeOptions {
                 .is_some_and(|name| plan.fields.is_defined(name)),
             "--time cannot name a field of --let; --time-format and --pattern help with odd times"
         );
-        let other = self
-            .implied()
-            .find(|(.., format)| self.format() != Some(*format));
-        if let Some((option, kind, _)) = other {
-            bail!(
-                "{option} reads {kind}, so it goes with no other --input, nor with an option for one"
-            );
+        for (option, kind, format) in self.implied() {
+            if let Some(other) = self.format().filter(|other| *other != format) {
+                bail!("{option} reads {kind}, but another option says that the --input is {other}");
+            }
         }
         Ok(())
     }

@@ -13,6 +13,8 @@ pub enum More {
     /// A later run may find more, so a last line without its newline is unfinished.
     Later,
     Never,
+    /// A signal has stopped a pipe, so a last line without its newline will never be finished.
+    CutOff,
 }
 
 pub struct FirstLines<'a> {
@@ -36,7 +38,9 @@ impl<'a> FirstLines<'a> {
         let (count, len) = ends.fold((0, 0), |(count, _), end| (count + 1, end + 1));
         let is_full = count == SAMPLE_LINES;
         let begun = if is_full { &bytes[..len] } else { bytes };
-        let is_whole = is_full || more == More::Never || bytes.len() == MOST_SAMPLE_BYTES;
+        let is_whole = is_full
+            || matches!(more, More::Never | More::CutOff)
+            || bytes.len() == MOST_SAMPLE_BYTES;
         Self {
             bytes: if is_whole { begun } else { &bytes[..len] },
             begun,

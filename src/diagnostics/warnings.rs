@@ -174,6 +174,8 @@ impl Warnings {
             };
             let condition = if field.contains(" if ") {
                 "; after a field, a condition needs a comparison, like `if error = true`"
+            } else if plan.fields.is_defined(field) {
+                "; a --let sees only the fields of those before it"
             } else if field.contains('(') {
                 "; to compute a field, give --let"
             } else {

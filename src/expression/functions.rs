@@ -177,25 +177,21 @@ fn round(call: Call) -> Option<Number> {
     if call.arguments.len() == 1 {
         return whole(number, f64::round);
     }
-    let (digits, written) = (
-        call.integer(1)?.clamp(-400, 400) as i32,
-        Value::number(number),
-    );
-    let size = written.raw().bytes.strip_prefix(b"-");
-    let Some(scaled) =
-        Decimal::parse(size.unwrap_or(written.raw().bytes))?.floor_scaled(digits + 1)
-    else {
+    let digits = call.integer(1)?.clamp(-400, 400) as i32;
+    if let Number::Int(int) = number {
+        let Some(unit) = 10i128.checked_pow(digits.min(0).unsigned_abs()) else {
+            return Some(Number::Int(0));
+        };
+        let units = int / unit + (int % unit) / ((unit + 1) / 2);
+        return units.checked_mul(unit).map(Number::Int);
+    }
+    let size = Value::number(Number::Float(number.to_f64().abs()));
+    let Some(scaled) = Decimal::parse(size.raw().bytes)?.floor_scaled(digits + 1) else {
         // It has no digits that far to the right.
         return Some(number);
     };
-    let rounded = (i128::from(scaled) + 5) / 10 * if size.is_some() { -1 } else { 1 };
-    match number {
-        Number::Int(_) if digits >= 0 => Some(number),
-        Number::Int(_) => rounded
-            .checked_mul(10i128.saturating_pow(digits.unsigned_abs()))
-            .map(Number::Int),
-        Number::Float(_) => Number::finite(format!("{rounded}e{}", -digits).parse().ok()?),
-    }
+    let rounded = (i128::from(scaled) + 5) / 10 * number.to_f64().signum() as i128;
+    Number::finite(format!("{rounded}e{}", -digits).parse().ok()?)
 }
 
 fn replace(call: Call<'_>) -> Option<Value<'_>> {

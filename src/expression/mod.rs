@@ -18,7 +18,7 @@ use crate::value::number::Number;
 use crate::value::{Record, typing};
 pub use functions::FUNCTIONS;
 use functions::{Call, Function, Gives};
-pub use parse::{InputPart, Names, Subject, condition, value};
+pub use parse::{InputPart, Names, Subject, condition, conditions, value};
 pub use patterns::Patterns;
 pub use test::Amount;
 use test::{Mismatch, Relation, Test};
@@ -149,7 +149,7 @@ impl Notes {
                 "a test of `{text}` fails because it compares a duration with a bare number; {units}"
             ),
             2 => format!(
-                "`{text}` gives null for a value that is not a number, or not a time, where it needs one"
+                "`{text}` gives null for a value that is not the number or time that it needs; epoch() turns a time into a number"
             ),
             _ => format!(
                 "`{text}` gives null for a text that is too long; --max-line raises the limit"
@@ -287,10 +287,12 @@ impl Expression {
         }
     }
 
-    /// The arguments, if it is a call that gives one of them.
+    /// The arguments that a call may give as its value.
     fn choices(&self) -> &[Self] {
         match self {
-            Self::Call(function, arguments, ..) if function.gives == Gives::AnArgument => arguments,
+            Self::Call(function, arguments, ..) if function.gives == Gives::AnArgument => {
+                &arguments[function.parameters().take_while(|it| *it == "COND").count()..]
+            }
             _ => &[],
         }
     }

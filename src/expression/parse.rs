@@ -46,6 +46,16 @@ pub fn condition(text: &str, names: &mut dyn Names) -> Result<Expression> {
     Parser::new(text, names).all_of_it(Parser::settle_condition)
 }
 
+/// The conditions of a repeated option, all of which must hold. `None` if there are none.
+pub fn conditions(texts: &[String], names: &mut dyn Names) -> Result<Option<Expression>> {
+    let all = texts.iter().map(|text| condition(text, names));
+    let mut all = all.collect::<Result<Vec<_>>>()?;
+    Ok(match all.len() {
+        0 | 1 => all.pop(),
+        _ => Some(Expression::All(all)),
+    })
+}
+
 /// As [`condition`], except that a word alone may be a value.
 pub fn value(text: &str, names: &mut dyn Names) -> Result<Expression> {
     Parser::new(text, names).all_of_it(Parser::settle_value)
@@ -93,6 +103,9 @@ impl<'a> Parser<'a> {
         match self.rest {
             "" => Ok(expression),
             rest if rest.starts_with(['&', '|']) => Err(self.mistake(rest, "write `and` or `or`")),
+            rest if rest.starts_with(',') => {
+                Err(self.mistake(rest, "give the option again for each expression"))
+            }
             rest => Err(self.mistake(rest, EXPECTED_A_JOINT)),
         }
     }
@@ -447,7 +460,9 @@ impl<'a> Literal<'a> {
             .or(duration)
         else {
             bail!(
-                "< and > need a number or a duration; put a field there in backticks, and for times give --since or --until"
+                "< and > need a number or a duration; if this is a field, write `{}` in backticks; \
+                 to choose times, give --since or --until",
+                self.text()
             );
         };
         Ok(Test::Compares(holds, to))

@@ -61,6 +61,8 @@ pub enum Kind {
     Part,
     /// The last bytes of something over the limit.
     TooLong,
+    /// The start of a line whose rest will never be read.
+    CutOff,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -12,6 +12,15 @@ pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
+/// Whether it names something that was opened for us, such as `/dev/stderr`. What that holds
+/// already is not ours to cut off.
+pub fn is_inherited(path: &Path) -> bool {
+    is_standard(path)
+        || ["/dev/stdout", "/dev/stderr", "/dev/fd"]
+            .iter()
+            .any(|it| path.starts_with(it))
+}
+
 /// What makes two names the same file.
 #[derive(PartialEq, Eq, Hash)]
 pub enum Identity {

@@ -87,7 +87,7 @@ fn read_all(mut file: File, max_line: usize, to: &Sender<io::Result<Arrivals>>) 
             let why = match frame.kind {
                 Kind::Part => return None,
                 Kind::TooLong => explain::too_long(max_line),
-                Kind::Whole => match validator.whole(frame.json()) {
+                Kind::Whole | Kind::CutOff => match validator.whole(frame.json()) {
                     Ok(_) => return Some(Ok(frame)),
                     Err(failure) => explain::not_json(&frame, failure),
                 },

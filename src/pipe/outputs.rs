@@ -14,7 +14,7 @@ use super::row_writer::{RowWriter, Sink};
 use crate::decode::layout::Layout;
 use crate::decode::options;
 use crate::diagnostics::console;
-use crate::io::identity::is_standard;
+use crate::io::identity::{is_inherited, is_standard};
 use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::render::{Format, Target};
@@ -84,7 +84,9 @@ impl Outputs {
             unfinished_reject: 0,
         };
         for role in Role::ALL {
-            if let Some(output) = outputs.get(role)? {
+            if !args.path(role).is_some_and(is_inherited)
+                && let Some(output) = outputs.get(role)?
+            {
                 output.cut_to(keep(role))?;
             }
         }

@@ -34,14 +34,12 @@ const MOST_HELD: usize = 250_000;
 pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> Result<ExitCode> {
     // Only the options that affect rows are written, so that the others may differ between shards.
     let mut settings = plan.options.to_settings();
-    for name in [
-        "max_delay",
-        "max_jump",
-        "per_key",
-        "time_format",
-        "input_tz",
-    ] {
+    for name in ["max_delay", "max_jump", "per_key", "time_format"] {
         settings.remove(name);
+    }
+    let reads_times = |column: &String| column.to_lowercase().contains("epoch(");
+    if !plan.options.column.iter().any(reads_times) {
+        settings.remove("input_tz");
     }
     let options = serde_json::to_string(&settings)?;
     let partial = Partial {

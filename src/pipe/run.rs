@@ -13,7 +13,7 @@ use super::args::{InputArgs, OutputArgs, Role};
 use super::input::{Inputs, Lag, Refill};
 use super::outputs::Outputs;
 use super::report::Report;
-use super::resume::{Checkpoints, Resume, Stage, StateArgs};
+use super::resume::{Checkpoints, Resume, Stage, StateArgs, with_outputs_at_stake};
 use super::signals::Signals;
 use super::tool::{Tool, Turn};
 use crate::decode::framing::Holdup;
@@ -92,7 +92,8 @@ impl Run {
 
         let mut stream = Stream::new(plan.clone(), args.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format, &console);
-        let mut resume = state.dir.as_deref().map(open).transpose()?;
+        let resume = state.dir.as_deref().map(open).transpose();
+        let mut resume = resume.map_err(|error| with_outputs_at_stake(error, output))?;
         if args.decode.input == Some(options::Format::W3c) {
             // The format says that its times are in UTC.
             plan.input_zone = plan.options.time.input_tz.unwrap_or_default();

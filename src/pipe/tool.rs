@@ -72,6 +72,7 @@ impl<T: Tool> Sink for Turn<'_, T> {
         self.outputs.write_reject(&frame.bytes)?;
         let is_below_an_event = layout.format == Format::Text && layout.time.is_some();
         if is_below_an_event
+            && !frame.bytes.starts_with(b"#")
             && matches!(why, Rejection::Malformed(_))
             && !self.context.options.multiline
         {

@@ -91,13 +91,8 @@ impl Columns {
         for definition in &options.column {
             columns.define(definition).context("--column")?;
         }
-        let having = options
-            .rows
-            .having
-            .iter()
-            .map(|text| expression::condition(text, &mut columns));
-        let having = having.collect::<Result<Vec<_>>>().context("--having")?;
-        columns.having = (!having.is_empty()).then_some(Expression::All(having));
+        columns.having =
+            expression::conditions(&options.rows.having, &mut columns).context("--having")?;
         Ok(columns)
     }
 

@@ -44,7 +44,7 @@ pub fn check(
     if options.per_key && options.key.is_empty() {
         bail!("--per-key needs --key");
     }
-    let conflicts: [(&[Given], &[Given], &str); 8] = [
+    let conflicts: [(&[Given], &[Given], &str); 7] = [
         (
             &[fill, having, top, increase],
             &[updates],
@@ -66,11 +66,6 @@ pub fn check(
             &[increase],
             &[gap, ("--slide", options.is_sliding()), step],
             "its windows must follow each other back to back",
-        ),
-        (
-            &[step],
-            &[("--slide", options.slide.is_some())],
-            "steps need windows that lie back to back",
         ),
         (
             &[step],

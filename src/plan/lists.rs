@@ -29,7 +29,7 @@ pub fn aggregates(lists: &[String]) -> impl Iterator<Item = &str> {
             .map(|at| start + at)
             .find(ends_it)
             .unwrap_or(rest.len());
-        // After a field, the comparison that shows a condition may come behind a call.
+        // In `sum:x if f(a, b) > 1`, the comparison that shows a condition comes after a comma.
         let is_in_a_call =
             rest[start..end].contains('(') && split_condition(&rest[..later_end]).1.is_some();
         if condition.is_some() || is_in_a_call {

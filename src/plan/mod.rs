@@ -219,11 +219,7 @@ pub struct Filter {
 
 impl Filter {
     fn new(options: &FilterOptions, zone: Zone, fields: &mut WantedFields) -> Result<Self> {
-        let conditions = options
-            .conditions
-            .iter()
-            .map(|text| expression::condition(text, fields));
-        let mut conditions = conditions.collect::<Result<Vec<_>>>().context("--where")?;
+        let condition = expression::conditions(&options.conditions, fields).context("--where")?;
         let bound =
             |text: &Option<String>| text.as_ref().map(|text| read_time(text, zone)).transpose();
         let since = bound(&options.since)
@@ -233,10 +229,6 @@ impl Filter {
             .context("--until")?
             .unwrap_or(Time(i64::MAX));
         ensure!(since < until, "--since must be before --until");
-        let condition = match conditions.len() {
-            0 | 1 => conditions.pop(),
-            _ => Some(Expression::All(conditions)),
-        };
         Ok(Self {
             condition,
             times: since..until,

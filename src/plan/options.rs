@@ -92,11 +92,11 @@ pub struct FilterOptions {
     pub conditions: Vec<String>,
 
     /// Keep only the events at or after this time, or in the last 1h, say
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub since: Option<String>,
 
     /// Keep only the events before this time
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub until: Option<String>,
 }
 

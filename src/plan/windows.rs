@@ -40,6 +40,10 @@ impl Windows {
         let mut windows = Self::whole(options, options.time.tz.unwrap_or_default())?;
         if let Some(step) = options.step {
             let size = options.size.context("--step needs --size")?;
+            ensure!(
+                options.slide.is_none(),
+                "--step does not go with --slide, because steps need windows that lie back to back"
+            );
             ensure!(step.0 > 0, "--step must be above zero");
             ensure!(
                 step.0.saturating_mul(MAX_OVERLAP) >= size.length().0,
@@ -108,6 +112,9 @@ impl Windows {
 
     /// Whether every window of `time` starts and ends within `range`.
     pub fn fit(&self, time: Time, range: &RangeInclusive<Time>) -> bool {
+        if let Self::SlicesOf(windows) = self {
+            return windows.fit(time, range);
+        }
         let Assignment { oldest, newest, .. } = self.assign(time.0);
         self.is_global()
             || (range.contains(&Time(oldest.start)) && range.contains(&Time(newest.end)))

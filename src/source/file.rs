@@ -64,7 +64,7 @@ pub struct LogFile {
     pub packing: Option<Packing>,
     /// Samples from both ends of its stored bytes, which change if it is cut and written anew.
     samples: [Mark; 2],
-    encoding: Fallback,
+    pub encoding: Fallback,
     cursor: Mutex<Option<Cursor>>,
 }
 
@@ -72,9 +72,6 @@ impl LogFile {
     /// The file may have lost its `path` since it was opened.
     pub fn new(file: Arc<File>, path: PathBuf, encoding: Fallback) -> io::Result<Self> {
         let (metadata, mut start) = (file.metadata()?, Buffer::default());
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
         let start_len = metadata.len().min(SAMPLE_LEN);
         start.read_at(&file, 0..start_len)?;
         let end = Mark::of(&file, metadata.len().saturating_sub(CHANGING_END_LEN))?;
@@ -99,9 +96,17 @@ impl LogFile {
         })
     }
 
+    /// Refuses anything but a regular file, since opening a named pipe would wait for its writer.
+    pub fn open(path: &Path, encoding: Fallback) -> io::Result<Self> {
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Self::new(File::open(path)?.into(), path.into(), encoding)
+    }
+
     /// Opens and [measures](Self::measure) a file, if that can be done.
     pub fn measured(path: &Path, encoding: Fallback) -> Option<Self> {
-        let mut file = Self::new(File::open(path).ok()?.into(), path.into(), encoding).ok()?;
+        let mut file = Self::open(path, encoding).ok()?;
         file.measure(|_| None).ok().map(|()| file)
     }
 

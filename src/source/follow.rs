@@ -15,15 +15,12 @@ use super::blocks::FileBlocks;
 use super::file::LogFile;
 use super::record::{Memory, Record, Status};
 use super::rotation::{Stamp, is_being_written};
-use super::survey::{Stock, Surveyor};
-use super::{End, Next, Setup, Source, Start, Supply};
+use super::survey::{HELD, Stock, Surveyor};
+use super::{End, Next, Source, Start, Supply};
 use crate::decode::event_reader::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 
-/// So many of the newest files are kept open, since they may be written to after they are moved
-/// away.
-const HELD: usize = 2;
 /// A follower rests this many times as long as it takes to look at its files, and also so long for
 /// each byte of an unfinished line. That keeps it to a small share of a core if either is large.
 const REST_PER_LOOK: u32 = 10;
@@ -31,7 +28,6 @@ const REST_PER_BYTE: Duration = Duration::from_nanos(100);
 
 pub struct Follower {
     surveyor: Surveyor,
-    setup: Setup,
     name: String,
     /// One for each file that is known, oldest first.
     records: Vec<Record>,
@@ -39,7 +35,8 @@ pub struct Follower {
     /// its record.
     queue: VecDeque<(usize, Arc<LogFile>)>,
     held: Vec<(usize, Arc<LogFile>)>,
-    /// The file of the current text. The reader may hand out a last event after that has run dry.
+    /// The file that is being read. It stays set after `reading` has ended, because the reader may
+    /// still hand out one event that it has held back.
     current: Option<(usize, Arc<LogFile>)>,
     reading: Option<(FileBlocks, More)>,
     lifetime: Lifetime,
@@ -60,7 +57,8 @@ enum Lifetime {
     Deleted,
 }
 
-/// The stamps of the live file and of all others. `None` never counts as unchanged.
+/// The metadata of the live file and of all others. `None` means that a file has changed too
+/// recently to compare, so it is looked at again.
 #[derive(Default)]
 struct View {
     live: Option<Stamp>,
@@ -74,7 +72,6 @@ impl Follower {
         mut surveyor: Surveyor,
         is_match: bool,
         memory: &mut Memory,
-        setup: &Setup,
         console: &Console,
     ) -> Result<Start> {
         let stock = surveyor.take_over(memory, console)?;
@@ -88,12 +85,11 @@ impl Follower {
         let furthest = (stock.records.iter().filter(was_read))
             .max_by_key(|it| (it.generator.max_timestamp_seen(), it.offset() > 0));
         let generator = furthest
-            .map_or(&setup.generator, |it| &it.generator)
+            .map_or(&surveyor.setup.generator, |it| &it.generator)
             .clone();
         let mut follower = Self {
             name: surveyor.name(),
             surveyor,
-            setup: setup.clone(),
             records: Vec::new(),
             queue: VecDeque::new(),
             held: Vec::new(),
@@ -189,11 +185,22 @@ impl Follower {
                 position.layout = self.last.table();
             }
             self.name.clone_from(&file.name);
-            let blocks = FileBlocks::new(file.clone(), record.offset(), self.setup.may_use_threads);
+            let blocks = FileBlocks::new(
+                file.clone(),
+                record.offset(),
+                self.surveyor.setup.may_use_threads,
+            );
             (self.current, self.reading) = (Some((index, file)), Some((blocks, more)));
             return Some(Next::Text(position));
         }
         None
+    }
+
+    fn open_files(&self) -> impl Iterator<Item = &Arc<LogFile>> {
+        self.held
+            .iter()
+            .map(|(_, file)| file)
+            .chain(&self.surveyor.empty)
     }
 
     fn view(&mut self) -> io::Result<View> {
@@ -207,7 +214,7 @@ impl Follower {
         let folder = &mut self.surveyor.folder;
         let live = std::fs::metadata(&folder.live);
         let rotated = folder.rotated_files()?.into_iter().map(|(_, it)| Ok(it));
-        let held = self.held.iter().map(|(_, held)| held.file.metadata());
+        let held = self.open_files().map(|it| it.file.metadata());
         let inode = |file: &io::Result<std::fs::Metadata>| file.as_ref().ok().map(MetadataExt::ino);
         let others = rotated
             .chain(held)
@@ -243,7 +250,7 @@ impl Follower {
         if !self.surveyor.awaits_a_file {
             self.seen = view;
         }
-        // One slow look, such as the first at a large compressed file, says nothing about the next.
+        // The shorter of the last two looks counts, so that one slow look causes no long pause.
         let before = std::mem::replace(&mut self.last_look, started.elapsed());
         self.rests_until = Instant::now() + before.min(self.last_look) * REST_PER_LOOK;
         Ok(self.next_text().unwrap_or(Next::NothingYet))
@@ -271,7 +278,7 @@ impl Source for Follower {
             .iter()
             .all(|it| !matches!(it.status, Status::Open(_)));
         if matches!(next, Next::NothingYet) && self.lifetime == Lifetime::Deleted && is_read {
-            (self.records, self.held, self.current) = Default::default();
+            (self.records, self.held, self.current, self.surveyor.empty) = Default::default();
             return Ok(Next::Ended);
         }
         Ok(next)
@@ -295,14 +302,11 @@ impl Source for Follower {
     }
 
     fn claims(&mut self, file: &LogFile) -> bool {
-        let is_held = self
-            .held
-            .iter()
-            .any(|(_, held)| held.identity() == file.identity());
+        let is_held = self.open_files().any(|it| it.identity() == file.identity());
         match self.records.iter().find(|it| it.has_rows_in(file)) {
             None if !is_held => false,
             // A rotation may have copied the log, and be about to truncate it.
-            Some(record) if !is_held && record.is_also_elsewhere(file, self.setup.encoding) => {
+            Some(record) if !is_held && record.is_also_elsewhere(file) => {
                 is_being_written(&file.metadata)
             }
             _ => {

@@ -10,7 +10,7 @@ use glob::{MatchOptions, Pattern};
 use super::file::LogFile;
 use super::follow::Follower;
 use super::record::{Memory, Record};
-use super::rotation::{absolute, former_names, is_rotated};
+use super::rotation::{absolute, former_names, is_rotated, leave_out_outputs};
 use super::survey::{Surveyor, belongs_to};
 use super::{Setup, Source, Start};
 use crate::diagnostics::Usage;
@@ -63,20 +63,15 @@ impl Watcher {
         }
     }
 
-    /// The files that match now, apart from those that the run writes.
+    /// The files that match now, apart from those that the run writes. Links come last, so that a
+    /// log with two names is followed under its own.
     fn found(&self) -> Vec<PathBuf> {
-        let outputs: Vec<_> = self
-            .setup
-            .outputs
-            .iter()
-            .map(|path| Identity::of_path(path))
-            .collect();
-        let all = self.patterns.iter().flat_map(|pattern| matches(pattern));
-        let files =
-            all.filter(|path| path.is_file() && !outputs.contains(&Identity::of_path(path)));
-        files
-            .flat_map(|path| self.missing_log_of(&path).into_iter().chain([path]))
-            .collect()
+        let mut files: Vec<_> = self.patterns.iter().flat_map(|it| matches(it)).collect();
+        files.retain(|path| path.is_file());
+        leave_out_outputs(&mut files, &self.setup.outputs);
+        files.sort_by_cached_key(|path| path.is_symlink());
+        let with_its_log = |path: PathBuf| self.missing_log_of(&path).into_iter().chain([path]);
+        files.into_iter().flat_map(with_its_log).collect()
     }
 
     /// Right after a rotation, `*.log*` may find `app.log.1` and no `app.log`.
@@ -120,12 +115,12 @@ impl Watcher {
             .records
             .iter()
             .filter_map(|it| self.pattern_of(it.log.as_ref()?));
-        let mut seen = named.clone();
+        let mut seen: HashSet<_> = paths.iter().map(|path| Identity::of_path(path)).collect();
         let others = self
             .found()
             .into_iter()
             .chain(remembered.map(|(_, name)| name));
-        paths.extend(others.filter(|path| seen.insert(absolute(path))));
+        paths.extend(others.filter(|path| seen.insert(Identity::of_path(path))));
 
         let mut starts = Vec::new();
         for Log {
@@ -136,7 +131,7 @@ impl Watcher {
         } in sort_into_logs(&paths, memory, &self.setup)?
         {
             let log = absolute(&live);
-            // A state remembers a pattern, and not its logs, which come and go.
+            // `followed` has one entry for a pattern, and none for its logs, which come and go.
             let pattern = self.pattern_of(&log).filter(|_| !named.contains(&log));
             let earlier = match pattern {
                 Some((pattern, _)) => memory
@@ -151,7 +146,6 @@ impl Watcher {
                 surveyor,
                 pattern.is_some(),
                 memory,
-                &self.setup,
                 console,
             )?);
         }
@@ -193,7 +187,7 @@ impl Watcher {
                 Some(None),
                 &self.setup,
             );
-            match Follower::start(surveyor, true, &mut Memory::default(), &self.setup, console) {
+            match Follower::start(surveyor, true, &mut Memory::default(), console) {
                 Ok(start) => starts.push(start),
                 Err(error) => {
                     console.warn_all((!warned.contains(&path)).then(|| format!("{error:#}")));
@@ -249,9 +243,8 @@ fn sort_into_logs(paths: &[PathBuf], memory: &mut Memory, setup: &Setup) -> Resu
             .then(|| LogFile::measured(&log.live, setup.encoding))
             .flatten();
         let has_moved = |it: &Record| {
-            file.as_ref().is_some_and(|file| {
-                it.has_rows_in(file) && !it.is_also_elsewhere(file, setup.encoding)
-            })
+            file.as_ref()
+                .is_some_and(|file| it.has_rows_in(file) && !it.is_also_elsewhere(file))
         };
         match known.iter_mut().find(|it| it.records.iter().any(has_moved)) {
             Some(former) => former.renamed.push(log.live),

@@ -157,11 +157,14 @@ pub fn resume(
         let mut record = Record::new(&file.name, &setup.generator);
         let logs = former_names(&file.name).chain([&*file.name]);
         record.position.layout = logs.filter_map(|log| tables.get(log)).last().cloned();
-        let leave_out =
-            |log| Record::left_out(&file, &setup.generator).map(|it| Record { log, ..it });
         match (finding, ignoring_log(&file, memory)) {
             (Finding::Known(known), _) => record = *known,
-            (Finding::ShortCopy { log }, _) | (_, log @ Some(_)) => record = leave_out(log)?,
+            (Finding::ShortCopy { log }, _) | (_, log @ Some(_)) => {
+                record = Record {
+                    log,
+                    ..Record::left_out(&file, &setup.generator)
+                }
+            }
             (Finding::New { starts_like }, _) => warn_of_likeness(&file, starts_like, console),
             (Finding::Twin(other, len), _) if reads_twin(&file, &other, len, setup, console) => {}
             (Finding::Twin(..), _) => continue,
@@ -176,9 +179,13 @@ pub fn resume(
     // Only a follower can tell that a file of its log is gone, since it sees the whole folder.
     let (followed, others): (Vec<_>, _) = absent.into_iter().partition(|it| it.log.is_some());
     let begun = others.into_iter().filter(|it| it.offset() > 0);
-    memory
-        .records
-        .extend(begun.take(GONE_REMEMBERED).chain(followed));
+    // If no file at all is there, the whole folder may be away for a while.
+    let most = if names.is_empty() {
+        usize::MAX
+    } else {
+        GONE_REMEMBERED
+    };
+    memory.records.extend(begun.take(most).chain(followed));
     Ok(inputs)
 }
 

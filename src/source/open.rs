@@ -60,6 +60,15 @@ impl Named {
     ) -> Result<Self> {
         let (mut patterns, mut paths): (Vec<_>, Vec<_>) =
             paths.iter().cloned().partition(|it| is_pattern(it));
+        if let Some(odd) = paths
+            .iter()
+            .find(|it| name_of(it).contains("**") && !it.exists())
+        {
+            let name = odd.display();
+            bail!(Usage(format!(
+                "{name} is no pattern: write * for any name, or **/ for any folders"
+            )));
+        }
         if paths.is_empty() && patterns.is_empty() {
             paths.push("-".into());
         }

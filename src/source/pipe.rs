@@ -126,10 +126,10 @@ impl Source for Pipe {
             self.receive();
         }
         let Some(bytes) = self.backlog.pop_front().transpose()? else {
-            return Ok(Supply::Dry(if self.has_ended {
-                More::Never
-            } else {
-                More::Coming
+            return Ok(Supply::Dry(match self.has_ended {
+                true if self.setup.stop.load(Ordering::Relaxed) => More::CutOff,
+                true => More::Never,
+                false => More::Coming,
             }));
         };
         self.backlog_len -= bytes.len();

@@ -84,7 +84,7 @@ fn claim(
         }
     }
     matches.sort();
-    // A record with little more than a header fits many files, so its own may go to another.
+    // A record that holds only a header fits many files, so it may go to the wrong one.
     let mut unclaimed: Vec<_> = records.drain(..).map(Some).collect();
     let mut known = vec![None; files.len()];
     for &(_, at, _, index) in &matches {

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{LogFile, Mark, Packing, SAMPLE_LEN};
 use crate::decode::event_reader::Position;
-use crate::io::unpack::Fallback;
 
 /// What earlier runs have left of all their inputs.
 #[derive(Default)]
@@ -84,11 +83,10 @@ impl Record {
         }
     }
 
-    pub fn left_out(file: &LogFile, generator: &WatermarkGenerator) -> io::Result<Self> {
+    pub fn left_out(file: &LogFile, generator: &WatermarkGenerator) -> Self {
         let mut record = Self::new(&file.name, generator);
         (record.status, record.position.place.offset) = (Status::LeftOut, file.len);
-        record.found_in(file)?;
-        Ok(record)
+        record
     }
 
     pub fn offset(&self) -> u64 {
@@ -121,8 +119,8 @@ impl Record {
         self.sample(file)
     }
 
-    /// A plain file is sampled to its end before it is read, because by the time of a save it may
-    /// have been truncated. It then keeps the marks that it has.
+    /// Takes the checksums of a plain file up to its end at once, since it may be truncated before
+    /// the next save. If it has been already, the old checksums are kept.
     fn sample(&mut self, file: &LogFile) -> io::Result<()> {
         let offset = self.offset();
         let end = if file.is_packed { offset } else { file.len };
@@ -193,8 +191,8 @@ impl Record {
 
     /// Whether its own file is still there. Then `other` is only a log that begins alike, or a
     /// copy.
-    pub fn is_also_elsewhere(&self, other: &LogFile, encoding: Fallback) -> bool {
-        let own = LogFile::measured(self.name.as_ref(), encoding);
+    pub fn is_also_elsewhere(&self, other: &LogFile) -> bool {
+        let own = LogFile::measured(self.name.as_ref(), other.encoding);
         own.is_some_and(|own| own.identity() != other.identity() && self.has_rows_in(&own))
     }
 
@@ -205,7 +203,7 @@ impl Record {
             .layout
             .as_ref()
             .and_then(|it| it.header.as_ref());
-        // A byte order mark and the end of the line are not among the header's bytes.
+        // The header's bytes leave out up to three of a byte order mark, and two of CR LF.
         len > header.map_or(0, |header| header.bytes.len() as u64 + 5)
     }
 }

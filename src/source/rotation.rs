@@ -44,6 +44,15 @@ pub fn absolute(path: impl AsRef<Path>) -> String {
         .to_string()
 }
 
+/// A file that the run writes is never one of its logs, whatever its name.
+pub fn leave_out_outputs(paths: &mut Vec<PathBuf>, outputs: &[PathBuf]) {
+    let outputs: Vec<_> = outputs
+        .iter()
+        .filter_map(|it| Identity::of_path(it))
+        .collect();
+    paths.retain(|path| Identity::of_path(path).is_none_or(|it| !outputs.contains(&it)));
+}
+
 /// Nanoseconds since 1970.
 pub fn modified(metadata: &Metadata) -> i64 {
     let seconds = metadata.mtime().saturating_mul(1_000_000_000);
@@ -163,12 +172,7 @@ impl Folder {
                 }
             }
         }
-        let outputs: Vec<_> = self
-            .outputs
-            .iter()
-            .filter_map(|path| Identity::of_path(path))
-            .collect();
-        paths.retain(|path| Identity::of_path(path).is_none_or(|it| !outputs.contains(&it)));
+        leave_out_outputs(&mut paths, &self.outputs);
         paths.sort();
         Ok(paths)
     }

@@ -4,7 +4,7 @@
 //! its content is not known, and times decide only the order.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,9 @@ use super::record::{Memory, Record, Status};
 use super::rotation::{Folder, absolute, has_just_changed, is_being_written, is_rotated, modified};
 use crate::diagnostics::console::Console;
 
+/// So many of the newest files are kept open, since they may be written to after they are moved
+/// away.
+pub const HELD: usize = 2;
 /// So many vanished files are remembered, in case they come back.
 const GONE_REMEMBERED: usize = 16;
 /// With fewer bytes, a file that is being compressed cannot be told from text.
@@ -33,7 +36,9 @@ pub struct Surveyor {
     /// The rotated files that the user has named.
     named: Vec<PathBuf>,
     leaves_out: LeavesOut,
-    setup: Setup,
+    pub setup: Setup,
+    /// The newest files that are empty. They have no records, so they are kept open to be known by.
+    pub empty: Vec<Arc<LogFile>>,
     /// The files that cannot be read, and have had their warning.
     unreadable: HashSet<PathBuf>,
     /// Whether the last survey has passed over a file that is still being written.
@@ -81,6 +86,7 @@ impl Surveyor {
                 None => LeavesOut::Older,
             },
             setup: setup.clone(),
+            empty: Vec::new(),
             unreadable: HashSet::new(),
             awaits_a_file: false,
         }
@@ -130,7 +136,7 @@ impl Surveyor {
     }
 
     fn open(&self, path: &Path) -> io::Result<LogFile> {
-        LogFile::new(File::open(path)?.into(), path.into(), self.setup.encoding)
+        LogFile::open(path, self.setup.encoding)
     }
 
     /// The live file, if it goes on from the `newest` record.
@@ -169,14 +175,20 @@ impl Surveyor {
             records: self.remember(absent, !found.is_empty(), console),
             files: Vec::new(),
         };
+        self.empty.clear();
         for (file, record) in found {
-            let Some(record) = record else { continue };
+            let Some(record) = record else {
+                self.empty
+                    .extend((file.metadata.len() == 0).then(|| file.into()));
+                continue;
+            };
             if record.status != Status::LeftOut {
                 stock.files.push((stock.records.len(), file.into()));
             }
             let log = Some(self.log.clone());
             stock.records.push(Record { log, ..record });
         }
+        self.empty.drain(..self.empty.len().saturating_sub(HELD));
         Ok(Some(stock))
     }
 
@@ -195,6 +207,7 @@ impl Surveyor {
                 .map(|(path, it)| (path, it.ino()))
                 .collect()
         };
+        // A file that is renamed during a listing can be missed, so a second one must agree.
         let listed = self.folder.rotated_files()?;
         let rotated = places(self.folder.rotated_files()?);
         let mut opened: Vec<_> = listed
@@ -209,12 +222,11 @@ impl Surveyor {
             return Ok(None);
         }
         opened.push(live);
-        opened.extend(held.map(|it| {
-            (
-                it.path.clone(),
-                LogFile::new(it.file.clone(), it.path.clone(), self.setup.encoding),
-            )
-        }));
+        let anew = |it: &LogFile| {
+            let file = LogFile::new(it.file.clone(), it.path.clone(), self.setup.encoding);
+            (it.path.clone(), file)
+        };
+        opened.extend(held.map(anew).chain(self.empty.iter().map(|it| anew(it))));
 
         // Unpacking is of no use for a file that is left out whatever it holds.
         let are_all_old =
@@ -284,7 +296,7 @@ impl Surveyor {
                 Finding::Known(record) => Some(*record),
                 _ if file.metadata.len() == 0 => None,
                 _ if is_left_out && !self.folder.is_live(&file) => {
-                    Some(Record::left_out(&file, &self.setup.generator)?)
+                    Some(Record::left_out(&file, &self.setup.generator))
                 }
                 Finding::New { starts_like } if file.len > 0 => {
                     warn_of_likeness(&file, starts_like, console);

@@ -72,7 +72,7 @@ impl Stages {
             .unwrap_or(i64::MAX);
         let closed = closed.filter(|it| it.window.end <= until || !it.value.is_empty());
         let mut finished = closed.map(|closed| self.finisher.row(closed, plan, &mut self.remarks));
-        // Each stage copies the row, which shows when nearly every event has a row of its own.
+        // The stages are skipped if none is in use, since each would copy the row.
         let has_expressions = plan.columns.having.is_some() || !plan.columns.computed.is_empty();
         if plan.is_partial
             || self.fill.is_none() && !has_expressions && plan.options.rows.top.is_none()

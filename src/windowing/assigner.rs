@@ -297,8 +297,19 @@ impl CumulativeWindowAssigner {
 }
 
 impl<A: WindowAssigner> CumulativeWindowAssigner<A> {
-    /// Steps within windows of your own, such as local days. Those must lie back to back.
+    /// Steps within windows of your own, such as local days. Their assigner must say that it
+    /// [tumbles](WindowAssigner::tumbles).
+    ///
+    /// ```
+    /// # use highwater::*;
+    /// let sessions = SessionWindowAssigner::new(10)?;
+    /// assert_eq!(CumulativeWindowAssigner::within(sessions, 2), Err(Error::NotTumbling));
+    /// # Ok::<(), highwater::Error>(())
+    /// ```
     pub fn within(whole: A, step: i64) -> Result<Self, Error> {
+        if !whole.tumbles() {
+            return Err(Error::NotTumbling);
+        }
         Ok(Self {
             whole,
             step: positive(step)?,

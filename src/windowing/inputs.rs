@@ -103,6 +103,10 @@ impl Inputs {
     }
 
     pub fn set(&mut self, input: usize, generator: WatermarkGenerator) {
+        assert!(
+            input <= self.states.len(),
+            "inputs are numbered without gaps"
+        );
         if input == self.states.len() {
             self.generators.push(generator.clone());
             self.states.push(InputState::Finished);

@@ -362,9 +362,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         Ok(before)
     }
 
-    /// Judges an event by the watermark alone, as if there were no windows: it is late if it is
-    /// behind. An event of an input then moves the watermark. A caller's watermark counts for this
-    /// event only. Fails and panics as [`insert`](Self::insert) does.
+    /// Judges an event by the watermark alone, as if there were no windows: it is [`Arrival::Late`]
+    /// if it is behind, even where [`insert`](Self::insert) would have found it an open window. An
+    /// event of an input then moves the watermark, which may close windows. A caller's watermark
+    /// counts for this event only. Fails and panics as [`insert`](Self::insert) does.
     ///
     /// ```
     /// # use highwater::*;
@@ -647,7 +648,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.follow_inputs();
     }
 
-    /// Raises the watermark of one input, as its events would. It is never lowered.
+    /// Raises the watermark of one input. It is never lowered. With a watermark per key, inputs
+    /// close no windows, so use [`advance_watermark`](Self::advance_watermark) there.
     ///
     /// ```
     /// # use highwater::*;

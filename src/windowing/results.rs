@@ -60,7 +60,7 @@ pub struct Placement {
     /// Whether its time was before the watermark. If a window took it all the same, the node says
     /// `late_event` and `accepted`.
     pub is_behind: bool,
-    /// Whether it was taken, but missed some of its sliding windows.
+    /// Whether it was taken, but missed some of its sliding windows or steps.
     pub partly_late: bool,
     /// Its newest window; for a session, after merging.
     pub window: Window,
@@ -126,18 +126,21 @@ pub enum Error {
     /// What was given to [`insert_window`](crate::WindowManager::insert_window) is empty, or its
     /// times do not all have the same windows.
     WindowDoesNotFit,
+    /// Steps were asked for within windows that do not lie back to back.
+    NotTumbling,
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Error::NotPositive => "a size, slide or gap must be above zero",
+            Error::NotPositive => "a size, slide, step or gap must be above zero",
             Error::SlideAboveSize => {
                 "the slide is above the size, so events would fall between windows"
             }
             Error::TooManyWindows => "too many windows are held",
             Error::TooManyKeys => "too many keys have a watermark of their own",
             Error::WindowDoesNotFit => "the window is empty, or does not fit into one slice",
+            Error::NotTumbling => "steps need windows that lie back to back",
         })
     }
 }

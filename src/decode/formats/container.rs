@@ -16,6 +16,7 @@ const NOT_CONTAINER: Malformed = "it is not a line of a Docker or Kubernetes log
 #[derive(Clone, Debug)]
 pub struct Container {
     objects: Objects,
+    newline: u8,
     /// The text of the parts so far.
     joined: Vec<u8>,
     /// Set if the last event was only part of a line.
@@ -36,8 +37,9 @@ enum Text<'a> {
 }
 
 impl Container {
-    pub fn new() -> Self {
+    pub fn new(newline: u8) -> Self {
         Self {
+            newline,
             objects: Objects::new(COLUMNS.into_iter()),
             joined: Vec::new(),
             doubt: None,
@@ -62,14 +64,14 @@ impl Container {
     ) -> Result<(), Malformed> {
         self.joined.clear();
         let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', lines).chain([lines.len()]) {
+        for end in memchr::memchr_iter(self.newline, lines).chain([lines.len()]) {
             let part = Part::of(&lines[start..end], &mut self.objects).ok_or(NOT_CONTAINER)?;
             if start == 0 {
                 visit(Name::Column(0), part.time);
                 visit(Name::Column(1), part.stream);
             }
             self.joined.extend_from_slice(&match part.text {
-                Text::Plain(text) => Cow::from(text),
+                Text::Plain(text) => Cow::from(text.strip_suffix(b"\r").unwrap_or(text)),
                 Text::Json(string) => string.unquoted(),
             });
             (self.doubt, start) = ((!part.is_last).then_some(Doubt::PartOfALine), end + 1);

@@ -57,7 +57,7 @@ impl Splitter {
                 csv::Csv::with_header(layout.header.as_ref()?, &context.options.header).into(),
             ),
             Format::W3c => Self::W3c(csv::Csv::w3c(layout.header.as_ref()).into()),
-            Format::Container => Self::Container(container::Container::new().into()),
+            Format::Container => Self::Container(container::Container::new(layout.newline).into()),
             Format::Logfmt => Self::Logfmt,
             Format::Access => Self::Access,
             Format::Text => Self::Text(text::Text::new(context).into()),

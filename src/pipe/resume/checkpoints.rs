@@ -67,10 +67,6 @@ impl Resume {
 }
 
 impl Checkpoints {
-    fn writes_rows_to_a_file(&self) -> bool {
-        self.paths.contains_key(&Role::Output)
-    }
-
     /// Whether it is time to save. Returns the error of the last save, if that failed.
     pub fn is_due(&mut self, stream: &Stream, now: Instant) -> Result<bool> {
         if self.syncing.as_ref().is_some_and(JoinHandle::is_finished) {
@@ -99,7 +95,6 @@ impl Checkpoints {
         stage: Stage,
     ) -> Result<()> {
         self.wait()?;
-        let writes_rows_to_a_file = self.writes_rows_to_a_file();
         let files = &mut self.state.files;
         outputs.flush()?;
         let mut unsynced = Vec::new();
@@ -114,7 +109,7 @@ impl Checkpoints {
             let name = output.name().into();
             files.outputs.insert(role, Written { name, end });
         }
-        if writes_rows_to_a_file {
+        if self.paths.contains_key(&Role::Output) {
             files.table_widths = outputs.table_widths()?;
         }
         files.cut_off = stage == Stage::Midway;

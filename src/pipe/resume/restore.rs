@@ -3,14 +3,14 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use serde_json::Value;
 
 use super::files::{Files, Saved, TOOL, Written};
 use crate::decode::layout::Layout;
 use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
-use crate::io::identity::is_standard;
+use crate::io::identity::is_inherited;
 use crate::pipe::args::{InputArgs, OutputArgs, Role};
 use crate::plan::settings::Settings;
 use crate::render::Format;
@@ -32,26 +32,6 @@ impl Resume {
     /// Restores `stream` and checks the outputs. Changes nothing on disk. Where `input` leaves
     /// out the time field or the format, it gets those that the state was made with.
     pub fn open(
-        dir: &Path,
-        stream: &mut Stream,
-        input: &mut InputArgs,
-        outputs: &OutputArgs,
-        format: Format,
-        console: &Console,
-    ) -> Result<Self> {
-        Self::restore(dir, stream, input, outputs, format, console).map_err(|error| {
-            let has_bytes = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
-            match regular_outputs(outputs).find(|(_, path)| has_bytes(path)) {
-                Some((_, path)) => anyhow!(
-                    "{error:#} (a new state would empty {}: move that away first)",
-                    path.display()
-                ),
-                None => error,
-            }
-        })
-    }
-
-    fn restore(
         dir: &Path,
         stream: &mut Stream,
         input: &mut InputArgs,
@@ -208,6 +188,18 @@ impl Resume {
     }
 }
 
+/// Adds to the refusal of a state what starting over would cost.
+pub fn with_outputs_at_stake(error: Error, outputs: &OutputArgs) -> Error {
+    let has_bytes = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
+    match regular_outputs(outputs).find(|(_, path)| has_bytes(path)) {
+        Some((_, path)) => anyhow!(
+            "{error:#} (a new state would empty {}: move that away first)",
+            path.display()
+        ),
+        None => error,
+    }
+}
+
 fn read(stored: &StateFile) -> Result<Saved<Snapshot, Files>> {
     if stored.version >= 3 {
         return stored.snapshot(TOOL);
@@ -275,7 +267,7 @@ fn check_layout(stored: &Layout, given: &DecodeOptions) -> Result<()> {
 /// The growing outputs that can be cut back: they are files, or will be.
 pub(super) fn regular_outputs(outputs: &OutputArgs) -> impl Iterator<Item = (Role, &Path)> {
     Role::GROWING.into_iter().filter_map(|role| {
-        let path = outputs.path(role).filter(|path| !is_standard(path))?;
+        let path = outputs.path(role).filter(|path| !is_inherited(path))?;
         let is_regular = fs::metadata(path).map_or(true, |metadata| metadata.is_file());
         is_regular.then_some((role, path))
     })

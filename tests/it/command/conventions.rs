@@ -88,6 +88,17 @@ fn several_outputs_may_be_discarded() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_output_named_dev_stderr_keeps_what_the_shell_has_there() {
+    let dir = Scratch::with("errors", "earlier\n");
+    let errors = File::options().append(true).open(dir.path("errors"));
+    let mut job = command(&words("window -q --size 10s --rejects /dev/stderr"));
+    job.stderr(errors.unwrap());
+    Run::of(job, events([0]) + "oops\n").exits(0);
+    assert_eq!(dir.read("errors"), "earlier\noops\n");
+}
+
+#[test]
 fn the_run_ends_quietly_when_its_reader_has_gone() {
     for job in ["window --size 1s --max-delay 0s", "sort --max-delay 0s"] {
         let mut child = command(&words(job)).spawn().unwrap();

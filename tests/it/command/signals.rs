@@ -40,6 +40,19 @@ fn a_signal_or_several_together_end_the_input_and_the_last_rows_are_written() {
 }
 
 #[test]
+fn half_a_line_in_a_pipe_is_rejected_at_a_signal() {
+    let scratch = Scratch::new();
+    let job = format!("{JOB} --input logfmt --agg sum:n");
+    let mut live = Live::of(scratch.command(&words(&job)));
+    live.send_bytes("ts=1705312801 n=100\nts=1705312812 n=100\nts=1705312813 n=1");
+    assert_eq!(live.next_json()["sum_n"], 100);
+    live.signal("TERM");
+    assert_eq!(live.next_json()["sum_n"], 100);
+    let run = live.finish().exits(143).says("before the end of the line");
+    assert_eq!(scratch.outcome(run).fates(), [2, 0, 1]);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_signal_that_was_ignored_stays_ignored() {
     let scratch = Scratch::new();

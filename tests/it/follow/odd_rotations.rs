@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use crate::helpers::binary::{Live, Run, command, json_lines, program, run, words};
+use crate::helpers::binary::{Live, PATIENCE, Run, command, json_lines, program, run, words};
 use crate::helpers::compression::gzip;
 use crate::helpers::follower::assert_calm;
 use crate::helpers::scratch::Scratch;
@@ -281,4 +281,34 @@ fn a_new_log_with_the_banner_of_another_is_a_log_of_its_own() {
     dir.rename("b.log", "b.log.1");
     dir.write("b.log", ticks(21..31));
     follow_until("b.log", 32);
+}
+
+#[test]
+fn an_empty_log_that_is_moved_to_another_folder_is_still_read() {
+    let dir = Scratch::with("app.log", "");
+    dir.write("other.log", ticks(0..1));
+    fs::create_dir(dir.path("old")).unwrap();
+    let follower = dir.follow(&format!("{JOB} --idle 10ms app.log other.log"));
+    dir.wait_for_save(1);
+    dir.rename("app.log", "old/app.log");
+    dir.write("app.log", "");
+    dir.append("old/app.log", ticks(1..10));
+    dir.wait_for_save(10);
+    assert_calm(&follower.stop().stderr);
+}
+
+#[test]
+fn a_named_pipe_in_the_place_of_a_log_is_reported_and_not_waited_for() {
+    let dir = Scratch::with("app.log", ticks(0..10));
+    let follower = dir.follow(&format!("{JOB} app.log"));
+    dir.wait_for_save(10);
+    dir.rename("app.log", "app.log.1");
+    let mut mkfifo = program("mkfifo");
+    mkfifo.arg(dir.path("app.log"));
+    Run::of(mkfifo, "").exits(0);
+    let warning = follower.stderr.recv_timeout(PATIENCE).unwrap();
+    assert!(warning.contains("not a regular file"), "{warning}");
+    dir.append("app.log.1", ticks(10..20));
+    dir.wait_for_save(20);
+    follower.stop();
 }

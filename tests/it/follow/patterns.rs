@@ -33,6 +33,9 @@ fn a_pattern_names_the_files_that_match_unless_a_file_has_its_name() {
     assert_eq!(pods("*.log"), json!(["[a].log", "a.log", "b.log"]));
     assert_eq!(pods("[a].log"), json!(["[a].log"]));
     dir.run(&format!("{JOB} *.txt")).exits(1).says("*.txt");
+    dir.run(&format!("{JOB} --follow **.log"))
+        .exits(2)
+        .says("**/");
 }
 
 #[test]
@@ -75,6 +78,22 @@ fn a_rotated_file_is_no_log_of_its_own() {
         assert_calm(&follower.stop().stderr);
         dir.wait_for_save(4);
     }
+}
+
+#[test]
+fn a_log_with_two_names_counts_once_even_if_it_starts_empty() {
+    let dir = Scratch::with("app.log", "");
+    dir.write("other.log", line(0, "other"));
+    symlink("app.log", dir.path("alias.log")).unwrap();
+    let follower = dir.follow(&format!("{JOB} --idle 10ms --state state *.log"));
+    dir.wait_for_save(1);
+    symlink("app.log", dir.path("later.log")).unwrap();
+    dir.write("third.log", line(0, "third"));
+    dir.wait_for_save(2);
+    dir.append("app.log", line(1, "a"));
+    dir.wait_for_save(3);
+    assert_calm(&follower.stop().stderr);
+    dir.wait_for_save(3);
 }
 
 #[test]

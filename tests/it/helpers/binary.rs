@@ -158,8 +158,12 @@ impl Live {
 
     /// Writes `line` and a newline.
     pub fn send(&mut self, line: impl AsRef<[u8]>) {
+        self.send_bytes([line.as_ref(), b"\n"].concat());
+    }
+
+    pub fn send_bytes(&mut self, bytes: impl AsRef<[u8]>) {
         let stdin = self.stdin.as_mut().unwrap();
-        stdin.write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        stdin.write_all(bytes.as_ref()).unwrap();
     }
 
     #[track_caller]

@@ -233,21 +233,23 @@ fn only_neighbouring_parts_of_one_stream_are_joined() {
         "stdout F",
         "stderr P e",
     ];
-    let log = lines
-        .map(|line| format!("2024-01-15T10:00:00Z {line}\n"))
-        .concat();
-    let run = run(
-        "window --size 1m --input container --agg count,sequence:log",
-        log,
-    )
-    .exits(0);
-    assert_eq!(column(&run, "sequence_log"), json!([["a", "b", "cd", "e"]]));
-    assert_eq!(column(&run, "count"), json!([5]));
-    assert_eq!(
-        run.stderr.matches("part of a long line").count(),
-        1,
-        "{run:?}"
-    );
+    for end in ["\n", "\r\n", "\r"] {
+        let log = lines
+            .map(|line| format!("2024-01-15T10:00:00Z {line}{end}"))
+            .concat();
+        let run = run(
+            "window --size 1m --input container --agg count,sequence:log",
+            log,
+        )
+        .exits(0);
+        assert_eq!(column(&run, "sequence_log"), json!([["a", "b", "cd", "e"]]));
+        assert_eq!(column(&run, "count"), json!([5]));
+        assert_eq!(
+            run.stderr.matches("part of a long line").count(),
+            1,
+            "{run:?}"
+        );
+    }
 }
 
 #[test]
@@ -291,6 +293,11 @@ fn without_its_option_one_notice_names_it() {
     for (layout, option) in LAYOUTS.iter().zip(options) {
         let stderr = run("window --size 1m", layout.log(20)).stderr;
         assert_eq!(stderr.matches(option).count(), 1, "{option}: {stderr}");
+        assert_eq!(
+            stderr.contains("--multiline"),
+            option == "--multiline",
+            "{stderr}"
+        );
     }
     let split_time = "2024-01-15\t10:00:00\t1\n2024-01-15\t10:00:01\t2\n";
     run(

@@ -41,6 +41,9 @@ fn operators_and_functions_keep_their_rules() {
         ("took * 4 = 1s", json!(true)),
         ("round(1.005, 2)", json!(1.01)),
         ("round(-2.5)", json!(-3)),
+        ("round(-15, -1)", json!(-20)),
+        ("round(12345678901234567891, -1) % 1000", json!(890)),
+        ("if(took > 1ms, a, b) > 5", json!(true)),
         ("floor(-0.5)", json!(-1)),
         ("if(absent, 1, coalesce(absent, null, b))", json!(2)),
         ("lower(absent)", json!(null)),
@@ -66,7 +69,7 @@ fn a_value_that_is_no_number_gives_null_and_one_warning() {
     let input = format!("{EVENT}\n").repeat(3);
     let run = window(&["--let", "v=s + 1", "--key", "v"], &input).exits(0);
     assert_eq!(column(&run, "v"), json!([null]));
-    assert_eq!(run.stderr.matches("not a number").count(), 1, "{run:?}");
+    assert_eq!(run.stderr.matches("not the number").count(), 1, "{run:?}");
 }
 
 #[test]
@@ -75,6 +78,7 @@ fn a_let_hides_a_field_only_from_what_follows() {
     let args = format!("window --size 1m --where 'a = 14' {lets} --key before,a,after");
     let rows = run(&args, EVENT).exits(0).json();
     assert_has(&rows[0], &json!({"before": 7, "a": 14, "after": 14}));
+    window(&["--let", "x=y + 1", "--let", "y=a", "--key", "x"], EVENT).says("those before it");
 }
 
 #[test]
@@ -189,7 +193,8 @@ fn a_mistake_is_marked_before_anything_is_read() {
         ("--column", "v=1 + cuont", "cuont", "`count`"),
         ("--column", "v=count/60", "count/60", "space"),
         ("--column", "v=line()", "line()", "line"),
-        ("--where", "a > b", "b", "backticks"),
+        ("--where", "a > b", "b", "`b` in backticks"),
+        ("--let", "x=a,y=b", ",y=b", "again"),
     ] {
         let run = window(&[option, text, "no-such-file"], "").exits(2);
         let run = run.says(option).says(words);

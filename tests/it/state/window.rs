@@ -285,6 +285,23 @@ fn a_log_may_be_missing_for_a_run_and_goes_on_where_it_was_when_named_again() {
 }
 
 #[test]
+fn hundreds_of_logs_are_remembered_while_their_folder_is_away() {
+    let dir = Scratch::new();
+    fs::create_dir(dir.path("logs")).unwrap();
+    let names: Vec<_> = (0..300).map(|it| format!("logs/{it}")).collect();
+    for (name, second) in names.iter().zip(0..) {
+        dir.write(name, ticks(second..second + 1));
+    }
+    let job = resumable(MINUTES, &names.join(" "));
+    dir.run(&job).exits(0);
+    dir.rename("logs", "away");
+    dir.run(&job).exits(0);
+    dir.rename("away", "logs");
+    dir.run(&job).exits(0);
+    assert_eq!(events_read(&dir), 300);
+}
+
+#[test]
 fn a_file_at_its_end_holds_the_watermark_back_until_only_others_grow() {
     let dir = Scratch::new();
     for (slow, fast, rows) in [

@@ -191,3 +191,23 @@ fn options_that_do_not_go_with_partials_are_usage_errors() {
         dir.run(args).exits(2).says(naming);
     }
 }
+
+#[test]
+fn partials_reject_an_event_whose_last_window_would_end_after_9999() {
+    let events = ["2024-01-01T00:00:00Z", "9999-12-30T12:00:00Z"].map(|ts| json!({"ts": ts}));
+    let options = "--size 7d --slide 1d";
+    let merged = rows("merge", partials(options, &events).concat());
+    assert_eq!(merged.len(), 7);
+    assert_eq!(
+        merged,
+        rows(&format!("window {options}"), to_lines(&events))
+    );
+}
+
+#[test]
+fn a_column_that_reads_a_time_has_the_zone_of_the_input_in_merge_too() {
+    let events = [json!({"ts": "2024-01-15 10:00:00"})];
+    let options = "--size 1m --input-tz Asia/Tokyo --agg first:ts --column at=epoch(first_ts)";
+    let merged = rows("merge", partials(options, &events).concat());
+    assert_eq!(merged[0]["at"], 1_705_280_400);
+}
