@@ -136,7 +136,8 @@ fn an_event_may_be_in_100_000_windows() {
 }
 
 #[test]
-fn a_table_may_have_100_000_columns() {
+#[ignore = "slow"]
+fn slow_a_table_may_have_100_000_columns() {
     for (columns, fates) in [(100_000, [2, 0, 0]), (100_001, [1, 0, 1])] {
         let [names, cells] = [",a", ",1"].map(|cell| cell.repeat(columns - 1));
         let table = format!("ts{names}\n1700000000,1\n1700000001{cells}\n");
@@ -147,7 +148,8 @@ fn a_table_may_have_100_000_columns() {
 }
 
 #[test]
-fn patterns_have_a_limit_each_and_one_together() {
+#[ignore = "slow"]
+fn slow_patterns_have_a_limit_each_and_one_together() {
     let job = |count: usize, repeats| {
         let test = |n| format!("--where a~'{n}.{{{repeats}}}' ");
         run(

@@ -83,7 +83,8 @@ fn same_every_way(job: &str, input: &str) -> Outcome {
 }
 
 #[test]
-fn a_messy_log_gives_the_same_bytes_every_way() {
+#[ignore = "slow"]
+fn slow_a_messy_log_gives_the_same_bytes_every_way() {
     let jobs = [
         "window --size 10s --key k --agg count,sum:v,last:v,p90:v",
         "sort",

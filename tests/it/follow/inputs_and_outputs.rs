@@ -34,7 +34,8 @@ fn assert_flushes_to(dir: &Scratch, seconds: Range<u64>) {
 }
 
 #[test]
-fn every_format_is_followed_through_half_lines_and_rotations() {
+#[ignore = "slow"]
+fn slow_every_format_is_followed_through_half_lines_and_rotations() {
     let events = input_formats::events(&mut Rng::with_seed(1), 90);
     for format in FORMATS {
         let options = format!("{} {}", input_formats::JOB, format.options());

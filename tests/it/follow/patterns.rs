@@ -97,7 +97,8 @@ fn a_log_with_two_names_counts_once_even_if_it_starts_empty() {
 }
 
 #[test]
-fn logs_that_have_come_and_gone_leave_nothing_behind() {
+#[ignore = "slow"]
+fn slow_logs_that_have_come_and_gone_leave_nothing_behind() {
     let dir = Scratch::new();
     let follower = dir.follow("window --size 1m --max-delay 0s --idle 10ms --state state *.log");
     let open_logs = || {

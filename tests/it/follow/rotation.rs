@@ -168,7 +168,8 @@ fn files_with_equal_times_are_read_in_the_order_of_their_names() {
 }
 
 #[test]
-fn a_copy_that_lacks_the_last_lines_read_is_never_counted() {
+#[ignore = "slow"]
+fn slow_a_copy_that_lacks_the_last_lines_read_is_never_counted() {
     let dir = Scratch::with("app.log", ticks(0..10));
     let live = dir.follow(&format!("{COUNT} app.log"));
     dir.wait_for_save(10);
@@ -188,7 +189,8 @@ fn a_copy_that_lacks_the_last_lines_read_is_never_counted() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn open_files_and_the_state_do_not_grow_with_rotations() {
+#[ignore = "slow"]
+fn slow_open_files_and_the_state_do_not_grow_with_rotations() {
     let dir = Scratch::new();
     let live = dir.follow(&format!("{COUNT} app.log"));
     dir.wait_for_save(0);

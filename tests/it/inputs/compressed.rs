@@ -10,7 +10,8 @@ use crate::helpers::workload::ticks;
 const OPTIONS: &str = "--size 1m --max-delay 0s --agg count,sum:id";
 
 #[test]
-fn every_packing_gives_what_the_plain_text_does() {
+#[ignore = "slow"]
+fn slow_every_packing_gives_what_the_plain_text_does() {
     // Long enough for a file to be unpacked on a thread of its own.
     let log = ticks(0..100_000) + "nonsense ü\n" + ticks(5..7).trim_end();
     let expected = Scratch::after_one_run(OPTIONS, &log);

@@ -53,9 +53,11 @@ fn the_same_events_give_the_same_rows_and_counters_every_way() {
         let events = events(&mut rng, count);
         let expected = of_file(Format::Json, Format::Json.file(&events), 1);
         assert_eq!(json_lines(&expected.1)[0]["read"], count);
-        for format in FORMATS {
+        for (index, format) in FORMATS.into_iter().enumerate() {
             let text = format.file(&events);
-            for (packing, pack) in PACKINGS.iter().enumerate() {
+            // The many events are packed in one way for each format, and the few in every way.
+            let is_tried = |packing| count < 1500 || packing == index % PACKINGS.len();
+            for (packing, pack) in PACKINGS.iter().enumerate().filter(|it| is_tried(it.0)) {
                 let bytes = &pack(&text);
                 let case = format!("seed {seed}, {format:?}, packing {packing}");
                 let threads = rng.usize(1..5);

@@ -102,7 +102,8 @@ fn column(run: &Run, name: &str) -> Value {
 }
 
 #[test]
-fn each_is_read_alike_from_a_pipe_packed_and_on_any_threads() {
+#[ignore = "slow"]
+fn slow_each_is_read_alike_from_a_pipe_packed_and_on_any_threads() {
     for (layout, pack) in LAYOUTS.iter().zip(PACKINGS.iter().cycle()) {
         let (job, log) = (format!("window {JOB} {}", layout.0), layout.log(6000));
         let piped = run(&job, &log).exits(0);
@@ -145,7 +146,8 @@ fn sort_and_late_write_whole_events_that_can_be_read_again() {
 }
 
 #[test]
-fn a_log_may_be_cut_anywhere_between_runs_or_while_it_is_followed() {
+#[ignore = "slow"]
+fn slow_a_log_may_be_cut_anywhere_between_runs_or_while_it_is_followed() {
     let mut random = fastrand::Rng::with_seed(24);
     for (layout, follows) in LAYOUTS.iter().flat_map(|it| [(it, false), (it, true)]) {
         let (options, log) = (format!("{JOB} {}", layout.0), layout.log(5));

@@ -131,7 +131,8 @@ fn only_a_configure_that_changes_the_options_forgets_retries() {
 }
 
 #[test]
-fn a_retry_whose_reply_has_gone_still_counts_once() {
+#[ignore = "slow"]
+fn slow_a_retry_whose_reply_has_gone_still_counts_once() {
     // Each reply echoes an id of 1 MiB, so that the first of 65 is pushed out.
     let request = |id| {
         let event = format!(r#"{{"id":"{}"}}"#, "x".repeat(1 << 20));

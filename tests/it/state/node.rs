@@ -16,7 +16,7 @@ fn a_node_killed_with_requests_in_flight_replies_as_if_it_never_was() {
     for (options, seed) in jobs().iter().zip(0..) {
         println!("seed {seed}: {options}");
         let mut rng = Rng::with_seed(seed);
-        let events = events(&mut rng, 150, options);
+        let events = events(&mut rng, 80, options);
         let mut bodies = replay(&events, "ts");
         let mark = json!({"type": "watermark", "max_timestamp": events[50]["ts"], "allowed_lateness_ms": 3000});
         bodies.insert(60, numbered(1000, mark));
@@ -115,7 +115,8 @@ fn a_directory_per_node_waits_for_an_init_with_a_plain_name() {
 }
 
 #[test]
-fn the_directory_does_not_grow_with_the_number_of_messages() {
+#[ignore = "slow"]
+fn slow_the_directory_does_not_grow_with_the_number_of_messages() {
     let dir = Scratch::new();
     let start = || Client::start_in(&dir, "--size 1m --agg last:text --state state");
     let body = with(

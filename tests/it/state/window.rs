@@ -54,7 +54,8 @@ fn events_saved(dir: &Scratch) -> usize {
 }
 
 #[test]
-fn runs_on_a_growing_log_add_up_to_one_run() {
+#[ignore = "slow"]
+fn slow_runs_on_a_growing_log_add_up_to_one_run() {
     for (options, seed) in jobs().iter().zip(0..) {
         println!("seed {seed}: {options}");
         let mut rng = Rng::with_seed(seed);
@@ -142,21 +143,24 @@ fn kills_change_nothing() {
 }
 
 #[test]
-fn kills_change_nothing_in_compressed_or_utf16_logs() {
+#[ignore = "slow"]
+fn slow_kills_change_nothing_in_compressed_or_utf16_logs() {
     for packing in &PACKINGS[1..] {
         survive_kills(&jobs(), &[*packing], 3, 5_000);
     }
 }
 
 #[test]
-fn kills_lose_no_id_filled_key_or_last_value() {
+#[ignore = "slow"]
+fn slow_kills_lose_no_id_filled_key_or_last_value() {
     for job in remembering_jobs() {
         survive_kills(&[job], &PACKINGS[..1], 3, 5_000);
     }
 }
 
 #[test]
-fn kills_change_nothing_in_any_format() {
+#[ignore = "slow"]
+fn slow_kills_change_nothing_in_any_format() {
     for (format, packing) in FORMATS.into_iter().zip(PACKINGS.into_iter().cycle()) {
         let job = format!("{JOB} {}", format.options());
         survive_kills_on(&[job], &[packing], 3, |rng, _| format.log(rng, 5_000));
@@ -360,7 +364,8 @@ fn state_needs_a_max_delay() {
 }
 
 #[test]
-fn a_log_that_is_copied_and_truncated_during_a_run_is_finished_from_its_copy() {
+#[ignore = "slow"]
+fn slow_a_log_that_is_copied_and_truncated_during_a_run_is_finished_from_its_copy() {
     const OPTIONS: &str = "window --size 1s --max-delay 0s --threads 1 --state state --stats stats";
     for written_anew in [0..0, 60_000..130_000] {
         let dir = Scratch::new();

@@ -82,10 +82,11 @@ fn a_pipe_is_at_its_end_when_it_is_idle() {
     run("window --size 1m --max-lag 1m", "")
         .exits(2)
         .says("--idle");
-    let mut live = Live::start("window --size 1h --max-lag 1m --idle 1ms");
+    // With `--update-for`, the row also comes if the pipe is idle before its first line.
+    let mut live = Live::start("window --size 1h --max-lag 1m --idle 1ms --update-for 5000w");
     live.send(event(0));
     assert_eq!(live.next_json()["count"], 1);
-    live.send(event(1));
+    live.send(r#"{"ts":"1900-01-01"}"#);
     live.finish().exits(0).says("more of --max-lag");
 }
 

@@ -124,7 +124,8 @@ fn merge_reads_files_and_standard_input_together() {
 }
 
 #[test]
-fn merge_reads_a_partial_that_is_longer_than_any_event_may_be() {
+#[ignore = "slow"]
+fn slow_merge_reads_a_partial_that_is_longer_than_any_event_may_be() {
     let event = json!({"ts": 1_705_312_800, "text": "x".repeat(1 << 20)});
     let lines = partials("--size 1m --agg collect:text", &vec![event; 17]);
     let merged = run("merge", lines.concat()).exits(0).stdout;
