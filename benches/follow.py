@@ -137,7 +137,7 @@ def quiet(c: Commands, folder: Path) -> Iterator[str]:
 
 
 def rotations(c: Commands, folder: Path) -> Iterator[str]:
-    """Every rotated file is kept, so the folder grows while the follower must not."""
+    """Every rotated file is kept, so the follower has to remember each of them."""
     few = max(round(100 * c.scale), 1)
     with following(c, LIVE, folder) as follower:
         follower.write_event()
