@@ -54,7 +54,7 @@ pub fn go_on(mut stream: Stream) {
     finish(stream, &events, lines.len(), Timeline::default());
 }
 
-/// Adds so many `events`, and writes the rows in every format.
+/// Adds so many `events`, and writes the rows in every format that goes with the plan.
 pub fn finish(mut stream: Stream, events: &Events, count: usize, mut timeline: Timeline) {
     let plan = stream.plan().clone();
     let (mut events, mut rows) = (
@@ -72,7 +72,8 @@ pub fn finish(mut stream: Stream, events: &Events, count: usize, mut timeline: T
             break;
         }
     }
-    for &format in Format::value_variants() {
+    let formats = Format::value_variants().iter();
+    for &format in formats.filter(|format| format.check(&plan).is_ok()) {
         let (mut renderer, mut out) = (format.renderer(&plan, Target::default()), Vec::new());
         renderer.begin(&mut out);
         rows.iter().for_each(|row| renderer.row(row, &mut out));
