@@ -27,7 +27,7 @@ pub enum Format {
 impl Format {
     pub fn check(self, plan: &Plan) -> Result<()> {
         ensure!(
-            self != Format::Chart || !plan.has_totals,
+            self != Format::Chart || !plan.windows.is_global(),
             "a chart shows windows over time, so it needs --size or --gap"
         );
         Ok(())
