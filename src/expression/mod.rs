@@ -33,7 +33,8 @@ pub enum Expression {
     Not(Box<Expression>),
     /// A test against a value that has been typed.
     Test(Box<Expression>, Test, Site),
-    Relation(Box<[Expression; 2]>, Relation, Site),
+    /// A test of one side against the other. Its unit is seconds if that of either side is.
+    Relation(Box<[Expression; 2]>, Relation, Unit, Site),
     /// A first operand, and each further one with its sign.
     Arithmetic(Box<Expression>, Vec<(u8, Expression)>, Site),
     Call(&'static Function, Vec<Expression>, Option<Regex>, Site),
@@ -221,10 +222,9 @@ impl Expression {
             Self::Test(subject, test, site) => {
                 context.passes(subject.value(record, context).raw(), test, *site)
             }
-            Self::Relation(sides, relation, site) => {
+            Self::Relation(sides, relation, unit, site) => {
                 let [left, right] = sides.each_ref().map(|side| side.value(record, context));
-                let is_in_seconds = sides.iter().any(|side| side.unit() == Unit::Seconds);
-                Test::against(right.raw(), *relation, is_in_seconds)
+                Test::against(right.raw(), *relation, *unit == Unit::Seconds)
                     .is_some_and(|test| context.passes(left.raw(), &test, *site))
             }
             _ => !matches!(
@@ -270,8 +270,16 @@ impl Expression {
             Self::Literal(_, unit) | Self::Field(_, unit) => *unit,
             Self::Arithmetic(..) => Unit::Seconds,
             Self::Call(function, ..) if function.gives == Gives::Number => Unit::Seconds,
-            _ if self.choices().iter().any(|it| it.unit() == Unit::Seconds) => Unit::Seconds,
-            _ => Unit::Unknown,
+            _ => Self::unit_among(self.choices()),
+        }
+    }
+
+    /// Seconds, if any of them is known to give seconds.
+    fn unit_among(all: &[Self]) -> Unit {
+        if all.iter().any(|it| it.unit() == Unit::Seconds) {
+            Unit::Seconds
+        } else {
+            Unit::Unknown
         }
     }
 

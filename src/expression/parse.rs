@@ -199,7 +199,8 @@ impl<'a> Parser<'a> {
                 };
                 let sides = [left, self.settle_value(right)?];
                 sides.iter().for_each(|side| self.compare(side, relation));
-                Expression::Relation(sides.into(), relation, site)
+                let unit = Expression::unit_among(&sides);
+                Expression::Relation(sides.into(), relation, unit, site)
             }
         };
         Ok(Term::Other(if operator.starts_with('!') {
