@@ -303,9 +303,7 @@ fn a_named_pipe_in_the_place_of_a_log_is_reported_and_not_waited_for() {
     let follower = dir.follow(&format!("{JOB} app.log"));
     dir.wait_for_save(10);
     dir.rename("app.log", "app.log.1");
-    let mut mkfifo = program("mkfifo");
-    mkfifo.arg(dir.path("app.log"));
-    Run::of(mkfifo, "").exits(0);
+    dir.make_named_pipe("app.log");
     let warning = follower.stderr.recv_timeout(PATIENCE).unwrap();
     assert!(warning.contains("not a regular file"), "{warning}");
     dir.append("app.log.1", ticks(10..20));

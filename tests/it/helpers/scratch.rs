@@ -52,6 +52,12 @@ impl Scratch {
         file.unwrap().write_all(bytes.as_ref()).unwrap();
     }
 
+    pub fn make_named_pipe(&self, name: &str) {
+        let mut mkfifo = program("mkfifo");
+        mkfifo.arg(self.path(name));
+        Run::of(mkfifo, "").exits(0);
+    }
+
     pub fn run(&self, args: &str) -> Run {
         run_in(self, args, "")
     }

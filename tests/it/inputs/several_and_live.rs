@@ -204,21 +204,14 @@ fn a_stalled_reader_is_not_taken_for_a_silent_input() {
 #[cfg(unix)]
 mod named_pipes {
     use std::fs::File;
-    use std::process::Command;
     use std::sync::mpsc::{self, Sender};
 
     use super::*;
 
     /// Makes a named pipe that carries what is sent, and ends when the sender is dropped.
     fn fifo(scratch: &Scratch, name: &str) -> Sender<String> {
+        scratch.make_named_pipe(name);
         let path = scratch.path(name);
-        assert!(
-            Command::new("mkfifo")
-                .arg(&path)
-                .status()
-                .unwrap()
-                .success()
-        );
         let (sender, texts) = mpsc::channel::<String>();
         thread::spawn(move || {
             let mut pipe = File::options().write(true).open(path)?;
