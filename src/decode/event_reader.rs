@@ -374,9 +374,7 @@ impl EventReader {
                     continue;
                 }
                 Kind::TooLong => Some(Err(Rejection::TooLong)),
-                Kind::CutOff => Some(Err(Rejection::Malformed(
-                    "a signal came before the end of the line",
-                ))),
+                Kind::CutOff => Some(Err(Rejection::CutOff)),
                 Kind::Whole if frames.layout().passes_over(&frame.bytes) => {
                     if let Some(layout) = frames.layout().below(&frame.bytes) {
                         sink.header(&layout)?;

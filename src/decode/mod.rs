@@ -36,6 +36,8 @@ pub enum Rejection {
     /// The input is this kind of file, and not text.
     Binary(&'static str),
     TooLong,
+    /// A signal came before the end of its line.
+    CutOff,
     /// It lacks this field; `None` while no time field is known.
     NoTime(Option<String>),
     BadTime(String),

@@ -125,6 +125,10 @@ impl Report {
                 explain::not_json(frame, failure) + explain::encoding_advice(&frame.bytes)
             }
             Rejection::TooLong => explain::too_long(self.max_line),
+            Rejection::CutOff => format!(
+                "a signal came before the end of the line: {}",
+                excerpt(frame.json())
+            ),
             Rejection::Malformed(cause) => format!("{cause}: {}", excerpt(frame.json())),
             Rejection::NotUtf8(field) => format!(
                 "`{field}` is not UTF-8; name the encoding with --encoding, like --encoding latin1"

@@ -53,6 +53,17 @@ fn half_a_line_in_a_pipe_is_rejected_at_a_signal() {
 }
 
 #[test]
+fn half_a_line_of_text_gets_no_advice_about_joining_lines() {
+    let mut live = Live::start(&format!("{JOB} --input text"));
+    live.send_bytes("2024-01-15 10:00:01 a\n2024-01-15 10:00:12 b\n2024-01-15 10:00:13 c");
+    live.next_json();
+    live.signal("TERM");
+    live.next_json();
+    let run = live.finish().exits(143).says("before the end of the line");
+    assert!(!run.stderr.contains("--multiline"), "{}", run.stderr);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_signal_that_was_ignored_stays_ignored() {
     let scratch = Scratch::new();
