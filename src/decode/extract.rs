@@ -4,7 +4,7 @@ use super::events::{At, EventHeader, Events, Value};
 use super::json::Objects;
 use crate::aggregate::Need;
 use crate::expression::{self, Amount, Expression, InputPart, Problem};
-use crate::json::{self, Gathered, Raw};
+use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::Input;
 use crate::plan::fields::Computed;
@@ -37,59 +37,94 @@ pub struct Extractor {
 /// Works out the fields of `--let`.
 #[derive(Clone, Debug)]
 struct Lets {
-    /// For each field, how it is computed if it is, and what looks inside it if it is a path.
-    fields: Vec<Option<(Computed, Option<Objects>)>>,
-    file: expression::Value<'static>,
-    values: Gathered,
+    /// Each field that is computed, and what looks inside it if it is a path.
+    computed: Vec<(usize, Computed, Option<Objects>)>,
+    /// One for each field of the plan.
+    slots: Vec<Slot>,
+}
+
+#[derive(Clone, Debug)]
+enum Slot {
+    InRecord,
+    Computed(Option<expression::Value<'static>>),
+}
+
+/// A record together with the fields that have been computed from it.
+#[derive(Clone, Copy)]
+struct Extended<'a, R> {
+    record: R,
+    slots: &'a [Slot],
+    present: u64,
+}
+
+impl<R: Record> Record for Extended<'_, R> {
+    #[inline(always)]
+    fn get(&self, field: usize) -> Option<Raw<'_>> {
+        match &self.slots[field] {
+            Slot::InRecord => self.record.get(field),
+            Slot::Computed(value) => value.as_ref().map(expression::Value::raw),
+        }
+    }
+}
+
+impl<R: Decoded> Decoded for Extended<'_, R> {
+    fn present(&self) -> u64 {
+        self.present
+    }
 }
 
 impl Lets {
     fn new(plan: &Plan, file: &str) -> Self {
-        let mut fields = vec![None; plan.fields.len()];
+        let (mut all, mut slots) = (Vec::new(), vec![Slot::InRecord; plan.fields.len()]);
         for (field, computed) in &plan.fields.computed {
             let objects = match computed {
                 Computed::Inside(_, path) => Some(Objects::new([path.as_str()].into_iter())),
                 _ => None,
             };
-            fields[*field] = Some((computed.clone(), objects));
+            let is_file = matches!(computed, Computed::Input(InputPart::File));
+            slots[*field] =
+                Slot::Computed(is_file.then(|| expression::Value::text(file.as_bytes())));
+            all.push((*field, computed.clone(), objects));
         }
         Self {
-            fields,
-            file: expression::Value::text(file.as_bytes()),
-            values: Gathered::default(),
+            computed: all,
+            slots,
         }
     }
 
-    /// Puts all fields into `values`. Those of `--let` may take `room` bytes together.
-    fn gather(
+    /// The fields of `--let` may take `room` bytes together.
+    fn extend<R: Decoded>(
         &mut self,
-        record: impl Decoded,
+        record: R,
         line: &[u8],
         mut room: usize,
         context: &expression::Context,
-    ) {
+    ) -> Extended<'_, R> {
         use expression::Value;
-        self.values.clear();
-        for (field, computed) in self.fields.iter_mut().enumerate() {
-            let earlier = self.values.found();
+        let mut present = record.present();
+        for (field, computed, objects) in &mut self.computed {
+            let bit = json::presence_bit(*field);
+            let earlier = Extended {
+                record,
+                slots: &self.slots,
+                present,
+            };
             let value = match computed {
-                None => {
-                    self.values.push(record.get(field));
+                // Its slot never changes.
+                Computed::Input(InputPart::File) => {
+                    present |= bit;
                     continue;
                 }
-                Some((Computed::Input(InputPart::File), _)) => {
-                    Some(Value::Borrowed(self.file.raw()))
-                }
-                Some((Computed::Input(InputPart::Line), _)) => {
+                Computed::Input(InputPart::Line) => {
                     Some(Value::text(line.strip_suffix(b"\r").unwrap_or(line)))
                 }
-                Some((Computed::Inside(outer, _), objects)) => {
+                Computed::Inside(outer, _) => {
                     let text = earlier.get(*outer).map(Raw::unquoted).unwrap_or_default();
                     objects
                         .as_mut()
                         .and_then(|it| it.inside(&text)?.get(0).map(Value::copy_of))
                 }
-                Some((Computed::Let(expression, site), _)) => {
+                Computed::Let(expression, site) => {
                     let value = expression.value(&earlier, context).into_owned();
                     let left = room.checked_sub(value.raw().bytes.len());
                     room = left.unwrap_or(0);
@@ -100,7 +135,17 @@ impl Lets {
                     })
                 }
             };
-            self.values.push(value.as_ref().map(Value::raw));
+            present = if value.is_some() {
+                present | bit
+            } else {
+                present & !bit
+            };
+            self.slots[*field] = Slot::Computed(value);
+        }
+        Extended {
+            record,
+            slots: &self.slots,
+            present,
         }
     }
 }
@@ -149,13 +194,13 @@ impl Extractor {
         let Some(mut lets) = self.lets.take() else {
             return;
         };
-        lets.gather(
+        let record = lets.extend(
             record,
             line,
             (16 * self.most_text).clamp(1 << 20, 1 << 31),
             context,
         );
-        self.push(lets.values.found(), reading, context, events);
+        self.push(record, reading, context, events);
         self.lets = Some(lets);
     }
 

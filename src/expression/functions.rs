@@ -68,7 +68,7 @@ pub static FUNCTIONS: [Function; 11] = [
         call.text(
             String::from_utf8_lossy(&call.value(0)?.raw().unquoted())
                 .to_lowercase()
-                .as_bytes(),
+                .into(),
         )
     }),
     function("concat(a, …)", 1, Gives::Text, |call| {
@@ -76,7 +76,7 @@ pub static FUNCTIONS: [Function; 11] = [
         for part in (0..call.arguments.len()).filter_map(|at| call.value(at)) {
             call.append(&mut text, &part.raw().unquoted())?;
         }
-        call.text(&text)
+        call.text(text)
     }),
     function("replace(s, 'regex', text)", 0, Gives::Text, replace),
     function("extract(s, 'regex')", 0, Gives::Text, |call| {
@@ -125,6 +125,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    #[inline(always)]
     fn value(self, at: usize) -> Option<Value<'a>> {
         let value = self.arguments[at].value(self.record, self.context);
         (!value.raw().is_null()).then_some(value)
@@ -146,6 +147,7 @@ impl<'a> Call<'a> {
         self.context.complain(self.site, problem)
     }
 
+    #[inline(always)]
     fn append(self, text: &mut Vec<u8>, more: &[u8]) -> Option<()> {
         if text.len() + more.len() > self.context.most_text {
             return self.complain(Problem::TooLong);
@@ -154,9 +156,9 @@ impl<'a> Call<'a> {
         Some(())
     }
 
-    fn text(self, text: &[u8]) -> Option<Value<'a>> {
+    fn text(self, text: Vec<u8>) -> Option<Value<'a>> {
         (text.len() <= self.context.most_text)
-            .then(|| Value::text(text))
+            .then(|| Value::quoted(text))
             .or_else(|| self.complain(Problem::TooLong))
     }
 }
@@ -197,7 +199,7 @@ fn round(call: Call) -> Option<Number> {
 fn replace(call: Call<'_>) -> Option<Value<'_>> {
     let (value, with, pattern) = (call.value(0)?, call.value(2)?, call.pattern?);
     let (text, with) = (value.raw().unquoted(), with.raw().unquoted());
-    let (mut replaced, mut done) = (Vec::with_capacity(text.len() + with.len()), 0);
+    let (mut replaced, mut done) = (Vec::with_capacity(text.len() + 2 * with.len() + 2), 0);
     // An empty match may fall inside a character.
     let is_between_characters = |at: usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
     for found in pattern
@@ -225,7 +227,7 @@ fn replace(call: Call<'_>) -> Option<Value<'_>> {
         call.append(&mut replaced, rest)?;
     }
     call.append(&mut replaced, &text[done..])?;
-    call.text(&replaced)
+    call.text(replaced)
 }
 
 fn split(call: Call<'_>) -> Option<Value<'_>> {

@@ -91,6 +91,17 @@ impl Value<'_> {
         Value::Owned(json, span)
     }
 
+    /// As [`Value::text`], in the memory that the text has.
+    fn quoted(mut text: Vec<u8>) -> Value<'static> {
+        if !typing::is_plain_text(&text) {
+            return Value::text(&text);
+        }
+        text.insert(0, b'"');
+        text.push(b'"');
+        let span = Span::new(0..text.len(), true);
+        Value::Owned(text, span)
+    }
+
     /// Text that is typed as a table's cell is.
     fn cell(text: &[u8]) -> Option<Value<'static>> {
         let mut json = Vec::new();

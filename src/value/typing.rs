@@ -54,10 +54,13 @@ fn write_plain(text: &[u8], out: &mut Vec<u8>) -> Span {
 }
 
 /// Whether it is ASCII that needs no escapes.
-fn is_plain_text(cell: &[u8]) -> bool {
+pub fn is_plain_text(cell: &[u8]) -> bool {
     let is_plain = |byte: &u8| matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\');
-    let (chunks, rest) = cell.as_chunks();
-    chunks.iter().all(|chunk| json::not_plain_text(chunk) == 0) && rest.iter().all(is_plain)
+    let Some(last) = cell.last_chunk() else {
+        return cell.iter().all(is_plain);
+    };
+    let mut chunks = cell.as_chunks().0.iter().chain([last]);
+    chunks.all(|chunk| json::not_plain_text(chunk) == 0)
 }
 
 /// Whether it is a number that would be written back the same, so that `007` and `1.10` stay text.
