@@ -168,7 +168,11 @@ impl Warnings {
         missing.sort();
         let warning = |field: &String| {
             let hint = match self.names.nearest(field) {
-                Some(name) if name == field => "; it is there, but always empty".into(),
+                Some(name) if name == field => {
+                    return format!(
+                        "no event had the field `{field}`; it is there, but always empty"
+                    );
+                }
                 Some(name) => format!("; the nearest is `{name}`, of: {}", self.names.list()),
                 None => format!("; they have: {}", self.names.list()),
             };

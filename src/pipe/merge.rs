@@ -118,7 +118,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()>
     };
     ensure!(
         options == first,
-        "this partial was made with the options `{}`, and those before it with `{}`; merge each job's apart",
+        "this partial was made with the options {}, and those before it with {}; merge each job's apart",
         as_flags(&settings()?),
         as_flags(&serde_json::from_str(first)?)
     );

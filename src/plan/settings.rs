@@ -72,7 +72,7 @@ fn to_flags(command: &mut Command, name: &str, value: &Value) -> Result<Vec<Stri
     }
 }
 
-/// Settings as they would be typed, for a message.
+/// Settings as they would be typed, in backquotes for a message.
 pub fn as_flags(settings: &Settings) -> String {
     let flag = |(name, value): (&String, &Value)| {
         let words = value
@@ -88,5 +88,8 @@ pub fn as_flags(settings: &Settings) -> String {
             .trim_end()
             .to_owned()
     };
-    settings.iter().map(flag).collect::<Vec<_>>().join(" ")
+    match &*settings.iter().map(flag).collect::<Vec<_>>().join(" ") {
+        "" => "(none)".into(),
+        flags => format!("`{flags}`"),
+    }
 }

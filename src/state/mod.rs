@@ -268,7 +268,7 @@ impl StateFile {
 
     pub fn other_options(&self, saved: &Settings, given: &Settings) -> anyhow::Error {
         anyhow!(
-            "{} was made with the options `{}`, not `{}`; give those again, or a new --state",
+            "{} was made with the options {}, not {}; give those again, or a new --state",
             self.path.display(),
             as_flags(saved),
             as_flags(given)

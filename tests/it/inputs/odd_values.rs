@@ -131,3 +131,9 @@ fn a_field_is_offered_only_if_it_is_near() {
         .says(hint);
     }
 }
+
+#[test]
+fn a_field_that_is_there_is_not_taken_for_arithmetic() {
+    run("window --key c-ip", "time,c-ip\n2024-05-06,\n")
+        .says("the field `c-ip`; it is there, but always empty");
+}

@@ -175,6 +175,8 @@ fn a_mix_of_options_fails_the_merge() {
         let run = run("merge", format!("{first}{}", some_partials(other)[0]));
         assert_eq!(run.exits(1).says("stdin:2").says("options").stdout, "");
     }
+    run("merge", format!("{first}{}", some_partials("")[0]))
+        .says("the options (none), and those before it with `--size 10s`");
 }
 
 #[test]
