@@ -41,6 +41,7 @@ struct Lets {
     computed: Vec<(usize, Computed, Option<Objects>)>,
     /// One for each field of the plan.
     slots: Vec<Slot>,
+    file: expression::Value<'static>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,14 +82,13 @@ impl Lets {
                 Computed::Inside(_, path) => Some(Objects::new([path.as_str()].into_iter())),
                 _ => None,
             };
-            let is_file = matches!(computed, Computed::Input(InputPart::File));
-            slots[*field] =
-                Slot::Computed(is_file.then(|| expression::Value::text(file.as_bytes())));
+            slots[*field] = Slot::Computed(None);
             all.push((*field, computed.clone(), objects));
         }
         Self {
             computed: all,
             slots,
+            file: expression::Value::text(file.as_bytes()),
         }
     }
 
@@ -103,18 +103,13 @@ impl Lets {
         use expression::Value;
         let mut present = record.present();
         for (field, computed, objects) in &mut self.computed {
-            let bit = json::presence_bit(*field);
             let earlier = Extended {
                 record,
                 slots: &self.slots,
                 present,
             };
             let value = match computed {
-                // Its slot never changes.
-                Computed::Input(InputPart::File) => {
-                    present |= bit;
-                    continue;
-                }
+                Computed::Input(InputPart::File) => Some(self.file.clone()),
                 Computed::Input(InputPart::Line) => {
                     Some(Value::text(line.strip_suffix(b"\r").unwrap_or(line)))
                 }
@@ -135,6 +130,7 @@ impl Lets {
                     })
                 }
             };
+            let bit = json::presence_bit(*field);
             present = if value.is_some() {
                 present | bit
             } else {

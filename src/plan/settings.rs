@@ -74,6 +74,9 @@ fn to_flags(command: &mut Command, name: &str, value: &Value) -> Result<Vec<Stri
 
 /// Settings as they would be typed, in backquotes for a message.
 pub fn as_flags(settings: &Settings) -> String {
+    if settings.is_empty() {
+        return "(none)".into();
+    }
     let flag = |(name, value): (&String, &Value)| {
         let words = value
             .as_array()
@@ -88,8 +91,6 @@ pub fn as_flags(settings: &Settings) -> String {
             .trim_end()
             .to_owned()
     };
-    match &*settings.iter().map(flag).collect::<Vec<_>>().join(" ") {
-        "" => "(none)".into(),
-        flags => format!("`{flags}`"),
-    }
+    let flags: Vec<_> = settings.iter().map(flag).collect();
+    format!("`{}`", flags.join(" "))
 }
