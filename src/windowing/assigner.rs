@@ -240,6 +240,7 @@ impl SlidingWindowAssigner {
 }
 
 impl WindowAssigner for SlidingWindowAssigner {
+    #[inline(always)]
     fn assign(&self, time: i64) -> Assignment {
         let slide = self.starts.size;
         let into_newest = self.starts.phase(time);

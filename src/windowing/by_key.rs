@@ -60,7 +60,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByKey<T, K> {
 
     #[inline(always)]
     fn find(&self, key: &(impl AsKey<K> + ?Sized), hash: u32) -> Option<KeyId> {
-        self.index.find(hash, |id| key.is(&self.states[id].key))
+        self.index.find(
+            hash,
+            #[inline(always)]
+            |id| key.is(&self.states[id].key),
+        )
     }
 
     /// Finds or adds the state of `key`, with an up-to-date generator if keys have their own.
@@ -96,15 +100,18 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByKey<T, K> {
         results: &mut Results<T, K>,
     ) -> Placement {
         let state = &mut self.states[id];
-        let (watermark, before) = (state.watermark(shared), state.len());
+        let (watermark, before, next) = (state.watermark(shared), state.len(), state.next_close());
         let placement = if rules.assigner.merges() {
             state.add_to_session(rules, windows.newest, watermark, update, results)
         } else {
             state.add_to_slice(rules, windows, watermark, update, results)
         };
-        self.len = self.len + state.len() - before;
-        let due = state.due(rules);
-        self.schedule(id, due);
+        // An event that only joins a pane does not bring the key's timer forward.
+        if before == 0 || state.len() != before || state.next_close() != next {
+            self.len = self.len + state.len() - before;
+            let due = state.due(rules);
+            self.schedule(id, due);
+        }
         placement
     }
 

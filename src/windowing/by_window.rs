@@ -59,7 +59,11 @@ impl<T: Default, K> WindowTable<T, K> {
 
     #[inline(always)]
     fn place_of(&self, key: &(impl AsKey<K> + ?Sized), hash: u32) -> Option<usize> {
-        self.index.find(hash, |place| key.is(&self.keys[place].0))
+        self.index.find(
+            hash,
+            #[inline(always)]
+            |place| key.is(&self.keys[place].0),
+        )
     }
 
     /// The value of `key`. If that is new, it is counted in `len`.

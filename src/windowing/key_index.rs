@@ -49,12 +49,19 @@ impl KeyIndex {
     /// The place with this hash whose key is the right one.
     #[inline(always)]
     pub fn find(&self, hash: u32, is_right: impl Fn(usize) -> bool) -> Option<usize> {
-        let (_, place) = self.places.find(
-            widen(hash),
-            #[inline(always)]
-            |&(other, place)| other == hash && is_right(place as usize),
-        )?;
-        Some(*place as usize)
+        // The table is only asked for the hash, since it would make a call to compare a key.
+        let &(_, place) = self.places.find(widen(hash), |it| it.0 == hash)?;
+        if is_right(place as usize) {
+            return Some(place as usize);
+        }
+        self.find_among_all(hash, is_right)
+    }
+
+    /// Two keys seldom have one hash.
+    #[cold]
+    fn find_among_all(&self, hash: u32, is_right: impl Fn(usize) -> bool) -> Option<usize> {
+        let entries = self.places.iter_hash(widen(hash));
+        entries.map(|it| it.1 as usize).find(|it| is_right(*it))
     }
 
     pub fn insert(&mut self, hash: u32, place: usize) {
@@ -81,9 +88,21 @@ impl KeyIndex {
 
 #[cfg(test)]
 mod tests {
-    impl super::KeyIndex {
+    use super::KeyIndex;
+
+    impl KeyIndex {
         pub fn room(&self) -> usize {
             self.places.capacity()
         }
+    }
+
+    #[test]
+    fn keys_with_one_hash_are_told_apart() {
+        let mut index = KeyIndex::default();
+        (0..40).for_each(|place| index.insert(7, place));
+        for place in 0..40 {
+            assert_eq!(index.find(7, |it| it == place), Some(place));
+        }
+        assert_eq!(index.find(7, |it| it == 40), None);
     }
 }

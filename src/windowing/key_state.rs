@@ -39,6 +39,15 @@ impl<A: WindowAssigner> Rules<A> {
     pub fn assign(&self, time: i64) -> Assignment {
         self.assigner.assign(time.min(i64::MAX - 1))
     }
+
+    /// The windows of an event, or else the `session` that is added in its place.
+    #[inline(always)]
+    pub fn windows_of(&self, time: i64, session: Option<Window>) -> Assignment {
+        match session {
+            Some(session) => session.into(),
+            None => self.assign(time),
+        }
+    }
 }
 
 pub type Results<T, K> = VecDeque<WindowResult<T, K>>;
@@ -200,14 +209,13 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             newest,
             slice_start,
         } = windows;
-        if rules.is_expired(newest.end, watermark) {
+        let some_have_closed = watermark.closes(oldest.end);
+        if some_have_closed && rules.is_expired(newest.end, watermark) {
             return Placement::late(newest, watermark);
         }
         // The cache is cleared before the update. An accumulator may share memory with its cached
         // copies, and would have to copy that memory to change it.
-        if let Some(cache) = &mut self.cache
-            && watermark.closes(oldest.end)
-        {
+        if some_have_closed && let Some(cache) = &mut self.cache {
             cache.forget_around(slice_start);
         }
         if let Some(slice) = self.panes.get_mut(slice_start) {
@@ -227,11 +235,11 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
             let open = first_not_closed(&rules.assigner, oldest, watermark);
             self.next = Some(self.next.map_or(open, |next| next.min(open)));
         }
-        if watermark.closes(oldest.end) {
+        if some_have_closed {
             self.revise(rules, windows, watermark, results);
         }
         Placement {
-            partly_late: rules.is_expired(oldest.end, watermark),
+            partly_late: some_have_closed && rules.is_expired(oldest.end, watermark),
             ..Placement::on_time(newest, watermark)
         }
     }
@@ -257,6 +265,7 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
     }
 
     /// The sessions that one key holds neither overlap nor touch.
+    #[inline(always)]
     pub fn add_to_session(
         &mut self,
         rules: &Rules<impl WindowAssigner>,

@@ -258,13 +258,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         let placement = match &mut self.held {
             Held::ByWindow(windows) => windows.add(rules, key, time, watermark, update).at(time),
             Held::ByKey(keys) => {
-                let windows = session.map_or_else(|| rules.assign(time), Assignment::from);
+                let windows = rules.windows_of(time, session);
                 let id = keys.id_of(key, rules);
                 let placement = keys.add(rules, id, windows, watermark, update, results);
-                keys.move_key(rules, id, watermark, results, |own| match origin {
-                    Origin::Input(_) => own.on_event(time),
-                    Origin::Caller(_) => own.vet(time),
-                });
+                if rules.per_key {
+                    keys.move_key(rules, id, watermark, results, |own| match origin {
+                        Origin::Input(_) => own.on_event(time),
+                        Origin::Caller(_) => own.vet(time),
+                    });
+                }
                 placement.at(time)
             }
         };
@@ -751,7 +753,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         session: Option<Window>,
         origin: Origin,
     ) -> bool {
-        let windows = session.map_or_else(|| self.rules.assign(time), Assignment::from);
+        let windows = self.rules.windows_of(time, session);
         let state = self.own_watermarks().and_then(|keys| keys.get(key));
         let mut before = state.map_or(self.watermark, |it| it.watermark(self.watermark));
         if let Origin::Caller(given) = origin {

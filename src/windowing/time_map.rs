@@ -57,8 +57,11 @@ impl<V, T: Copy + Ord> TimeMap<V, T> {
             }
         };
         // Events out of order fall in the last two at random; a branch would often be wrong.
-        let until = entries.len() - usize::from(entries.last()?.0 > time);
-        let (at, value) = entries[..until].iter_mut().rfind(|entry| entry.0 <= time)?;
+        let mut index = (entries.len() - usize::from(entries.last()?.0 > time)).checked_sub(1)?;
+        while entries[index].0 > time {
+            index = index.checked_sub(1)?;
+        }
+        let (at, value) = &mut entries[index];
         Some((*at, value))
     }
 
