@@ -244,12 +244,11 @@ fn short_scalar(bytes: &[u8; 2 * LEN + 2]) -> Option<usize> {
     // A branch is faster here than arithmetic. It is well predicted, so the next step need not wait
     // for this result.
     let len = match bytes[whole] {
-        b',' | b'}' | b']' => whole,
         b'.' => Some((others & (others - 1)).trailing_zeros() as usize)
-            .filter(|&len| len > whole + 1 && bytes[len] | 0x20 != b'e')?,
-        _ => return None,
+            .filter(|&len| len > whole + 1)?,
+        _ => whole,
     };
-    (len < LEN).then_some(len)
+    (len < LEN && bytes[len] | 0x20 != b'e').then_some(len)
 }
 
 #[cold]

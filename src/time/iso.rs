@@ -2,6 +2,7 @@
 //! has one of them. Whatever they do not take is left to `spelling`.
 
 use chrono::NaiveDate;
+use wide::{i16x8, u8x16};
 
 use super::spelling::MONTHS;
 use super::{DAY, HOUR, Local, MINUTE, SECOND, Time, Written};
@@ -30,15 +31,19 @@ impl IsoParser {
     /// the date that was parsed last.
     #[inline(always)]
     pub fn parse_usual(&self, text: &[u8]) -> Option<Time> {
-        let (date, rest) = text.split_first_chunk()?;
-        let [b'T', clock @ .., b'.', a, b, c, b'Z']: [u8; 14] = rest.try_into().ok()? else {
-            return None;
-        };
-        let (minutes, second) = minutes_and_second(clock)?;
-        let [a, b, c] = [a, b, c].map(|digit| i64::from(digit.wrapping_sub(b'0')));
-        let millis = ((minutes * 60 + second) * 10 + a) * 100 + b * 10 + c;
-        (*date == self.date && second < 60 && a < 10 && b < 10 && c < 10)
-            .then(|| Time(self.midnight + millis * 1_000))
+        let text: &[u8; 24] = text.try_into().ok()?;
+        let [end, least, most] = [text.last_chunk()?, b"00T00:00:00.000Z", b"99T29:59:59.999Z"]
+            .map(|bytes| u8x16::new(*bytes));
+        // Each digit becomes its value, and each other byte 0. A wrong byte ends up above `most`.
+        let digits = end - least;
+        let sum = |half: i16x8, weights| i64::from(half.dot(i16x8::new(weights)).reduce_add());
+        let minutes = sum(i16x8::from_u8x16_low(digits), [0, 0, 0, 600, 60, 0, 10, 1]);
+        let millis = sum(
+            i16x8::from_u8x16_high(digits),
+            [0, 10_000, 1_000, 0, 100, 10, 1, 0],
+        );
+        (text[..10] == self.date && digits.min(most - least) == digits && minutes < 24 * 60)
+            .then(|| Time(self.midnight + minutes * MINUTE + millis * 1_000))
     }
 
     #[inline(always)]
@@ -54,8 +59,11 @@ impl IsoParser {
     }
 
     /// Reads `17/May/2015:10:05:03 +0000`.
+    #[inline(always)]
     pub fn parse_apache(&mut self, text: &[u8]) -> Option<Written> {
-        let (date, rest) = text.split_first_chunk()?;
+        let (date @ [_, _, b'/', ..], rest) = text.split_first_chunk::<12>()? else {
+            return None;
+        };
         if *date != self.apache.0 {
             self.apache = (*date, apache_midnight(date)?);
         }

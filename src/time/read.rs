@@ -143,6 +143,8 @@ impl TimeReader {
             self.read_other(text)?
         } else if let Some(time) = self.iso.parse_usual(text) {
             Reading { time, doubt: None }
+        } else if let Some(written) = self.iso.parse_apache(text) {
+            self.in_zone(written)?
         } else if let Some(written) = self.iso.parse(text) {
             self.in_zone(written)?
         } else {

@@ -62,6 +62,28 @@ fn rfc_3339_is_read_as_chrono_reads_it_even_when_damaged() {
 }
 
 #[test]
+fn the_usual_spelling_with_any_byte_changed_is_read_as_by_the_general_parser() {
+    let (mut parser, mut taken) = (iso::IsoParser::default(), 0);
+    for usual in [b"2024-01-15T23:59:59.999Z", b"2024-01-15T04:00:00.000Z"] {
+        for (at, byte) in (0..usual.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut text = *usual;
+            text[at] = byte;
+            parser.parse(usual).unwrap();
+            if let Some(Time(time)) = parser.parse_usual(&text) {
+                let general = parser
+                    .parse(&text)
+                    .map(|it| (it.local.0, it.offset, it.leap));
+                assert_eq!(general, Some((time, Some(0), false)), "{text:?}");
+                taken += 1;
+            }
+        }
+    }
+    // For each: its 15 bytes that cannot vary, and the digits that its hour, its minute, its second
+    // and its fraction can have.
+    assert_eq!(taken, 2 * (15 + 16 + 16 + 30) + (3 + 4) + (2 + 10));
+}
+
+#[test]
 fn times_are_written_as_chrono_writes_them() {
     let mut rng = Rng::with_seed(4);
     for (name, range) in [

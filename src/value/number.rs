@@ -28,8 +28,7 @@ impl Number {
         const EACH: u64 = 0x0101_0101_0101_0101;
         const TENS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
         // The last byte of the text is the highest. Each digit is its value, with zeros before.
-        let digits =
-            (load_at_top(text)? ^ (EACH * u64::from(b'0'))) & (u64::MAX << (64 - 8 * text.len()));
+        let digits = (load(text)? ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
         let others = (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xf0);
         if others == 0 {
             return Some(Number::Int(eight_digits(digits).into()));
@@ -169,11 +168,11 @@ fn compare_mixed(int: i128, float: f64) -> Ordering {
     }
 }
 
-/// One to eight bytes as the highest of a little-endian word.
+/// One to eight bytes as a little-endian word.
 #[inline(always)]
-fn load_at_top(text: &[u8]) -> Option<u64> {
+fn load(text: &[u8]) -> Option<u64> {
     let len = text.len();
-    let word = match (text.first_chunk(), text.last_chunk()) {
+    Some(match (text.first_chunk(), text.last_chunk()) {
         _ if len > 8 => return None,
         (Some(first), Some(last)) => {
             u64::from(u32::from_le_bytes(*first))
@@ -183,16 +182,16 @@ fn load_at_top(text: &[u8]) -> Option<u64> {
             let byte = |at: usize| u64::from(text[at]) << (8 * at);
             u64::from(*text.first()?) | byte(len / 2) | byte(len - 1)
         }
-    };
-    Some(word << (64 - 8 * len))
+    })
 }
 
 /// Joins eight digits, the first in the lowest byte: into pairs, then fours, then all.
 #[inline(always)]
 fn eight_digits(digits: u64) -> u32 {
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul(10_000) + (fours >> 32)) as u32
+    let join = |parts: u64, bits: u32, base: u64| parts.wrapping_mul(base << bits | 1) >> bits;
+    let pairs = join(digits, 8, 10) & 0x00ff_00ff_00ff_00ff;
+    let fours = join(pairs, 16, 100) & 0x0000_ffff_0000_ffff;
+    join(fours, 32, 10_000) as u32
 }
 
 /// Integers beyond 64 bits are stored as strings, since JSON readers would round them.
