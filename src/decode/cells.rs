@@ -34,14 +34,24 @@ struct Values {
     first_key: usize,
     slot_of_key: HashMap<Box<[u8]>, usize>,
     commas: Commas,
-    /// Where in `json` each slot has its value.
-    spans: Vec<Span>,
+    /// What the line has for each slot.
+    held: Vec<Held>,
     json: Vec<u8>,
     /// The text of the time, and of the time of day.
     times: [Vec<u8>; 2],
     present: u64,
     not_utf8: Option<usize>,
     spellings: Spellings,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Held {
+    Missing,
+    /// A part of `json`.
+    Json(Span),
+    /// A short number in a slot that needs no typing. It is read once, and has no JSON.
+    Int(i64),
+    Float(f64),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -129,7 +139,7 @@ impl Cells {
             _ => Commas::Nothing,
         };
         let values = Values {
-            spans: vec![Span::default(); slots.len()],
+            held: vec![Held::Missing; slots.len()],
             slots,
             first_key: columns.len(),
             slot_of_key,
@@ -162,7 +172,7 @@ impl Cells {
         let values = &mut self.values;
         values.json.clear();
         values.times.iter_mut().for_each(Vec::clear);
-        values.spans.fill(Span::default());
+        values.held.fill(Held::Missing);
         (values.present, values.not_utf8, values.spellings) = (0, None, Spellings::default());
         self.splitter
             .split(
@@ -214,13 +224,26 @@ impl Cells {
 impl Record for Cells {
     #[inline(always)]
     fn get(&self, field: usize) -> Option<Raw<'_>> {
-        self.values.spans[self.slot_of_field[field]].get(&self.values.json)
+        match self.values.held[self.slot_of_field[field]] {
+            Held::Json(span) => Some(span.of(&self.values.json)),
+            _ => None,
+        }
     }
 }
 
 impl Decoded for &Cells {
     fn present(&self) -> u64 {
         self.values.present
+    }
+
+    #[inline(always)]
+    fn short_number(&self, field: usize) -> Option<Number> {
+        match self.values.held[self.slot_of_field[field]] {
+            Held::Missing => None,
+            Held::Json(span) => Number::parse_short(span.of(&self.values.json).bytes),
+            Held::Int(int) => Some(Number::Int(int.into())),
+            Held::Float(float) => Some(Number::Float(float)),
+        }
     }
 }
 
@@ -259,14 +282,14 @@ impl Values {
             for (field, &target) in targets.iter().enumerate() {
                 let Some(value) = found
                     .get(field)
-                    .filter(|_| self.spans[target].get(&self.json).is_none())
+                    .filter(|_| matches!(self.held[target], Held::Missing))
                 else {
                     continue;
                 };
                 let start = self.json.len();
                 self.json.extend_from_slice(value.bytes);
-                self.spans[target] =
-                    Span::new(start..self.json.len(), value.plain_text().is_some());
+                let span = Span::new(start..self.json.len(), value.plain_text().is_some());
+                self.held[target] = Held::Json(span);
                 self.present |= self.slots[target].presence_bits;
                 if let Some(part) = self.slots[target].time_part {
                     self.times[part] = value.unquoted().into();
@@ -299,15 +322,16 @@ impl Values {
             return;
         }
         self.present |= presence_bits;
-        if !needs_typing && Number::parse_short(cell).is_some() {
-            let start = self.json.len();
-            self.json.extend_from_slice(cell);
-            self.spans[slot] = Span::new(start..self.json.len(), true);
-            return;
-        }
-        match typing::write_json(cell, &mut self.json) {
-            Some(span) => self.spans[slot] = span,
-            None => self.not_utf8 = Some(slot),
+        match Some(cell)
+            .filter(|_| !needs_typing)
+            .and_then(Number::parse_short)
+        {
+            Some(Number::Int(int)) => self.held[slot] = Held::Int(int as i64),
+            Some(Number::Float(float)) => self.held[slot] = Held::Float(float),
+            None => match typing::write_json(cell, &mut self.json) {
+                Some(span) => self.held[slot] = Held::Json(span),
+                None => self.not_utf8 = Some(slot),
+            },
         }
     }
 }

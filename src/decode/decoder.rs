@@ -4,7 +4,7 @@ use super::Rejection;
 use super::cells::Cells;
 use super::events::Events;
 use super::extract::Extractor;
-use super::formats::Splitter;
+use super::formats::{Splitter, find};
 use super::join::Joiner;
 use super::json::Objects;
 use super::layout::{Layout, TimeField};
@@ -107,61 +107,67 @@ impl Decoder {
     /// Reads each line of a block that is one good event. Any other line is left for the framer,
     /// so the result is the same wherever the block starts and ends.
     pub fn read_lines(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
+        match self.records {
+            Records::Objects(_) => self.read_objects(bytes, found, events),
+            Records::Cells(..) => self.read_cells(bytes, found, events),
+        }
+    }
+
+    /// This loop and the next are faster in functions of their own.
+    #[inline(never)]
+    fn read_objects(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
+        let Records::Objects(objects) = &mut self.records else {
+            return;
+        };
         let mut start = 0;
-        match &mut self.records {
-            Records::Objects(objects) => {
-                while let rest @ [first, ..] = &bytes[start..]
-                    && !events.is_full()
-                {
-                    let indent = if *first == b'{' {
-                        0
-                    } else {
-                        frame::spaces(rest)
-                    };
-                    if let Some((object, len)) = objects.on_one_line(&rest[indent..])
-                        && let Some(line) =
-                            LineExtent::around(rest, indent..indent + len, self.max_line)
-                        && let Some(time) = object.get(self.time_number)
-                        && let Ok(reading) = self.times.read(time)
-                    {
-                        self.extractor.extract(
-                            object,
-                            reading,
-                            &rest[indent..indent + len],
-                            events,
-                        );
-                        found.push(
-                            [start, start + line.text_len, start + line.len, 1].map(|it| it as u32),
-                        );
-                        start += line.len;
-                    } else {
-                        start +=
-                            memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
-                    }
-                }
+        while let rest @ [first, ..] = &bytes[start..]
+            && !events.is_full()
+        {
+            let indent = if *first == b'{' {
+                0
+            } else {
+                frame::spaces(rest)
+            };
+            if let Some((object, len)) = objects.on_one_line(&rest[indent..])
+                && let Some(line) = LineExtent::around(rest, indent..indent + len, self.max_line)
+                && let Some(time) = object.get(self.time_number)
+                && let Ok(reading) = self.times.read(time)
+            {
+                self.extractor
+                    .extract(object, reading, &rest[indent..indent + len], events);
+                found.push([start, start + line.text_len, start + line.len, 1].map(|it| it as u32));
+                start += line.len;
+            } else {
+                start += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
             }
-            Records::Cells(cells, joiner) => {
-                let mut joined = joiner.as_mut().map(|it| it.ends(bytes).into_iter());
-                let mut newlines = memchr::memchr_iter(self.layout.newline, bytes);
-                while let Some((end, lines)) = match &mut joined {
-                    Some(ends) => ends.next(),
-                    None => newlines.next().map(|end| (end, 1)),
-                } {
-                    let text = &bytes[start..end];
-                    if text.len() <= self.max_line
-                        && !events.is_full()
-                        && cells.read(text).is_ok()
-                        && let Some(time) = cells.time()
-                        && let Ok(reading) = self.times.read_text(time)
-                    {
-                        self.extractor
-                            .extract(&*cells, cells.with_doubt(reading), text, events);
-                        events.spellings.add(cells.spellings());
-                        found.push([start, end, end + 1, lines].map(|it| it as u32));
-                    }
-                    start = end + 1;
-                }
+        }
+    }
+
+    #[inline(never)]
+    fn read_cells(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
+        let Records::Cells(cells, joiner) = &mut self.records else {
+            return;
+        };
+        let mut start = 0;
+        let mut joined = joiner.as_mut().map(|it| it.ends(bytes).into_iter());
+        let newline = self.layout.newline;
+        while let Some((end, lines)) = match &mut joined {
+            Some(ends) => ends.next(),
+            None => find(bytes, start, newline, newline).map(|end| (end, 1)),
+        } {
+            let text = &bytes[start..end];
+            if text.len() <= self.max_line
+                && !events.is_full()
+                && cells.read(text).is_ok()
+                && let Some(time) = cells.time()
+                && let Ok(reading) = self.times.read_text(time)
+            {
+                self.extractor
+                    .extract(&*cells, cells.with_doubt(reading), text, events);
+                events.spellings.add(cells.spellings());
+                found.push([start, end, end + 1, lines].map(|it| it as u32));
             }
+            start = end + 1;
         }
     }
 }

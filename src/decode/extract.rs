@@ -17,6 +17,13 @@ use crate::value::number::Number;
 pub trait Decoded: Record + Copy {
     /// The [`presence_bit`](json::presence_bit) of each field that it has.
     fn present(&self) -> u64;
+
+    /// What [`Number::parse_short`] makes of a field. One that is needed only as a number must be
+    /// asked for in this way first, since a record need not keep the JSON of such a number.
+    #[inline(always)]
+    fn short_number(&self, field: usize) -> Option<Number> {
+        Number::parse_short(self.get(field)?.bytes)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +31,8 @@ pub struct Extractor {
     keys: Vec<usize>,
     inputs: Vec<Input>,
     ids: Vec<usize>,
+    /// One for each input, and one for the id.
+    values_each: usize,
     filter: Option<Expression>,
     /// Those of the aggregates.
     conditions: Vec<Expression>,
@@ -71,6 +80,14 @@ impl<R: Record> Record for Extended<'_, R> {
 impl<R: Decoded> Decoded for Extended<'_, R> {
     fn present(&self) -> u64 {
         self.present
+    }
+
+    #[inline(always)]
+    fn short_number(&self, field: usize) -> Option<Number> {
+        match &self.slots[field] {
+            Slot::InRecord => self.record.short_number(field),
+            Slot::Computed(value) => Number::parse_short(value.as_ref()?.raw().bytes),
+        }
     }
 }
 
@@ -155,6 +172,7 @@ impl Extractor {
             lets: (!plan.fields.computed.is_empty()).then(|| Lets::new(plan, file).into()),
             keys: plan.keys.clone(),
             ids: plan.ids.clone(),
+            values_each: plan.aggregates.inputs.len() + usize::from(!plan.ids.is_empty()),
             filter: plan.filter.condition.clone(),
             conditions: plan.aggregates.conditions.clone(),
             always_needs_key: plan.options.per_key,
@@ -208,7 +226,6 @@ impl Extractor {
         context: &expression::Context,
         events: &mut Events,
     ) {
-        let values_each = self.inputs.len() + usize::from(!self.ids.is_empty());
         let mut header = EventHeader::new(reading, record.present());
         if let Some(filter) = &self.filter {
             header.is_left_out = !filter.holds(record, context);
@@ -219,7 +236,7 @@ impl Extractor {
         if header.is_left_out {
             events
                 .values
-                .resize(events.values.len() + values_each, Value::Absent);
+                .resize(events.values.len() + self.values_each, Value::Absent);
         } else {
             // Aggregates with one condition tend to stand together, so the last answer is kept.
             let (mut last, mut is_met) = (usize::MAX, true);
@@ -241,7 +258,7 @@ impl Extractor {
             }
         }
         header.complaint = context.complaint.get();
-        events.push(header, values_each);
+        events.push(header, self.values_each);
     }
 
     #[inline(always)]
@@ -291,17 +308,16 @@ fn push_value(record: impl Decoded, input: &Input, header: &mut EventHeader, eve
     let Some(field) = input.field else {
         return events.values.push(Value::Present);
     };
-    let Some(value) = record.get(field) else {
-        return events.values.push(Value::Absent);
+    let number = match input.need {
+        Need::Number => record.short_number(field),
+        _ => None,
     };
     // Each kind is pushed on its own. One value for all would be put together in memory, and
     // reading it back at once stalls the processor.
-    match Some(value.bytes)
-        .filter(|_| input.need == Need::Number)
-        .and_then(Number::parse_short)
-    {
+    match number {
         Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
         Some(Number::Float(float)) => events.values.push(Value::Float(float)),
+        None if record.get(field).is_none() => events.values.push(Value::Absent),
         None => header.has_odd_values |= push_converted(record, field, input.need, events),
     }
 }

@@ -11,6 +11,7 @@ pub const COLUMNS: [&str; 11] = [
 
 const NOT_ACCESS: Malformed = "it is not a line of an access log";
 
+#[inline(never)]
 pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
     let (who, time, rest) = around_time(line).ok_or(NOT_ACCESS)?;
     let is_plain = find(who, 0, b',', b'\\').is_none();
@@ -31,7 +32,7 @@ pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malf
     let common = [
         client, user, time, method, path, query, protocol, status, bytes,
     ];
-    for (column, cell) in common.into_iter().enumerate() {
+    for (column, cell) in common.iter().enumerate() {
         put(Name::Column(column), cell);
     }
     for column in common.len()..COLUMNS.len() {

@@ -97,6 +97,7 @@ impl Csv {
     }
 
     /// A row below the header. Empty cells beyond the last column do no harm.
+    #[inline(never)]
     pub fn split_row(
         &mut self,
         row: &[u8],

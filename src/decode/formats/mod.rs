@@ -76,6 +76,7 @@ impl Splitter {
     }
 
     /// Hands each cell of a line to `visit`, without its quotes and escapes.
+    #[inline(always)]
     pub fn split(
         &mut self,
         line: &[u8],
@@ -136,7 +137,7 @@ impl Splitter {
 /// The first `a` or `b` in `line`, from `at` on. Cells are so short that calling `memchr` takes
 /// longer than searching, and a loop over their bytes ends with a wrongly predicted branch.
 #[inline(always)]
-fn find(line: &[u8], mut at: usize, a: u8, b: u8) -> Option<usize> {
+pub fn find(line: &[u8], mut at: usize, a: u8, b: u8) -> Option<usize> {
     let matches = |chunk: &[u8; 16]| {
         let chunk = u8x16::new(*chunk);
         (chunk.simd_eq(u8x16::splat(a)) | chunk.simd_eq(u8x16::splat(b))).to_bitmask()
