@@ -2,8 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use regex::bytes::Regex;
-
+use super::search::Search;
 use super::{Context, Expression, Problem, Site, Value};
 use crate::json::Decimal;
 use crate::time::TimeReader;
@@ -80,7 +79,7 @@ pub static FUNCTIONS: [Function; 11] = [
     }),
     function("replace(s, 'regex', text)", 0, Gives::Text, replace),
     function("extract(s, 'regex')", 0, Gives::Text, |call| {
-        let (value, pattern) = (call.value(0)?, call.pattern?);
+        let (value, pattern) = (call.value(0)?, &call.pattern?.regex);
         let (text, group) = (
             value.raw().unquoted(),
             usize::from(pattern.captures_len() > 1),
@@ -118,7 +117,7 @@ impl Function {
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub arguments: &'a [Expression],
-    pub pattern: Option<&'a Regex>,
+    pub pattern: Option<&'a Search>,
     pub site: Site,
     pub record: &'a dyn Record,
     pub context: &'a Context,
@@ -203,18 +202,18 @@ fn replace(call: Call<'_>) -> Option<Value<'_>> {
     // An empty match may fall inside a character.
     let is_between_characters = |at: usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
     for found in pattern
-        .find_iter(&text)
-        .filter(|it| is_between_characters(it.start()))
+        .matches(&text)
+        .filter(|it| is_between_characters(it.start))
     {
-        call.append(&mut replaced, &text[done..found.start()])?;
-        done = found.end();
+        call.append(&mut replaced, &text[done..found.start])?;
+        done = found.end;
         let (mut rest, mut groups) = (&with[..], None);
         while let Some(dollar) = rest.iter().position(|byte| *byte == b'$') {
             call.append(&mut replaced, &rest[..dollar])?;
             let (part, len) = match rest[dollar + 1..] {
                 [digit @ b'0'..=b'9', ..] => {
                     let groups =
-                        groups.get_or_insert_with(|| pattern.captures_at(&text, found.start()));
+                        groups.get_or_insert_with(|| pattern.regex.captures_at(&text, found.start));
                     let group = groups.as_ref()?.get(usize::from(digit - b'0'));
                     (group.map_or(&[][..], |it| it.as_bytes()), 2)
                 }

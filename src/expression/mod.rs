@@ -4,15 +4,14 @@
 mod functions;
 mod parse;
 mod patterns;
+mod search;
 mod test;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::num::NonZeroU8;
 
-use regex::bytes::Regex;
-
-use crate::json::{Raw, Span};
+use crate::json::{Plain, Raw};
 use crate::time::Zone;
 use crate::value::number::Number;
 use crate::value::{Record, typing};
@@ -20,6 +19,7 @@ pub use functions::FUNCTIONS;
 use functions::{Call, Function, Gives};
 pub use parse::{InputPart, Names, Subject, condition, conditions, value};
 pub use patterns::Patterns;
+use search::Search;
 pub use test::Amount;
 use test::{Mismatch, Relation, Test};
 
@@ -37,7 +37,7 @@ pub enum Expression {
     Relation(Box<[Expression; 2]>, Relation, Unit, Site),
     /// A first operand, and each further one with its sign.
     Arithmetic(Box<Expression>, Vec<(u8, Expression)>, Site),
-    Call(&'static Function, Vec<Expression>, Option<Regex>, Site),
+    Call(&'static Function, Vec<Expression>, Option<Search>, Site),
 }
 
 /// Whether numbers are known to be seconds, so that they can be compared with a duration.
@@ -51,7 +51,7 @@ pub enum Unit {
 #[derive(Clone, Debug)]
 pub enum Value<'a> {
     Borrowed(Raw<'a>),
-    Owned(Vec<u8>, Span),
+    Owned(Vec<u8>, Plain),
 }
 
 impl Value<'_> {
@@ -60,35 +60,34 @@ impl Value<'_> {
     pub fn raw(&self) -> Raw<'_> {
         match self {
             Value::Borrowed(raw) => *raw,
-            Value::Owned(json, span) => span.of(json),
+            Value::Owned(json, plain) => Raw {
+                bytes: json,
+                plain: *plain,
+            },
         }
     }
 
     pub fn copy_of(raw: Raw) -> Value<'static> {
-        Value::Owned(
-            raw.bytes.into(),
-            Span::new(0..raw.bytes.len(), raw.plain_text().is_some()),
-        )
+        Value::Owned(raw.bytes.into(), raw.plain)
     }
 
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Value::Borrowed(raw) => Value::copy_of(raw),
-            Value::Owned(json, span) => Value::Owned(json, span),
+            Value::Owned(json, plain) => Value::Owned(json, plain),
         }
     }
 
     fn number(number: Number) -> Value<'static> {
         let mut json = Vec::new();
         number.write(&mut json);
-        let span = Span::new(0..json.len(), true);
-        Value::Owned(json, span)
+        Value::Owned(json, Plain::Yes)
     }
 
     pub fn text(text: &[u8]) -> Value<'static> {
         let mut json = Vec::with_capacity(text.len() + 2);
-        let span = typing::write_text(text, &mut json);
-        Value::Owned(json, span)
+        let plain = typing::write_text(text, &mut json).of(&json).plain;
+        Value::Owned(json, plain)
     }
 
     /// As [`Value::text`], in the memory that the text has.
@@ -98,15 +97,15 @@ impl Value<'_> {
         }
         text.insert(0, b'"');
         text.push(b'"');
-        let span = Span::new(0..text.len(), true);
-        Value::Owned(text, span)
+        Value::Owned(text, Plain::Yes)
     }
 
     /// Text that is typed as a table's cell is.
     fn cell(text: &[u8]) -> Option<Value<'static>> {
         let mut json = Vec::new();
         let span = typing::write_json(Some(text).filter(|it| !it.is_empty())?, &mut json)?;
-        Some(Value::Owned(json, span))
+        let plain = span.of(&json).plain;
+        Some(Value::Owned(json, plain))
     }
 }
 

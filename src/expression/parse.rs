@@ -291,7 +291,7 @@ impl<'a> Parser<'a> {
             let (start, term) = (self.rest, self.any()?);
             arguments.push(match (parameters.next(), &term) {
                 (Some("'regex'"), Term::Alone(Literal::Quoted(text), _)) => {
-                    let pattern = self.names.notes().patterns.compile(text);
+                    let pattern = self.names.notes().patterns.compile_search(text);
                     regex = Some(pattern.map_err(|error| self.mistake(start, error))?);
                     self.settle_value(term)?
                 }

@@ -3,6 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::search::Search;
+
 /// A compiled pattern does not tell its size, so it counts as the first of these that it fits in.
 const SIZES: [usize; 7] = [
     4 << 10,
@@ -25,14 +27,7 @@ impl Patterns {
     pub fn compile(&mut self, text: &str) -> Result<Regex> {
         for size in SIZES {
             match RegexBuilder::new(text).size_limit(size).build() {
-                Ok(pattern) => {
-                    self.size += size;
-                    ensure!(
-                        self.size <= MOST_TOGETHER,
-                        "the patterns together are larger than the limit of 100 MiB, once compiled"
-                    );
-                    return Ok(pattern);
-                }
+                Ok(pattern) => return self.count(size).map(|()| pattern),
                 Err(regex::Error::CompiledTooBig(_)) => {}
                 Err(other) => {
                     let explanation = other.to_string();
@@ -45,5 +40,20 @@ impl Patterns {
             }
         }
         bail!("the pattern is larger than the limit of 10 MiB, once compiled")
+    }
+
+    /// As [`Self::compile`], for a pattern whose matches are wanted.
+    pub fn compile_search(&mut self, text: &str) -> Result<Search> {
+        let search = Search::new(self.compile(text)?);
+        self.count(search.automaton_size()).map(|()| search)
+    }
+
+    fn count(&mut self, size: usize) -> Result<()> {
+        self.size += size;
+        ensure!(
+            self.size <= MOST_TOGETHER,
+            "the patterns together are larger than the limit of 100 MiB, once compiled"
+        );
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! What a scan has noted: where the value of each field is.
 
-use super::raw::Raw;
+use super::raw::{Plain, Raw};
 use super::select::Field;
 
 /// Where a value is. An `end` of 0 means that it is missing.
@@ -32,7 +32,7 @@ impl Span {
     pub fn of(self, bytes: &[u8]) -> Raw<'_> {
         Raw {
             bytes: &bytes[self.start as usize..self.end as usize],
-            plain: self.plain,
+            plain: self.plain.into(),
         }
     }
 }
@@ -117,7 +117,8 @@ impl Gathered {
         if let Some(Raw { bytes, plain }) = value {
             let start = self.text.len();
             self.text.extend_from_slice(bytes);
-            self.spans.push(Span::new(start..self.text.len(), plain));
+            self.spans
+                .push(Span::new(start..self.text.len(), plain == Plain::Yes));
         }
     }
 

@@ -8,11 +8,12 @@ mod raw;
 mod scan;
 mod select;
 mod shapes;
+mod string_ends;
 mod text;
 
 pub use decimal::Decimal;
 pub use found::{Found, Gathered, Span, presence_bit};
-pub use raw::{Object, Raw};
+pub use raw::{Object, Plain, Raw};
 pub use scan::{Failure, Fault, MAX_DEPTH, is_value, not_plain_text, string_len};
 pub use select::{Field, Selector};
 pub use text::{
@@ -24,6 +25,7 @@ use names::Names;
 use scan::{Notes, Pass};
 use select::Wanted;
 use shapes::Shapes;
+use string_ends::StringEnds;
 
 /// After so many objects in a row without a known shape, only one in so many is tried.
 const PATIENCE: u64 = 16;
@@ -82,7 +84,9 @@ impl Scanner {
 
     #[inline(never)]
     fn scan_and_learn(&mut self, bytes: &[u8]) -> Option<usize> {
-        let end = self.scan(Pass::new(bytes, false)).ok()?;
+        let mut room = [0; _];
+        let ends = StringEnds::of_first_line(bytes, &mut room);
+        let end = self.scan(Pass::over_line(bytes, ends)).ok()?;
         // Close to the end of the bytes, even a known shape is not recognised.
         if self.tries_shapes() && bytes.len() - end >= shapes::LOOK_AHEAD {
             self.shapes.learn(Found {

@@ -15,21 +15,35 @@ use super::text::{Tokens, members, write_compact};
 #[derive(Clone, Copy, Debug)]
 pub struct Raw<'a> {
     pub bytes: &'a [u8],
-    /// If it is a string: known to be ASCII without escapes.
-    pub(super) plain: bool,
+    pub plain: Plain,
+}
+
+/// Whether a value, if it is a string, is known to be ASCII without escapes. This fills a word,
+/// because copying a `bool` together with its padding stalls the processor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(usize)]
+pub enum Plain {
+    No,
+    Yes,
+}
+
+impl From<bool> for Plain {
+    fn from(is_plain: bool) -> Self {
+        if is_plain { Self::Yes } else { Self::No }
+    }
 }
 
 impl<'a> Raw<'a> {
     pub const NULL: Raw<'static> = Raw {
         bytes: b"null",
-        plain: false,
+        plain: Plain::No,
     };
 
     /// `bytes` must be valid JSON without space around it.
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
-            plain: false,
+            plain: Plain::No,
         }
     }
 
@@ -48,7 +62,7 @@ impl<'a> Raw<'a> {
     /// What is between the quotes of a string that is known to be ASCII without escapes.
     pub fn plain_text(self) -> Option<&'a [u8]> {
         match self.bytes {
-            [b'"', inner @ .., _] if self.plain => Some(inner),
+            [b'"', inner @ .., _] if self.plain == Plain::Yes => Some(inner),
             _ => None,
         }
     }
@@ -58,7 +72,7 @@ impl<'a> Raw<'a> {
         let [b'"', inner @ .., _] = self.bytes else {
             return None;
         };
-        if self.plain || !inner.contains(&b'\\') {
+        if self.plain == Plain::Yes || !inner.contains(&b'\\') {
             str::from_utf8(inner).ok().map(Cow::Borrowed)
         } else {
             serde_json::from_slice(self.bytes).ok().map(Cow::Owned)

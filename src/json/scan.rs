@@ -4,12 +4,13 @@
 use std::cell::Cell;
 use std::fmt;
 
-use wide::u8x16;
+use wide::{i8x16, u8x16};
 
 use super::found::Span;
 use super::names::Names;
 use super::raw::Raw;
 use super::select::{Selector, Slot};
+use super::string_ends::StringEnds;
 
 /// How deeply objects and arrays may nest, counting the outermost.
 pub const MAX_DEPTH: usize = 256;
@@ -86,6 +87,7 @@ impl Notes<'_> {
 pub(super) struct Pass<'a> {
     pub bytes: &'a [u8],
     multiline: bool,
+    ends: StringEnds<'a>,
     failure: Cell<Failure>,
 }
 
@@ -95,7 +97,16 @@ impl<'a> Pass<'a> {
         Self {
             bytes,
             multiline,
+            ends: StringEnds::default(),
             failure: Cell::new((Fault::CutShort, 0)),
+        }
+    }
+
+    /// For an object that must end on the first line, whose strings may end at `ends`.
+    pub fn over_line(bytes: &'a [u8], ends: StringEnds<'a>) -> Self {
+        Self {
+            ends,
+            ..Self::new(bytes, false)
         }
     }
 
@@ -212,9 +223,14 @@ impl<'a> Pass<'a> {
             }
             _ => {
                 let bytes = &self.bytes[quote..end];
-                notes
-                    .selector
-                    .slot_of(parent, &Raw { bytes, plain }.unquoted())
+                notes.selector.slot_of(
+                    parent,
+                    &Raw {
+                        bytes,
+                        plain: plain.into(),
+                    }
+                    .unquoted(),
+                )
             }
         };
         Some((end, slot))
@@ -283,6 +299,9 @@ impl<'a> Pass<'a> {
     /// The next quote, backslash, control character or byte that is not ASCII.
     #[inline(always)]
     fn end_of_plain_text(&self, mut at: usize) -> usize {
+        if let Some(stop) = self.ends.next(at) {
+            return stop;
+        }
         while let Some(chunk) = self.chunk(at) {
             let stops = not_plain_text(chunk);
             if stops != 0 {
@@ -400,11 +419,11 @@ pub const LEN: usize = 16;
 /// Quotes, backslashes, control characters and bytes that are not ASCII.
 #[inline(always)]
 pub fn not_plain_text(chunk: &[u8; LEN]) -> u32 {
-    let chunk = u8x16::new(*chunk);
-    // Flipping one bit puts the quote right after the control characters, so one comparison finds
-    // both. Only the top bit of each byte counts, and outside ASCII it is set already.
-    let low = (chunk ^ u8x16::splat(0x02)) - u8x16::splat(0x21);
-    (chunk.simd_eq(u8x16::splat(b'\\')) | low | chunk).to_bitmask()
+    let chunk = u8x16::new(*chunk).cast_signed();
+    // Flipping one bit puts the quote right after the control characters, and bytes outside ASCII
+    // are negative, so one comparison finds all three.
+    let low = (chunk ^ i8x16::splat(0x02)).simd_lt(i8x16::splat(0x21));
+    (chunk.simd_eq(i8x16::splat(b'\\' as i8)) | low).to_bitmask()
 }
 
 /// Whatever is not a digit; the bits above the sixteenth are set too.

@@ -114,7 +114,7 @@ pub fn write_canonical(out: &mut Vec<u8>, value: Raw) {
 /// Whether a string, number or word is, at a glance, spelled as [`write_canonical`] would.
 pub fn is_canonical(token: Raw) -> bool {
     match token.bytes {
-        [b'"', ..] => token.plain,
+        [b'"', ..] => token.plain_text().is_some(),
         [b't' | b'f' | b'n', ..] => true,
         digits => digits.len() <= 20 && digits.iter().all(u8::is_ascii_digit),
     }
