@@ -246,13 +246,10 @@ impl Key {
 
     /// The JSON of each value.
     pub fn texts(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let mut lines = Vec::with_capacity(64);
         self.write(&mut lines, |out, _| out.push(b'\n'));
-        String::from_utf8_lossy(&lines)
-            .split('\n')
-            .skip(1)
-            .map(String::from)
-            .collect()
+        let texts = lines.split(|byte| *byte == b'\n').skip(1);
+        texts.map(|it| String::from_utf8_lossy(it).into()).collect()
     }
 }
 

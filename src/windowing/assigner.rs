@@ -172,6 +172,7 @@ impl TumblingWindowAssigner {
     }
 
     /// How far `time` is into its window. Written so that no step can overflow.
+    #[inline(always)]
     fn phase(&self, time: i64) -> i64 {
         // Unsigned division has fewer cases to check.
         let phase = match u64::try_from(time) {
