@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{io, iter};
 
 use anyhow::Result;
-use crossbeam_channel::{Receiver, RecvTimeoutError};
+use crossbeam_channel::{Receiver, TryRecvError};
 use highwater::WatermarkGenerator;
 
 use super::blocks::{Chunk, Content, read_ahead};
@@ -96,10 +96,12 @@ impl Pipe {
         let is_stopping = self.setup.stop.load(Ordering::Relaxed);
         let received = match &self.chunks {
             _ if self.has_ended => return false,
-            Some(chunks) if is_stopping => chunks.recv_timeout(LAST_WAIT),
-            Some(chunks) => chunks.recv_timeout(Duration::ZERO),
+            Some(chunks) if is_stopping => {
+                chunks.recv_timeout(LAST_WAIT).or(Err(TryRecvError::Empty))
+            }
+            Some(chunks) => chunks.try_recv(),
             None => match self.spawn() {
-                Ok(chunks) => self.chunks.insert(chunks).recv_timeout(Duration::ZERO),
+                Ok(chunks) => self.chunks.insert(chunks).try_recv(),
                 Err(error) => Ok(Err(error)),
             },
         };
@@ -110,7 +112,7 @@ impl Pipe {
                 self.backlog.push_back(chunk);
                 return true;
             }
-            Err(why) => self.has_ended = is_stopping || why == RecvTimeoutError::Disconnected,
+            Err(why) => self.has_ended = is_stopping || why.is_disconnected(),
         }
         false
     }
