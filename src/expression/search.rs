@@ -68,9 +68,8 @@ impl Search {
     #[inline(always)]
     fn first_from(&self, text: &[u8], mut at: usize) -> Option<Range<usize>> {
         if let Some(direct) = &self.direct {
-            let begins = |byte: &u8| direct.begins[usize::from(*byte)];
             for _ in 0..MOST_TRIES {
-                at += text[at..].iter().position(begins)?;
+                at += direct.first_beginning(&text[at..])?;
                 if let Some(end) = direct.end(text, at) {
                     return Some(at..end);
                 }
@@ -85,7 +84,9 @@ impl Direct {
     /// Reads the pattern as [`Regex`] does. One that can match an empty text is left to that.
     fn new(pattern: &str) -> Option<Self> {
         let limit = Some(MOST_BYTES);
-        let config = dense::Config::new().start_kind(StartKind::Anchored);
+        let config = dense::Config::new()
+            .start_kind(StartKind::Anchored)
+            .accelerate(false);
         let automaton = dense::Builder::new()
             .syntax(syntax::Config::new().utf8(false))
             .thompson(thompson::Config::new().utf8(false).nfa_size_limit(limit))
@@ -102,21 +103,28 @@ impl Direct {
         })
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn first_beginning(&self, text: &[u8]) -> Option<usize> {
+        text.iter().position(|byte| self.begins[usize::from(*byte)])
+    }
+
+    #[inline(never)]
     fn end(&self, text: &[u8], start: usize) -> Option<usize> {
-        let (automaton, mut state, mut end) = (&self.automaton, self.start, None);
+        let (automaton, mut state, mut end) = (&self.automaton, self.start, start);
         for (at, byte) in (start..).zip(&text[start..]) {
             state = automaton.next_state(state, *byte);
             if automaton.is_dead_state(state) {
-                return end;
+                return (end > start).then_some(end);
             }
-            // The automaton reports a match one byte after its end.
-            if automaton.is_match_state(state) {
-                end = Some(at);
+            // Without acceleration, any other special state is a match that ended before this byte.
+            if automaton.is_special_state(state) {
+                end = at;
             }
         }
-        let ends_with_the_text = automaton.is_match_state(automaton.next_eoi_state(state));
-        ends_with_the_text.then_some(text.len()).or(end)
+        if automaton.is_match_state(automaton.next_eoi_state(state)) {
+            end = text.len();
+        }
+        (end > start).then_some(end)
     }
 }
 

@@ -107,6 +107,7 @@ impl Scanner {
         }
     }
 
+    #[inline(always)]
     fn scan(&mut self, pass: Pass) -> Result<usize, Failure> {
         let bytes = pass.bytes;
         let end = pass.top_object(Notes {

@@ -178,7 +178,12 @@ pub fn encode(out: &mut Vec<u8>, value: Raw) {
 
 fn encode_text(out: &mut Vec<u8>, text: &[u8]) {
     out.push(STRING);
-    out.extend(text.iter().map(|byte| byte + 1));
+    // No byte of UTF-8 is 255, so 1 can be added to eight at once.
+    let (words, rest) = text.as_chunks();
+    for word in words {
+        out.extend((u64::from_ne_bytes(*word) + 0x0101_0101_0101_0101).to_ne_bytes());
+    }
+    out.extend(rest.iter().map(|byte| byte + 1));
     out.push(0);
 }
 

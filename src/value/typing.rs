@@ -54,13 +54,21 @@ fn write_plain(text: &[u8], out: &mut Vec<u8>) -> Span {
 }
 
 /// Whether it is ASCII that needs no escapes.
+#[inline(always)]
 pub fn is_plain_text(cell: &[u8]) -> bool {
-    let is_plain = |byte: &u8| matches!(byte, b' '..=0x7f) & !matches!(byte, b'"' | b'\\');
-    let Some(last) = cell.last_chunk() else {
-        return cell.iter().all(is_plain);
+    let is_plain = |chunk: &[u8; 16]| json::not_plain_text(chunk) == 0;
+    if let Some(last) = cell.last_chunk() {
+        return is_plain(last) && cell.as_chunks().0.iter().all(is_plain);
+    }
+    let Some(last) = cell.len().checked_sub(4) else {
+        return cell.iter().all(|byte| is_plain(&[*byte; 16]));
     };
-    let mut chunks = cell.as_chunks().0.iter().chain([last]);
-    chunks.all(|chunk| json::not_plain_text(chunk) == 0)
+    // Four pieces, which may overlap, cover a short text without a loop over its bytes.
+    let mut chunk = [0; 16];
+    for at in [0, 4, 8, 12] {
+        chunk[at..][..4].copy_from_slice(&cell[at.min(last)..][..4]);
+    }
+    is_plain(&chunk)
 }
 
 /// Whether it is a number that would be written back the same, so that `007` and `1.10` stay text.
