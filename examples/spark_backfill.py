@@ -22,7 +22,8 @@ from functools import partial
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NoReturn
+from typing import Any, NoReturn, cast
+from urllib.parse import unquote, urlsplit
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.functions import col, input_file_block_start, input_file_name
@@ -63,7 +64,11 @@ def objection(first_lines: list[bytes], assumes_json: bool) -> str | None:
 
 
 def window_of_shard(
-    command: list[str], assumes_json: bool, shard: int, rows: Iterable[Row]
+    command: list[str],
+    env: dict[str, str],
+    assumes_json: bool,
+    shard: int,
+    rows: Iterable[Row],
 ) -> Iterator[Routed]:
     """`RDD.pipe` takes only text, and would change the bytes that are not UTF-8."""
     rows = iter(rows)
@@ -76,7 +81,7 @@ def window_of_shard(
     with TemporaryDirectory() as folder:
         partials, stats, log = (Path(folder, name) for name in ("out", "stats", "log"))
         argv = [*command, "--output", str(partials), "--stats", str(stats)]
-        code = feed(argv, chain(first_lines, (row.line for row in rows)), log)
+        code = feed(argv, env, chain(first_lines, (row.line for row in rows)), log)
         messages = log.read_text("utf-8", "replace").splitlines()
         yield from (("#log", (shard, message)) for message in messages)
         # Exit 1 is highwater's verdict on the input, which another try cannot change.
@@ -92,10 +97,12 @@ def window_of_shard(
                 yield route, (shard, rest)
 
 
-def feed(argv: list[str], lines: Iterator[bytes], log: Path) -> int:
+def feed(argv: list[str], env: dict[str, str], lines: Iterator[bytes], log: Path) -> int:
     """No newline is added at the end, since lines may end in carriage returns."""
     with log.open("wb") as errors:
-        child = subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=errors)
+        child = subprocess.Popen(
+            argv, env=os.environ | env, stdin=subprocess.PIPE, stderr=errors
+        )
     assert child.stdin
     with suppress(BrokenPipeError), child.stdin:
         child.stdin.write(next(lines))
@@ -121,6 +128,23 @@ def totals(reports: list[Routed], text: DataFrame) -> Counter[str]:
             counters.update(json.loads(stats))
     counters["partials"] = counters.pop("rows_written", 0)
     return counters
+
+
+def skipped_files(spark: SparkSession, inputs: list[str], text: DataFrame) -> set[str]:
+    """The files at or below `inputs` that are not empty, and that `text` lacks."""
+    hadoop = cast(Any, spark)._jvm.org.apache.hadoop.fs
+    settings = cast(Any, spark)._jsc.hadoopConfiguration()
+    found = set()
+    for pattern in map(hadoop.Path, inputs):
+        system = pattern.getFileSystem(settings)
+        pending = list(system.globStatus(pattern) or [])
+        while pending:
+            entry = pending.pop()
+            if entry.isDirectory():
+                pending.extend(system.listStatus(entry.getPath()))
+            elif entry.getLen() > 0:
+                found.add(entry.getPath().toUri().getPath())
+    return found - {unquote(urlsplit(uri).path) for uri in text.inputFiles()}
 
 
 def read_options(options: list[str]) -> argparse.Namespace:
@@ -178,7 +202,7 @@ def main() -> None:
     )
     if trial.returncode:
         sys.exit(trial.returncode)
-    if trial.stdout:
+    if b'"events":0,' not in trial.stdout.splitlines()[-1]:
         refuse("a file is named among the options: the inputs come first, then OUTPUT")
 
     spark = SparkSession.builder.appName("highwater backfill").getOrCreate()
@@ -198,19 +222,27 @@ def main() -> None:
     local = re.fullmatch(r"local(\[.*\])?", str(context.master))
     program = os.path.abspath(binary) if local else f"./{os.path.basename(binary)}"
 
-    text = spark.read.text(inputs, lineSep="\n")
+    # Both steps must have the same rules for time zones.
+    env = {"TZDIR": os.environ["TZDIR"]} if "TZDIR" in os.environ else {}
+
+    text = spark.read.text(inputs, lineSep="\n", recursiveFileLookup=True)
+    if skipped := sorted(skipped_files(spark, inputs, text)):
+        sys.exit(
+            f"Spark passes over names that begin with _ or .: {', '.join(skipped)}\n"
+            "Rename those, or give a pattern that leaves them out."
+        )
     shards = text.select(
         col("value").cast("binary").alias("line"),
         input_file_block_start().alias("offset"),
     ).rdd
     routed = shards.mapPartitionsWithIndex(
-        partial(window_of_shard, [program, *window], assumes_json)
+        partial(window_of_shard, [program, *window], env, assumes_json)
     ).partitionBy(max(shards.getNumPartitions(), 1))
     counters = totals(routed.filter(lambda pair: pair[0][0] == "#").collect(), text)
     (
         routed.filter(lambda pair: pair[0][0] != "#")
         .map(lambda pair: f"{pair[0]}\t{pair[1][1]}")
-        .pipe(shlex.join([program, "merge"]), checkCode=True)
+        .pipe(shlex.join([program, "merge"]), env, checkCode=True)
         .saveAsTextFile(output)
     )
     print(json.dumps(counters))

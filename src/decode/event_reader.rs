@@ -2,6 +2,7 @@
 //! bytes.
 
 use std::mem::take;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -42,6 +43,10 @@ pub struct Position {
     pub provisional_until: u64,
     #[serde(default)]
     pub timeline: Timeline,
+    /// Where the text's first event is. Titles and a header may be the same in many texts, but
+    /// another text with this event is the same text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_event: Option<Range<u64>>,
 }
 
 impl Default for Position {
@@ -51,6 +56,7 @@ impl Default for Position {
             layout: None,
             provisional_until: 0,
             timeline: Timeline::default(),
+            first_event: None,
         }
     }
 }
@@ -64,7 +70,11 @@ impl Position {
     /// The start of a text that goes on from this one.
     pub fn for_a_new_text(self) -> Self {
         let place = Self::default().place;
-        Self { place, ..self }
+        Self {
+            place,
+            first_event: None,
+            ..self
+        }
     }
 
     fn settled_layout(&self) -> Option<&Layout> {
@@ -235,6 +245,7 @@ impl EventReader {
         Position {
             place: self.place(),
             layout: self.layout().or(self.position.layout.as_ref()).cloned(),
+            first_event: self.position.first_event.clone(),
             ..self.position
         }
     }
@@ -350,7 +361,9 @@ impl EventReader {
     pub fn read(&mut self, context: Context, sink: &mut impl Sink) -> Result<bool> {
         while let Stage::Decoding(decoding) = &mut self.stage {
             let position = &mut self.position;
-            if !decoding.pass_on_lines(&mut position.timeline, context, sink)? {
+            if position.first_event.is_some()
+                && !decoding.pass_on_lines(&mut position.timeline, context, sink)?
+            {
                 return Ok(false);
             }
             let Some(frame) = decoding.framer.pop() else {
@@ -386,6 +399,11 @@ impl EventReader {
                 Kind::Whole => Some(frames.read(&frame, context, framed, &mut self.notices)),
             };
             position.place = frame.after;
+            if let Some(Ok(())) = read {
+                let end = frame.after.offset;
+                let start = end.saturating_sub(frame.bytes.len() as u64 + 1);
+                position.first_event.get_or_insert(start..end);
+            }
             self.notices
                 .drain(..)
                 .for_each(|notice| sink.notice(notice));

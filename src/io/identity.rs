@@ -21,6 +21,12 @@ pub fn is_inherited(path: &Path) -> bool {
             .any(|it| path.starts_with(it))
 }
 
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent()
+        .filter(|it| !it.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
+}
+
 /// What makes two names the same file.
 #[derive(PartialEq, Eq, Hash)]
 pub enum Identity {
@@ -36,6 +42,10 @@ impl Identity {
             device: metadata.dev(),
             inode: metadata.ino(),
         })
+    }
+
+    pub fn of_folder(path: &Path) -> Option<(u64, u64)> {
+        fs::metadata(path).ok().map(|it| (it.dev(), it.ino()))
     }
 
     pub fn of_path(path: &Path) -> Option<Self> {

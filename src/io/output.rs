@@ -31,6 +31,9 @@ pub struct Output {
     preamble: &'static [u8],
     /// What goes before the first line, if there is ever one.
     heading: Vec<u8>,
+    /// Set while the file still has its old contents, to the length of the header in `buffer`.
+    /// A header alone is no reason to give them up.
+    old_contents: Option<usize>,
 }
 
 /// A handle of our own on a standard stream, free of the standard library's line buffering.
@@ -54,6 +57,7 @@ impl Output {
             name: Some(name),
             preamble: &[],
             heading: Vec::new(),
+            old_contents: None,
         }
     }
 
@@ -61,9 +65,39 @@ impl Output {
         self.name.as_deref().unwrap_or("standard output")
     }
 
+    /// What the file has is cut off when more is written than `buffer` has now, or at
+    /// [`Self::finish`].
+    pub fn replace_contents(&mut self) -> io::Result<()> {
+        self.old_contents = self.has_contents()?.then_some(self.buffer.len());
+        Ok(())
+    }
+
+    /// Whether what is written goes below something else.
+    pub fn has_contents(&self) -> io::Result<bool> {
+        let file = self.file.metadata()?;
+        Ok(file.is_file() && file.len() > 0 && self.old_contents.is_none())
+    }
+
+    /// The run has succeeded, so the old contents go even if there are no new ones.
+    pub fn finish(&mut self) -> Result<()> {
+        self.cut_old_contents()?;
+        self.flush()
+    }
+
+    /// The run has failed, so the old contents stay if they are still there.
+    pub fn abandon(&mut self) {
+        if self.old_contents.is_some() {
+            self.buffer.clear();
+        }
+    }
+
+    fn cut_old_contents(&mut self) -> Result<()> {
+        self.old_contents.take().map_or(Ok(()), |_| self.cut_to(0))
+    }
+
     /// Begins an empty output with a byte order mark, which overrides `--encoding` when it is read.
     pub fn mark_as_utf8(&mut self) -> io::Result<()> {
-        if self.file.metadata()?.len() == 0 && !self.file.is_terminal() {
+        if !self.has_contents()? && !self.file.is_terminal() {
             self.preamble = "\u{feff}".as_bytes();
         }
         Ok(())
@@ -103,10 +137,7 @@ impl Output {
 
     /// Puts a header above the lines to come. A file that has lines must have that header already.
     pub fn begin_with(&mut self, header: &[u8]) -> Result<()> {
-        let has_lines = self
-            .file
-            .metadata()
-            .is_ok_and(|now| now.is_file() && now.len() > 0);
+        let has_lines = self.has_contents()?;
         let Some(name) = self.name.as_ref().filter(|_| has_lines) else {
             self.heading = [header, b"\n"].concat();
             return Ok(());
@@ -136,6 +167,10 @@ impl Output {
     }
 
     pub fn flush(&mut self) -> Result<()> {
+        if self.old_contents >= Some(self.buffer.len()) {
+            return Ok(());
+        }
+        self.cut_old_contents()?;
         if !self.preamble.is_empty() && !self.buffer.is_empty() {
             let preamble = std::mem::take(&mut self.preamble);
             // A header that was copied from the input may already begin with the byte order mark.

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use crate::decode::options::{Context, DecodeOptions};
 use crate::diagnostics::Usage;
 use crate::diagnostics::console::Console;
-use crate::io::identity::Identity;
 use crate::plan::Plan;
 use crate::plan::options::{Limits, up_to};
 use crate::render::Format;
@@ -127,6 +126,10 @@ pub struct OutputArgs {
     #[arg(long)]
     pub strict: bool,
 
+    /// With --state: read an input as new although it begins as one that has been counted
+    #[arg(long, conflicts_with = "strict")]
+    pub lenient: bool,
+
     /// Say nothing but errors
     #[arg(short, long)]
     pub quiet: bool,
@@ -142,45 +145,28 @@ impl OutputArgs {
         }
     }
 
-    /// The format of the rows. The name of their file does not choose it.
-    pub fn format(&self, given: Option<Format>, console: &Console) -> Format {
-        let extension = self.output.as_ref().and_then(|path| path.extension());
-        if given.is_none() && extension.is_some_and(|it| it.eq_ignore_ascii_case("csv")) {
-            console.warn(
-                "the rows are written as JSON, whatever their file is called; give --format csv",
-            );
+    /// The format of the rows: the one that is given, or else the one that their file's name promises.
+    pub fn format(&self, given: Option<Format>) -> Result<Format> {
+        match (
+            given,
+            self.output.as_deref().and_then(extension_of).as_deref(),
+        ) {
+            (Some(given), _) => Ok(given),
+            (None, Some("csv")) => Ok(Format::Csv),
+            (None, Some(other)) if NOT_WRITTEN.contains(&other) => bail!(Usage(format!(
+                "highwater writes no .{other} files; give --output a name that ends in .csv or \
+                 .jsonl, or give --format"
+            ))),
+            (None, _) => Ok(Format::Jsonl),
         }
-        given.unwrap_or_default()
     }
+}
 
-    /// Refuses an output that is also an input, another output, or one of `reserved`.
-    pub fn refuse_same_file(&self, inputs: &Named, reserved: &[PathBuf]) -> Result<()> {
-        let as_input = |(identity, name)| (identity, format!("the input {name}"));
-        let mut taken: Vec<_> = inputs.identities().map(as_input).collect();
-        for path in reserved {
-            taken.push((Identity::of_path(path), "part of --state".into()));
-        }
-        for role in Role::ALL {
-            let Some(path) = self.path(role) else {
-                continue;
-            };
-            let name = match role {
-                Role::Output if self.output.is_none() => "standard output".into(),
-                _ => format!("{} {}", role.option(), path.display()),
-            };
-            let identity = Identity::of_path(path);
-            if let Some((_, other)) = taken
-                .iter()
-                .find(|(known, _)| known.is_some() && *known == identity)
-            {
-                bail!(Usage(format!(
-                    "{name} is also {other}; choose another file"
-                )));
-            }
-            taken.push((identity, name));
-        }
-        Ok(())
-    }
+/// The extensions that promise another format than any of ours.
+const NOT_WRITTEN: [&str; 8] = ["parquet", "xlsx", "xls", "svg", "png", "tsv", "gz", "zst"];
+
+pub fn extension_of(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_ascii_lowercase())
 }
 
 /// What an output file is for. A state knows its outputs by these names.

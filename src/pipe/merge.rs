@@ -1,15 +1,17 @@
 //! `highwater merge`: partials in any order, rows out.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use highwater::Window;
 
 use super::args::OutputArgs;
 use super::outputs::Outputs;
-use super::partial::PartialLine;
+use super::overwrite;
+use super::partial::{Mark, PartialLine};
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::diagnostics::warnings::Warnings;
@@ -31,7 +33,7 @@ pub struct MergeArgs {
     output: Option<PathBuf>,
 
     /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default:
-    /// jsonl]
+    /// csv for an --output that is named so, else jsonl]
     #[arg(long, value_enum)]
     format: Option<Format>,
 
@@ -49,45 +51,84 @@ pub fn run(args: MergeArgs) -> Result<()> {
         return Err(anyhow!("--by needs --format chart")).or_usage();
     }
     let console = Console::new(args.quiet);
-    let inputs = Named::open(&args.files, false, Missing::Refuse, None, &console)?;
+    let inputs = Named::open(&args.files, false, Missing::Refuse, None, None, &console)?;
     let output = OutputArgs {
         output: args.output,
         ..OutputArgs::default()
     };
-    output.refuse_same_file(&inputs, &[])?;
+    overwrite::refuse(&output, &inputs, &[])?;
+    let format = output.format(args.format)?;
 
-    let mut merger = None;
+    let (mut merger, mut runs) = (None, Runs::default());
+    if let Some(name) = inputs.named_twice() {
+        bail!("{name} is named twice, so its events would count twice; name it once");
+    }
     for (name, text) in inputs.into_texts() {
         let unreadable = || format!("cannot read {name}");
         let reader = BufReader::with_capacity(1 << 16, text.with_context(unreadable)?);
         for (line, number) in reader.split(b'\n').zip(1u64..) {
             let line = line.with_context(unreadable)?;
             if !line.trim_ascii().is_empty() {
-                add(&mut merger, &line, args.by.as_deref())
+                let mark = add(&mut merger, &line, args.by.as_deref());
+                mark.and_then(|mark| mark.map_or(Ok(()), |mark| runs.note(mark, &name)))
                     .with_context(|| format!("{name}:{number}"))?;
             }
         }
     }
+    runs.check_all_whole()?;
 
     let mut stream = match merger {
         Some(Merger { stream, .. }) => stream,
         None => Stream::new(Plan::new(Options::default())?, 0),
     };
-    args.format
-        .unwrap_or_default()
-        .check(stream.plan())
-        .or_usage()?;
-    let mut outputs = Outputs::open(
-        &output,
-        stream.plan(),
-        output.format(args.format, &console),
-        Target::default(),
-        |_| 0,
-    )?;
+    format.check(stream.plan()).or_usage()?;
+    let mut outputs = Outputs::open(&output, stream.plan(), format, Target::default(), |_| None)?;
     stream.flush();
     outputs.write_rows(&mut stream)?;
     console.warn_all(Warnings::new(stream.plan()).about_rows(&stream));
-    outputs.close(&stream, false)
+    outputs.close(&stream, false, false)
+}
+
+/// The marks of the runs that have made the partials.
+#[derive(Default)]
+struct Runs {
+    /// For each input, its first marks less its last ones. Lines may have been dealt out anew, so
+    /// only the sum must be 0.
+    open: HashMap<String, i64>,
+    /// The input in which each digest was found.
+    digests: HashMap<String, String>,
+}
+
+impl Runs {
+    fn note(&mut self, mark: Mark, input: &str) -> Result<()> {
+        *self.open.entry(input.into()).or_default() += if let Mark::First = mark { 1 } else { -1 };
+        if let Mark::Last {
+            events: 1..,
+            digest,
+        } = mark
+            && let Some(other) = self.digests.insert(digest, input.into())
+        {
+            bail!(
+                "these partials are of the same events as some in {other}; give each run's only once"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_all_whole(&self) -> Result<()> {
+        let open = self.open.values().sum::<i64>().signum();
+        let blamed = self
+            .open
+            .iter()
+            .filter(|(_, count)| open != 0 && count.signum() == open);
+        match blamed.map(|(input, _)| input).min() {
+            Some(input) if open > 0 => {
+                bail!("{input} is cut short, or its run did not finish; make it again")
+            }
+            Some(input) => bail!("{input} lacks the first line of its run; make it again"),
+            None => Ok(()),
+        }
+    }
 }
 
 /// A stream with the options of the first partial, and those as it spelled them.
@@ -96,10 +137,12 @@ struct Merger {
     first: String,
 }
 
-fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()> {
+/// Returns the line's mark, if it is one.
+fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<Option<Mark>> {
     let PartialLine {
         options,
-        window: (start, end),
+        mark,
+        window,
         key,
         totals,
     } = PartialLine::parse(line)?;
@@ -122,7 +165,10 @@ fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<()>
         as_flags(&settings()?),
         as_flags(&serde_json::from_str(first)?)
     );
+    let (Some((start, end)), Some(key), Some(totals)) = (window, key, totals) else {
+        return mark.context("the line is damaged").map(Some);
+    };
     let Plan { windows, zone, .. } = stream.plan();
     let slice = windows.recut(Window { start, end }, *zone);
-    stream.merge(&key, slice, totals)
+    stream.merge(&key, slice, totals).map(|()| None)
 }

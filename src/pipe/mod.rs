@@ -5,6 +5,7 @@ mod args;
 mod input;
 pub mod merge;
 mod outputs;
+mod overwrite;
 mod partial;
 mod report;
 mod resume;

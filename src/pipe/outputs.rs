@@ -52,48 +52,57 @@ fn open(path: &Path) -> Result<Output> {
 }
 
 impl Outputs {
-    /// Cuts each file to the length that `keep` gives for it, once all could be opened.
+    /// Writes nothing. Once all files could be opened, each is cut to the length that a state
+    /// has `kept` of it. Any other keeps its contents until there are new ones.
     pub fn open(
         args: &OutputArgs,
         plan: &Plan,
         format: Format,
         target: Target,
-        keep: impl Fn(Role) -> u64,
+        kept: impl Fn(Role) -> Option<u64>,
     ) -> Result<Self> {
         let [rows, late, rejects, stats] =
             Role::ALL.map(|role| args.path(role).map(open).transpose());
-        let rows = rows?.context("there is always an output")?;
+        let mut rows = rows?.context("there is always an output")?;
+        let (late, rejects, stats) = (late?, rejects?, stats?);
         let (is_terminal, is_resumed) = (rows.file.is_terminal(), target.is_resumed);
         let target = Target {
             is_terminal,
             may_use_colour: is_terminal && console::may_use_colour(),
             ..target
         };
+        let (mut renderer, mut header) = (format.renderer(plan, target), Vec::new());
+        renderer.begin(&mut header);
+        let is_begun = match kept(Role::Output) {
+            Some(len) => len > 0,
+            None => is_resumed && rows.has_contents()?,
+        };
+        if !is_begun {
+            rows.buffer = header;
+        }
         let mut outputs = Self {
             rows_may_be_watched: is_terminal || rows.file.metadata()?.file_type().is_fifo(),
             writer: RowWriter::new(Sink {
                 out: rows,
-                renderer: format.renderer(plan, target),
+                renderer,
             }),
             next_preview: (is_terminal && console::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
             header: None,
-            late: late?,
-            rejects: rejects?,
-            stats: stats?,
+            late,
+            rejects,
+            stats,
             unfinished_reject: 0,
         };
         for role in Role::ALL {
             if !args.path(role).is_some_and(is_inherited)
                 && let Some(output) = outputs.get(role)?
             {
-                output.cut_to(keep(role))?;
+                match kept(role) {
+                    Some(len) => output.cut_to(len)?,
+                    None => output.replace_contents()?,
+                }
             }
-        }
-        let Sink { out, renderer } = outputs.writer.sink()?;
-        let file = out.file.metadata()?;
-        if !(is_resumed && file.is_file() && file.len() > 0) {
-            renderer.begin(&mut out.buffer);
         }
         Ok(outputs)
     }
@@ -240,13 +249,19 @@ impl Outputs {
     }
 
     /// Writes what is left, and the counters.
-    pub fn close(&mut self, stream: &Stream, sync: bool) -> Result<()> {
+    pub fn close(&mut self, stream: &Stream, has_failed: bool, sync: bool) -> Result<()> {
         console::clear();
-        let finished = self
-            .writer
-            .sink()
-            .map(|Sink { out, renderer }| renderer.finish(&mut out.buffer));
-        let flushed = self.flush().and(finished);
+        let mut closed = self.writer.sink().map(|Sink { out, renderer }| {
+            renderer.finish(&mut out.buffer);
+            if has_failed {
+                out.abandon();
+            }
+        });
+        closed = self.flush().and(closed);
+        if !has_failed && closed.is_ok() {
+            closed = (Role::GROWING.into_iter())
+                .try_for_each(|role| self.get(role)?.map_or(Ok(()), Output::finish));
+        }
         if let Some(stats) = &mut self.stats {
             stats.write_line(&serde_json::to_vec(stream.counters())?)?;
             stats.flush()?;
@@ -254,6 +269,6 @@ impl Outputs {
                 stats.sync()?;
             }
         }
-        flushed
+        closed
     }
 }

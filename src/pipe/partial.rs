@@ -2,15 +2,18 @@
 //!
 //! A partial is the totals of one key in one tumbling window, slice or session, as far as one
 //! process has seen them. Any number of them can be merged, so one may be written at any time.
+//!
+//! A run's first and last lines are marks, by which `merge` knows that it has the run whole and
+//! only once. They share one route, so that one `merge` gets them all.
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use highwater::{Origin, Watermark, Window};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::args::{InputArgs, OutputArgs};
 use super::outputs::Outputs;
@@ -18,6 +21,7 @@ use super::run::Run;
 use super::tool::Tool;
 use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
+use crate::expression::InputPart;
 use crate::io::output::Output;
 use crate::plan::Plan;
 use crate::stream::row::Row;
@@ -26,7 +30,8 @@ use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::time::Clock;
 use crate::value::key::Key;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+const ROUTE_OF_MARKS: u64 = 0;
 const CHECKSUM_NAME: &str = ",\"crc32\":";
 /// Holding more would cost memory on a cluster's workers and save little.
 const MOST_HELD: usize = 250_000;
@@ -43,6 +48,7 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> 
     }
     let options = serde_json::to_string(&settings)?;
     let partial = Partial {
+        names_count: plan.fields.uses(InputPart::File),
         preamble: format!("{{\"partial\":{VERSION},\"options\":{options}"),
         routes_by_window: settings.contains_key("size")
             && !settings.contains_key("slide")
@@ -52,6 +58,10 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> 
     let mut run = Run::plain(plan.for_partials().or_usage()?, input, output, clock)?;
     run.stream
         .set_max_open(run.stream.max_open().min(MOST_HELD));
+    // It is written at once, so that a run that is killed leaves it behind.
+    let out = run.outputs.rows()?;
+    partial.write_mark(&Mark::First, out)?;
+    out.flush()?;
     run.drive(partial)
 }
 
@@ -66,6 +76,18 @@ struct Partial {
     /// An overflow that takes no more events, and waits to be written.
     full: Option<Box<Stream>>,
     key_json: Vec<u8>,
+    events: u64,
+    /// The sum of the hashes of the events, which does not depend on their order.
+    digest: u64,
+    /// Whether the job asks for the names of its inputs, which are then part of the digest.
+    names_count: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    First,
+    Last { events: u64, digest: String },
 }
 
 impl Partial {
@@ -105,10 +127,24 @@ impl Partial {
         line.extend_from_slice(&self.key_json);
         line.extend_from_slice(b",\"totals\":");
         row.results[0].write_json(line);
-        let checksum = crc32fast::hash(&line[line_start..]);
-        writeln!(line, "{CHECKSUM_NAME}{checksum}}}")?;
-        out.flush_if_full()
+        end_line(line_start, out)
     }
+
+    fn write_mark(&self, mark: &Mark, out: &mut Output) -> Result<()> {
+        let (line_start, mark) = (out.buffer.len(), serde_json::to_string(mark)?);
+        write!(
+            out.buffer,
+            "{ROUTE_OF_MARKS:016x}\t{},\"mark\":{mark}",
+            self.preamble
+        )?;
+        end_line(line_start, out)
+    }
+}
+
+fn end_line(start: usize, out: &mut Output) -> Result<()> {
+    let checksum = crc32fast::hash(&out.buffer[start..]);
+    writeln!(out.buffer, "{CHECKSUM_NAME}{checksum}}}")?;
+    out.flush_if_full()
 }
 
 impl Tool for Partial {
@@ -120,6 +156,8 @@ impl Tool for Partial {
         arrived: &Arrived,
         input: usize,
     ) -> Result<Verdict, Refusal> {
+        self.events += 1;
+        self.digest = self.digest.wrapping_add(xxh3_64(arrived.text.trim_ascii()));
         let (watermark, time) = (stream.watermark(), arrived.event.time.0);
         let is_closed =
             watermark.is_ahead_of(time) && watermark.closes(stream.plan().windows.slice(time).end);
@@ -151,11 +189,24 @@ impl Tool for Partial {
         Ok(())
     }
 
-    fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
+    fn flush(
+        &mut self,
+        stream: &mut Stream,
+        outputs: &mut Outputs,
+        names: &[String],
+    ) -> Result<()> {
+        if self.names_count {
+            self.digest = xxh3_64_with_seed(names.join("\n").as_bytes(), self.digest);
+        }
         stream.flush();
         self.write(stream, outputs)?;
         self.full = self.overflow.take();
         self.write(stream, outputs)
+    }
+
+    fn complete(&mut self, outputs: &mut Outputs) -> Result<()> {
+        let (events, digest) = (self.events, format!("{:016x}", self.digest));
+        self.write_mark(&Mark::Last { events, digest }, outputs.rows()?)
     }
 }
 
@@ -164,9 +215,11 @@ impl Tool for Partial {
 pub struct PartialLine<'a> {
     #[serde(borrow)]
     pub options: &'a RawValue,
-    pub window: (i64, i64),
-    pub key: Key,
-    pub totals: Totals,
+    /// A line has either this or the other three.
+    pub mark: Option<Mark>,
+    pub window: Option<(i64, i64)>,
+    pub key: Option<Key>,
+    pub totals: Option<Totals>,
 }
 
 impl<'a> PartialLine<'a> {
@@ -179,7 +232,7 @@ impl<'a> PartialLine<'a> {
             .strip_prefix("{\"partial\":")
             .and_then(|rest| rest.split(',').next()?.parse::<u32>().ok());
         match version.context("the line is damaged, or not from `highwater window --partial`")? {
-            VERSION => {}
+            1..=VERSION => {}
             other => bail!(
                 "the partial has format version {other}, and this highwater knows {VERSION}; upgrade it"
             ),

@@ -12,8 +12,9 @@ use highwater::InputState;
 use super::args::{InputArgs, OutputArgs, Role};
 use super::input::{Inputs, Lag, Refill};
 use super::outputs::Outputs;
+use super::overwrite;
 use super::report::Report;
-use super::resume::{Checkpoints, Resume, Stage, StateArgs, with_outputs_at_stake};
+use super::resume::{Checkpoints, Resume, Stage, StateArgs, regular_outputs};
 use super::signals::Signals;
 use super::tool::{Tool, Turn};
 use crate::decode::framing::Holdup;
@@ -23,8 +24,8 @@ use crate::diagnostics::console::Console;
 use crate::io::output::ReaderGone;
 use crate::plan::Plan;
 use crate::render::{Format, Target};
-use crate::source::Setup;
 use crate::source::open::Named;
+use crate::source::{SentAgain, Setup};
 use crate::stream::Stream;
 use crate::time::Clock;
 
@@ -60,7 +61,7 @@ impl Run {
             plan,
             input,
             output,
-            Format::Jsonl,
+            Some(Format::Jsonl),
             &StateArgs::default(),
             clock,
         )
@@ -71,7 +72,7 @@ impl Run {
         mut plan: Plan,
         input: &InputArgs,
         output: &OutputArgs,
-        format: Format,
+        format: Option<Format>,
         state: &StateArgs,
         clock: Clock,
     ) -> Result<Self> {
@@ -83,17 +84,19 @@ impl Run {
             &args.files,
             args.follow,
             state.missing_inputs(),
+            state.dir.as_deref(),
             args.encoding(),
             &console,
         )?;
-        output.refuse_same_file(&named, &state.files())?;
+        overwrite::refuse(output, &named, &state.files())?;
+        let by_name = output.format(format)?;
         args.check_clock_options(&named, &plan, &console)
             .or_usage()?;
 
         let mut stream = Stream::new(plan.clone(), args.limits.max_open);
-        let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format, &console);
-        let resume = state.dir.as_deref().map(open).transpose();
-        let mut resume = resume.map_err(|error| with_outputs_at_stake(error, output))?;
+        let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format);
+        let mut resume = state.dir.as_deref().map(open).transpose()?;
+        let format = resume.as_ref().map_or(by_name, |resume| resume.format);
         if args.decode.input == Some(options::Format::W3c) {
             // The format says that its times are in UTC.
             plan.input_zone = plan.options.time.input_tz.unwrap_or_default();
@@ -109,19 +112,29 @@ impl Run {
                 .chain(["-", "/dev/stderr"].map(AsRef::as_ref))
                 .map(PathBuf::from)
                 .collect(),
+            state: state.dir.clone(),
+            follows: args.follow,
+            is_lenient: output.lenient,
+            listings: Default::default(),
             stop: Default::default(),
             bell: ring,
         };
         let starts = match &mut resume {
             Some(resume) => resume.take_up(named, &setup, &console)?,
-            None => named.into_starts(None, &setup, &console)?,
+            None => named.into_sources(None, &setup, &console)?,
         };
 
-        let kept = |role| resume.as_ref().map_or(0, |resume| resume.length_of(role));
+        let regular: Vec<_> = regular_outputs(output).map(|(role, _)| role).collect();
+        let kept = |role| {
+            resume
+                .as_ref()?
+                .length_of(role)
+                .filter(|_| regular.contains(&role))
+        };
         let target = Target {
             is_live: resume.is_some()
                 || args.follow
-                || starts.0.iter().any(|start| start.source.is_live()),
+                || starts.starts.iter().any(|start| start.source.is_live()),
             is_resumed: resume.is_some(),
             widths: resume
                 .as_ref()
@@ -160,10 +173,15 @@ impl Run {
     }
 
     pub fn drive<T: Tool>(mut self, mut tool: T) -> Result<ExitCode> {
-        let outcome = self.read_all(&mut tool).and_then(|()| self.end(&mut tool));
+        let outcome = match self.read_all(&mut tool) {
+            Ok(()) => self.end(&mut tool),
+            Err(error) if error.is::<SentAgain>() => self.save(Stage::Stopped).and(Err(error)),
+            Err(error) => Err(error),
+        };
         self.report.console.hide_progress();
         // Whatever went wrong, what has been counted is written out.
-        let closed = self.outputs.close(&self.stream, self.checkpoints.is_some());
+        let has_failed = outcome.is_err() || self.stream.counters().are_all_rejected();
+        let closed = (self.outputs).close(&self.stream, has_failed, self.checkpoints.is_some());
         let signal = match outcome {
             Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
@@ -187,9 +205,9 @@ impl Run {
     }
 
     fn read_all<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
+        self.save(Stage::Starting)?;
         self.inputs.follow_clock(&mut self.stream);
         tool.write(&mut self.stream, &mut self.outputs)?;
-        self.save(Stage::Midway)?;
         loop {
             let refill = match self.inputs.order.current() {
                 Some(input) if !self.take_turn(tool, input)? => continue,
@@ -344,6 +362,9 @@ impl Run {
                 self.stream.cut_short();
             }
             tool.flush(&mut self.stream, &mut self.outputs, &self.inputs.names())?;
+            if signal.is_none() && !self.stream.counters().are_all_rejected() {
+                tool.complete(&mut self.outputs)?;
+            }
         }
         self.save(stage)?;
         Ok(signal)

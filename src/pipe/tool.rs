@@ -34,6 +34,11 @@ pub trait Tool {
     /// Writes all the rest. `names` are the inputs'.
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, names: &[String])
     -> Result<()>;
+
+    /// The run has read all of its input, and has been flushed.
+    fn complete(&mut self, _: &mut Outputs) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// An input's turn: where its events and rejected lines are sent.

@@ -28,7 +28,7 @@ pub struct WindowArgs {
     options: Options,
 
     /// Write rows as lines of JSON, a table, CSV, or a chart of one column over time [default:
-    /// jsonl]
+    /// csv for an --output that is named so, else jsonl]
     #[arg(long, value_enum, help_heading = "Output")]
     format: Option<Format>,
 
@@ -96,8 +96,15 @@ pub fn run(args: WindowArgs, clock: Clock) -> Result<ExitCode> {
     if args.partial {
         return partial::run(plan, &args.input, &args.output, clock);
     }
-    let format = args.output.format(args.format, &console);
-    Run::open(plan, &args.input, &args.output, format, &args.state, clock)?.drive(Rows)
+    Run::open(
+        plan,
+        &args.input,
+        &args.output,
+        args.format,
+        &args.state,
+        clock,
+    )?
+    .drive(Rows)
 }
 
 struct Rows;

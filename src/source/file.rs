@@ -11,11 +11,12 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::rotation::text_of;
 use crate::io::buffer::Buffer;
 use crate::io::unpack::{self, Fallback, Reader};
 
 pub const SAMPLE_LEN: u64 = 1024;
-const MOST_HEAD_LEN: u64 = 64 << 10;
+pub const MOST_HEAD_LEN: u64 = 64 << 10;
 /// Some writers add to a JSON array by writing over its closing bracket.
 const CHANGING_END_LEN: u64 = 16;
 
@@ -77,7 +78,7 @@ impl LogFile {
         let end = Mark::of(&file, metadata.len().saturating_sub(CHANGING_END_LEN))?;
         let is_packed = !unpack::is_plain(&start, encoding);
         Ok(Self {
-            name: path.display().to_string(),
+            name: text_of(&path),
             path,
             file,
             is_packed,
@@ -150,16 +151,27 @@ impl LogFile {
         let ends = [self.samples[0], Mark::of(&self.file, self.metadata.len())?];
         self.len = match known(&ends) {
             Some(len) => len,
-            None => io::copy(&mut self.text(Arc::default())?, &mut io::sink())?,
+            None => self.text_len_up_to(u64::MAX)?,
         };
         if self.len > 0 {
-            self.head = head_of(self.text(Arc::default())?)?;
+            self.read_head()?;
         }
         self.packing = Some(Packing {
             ends,
             text_len: self.len,
             is_compressed: self.is_compressed,
         });
+        Ok(())
+    }
+
+    /// The length of a packed file's text, or `most` if it is longer.
+    pub fn text_len_up_to(&self, most: u64) -> io::Result<u64> {
+        io::copy(&mut self.text(Arc::default())?.take(most), &mut io::sink())
+    }
+
+    /// Reads the start of its text, as [`Self::measure`] does, and no more.
+    pub fn read_head(&mut self) -> io::Result<()> {
+        self.head = head_of(self.text(Arc::default())?)?;
         Ok(())
     }
 

@@ -75,13 +75,13 @@ impl Follower {
         console: &Console,
     ) -> Result<Start> {
         let stock = surveyor.take_over(memory, console)?;
-        if !is_match && !surveyor.folder.live.exists() {
+        if !is_match && !surveyor.log.folder.live.exists() {
             console.warn(format_args!(
                 "{} does not exist yet, and is waited for",
                 surveyor.name()
             ));
         }
-        let was_read = |it: &&Record| it.status != Status::LeftOut;
+        let was_read = |it: &&Record| it.is_to_be_read();
         let furthest = (stock.records.iter().filter(was_read))
             .max_by_key(|it| (it.generator.max_timestamp_seen(), it.offset() > 0));
         let generator = furthest
@@ -211,9 +211,12 @@ impl Follower {
         });
         self.current
             .take_if(|(index, _)| matches!(self.records[*index].status, Status::Finished(_)));
-        let folder = &mut self.surveyor.folder;
+        let folder = &mut self.surveyor.log.folder;
         let live = std::fs::metadata(&folder.live);
-        let rotated = folder.rotated_files()?.into_iter().map(|(_, it)| Ok(it));
+        let rotated = folder
+            .rotated_files(&self.surveyor.setup)?
+            .into_iter()
+            .map(|(_, it)| Ok(it));
         let held = self.open_files().map(|it| it.file.metadata());
         let inode = |file: &io::Result<std::fs::Metadata>| file.as_ref().ok().map(MetadataExt::ino);
         let others = rotated
@@ -262,7 +265,7 @@ impl Source for Follower {
         &self.name
     }
 
-    fn next_block(&mut self, len: u64) -> io::Result<Supply> {
+    fn next_block(&mut self, len: u64) -> Result<Supply> {
         Ok(match &mut self.reading {
             Some((blocks, more)) => blocks.next(len)?.map_or(Supply::Dry(*more), Supply::Block),
             None => Supply::Dry(More::Coming),
@@ -278,7 +281,7 @@ impl Source for Follower {
             .iter()
             .all(|it| !matches!(it.status, Status::Open(_)));
         if matches!(next, Next::NothingYet) && self.lifetime == Lifetime::Deleted && is_read {
-            (self.records, self.held, self.current, self.surveyor.empty) = Default::default();
+            (self.held, self.current, self.surveyor.empty) = Default::default();
             return Ok(Next::Ended);
         }
         Ok(next)
@@ -310,20 +313,28 @@ impl Source for Follower {
                 is_being_written(&file.metadata)
             }
             _ => {
-                self.surveyor.folder.adopt(&file.path);
+                self.surveyor.log.folder.adopt(&file.path);
                 true
             }
         }
+    }
+
+    fn take_records(&mut self) -> Vec<Record> {
+        std::mem::take(&mut self.records)
     }
 
     fn is_missing(&mut self) -> bool {
         if self.lifetime == Lifetime::Endless {
             return false;
         }
-        let folder = &mut self.surveyor.folder;
+        let folder = &mut self.surveyor.log.folder;
         let is_missing = !folder.live.exists();
         self.lifetime = Lifetime::UntilDeleted;
-        if is_missing && folder.rotated_files().is_ok_and(|it| it.is_empty()) {
+        if is_missing
+            && folder
+                .rotated_files(&self.surveyor.setup)
+                .is_ok_and(|it| it.is_empty())
+        {
             (self.lifetime, self.seen) = (Lifetime::Deleted, View::default());
         }
         is_missing

@@ -4,59 +4,44 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use glob::{MatchOptions, Pattern};
+use anyhow::Result;
 
 use super::file::LogFile;
 use super::follow::Follower;
-use super::record::{Memory, Record};
-use super::rotation::{absolute, former_names, is_rotated, leave_out_outputs};
-use super::survey::{Surveyor, belongs_to};
+use super::pattern::Pattern;
+use super::policy::{LeavesOut, Log, belongs_to};
+use super::record::{Memory, Record, Status};
+use super::rotation::{Folder, absolute, former_names, is_rotated, text_of};
+use super::survey::Surveyor;
 use super::{Setup, Source, Start};
-use crate::diagnostics::Usage;
 use crate::diagnostics::console::Console;
 use crate::io::identity::Identity;
 
-const AS_IN_A_SHELL: MatchOptions = MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
-
-pub fn is_pattern(name: &Path) -> bool {
-    let is_one = |text: &str| text.contains(['*', '?', '[']) && Pattern::new(text).is_ok();
-    name.to_str().is_some_and(is_one) && !name.exists()
-}
-
-pub fn matches(pattern: &Path) -> Vec<PathBuf> {
-    if pattern.exists() {
-        return vec![pattern.into()];
-    }
-    let found = glob::glob_with(&pattern.to_string_lossy(), AS_IN_A_SHELL);
-    found
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|path| !path.is_dir())
-        .collect()
-}
-
 /// A shell passes `app.log*` on if nothing matches it. That names `app.log`, which is waited for.
-pub fn awaited_log(pattern: &Path) -> Option<PathBuf> {
-    let name = pattern.to_str()?.strip_suffix('*')?;
-    (name.ends_with(char::is_alphanumeric) && !is_pattern(name.as_ref())).then(|| name.into())
+pub fn awaited_log(pattern: &Pattern) -> Option<PathBuf> {
+    let name = pattern.typed.to_str()?.strip_suffix('*')?;
+    (name.ends_with(char::is_alphanumeric) && Pattern::new(name.as_ref()).is_none())
+        .then(|| name.into())
 }
 
 pub struct Watcher {
-    pub patterns: Vec<PathBuf>,
+    pub patterns: Vec<Pattern>,
+    /// Those of them that end in `*`, without it.
+    stems: Vec<Pattern>,
     setup: Setup,
     /// The matches that cannot be read, and have had their warning.
     unreadable: HashSet<PathBuf>,
 }
 
 impl Watcher {
-    pub fn new(patterns: Vec<PathBuf>, setup: &Setup) -> Self {
+    pub fn new(patterns: Vec<Pattern>, setup: &Setup) -> Self {
+        let stem = |it: &Pattern| {
+            Some(Pattern::or_name(
+                it.typed.to_str()?.strip_suffix('*')?.as_ref(),
+            ))
+        };
         Self {
+            stems: patterns.iter().filter_map(stem).collect(),
             patterns,
             setup: setup.clone(),
             unreadable: HashSet::new(),
@@ -66,9 +51,9 @@ impl Watcher {
     /// The files that match now, apart from those that the run writes. Links come last, so that a
     /// log with two names is followed under its own.
     fn found(&self) -> Vec<PathBuf> {
-        let mut files: Vec<_> = self.patterns.iter().flat_map(|it| matches(it)).collect();
+        let mut files: Vec<_> = self.patterns.iter().flat_map(Pattern::files).collect();
         files.retain(|path| path.is_file());
-        leave_out_outputs(&mut files, &self.setup.outputs);
+        self.setup.leave_out_outputs(&mut files);
         files.sort_by_cached_key(|path| path.is_symlink());
         let with_its_log = |path: PathBuf| self.missing_log_of(&path).into_iter().chain([path]);
         files.into_iter().flat_map(with_its_log).collect()
@@ -76,12 +61,8 @@ impl Watcher {
 
     /// Right after a rotation, `*.log*` may find `app.log.1` and no `app.log`.
     fn missing_log_of(&self, rotated: &Path) -> Option<PathBuf> {
-        let stems = self
-            .patterns
-            .iter()
-            .filter_map(|it| Pattern::new(it.to_str()?.strip_suffix('*')?).ok());
         let is_log =
-            |log: &&Path| log.extension().is_some() && stems.clone().any(|it| it.matches_path(log));
+            |log: &&Path| log.extension().is_some() && self.stems.iter().any(|it| it.matches(log));
         let log = former_names(rotated.to_str()?)
             .map(Path::new)
             .find(is_log)?;
@@ -91,15 +72,13 @@ impl Watcher {
     /// The pattern that would find this log, and the name that it would give it.
     fn pattern_of(&self, log: &str) -> Option<(&PathBuf, PathBuf)> {
         self.patterns.iter().find_map(|pattern| {
-            let here = if pattern.is_relative() {
+            let here = if pattern.typed.is_relative() {
                 absolute(".")
             } else {
                 String::new()
             };
             let name = Path::new(log).strip_prefix(here).ok()?;
-            let glob = Pattern::new(pattern.strip_prefix(".").unwrap_or(pattern).to_str()?).ok()?;
-            glob.matches_path_with(name, AS_IN_A_SHELL)
-                .then(|| (pattern, name.into()))
+            pattern.matches(name).then(|| (&pattern.typed, name.into()))
         })
     }
 
@@ -111,37 +90,44 @@ impl Watcher {
         console: &Console,
     ) -> Result<Vec<Start>> {
         let named: HashSet<_> = paths.iter().map(absolute).collect();
-        let remembered = memory
+        // A log that has gone with text still to be read may have left rotated files.
+        let open = memory
             .records
             .iter()
-            .filter_map(|it| self.pattern_of(it.log.as_ref()?));
-        let mut seen: HashSet<_> = paths.iter().map(|path| Identity::of_path(path)).collect();
-        let others = self
-            .found()
-            .into_iter()
-            .chain(remembered.map(|(_, name)| name));
-        paths.extend(others.filter(|path| seen.insert(Identity::of_path(path))));
+            .filter(|it| matches!(it.status, Status::Open(_)));
+        let remembered = open.filter_map(|it| self.pattern_of(it.log.as_ref()?));
+        paths.sort_by_cached_key(|path| path.is_symlink());
+        paths.extend(
+            self.found()
+                .into_iter()
+                .chain(remembered.map(|(_, name)| name)),
+        );
+        let (mut files, mut names) = (HashSet::new(), HashSet::new());
+        paths.retain(|path| names.insert(absolute(path)) && files.insert(Identity::of_path(path)));
 
         let mut starts = Vec::new();
-        for Log {
+        for Paths {
             live,
             rotated,
             renamed,
             records,
-        } in sort_into_logs(&paths, memory, &self.setup)?
+        } in sort_into_logs(&paths, memory, &self.setup)
         {
             let log = absolute(&live);
+            let has_records = records.iter().any(|it| it.log.as_ref() == Some(&log));
             // `followed` has one entry for a pattern, and none for its logs, which come and go.
             let pattern = self.pattern_of(&log).filter(|_| !named.contains(&log));
-            let earlier = match pattern {
+            let followed = match pattern {
                 Some((pattern, _)) => memory
                     .followed
                     .remove(&log)
                     .or(memory.followed.get(&absolute(pattern)).copied()),
                 None => memory.followed.insert(log, None),
             };
+            let leaves_out = LeavesOut::of(followed, has_records, memory);
             memory.records.extend(records);
-            let surveyor = Surveyor::new(live, rotated, renamed, earlier, &self.setup);
+            let log = Log::new(Folder::new(live, renamed), rotated, leaves_out);
+            let surveyor = Surveyor::new(log, &self.setup);
             starts.push(Follower::start(
                 surveyor,
                 pattern.is_some(),
@@ -149,12 +135,13 @@ impl Watcher {
                 console,
             )?);
         }
+        memory.count_logs(starts.len());
         for pattern in &self.patterns {
-            memory.followed.insert(absolute(pattern), None);
-            if matches(pattern).is_empty() && awaited_log(pattern).is_none() {
+            memory.followed.insert(absolute(&pattern.typed), None);
+            if pattern.files().is_empty() && awaited_log(pattern).is_none() {
                 console.warn(format_args!(
                     "{} does not exist yet, and is waited for",
-                    pattern.display()
+                    pattern.typed.display()
                 ));
             }
         }
@@ -165,6 +152,7 @@ impl Watcher {
     pub fn look(
         &mut self,
         running: &mut [(&str, &mut dyn Source)],
+        memory: &mut Memory,
         console: &Console,
     ) -> Vec<Start> {
         let mut logs: HashSet<_> = running.iter().map(|(name, _)| absolute(name)).collect();
@@ -180,14 +168,12 @@ impl Watcher {
             {
                 continue;
             }
+            let folder = Folder::new(path.clone(), Vec::new());
             let surveyor = Surveyor::new(
-                path.clone(),
-                Vec::new(),
-                Vec::new(),
-                Some(None),
+                Log::new(folder, Vec::new(), LeavesOut::Nothing),
                 &self.setup,
             );
-            match Follower::start(surveyor, true, &mut Memory::default(), console) {
+            match Follower::start(surveyor, true, memory, console) {
                 Ok(start) => starts.push(start),
                 Err(error) => {
                     console.warn_all((!warned.contains(&path)).then(|| format!("{error:#}")));
@@ -200,8 +186,9 @@ impl Watcher {
     }
 }
 
+/// What has been named or found of one log.
 #[derive(Default)]
-struct Log {
+struct Paths {
     live: PathBuf,
     /// The paths that are its rotated files by their names, and those that are by their content.
     rotated: Vec<PathBuf>,
@@ -212,26 +199,19 @@ struct Log {
 }
 
 /// Takes the records of each log out of `memory`.
-fn sort_into_logs(paths: &[PathBuf], memory: &mut Memory, setup: &Setup) -> Result<Vec<Log>> {
-    let (mut logs, mut seen) = (Vec::new(), HashMap::new());
+fn sort_into_logs(paths: &[PathBuf], memory: &mut Memory, setup: &Setup) -> Vec<Paths> {
+    let mut logs = Vec::new();
     for (live, rotated) in group(paths, memory) {
-        if let Some(other) = Identity::of_path(&live).and_then(|it| seen.insert(it, live.clone())) {
-            bail!(Usage(format!(
-                "{} is also {}; name each followed log once",
-                live.display(),
-                other.display()
-            )));
-        }
         let log = absolute(&live);
         let records = memory
             .records
             .extract_if(.., |it| belongs_to(it, &log))
             .collect();
-        logs.push(Log {
+        logs.push(Paths {
             live,
             rotated,
             records,
-            ..Log::default()
+            ..Paths::default()
         });
     }
     let (mut known, new): (Vec<_>, Vec<_>) =
@@ -252,11 +232,11 @@ fn sort_into_logs(paths: &[PathBuf], memory: &mut Memory, setup: &Setup) -> Resu
         }
     }
     known.sort_by(|a, b| a.live.cmp(&b.live));
-    Ok(known)
+    known
 }
 
 /// Each live file, with the paths that name its rotated files.
-fn group(paths: &[PathBuf], memory: &Memory) -> BTreeMap<PathBuf, Vec<PathBuf>> {
+pub fn group(paths: &[PathBuf], memory: &Memory) -> BTreeMap<PathBuf, Vec<PathBuf>> {
     let named: HashMap<_, _> = paths.iter().map(|path| (absolute(path), path)).collect();
     // Right after a rotation, `app.log*` may match only the rotated files.
     let live_named = |name: &str| match named.get(&absolute(name)) {
@@ -265,7 +245,7 @@ fn group(paths: &[PathBuf], memory: &Memory) -> BTreeMap<PathBuf, Vec<PathBuf>> 
     };
     let mut logs = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
-        match former_names(&path.to_string_lossy()).find_map(live_named) {
+        match former_names(&text_of(path)).find_map(live_named) {
             Some(live) => logs.entry(live).or_default().push(path.clone()),
             None => drop(logs.entry(path.clone()).or_default()),
         }

@@ -2,21 +2,25 @@
 //!
 //! There are three kinds: a [`pipe`], a file that is read [`once`], and a log to [`follow`]. With a
 //! state, each leaves [`record`]s, and a later run can [`recognise`] their files by their bytes.
+//! Which files of a log are read is decided in [`policy`], for both kinds of files.
 
 pub mod blocks;
+mod copies;
 pub mod file;
 mod follow;
 pub mod logs;
 mod once;
 pub mod open;
+mod pattern;
 mod pipe;
+mod policy;
 mod recognise;
 pub mod record;
-mod rotation;
+pub mod rotation;
 mod survey;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -27,10 +31,14 @@ use highwater::WatermarkGenerator;
 use crate::decode::event_reader::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
+use crate::io::identity::Identity;
 use crate::io::unpack::Fallback;
+use crate::state;
 use blocks::Content;
 use file::LogFile;
+pub use pipe::SentAgain;
 use record::Record;
+use rotation::Listings;
 
 /// A sequence of texts. A file or a pipe has one; a followed log has a new one whenever it grows.
 pub trait Source {
@@ -39,7 +47,7 @@ pub trait Source {
 
     /// About `len` more bytes of the current text. It never waits for a writer, and is called ahead
     /// of the events that have been handled.
-    fn next_block(&mut self, len: u64) -> io::Result<Supply>;
+    fn next_block(&mut self, len: u64) -> Result<Supply>;
 
     /// Says what follows, once every block has been handled and that has led to `position`.
     fn advance(&mut self, position: Position, end: End, console: &Console) -> Result<Next>;
@@ -65,6 +73,11 @@ pub trait Source {
     /// rotated files are gone too, the source ends once it has been read.
     fn is_missing(&mut self) -> bool {
         false
+    }
+
+    /// Gives up what it knows of the files of a deleted log, once it has ended.
+    fn take_records(&mut self) -> Vec<Record> {
+        Vec::new()
     }
 
     /// Whether bytes that are not handled now can be had in a later run.
@@ -132,8 +145,33 @@ pub struct Setup {
     pub generator: WatermarkGenerator,
     /// The files that the run writes, which are never taken for rotated files.
     pub outputs: Arc<[PathBuf]>,
+    pub state: Option<PathBuf>,
+    pub follows: bool,
+    /// Whether an input is read as new although it begins as one that has been counted.
+    pub is_lenient: bool,
+    pub listings: Listings,
     /// Set by a signal.
     pub stop: Arc<AtomicBool>,
     /// Rung when bytes arrive, to end the loop's wait.
     pub bell: Sender<()>,
+}
+
+impl Setup {
+    /// A file that the run writes is never one of its logs, whatever its name.
+    fn leave_out_outputs(&self, paths: &mut Vec<PathBuf>) {
+        if paths.is_empty() {
+            return;
+        }
+        let outputs: Vec<_> = self
+            .outputs
+            .iter()
+            .filter_map(|it| Identity::of_path(it))
+            .collect();
+        paths.retain(|path| Identity::of_path(path).is_none_or(|it| !outputs.contains(&it)));
+        leave_out_state(paths, self.state.as_deref());
+    }
+}
+
+fn leave_out_state(paths: &mut Vec<PathBuf>, state: Option<&Path>) {
+    paths.retain(|path| !state.is_some_and(|dir| state::is_part_of(dir, path)));
 }

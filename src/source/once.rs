@@ -1,24 +1,25 @@
 //! A file that is read as far as it reached when it was opened. With a state, each run goes on
 //! where the last one stopped.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use highwater::WatermarkGenerator;
 
 use super::blocks::FileBlocks;
 use super::file::LogFile;
-use super::recognise::{Finding, Recognised, recognise, text_lengths, warn_of_likeness};
-use super::record::{FIRST_MARK, Memory, Record, Status};
-use super::rotation::{absolute, former_names, is_rotated, modified};
+use super::logs::group;
+use super::policy::{self, LeavesOut, Log};
+use super::recognise::{Recognised, recognise, text_lengths};
+use super::record::{Memory, Record, Status};
+use super::rotation::{Folder, absolute, former_names, text_of};
 use super::{End, Next, Setup, Source, Start, Supply};
 use crate::decode::event_reader::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
-use crate::text::counted;
-
-const GONE_REMEMBERED: usize = 256;
 
 pub struct OnceFile {
     blocks: FileBlocks,
@@ -61,7 +62,7 @@ impl Source for OnceFile {
         &self.record.name
     }
 
-    fn next_block(&mut self, len: u64) -> io::Result<Supply> {
+    fn next_block(&mut self, len: u64) -> Result<Supply> {
         Ok(self
             .blocks
             .next(len)?
@@ -112,160 +113,158 @@ pub fn has_grown(file: &LogFile, record: &Record) -> bool {
     ![Status::Open(file.len), Status::Finished(file.len)].contains(&record.status)
 }
 
-/// Gives the record of each file that is to be read in this run. The others stay in `memory`.
+/// Gives each file that is to be read in this run, with its record: the `named` ones, and the
+/// rotated ones of those and of the `missing`. The other records stay in `memory`.
 pub fn resume(
-    files: Vec<LogFile>,
+    named: Vec<LogFile>,
+    missing: &[PathBuf],
     memory: &mut Memory,
     setup: &Setup,
     console: &Console,
 ) -> Result<Vec<(LogFile, Record)>> {
-    let names: HashSet<_> = files.iter().map(|file| file.name.clone()).collect();
-    let whole = measure(files, memory, setup, console)?;
-    let is_one_unfinished = whole.len() < names.len();
-    let earlier: Vec<_> = memory
-        .records
-        .iter()
-        .filter(|it| it.status != Status::Gone)
-        .collect();
-    let earlier_names: HashSet<_> = earlier.iter().map(|it| it.name.clone()).collect();
+    let mut logs = logs_of(&named, missing, memory);
+    let (files, log_of_file, is_one_unfinished) =
+        open_all(named, &mut logs, memory, setup, console)?;
+    // The next file of a table may have no header.
+    let earlier = memory.records.iter().filter(|it| it.status != Status::Gone);
     let tables: HashMap<_, _> = earlier
-        .iter()
         .filter_map(|it| Some((it.name.clone(), it.position.table()?)))
         .collect();
-    let Recognised { files, mut absent } = recognise(whole, memory.records.split_off(0))?;
-
-    // The file that is still being compressed may be the one that is missed.
-    for record in absent.iter_mut().filter(|_| !is_one_unfinished) {
-        let was_rotated = is_rotated(&record.name, |name| earlier_names.contains(name));
-        let has_rotated_files = || {
-            was_rotated
-                || names
-                    .iter()
-                    .any(|it| is_rotated(it, |name| name == record.name))
-        };
-        console.warn_all(
-            vanished(record, was_rotated).map(|what| match has_rotated_files() {
-                true => what,
-                false => what + "; name the rotated files too",
-            }),
-        );
-        record.retire();
-    }
-
-    let mut inputs = Vec::new();
+    let Recognised { files, absent } = recognise(files, memory.records.split_off(0))?;
+    let mut of_each_log: Vec<_> = logs.iter().map(|_| Vec::new()).collect();
     for (file, finding) in files {
-        let mut record = Record::new(&file.name, &setup.generator);
-        let logs = former_names(&file.name).chain([&*file.name]);
-        record.position.layout = logs.filter_map(|log| tables.get(log)).last().cloned();
-        match (finding, ignoring_log(&file, memory)) {
-            (Finding::Known(known), _) => record = *known,
-            (Finding::ShortCopy { log }, _) | (_, log @ Some(_)) => {
-                record = Record {
-                    log,
-                    ..Record::left_out(&file, &setup.generator)
+        of_each_log[log_of_file[&file.path]].push((file, finding));
+    }
+
+    let (mut inputs, mut present) = (Vec::new(), HashSet::new());
+    for (log, files) in logs.iter().zip(of_each_log) {
+        present.extend((!files.is_empty()).then_some(&log.path));
+        for (file, record) in log.decide(files, setup, console)? {
+            match record {
+                Some(record) if !record.is_to_be_read() => memory.records.push(record),
+                Some(mut record) => {
+                    if record.offset() == 0 && record.position.layout.is_none() {
+                        let names = former_names(&file.name).chain([&*file.name]);
+                        record.position.layout =
+                            names.filter_map(|it| tables.get(it)).last().cloned();
+                    }
+                    inputs.push((file, record));
                 }
+                None => {}
             }
-            (Finding::New { starts_like }, _) => warn_of_likeness(&file, starts_like, console),
-            (Finding::Twin(other, len), _) if reads_twin(&file, &other, len, setup, console) => {}
-            (Finding::Twin(..), _) => continue,
-        }
-        record.found_in(&file)?;
-        match record.status {
-            Status::LeftOut => memory.records.push(record),
-            _ => inputs.push((file, record)),
         }
     }
 
-    // Only a follower can tell that a file of its log is gone, since it sees the whole folder.
-    let (followed, others): (Vec<_>, _) = absent.into_iter().partition(|it| it.log.is_some());
-    let begun = others.into_iter().filter(|it| it.offset() > 0);
-    // If no file at all is there, the whole folder may be away for a while.
-    let most = if names.is_empty() {
-        usize::MAX
-    } else {
-        GONE_REMEMBERED
-    };
-    memory.records.extend(begun.take(most).chain(followed));
+    // The logs that have been gone longest come last.
+    let (mut order, mut absent_of) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for record in absent {
+        let next = order.len();
+        absent_of
+            .entry(*order.entry(record.log()).or_insert(next))
+            .or_default()
+            .push(record);
+    }
+    let (mut kept, mut gone) = (memory.records.split_off(0), Vec::new());
+    for mut records in absent_of.into_values() {
+        let has_files = present.contains(&records[0].log());
+        // The file that is still being compressed may be the one that is missed.
+        if !is_one_unfinished && records[0].fingerprint.is_some() {
+            records.reverse();
+            records = policy::retire(records, has_files, console);
+            records.reverse();
+        }
+        if has_files { &mut kept } else { &mut gone }.extend(records);
+    }
+    memory.count_logs(present.len());
+    memory.remember(gone);
+    memory.records.splice(..0, kept);
     Ok(inputs)
 }
 
-/// Nothing is counted from a compressed file before its checksum has been seen to be right. Those
-/// that are still being compressed are left out.
-fn measure(
-    files: Vec<LogFile>,
+fn logs_of(named: &[LogFile], missing: &[PathBuf], memory: &Memory) -> Vec<Log> {
+    let paths: Vec<_> = named
+        .iter()
+        .map(|it| &it.path)
+        .chain(missing)
+        .cloned()
+        .collect();
+    let known: HashSet<_> = memory.records.iter().flat_map(|it| &it.log).collect();
+    let log = |(live, mut rotated): (PathBuf, Vec<_>)| {
+        let path = absolute(&live);
+        let leaves_out = LeavesOut::of(
+            memory.followed.get(&path).copied(),
+            known.contains(&path),
+            memory,
+        );
+        rotated.retain(|it| !missing.contains(it));
+        Log::new(Folder::new(live, Vec::new()), rotated, leaves_out)
+    };
+    group(&paths, memory).into_iter().map(log).collect()
+}
+
+/// Opens the rotated files that are not named, and measures all. Nothing is counted from a
+/// compressed file before its checksum has been seen to be right. Returns the files, the log of
+/// each, and whether one was left out since it is still being compressed.
+fn open_all(
+    named: Vec<LogFile>,
+    logs: &mut [Log],
     memory: &Memory,
     setup: &Setup,
     console: &Console,
-) -> Result<Vec<LogFile>> {
-    let (lengths, mut whole) = (text_lengths(&memory.records), Vec::new());
-    for mut file in files {
-        match file.measure(|ends| lengths.get(ends).copied()) {
-            // There is no next run after a flush.
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof && !setup.flushes => {
-                console.warn(format_args!(
-                    "{} waits for the next run: {error}, so it may still be being written",
-                    file.name
-                ));
+) -> Result<(Vec<LogFile>, HashMap<PathBuf, usize>, bool)> {
+    let mut named: HashMap<_, _> = named.into_iter().map(|it| (it.path.clone(), it)).collect();
+    let all_lengths = text_lengths(memory.records.iter());
+    // An old file that is named at last may only have been skimmed.
+    let true_lengths = text_lengths(
+        memory
+            .records
+            .iter()
+            .filter(|it| it.status != Status::Unnamed),
+    );
+    let (mut whole, mut log_of_file, mut is_one_unfinished) = (Vec::new(), HashMap::new(), false);
+    for (index, log) in logs.iter_mut().enumerate() {
+        let given = [&log.folder.live].into_iter().chain(&log.named);
+        let mut files: Vec<_> = given.filter_map(|path| named.remove(path)).collect();
+        let given: HashSet<_> = files.iter().map(LogFile::identity).collect();
+        let rotated = log.folder.rotated_files(setup);
+        for (path, it) in
+            rotated.with_context(|| format!("cannot list the files of {}", log.path))?
+        {
+            if given.contains(&(it.dev(), it.ino())) {
+                continue;
             }
-            measured => {
-                measured.with_context(|| format!("cannot read {}", file.name))?;
-                whole.push(file);
+            match LogFile::open(&path, setup.encoding) {
+                Err(error) if error.kind() == ErrorKind::NotFound => is_one_unfinished = true,
+                Err(_) if log.predates_its_start(&it) => {}
+                file => {
+                    files.push(file.with_context(|| format!("cannot read {}", text_of(&path)))?)
+                }
+            }
+        }
+        for mut file in files {
+            let lengths = if given.contains(&file.identity()) {
+                &true_lengths
+            } else {
+                &all_lengths
+            };
+            match log.measure(&mut file, lengths) {
+                // There is no next run after a flush.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof && !setup.flushes => {
+                    is_one_unfinished = true;
+                    console.warn(format_args!(
+                        "{} waits for the next run: {error}, so it may still be being written",
+                        file.name
+                    ));
+                }
+                measured => {
+                    measured.with_context(|| format!("cannot read {}", file.name))?;
+                    log_of_file.entry(file.path.clone()).or_insert(index);
+                    whole.push(file);
+                }
             }
         }
     }
-    Ok(whole)
-}
-
-/// The followed log whose time limit from an older state rules this file out.
-fn ignoring_log(file: &LogFile, memory: &Memory) -> Option<String> {
-    let is_limited =
-        |log: &&str| memory.followed.get(*log) >= Some(&Some(modified(&file.metadata)));
-    former_names(&absolute(&file.name))
-        .find(is_limited)
-        .map(String::from)
-}
-
-/// Says what becomes of a new file that cannot yet be told from another.
-fn reads_twin(
-    file: &LogFile,
-    other: &str,
-    other_len: u64,
-    setup: &Setup,
-    console: &Console,
-) -> bool {
-    // No run follows a flush, so the file cannot wait. If it has only a few lines, it is more
-    // likely to be new than a copy.
-    let is_read = setup.flushes && file.len < FIRST_MARK.min(other_len);
-    let fate = match setup.flushes {
-        true if is_read => "is read for --flush; if it is a copy, its events count twice",
-        true => "is not read",
-        false => "is not read until it differs",
-    };
-    console.warn(format_args!(
-        "{} is so far the same as {other}, and {fate}",
-        file.name
-    ));
-    is_read
-}
-
-/// The warning for a file that has vanished. There is none if all of it was read and it could not
-/// grow any more.
-fn vanished(record: &Record, was_rotated: bool) -> Option<String> {
-    let Status::Open(completed_len) = record.status else {
-        return None;
-    };
-    let len = record.packing.map_or(completed_len, |it| it.text_len);
-    let is_final = was_rotated || record.packing.is_some_and(|it| it.is_compressed);
-    let unread = match len.saturating_sub(record.offset()) {
-        0 if record.offset() == 0 || (is_final && record.offset() == len) => return None,
-        0 => String::new(),
-        left if len == completed_len => {
-            format!("its unfinished last line of {} and ", counted(left, "byte"))
-        }
-        left => format!("its last {} and ", counted(left, "byte")),
-    };
-    Some(format!(
-        "the file that was {} has vanished, with {unread}anything added to it since the last run",
-        record.name
-    ))
+    // Of two names for one file, the first is kept.
+    whole.sort_by_cached_key(|file| file.path.is_symlink());
+    Ok((whole, log_of_file, is_one_unfinished))
 }

@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Seek};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::file::LogFile;
-use super::logs::{Watcher, awaited_log, is_pattern, matches};
+use super::logs::{Watcher, awaited_log};
 use super::once::{self, OnceFile, has_grown};
+use super::pattern::Pattern;
 use super::pipe::{self, Pipe};
 use super::record::{Memory, Record};
-use super::{Setup, Start};
+use super::rotation::{are_one_log, text_of};
+use super::{Setup, Start, copies, leave_out_state};
 use crate::diagnostics::Usage;
 use crate::diagnostics::console::Console;
 use crate::io::identity::{Identity, is_standard};
@@ -30,7 +33,16 @@ pub struct Named {
     pipes: Vec<(PathBuf, Metadata)>,
     followed: Vec<PathBuf>,
     /// Those of `--follow`.
-    patterns: Vec<PathBuf>,
+    patterns: Vec<Pattern>,
+    /// The names that no file has.
+    missing: Vec<PathBuf>,
+}
+
+/// The sources that a run starts with, what finds more, and what is known of other files.
+pub struct Sources {
+    pub starts: Vec<Start>,
+    pub watcher: Watcher,
+    pub memory: Memory,
 }
 
 /// What to do about a name that no file has. With a state, a log may be missing for a while, as it
@@ -46,7 +58,7 @@ fn name_of(path: &Path) -> String {
     if is_standard(path) {
         "stdin".into()
     } else {
-        path.display().to_string()
+        text_of(path)
     }
 }
 
@@ -55,39 +67,41 @@ impl Named {
         paths: &[PathBuf],
         follows: bool,
         missing: Missing,
+        state: Option<&Path>,
         encoding: Fallback,
         console: &Console,
     ) -> Result<Self> {
-        let (mut patterns, mut paths): (Vec<_>, Vec<_>) =
-            paths.iter().cloned().partition(|it| is_pattern(it));
-        if let Some(odd) = paths
-            .iter()
-            .find(|it| name_of(it).contains("**") && !it.exists())
-        {
-            let name = odd.display();
-            bail!(Usage(format!(
-                "{name} is no pattern: write * for any name, or **/ for any folders"
-            )));
-        }
-        if paths.is_empty() && patterns.is_empty() {
+        let (mut patterns, typed, mut paths) = (Vec::new(), paths, Vec::new());
+        if typed.is_empty() {
             paths.push("-".into());
         }
-        for pattern in &patterns {
-            match matches(pattern) {
-                found if !found.is_empty() => paths.extend(found.into_iter().filter(|_| !follows)),
-                _ if follows => paths.extend(awaited_log(pattern)),
-                _ => paths.push(pattern.clone()),
+        for path in typed {
+            let Some(pattern) = Pattern::new(path).filter(|_| !path.exists()) else {
+                paths.push(path.clone());
+                continue;
+            };
+            let mut found = pattern.files();
+            leave_out_state(&mut found, state);
+            match follows {
+                true if found.is_empty() => paths.extend(awaited_log(&pattern)),
+                true => {}
+                false if found.is_empty() => paths.push(path.clone()),
+                false => paths.extend(found),
             }
+            patterns.extend(follows.then_some(pattern));
         }
-        patterns.retain(|_| follows);
+        leave_out_state(&mut paths, state);
         paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         if paths.iter().filter(|path| is_standard(path)).count() > 1 {
             bail!(Usage("standard input (-) is named twice".into()));
         }
-        // A follower has every rotated file open that is still to be read, and there may be
-        // thousands.
+        // Every rotated file that is still to be read is open, and there may be thousands.
         let needed = paths.len() as u64 + OTHER_FILES;
-        let wanted = if follows { u64::MAX } else { needed };
+        let wanted = if follows || state.is_some() {
+            u64::MAX
+        } else {
+            needed
+        };
         if let Ok(limit) = rlimit::increase_nofile_limit(wanted)
             && limit < needed
         {
@@ -96,30 +110,28 @@ impl Named {
                 paths.len()
             );
         }
-        let (mut named, mut absent) = (
-            Self {
-                patterns,
-                ..Self::default()
-            },
-            Vec::new(),
-        );
+        let mut named = Self {
+            patterns,
+            ..Self::default()
+        };
         for path in &paths {
             if follows && !is_standard(path) && fs::metadata(path).map_or(true, |it| it.is_file()) {
                 named.followed.push(path.clone());
             } else if let Err(error) = named.add(path, encoding) {
-                absent.push(name_of(path));
+                named.missing.push(path.clone());
                 let is_refused = missing == Missing::Refuse
-                    || (missing == Missing::RefuseIfAllAre && absent.len() == paths.len());
+                    || (missing == Missing::RefuseIfAllAre && named.missing.len() == paths.len());
                 if is_refused || error.kind() != ErrorKind::NotFound {
                     return Err(error).with_context(|| format!("cannot read {}", name_of(path)));
                 }
             }
         }
-        console.warn_all(
-            absent
-                .iter()
-                .map(|name| format!("{name} does not exist, and is left out of this run")),
-        );
+        for path in &named.missing {
+            console.warn(format_args!(
+                "{} does not exist, and is left out of this run",
+                name_of(path)
+            ));
+        }
         Ok(named)
     }
 
@@ -142,12 +154,36 @@ impl Named {
                 return Ok(());
             }
         }
-        self.pipes.push((path.into(), metadata));
+        let is_it =
+            |(_, it): &(_, Metadata)| (it.dev(), it.ino()) == (metadata.dev(), metadata.ino());
+        if !self.pipes.iter().any(is_it) {
+            self.pipes.push((path.into(), metadata));
+        }
         Ok(())
     }
 
     pub fn has_pipes(&self) -> bool {
         !self.pipes.is_empty()
+    }
+
+    /// The second name of a file that has two.
+    pub fn named_twice(&self) -> Option<&str> {
+        let mut seen = HashSet::new();
+        let file = self
+            .files
+            .iter()
+            .find(|file| !seen.insert(file.identity()))?;
+        Some(&file.name)
+    }
+
+    /// Whether this file may have been meant as an input: it is of the same log as one, or the
+    /// input is a terminal because nothing else is named.
+    pub fn may_lack(&self, file: &Path) -> bool {
+        let is_terminal =
+            |(path, it): &(PathBuf, Metadata)| is_standard(path) && it.file_type().is_char_device();
+        let mut paths = self.files.iter().map(|it| &it.path).chain(&self.followed);
+        self.pipes.iter().any(is_terminal)
+            || paths.any(|path| !is_standard(path) && are_one_log(path, file))
     }
 
     /// What each input is, and its name.
@@ -182,25 +218,38 @@ impl Named {
     }
 
     /// The sources in order of their paths, so that the order they were named in has no effect.
-    /// Followed logs come last. With a `state`, what no source has taken over stays in it.
-    pub fn into_starts(
+    /// Followed logs come last.
+    pub fn into_sources(
         self,
-        state: Option<&mut Memory>,
+        state: Option<Memory>,
         setup: &Setup,
         console: &Console,
-    ) -> Result<(Vec<Start>, Watcher)> {
-        let (has_state, mut nothing) = (state.is_some(), Memory::default());
-        let memory = state.unwrap_or(&mut nothing);
-        let mut watcher = Watcher::new(self.patterns, setup);
-        let followers = watcher.start_all(self.followed, memory, console)?;
-        let timeline = Timeline::after(memory.records.iter().map(|it| it.position.timeline));
-        let pipe_records: Vec<_> = memory
+    ) -> Result<Sources> {
+        let (has_state, mut memory) = (state.is_some(), state.unwrap_or_default());
+        let openings: Vec<_> = memory
             .records
-            .extract_if(.., |it| it.fingerprint.is_none())
+            .iter()
+            .filter_map(|it| Some((it.name.clone(), it.opening()?)))
             .collect();
+        let mut watcher = Watcher::new(self.patterns, setup);
+        let followers = watcher.start_all(self.followed, &mut memory, console)?;
+        let timeline = Timeline::after(memory.records.iter().map(|it| it.position.timeline));
+        let is_read = |it: &mut Record| {
+            it.fingerprint.is_none() && self.pipes.iter().any(|(path, _)| name_of(path) == it.name)
+        };
+        let pipe_records: Vec<_> = memory.records.extract_if(.., is_read).collect();
         let files = match has_state {
-            true => once::resume(self.files, memory, setup, console)?,
-            false => all_fresh(self.files, setup, console)?,
+            true => once::resume(self.files, &self.missing, &mut memory, setup, console)?,
+            false => {
+                let fresh = |file: LogFile| {
+                    let record = Record::new(&file.name, &setup.generator);
+                    (file, record)
+                };
+                copies::leave_out(self.files)?
+                    .into_iter()
+                    .map(fresh)
+                    .collect()
+            }
         };
         let has_any_grown =
             !self.pipes.is_empty() || files.iter().any(|(file, record)| has_grown(file, record));
@@ -216,7 +265,10 @@ impl Named {
             let name = name_of(&path);
             let known = pipe_records.iter().find(|it| it.name == name).cloned();
             let record = known.unwrap_or_else(|| Record::new(&name, &setup.generator));
-            starts.push((path.clone(), Pipe::start(path, record, setup)));
+            starts.push((
+                path.clone(),
+                Pipe::start(path, record, openings.clone(), setup),
+            ));
         }
         starts.sort_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
         for (_, start) in starts
@@ -226,30 +278,10 @@ impl Named {
             start.position.timeline = timeline;
         }
         let starts = starts.into_iter().map(|(_, start)| start);
-        Ok((starts.chain(followers).collect(), watcher))
+        Ok(Sources {
+            starts: starts.chain(followers).collect(),
+            watcher,
+            memory,
+        })
     }
-}
-
-/// Overlapping patterns easily name a file twice, which gets a warning.
-fn all_fresh(
-    files: Vec<LogFile>,
-    setup: &Setup,
-    console: &Console,
-) -> Result<Vec<(LogFile, Record)>> {
-    let mut seen = HashSet::new();
-    let fresh = |file: LogFile| {
-        if file.is_packed {
-            file.text(Arc::default())
-                .with_context(|| format!("cannot read {}", file.name))?;
-        }
-        if !seen.insert(file.identity()) {
-            console.warn(format_args!(
-                "{} is named twice, so its events count twice",
-                file.name
-            ));
-        }
-        let record = Record::new(&file.name, &setup.generator);
-        Ok((file, record))
-    };
-    files.into_iter().map(fresh).collect()
 }

@@ -5,15 +5,15 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
-use std::{io, iter};
+use std::{fmt, io, iter};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use crossbeam_channel::{Receiver, TryRecvError};
 use highwater::WatermarkGenerator;
 
 use super::blocks::{Chunk, Content, read_ahead};
-use super::file::{Mark, SAMPLE_LEN};
-use super::record::Record;
+use super::file::{MOST_HEAD_LEN, Mark};
+use super::record::{Likeness, Opening, Record};
 use super::{End, Next, Setup, Source, Start, Supply};
 use crate::decode::event_reader::Position;
 use crate::decode::sample::More;
@@ -37,9 +37,30 @@ pub struct Pipe {
     backlog: VecDeque<Chunk>,
     backlog_len: usize,
     has_ended: bool,
-    /// Its first KiB.
+    /// The first bytes that have arrived.
     head: Vec<u8>,
+    /// The texts that have been counted, with their names, for as long as this may be one of them.
+    /// Nothing is handed on until then.
+    rivals: Vec<(String, Opening)>,
+    notice: Option<String>,
 }
+
+/// A pipe begins as the text of this name did, whose events have been counted.
+#[derive(Debug)]
+pub struct SentAgain(String);
+
+impl fmt::Display for SentAgain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "it begins as {} did in an earlier run, so events would count twice; send only what \
+             is new, or give --lenient to read it as new",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for SentAgain {}
 
 pub fn open(path: &Path) -> io::Result<File> {
     if is_standard(path) {
@@ -50,7 +71,12 @@ pub fn open(path: &Path) -> io::Result<File> {
 }
 
 impl Pipe {
-    pub fn start(path: PathBuf, record: Record, setup: &Setup) -> Start {
+    pub fn start(
+        path: PathBuf,
+        record: Record,
+        rivals: Vec<(String, Opening)>,
+        setup: &Setup,
+    ) -> Start {
         Start {
             position: record.position.clone(),
             generator: record.generator.clone(),
@@ -64,6 +90,8 @@ impl Pipe {
                 backlog_len: 0,
                 has_ended: false,
                 head: Vec::new(),
+                rivals,
+                notice: None,
             }),
         }
     }
@@ -109,12 +137,47 @@ impl Pipe {
             Ok(chunk) => {
                 self.backlog_len += chunk.as_ref().map_or(0, Vec::len);
                 self.has_ended = chunk.is_err();
+                let room = MOST_HEAD_LEN as usize - self.head.len();
+                self.head.extend(chunk.iter().flatten().take(room));
                 self.backlog.push_back(chunk);
                 return true;
             }
             Err(why) => self.has_ended = is_stopping || why.is_disconnected(),
         }
         false
+    }
+
+    /// Whether what has arrived may yet turn out to be a text that has been counted.
+    fn may_be_sent_again(&mut self) -> Result<bool> {
+        let (head, mut same) = (&self.head, None);
+        let is_whole = self.has_ended || head.len() == MOST_HEAD_LEN as usize;
+        if let Some(mark) = self.record.pipe_head
+            && head
+                .get(..mark.offset as usize)
+                .is_some_and(|it| Mark::new(mark.offset, it) == mark)
+        {
+            same = Some(self.record.name.clone());
+        }
+        self.rivals
+            .retain(|(name, opening)| match opening.compare(head) {
+                Likeness::Different => false,
+                Likeness::SameTitlesSoFar => !is_whole,
+                Likeness::SameEventsSoFar if !is_whole => true,
+                Likeness::SameEventsSoFar | Likeness::Same => {
+                    same = Some(name.clone());
+                    false
+                }
+            });
+        if let Some(name) = same {
+            if !self.setup.follows && !self.setup.is_lenient {
+                bail!(SentAgain(name));
+            }
+            (self.rivals, self.record.pipe_head) = Default::default();
+            self.notice = Some(format!(
+                "it begins as {name} did in an earlier run, and is read as new; events that both have count twice"
+            ));
+        }
+        Ok(!self.rivals.is_empty())
     }
 }
 
@@ -123,9 +186,14 @@ impl Source for Pipe {
         &self.record.name
     }
 
-    fn next_block(&mut self, _: u64) -> io::Result<Supply> {
+    fn next_block(&mut self, _: u64) -> Result<Supply> {
         if self.backlog.is_empty() {
             self.receive();
+        }
+        while self.may_be_sent_again()? {
+            if !self.receive() && !self.has_ended {
+                return Ok(Supply::Dry(More::Coming));
+            }
         }
         let Some(bytes) = self.backlog.pop_front().transpose()? else {
             return Ok(Supply::Dry(match self.has_ended {
@@ -135,8 +203,6 @@ impl Source for Pipe {
             }));
         };
         self.backlog_len -= bytes.len();
-        let room = SAMPLE_LEN as usize - self.head.len();
-        self.head.extend(bytes.iter().take(room));
         Ok(Supply::Block(Content::Bytes(bytes)))
     }
 
@@ -154,11 +220,12 @@ impl Source for Pipe {
         generator: &WatermarkGenerator,
         _: bool,
     ) -> io::Result<Vec<Record>> {
-        let head = (!self.head.is_empty()).then(|| Mark::new(self.head.len() as u64, &self.head));
+        let opening = Opening::of(&self.head, &position);
         Ok(vec![Record {
             position: position.for_a_new_text(),
             generator: generator.clone(),
-            pipe_head: head.or(self.record.pipe_head),
+            pipe_head: self.record.pipe_head.filter(|_| opening.is_none()),
+            opening: opening.or(self.record.opening.clone()),
             ..self.record.clone()
         }])
     }
@@ -177,14 +244,7 @@ impl Source for Pipe {
         self.backlog_len
     }
 
-    /// Notices a pipe that sends the same log again on each run.
     fn take_notice(&mut self) -> Option<String> {
-        let earlier =
-            (self.record.pipe_head).take_if(|mark| mark.offset <= self.head.len() as u64)?;
-        (earlier == Mark::new(earlier.offset, &self.head[..earlier.offset as usize])).then(|| {
-            "it begins as it did in the last run, so its events may be counted again; name the \
-             file instead of piping it, and only what is new is read"
-                .into()
-        })
+        self.notice.take()
     }
 }

@@ -6,21 +6,21 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use super::file::{LogFile, Mark};
-use super::record::{FIRST_MARK, Record, Status};
+use super::record::{Record, Status};
 use super::rotation::{absolute, is_rotated};
-use crate::diagnostics::console::Console;
 
 /// What a file has turned out to be.
 pub enum Finding {
     /// It goes on from this record.
     Known(Box<Record>),
-    /// It may start like the vanished file of this name, and then differ.
-    New { starts_like: Option<String> },
-    /// It is so far the same as another file, present or former, of this name and length.
-    Twin(String, u64),
+    New,
+    /// It has the first event of the vanished file or the pipe of this name, and is not that text.
+    Changed(String),
+    /// It is so far the same as another file, present or former, of this name.
+    Twin(String),
     /// It is a rotated copy of a vanished file of this log, and has nothing that was not read.
     /// Lines can be written, and read by us, between the copying and the truncating of a rotation.
-    ShortCopy { log: Option<String> },
+    ShortCopy,
 }
 
 pub struct Recognised {
@@ -30,8 +30,8 @@ pub struct Recognised {
 }
 
 /// The length of the text of each packed file that is known, for [`LogFile::measure`].
-pub fn text_lengths(records: &[Record]) -> HashMap<[Mark; 2], u64> {
-    let packings = records.iter().filter_map(|record| record.packing);
+pub fn text_lengths<'a>(records: impl Iterator<Item = &'a Record>) -> HashMap<[Mark; 2], u64> {
+    let packings = records.filter_map(|record| record.packing);
     packings.map(|it| (it.ends, it.text_len)).collect()
 }
 
@@ -49,7 +49,7 @@ pub fn recognise(mut files: Vec<LogFile>, records: Vec<Record>) -> io::Result<Re
     for (at, file) in files.iter().enumerate() {
         findings.push(match known[at].take() {
             Some(record) => Finding::Known(record.into()),
-            None if file.len == 0 => Finding::New { starts_like: None },
+            None if file.len == 0 => Finding::New,
             None => {
                 let rivals = by_head
                     .starting_with(&file.head)
@@ -77,7 +77,7 @@ fn claim(
             let file = &files[at];
             if record.goes_on_in(file)? {
                 let is_done =
-                    [Status::Finished(file.len), Status::LeftOut].contains(&record.status);
+                    record.status == Status::Finished(file.len) || !record.is_to_be_read();
                 let fit = (record.offset(), record.name == file.name);
                 matches.push((Reverse((is_done, file.len)), at, Reverse(fit), index));
             }
@@ -105,59 +105,41 @@ fn judge_new<'a>(
 ) -> io::Result<Finding> {
     for other in rivals {
         if file.is_start_of(other)? {
-            return Ok(Finding::Twin(other.name.clone(), other.len));
+            return Ok(Finding::Twin(other.name.clone()));
         }
     }
-    let (mut starts_like, path) = (None, absolute(&file.name));
-    let start_len = FIRST_MARK.max(file.head.len() as u64);
+    let (mut finding, path) = (Finding::New, absolute(&file.path));
     for record in absent {
         if file.len < record.offset() && record.fits(file, file.len)? {
-            let live = record.log.clone().unwrap_or_else(|| absolute(&record.name));
-            if !is_rotated(&path, |former| former == live) {
-                return Ok(Finding::Twin(
-                    format!("the former {}", record.name),
-                    record.offset(),
-                ));
+            if !is_rotated(&path, |former| former == record.log()) {
+                return Ok(Finding::Twin(format!("the former {}", record.name)));
             }
             if record.has_rows_within(file.len) {
                 record.retire();
             }
-            return Ok(Finding::ShortCopy {
-                log: record.log.clone(),
-            });
+            return Ok(Finding::ShortCopy);
         }
-        let is_long = file.len.min(record.offset()) > start_len && file.head.last() != Some(&0);
-        if is_long && record.status != Status::LeftOut && record.fits(file, start_len)? {
-            starts_like = Some(record.name.clone());
+        if record.has_first_event_in(file)? {
+            finding = Finding::Changed(record.name.clone());
         }
     }
-    Ok(Finding::New { starts_like })
-}
-
-pub fn warn_of_likeness(file: &LogFile, starts_like: Option<String>, console: &Console) {
-    console.warn_all(starts_like.map(|old| {
-        format!(
-            "{} starts like the former {old} and then differs, so it is read from its start; \
-             events that both have count twice",
-            file.name
-        )
-    }));
+    Ok(finding)
 }
 
 /// The files in order of their first bytes, so that thousands need not be compared pair by pair.
-struct ByHead<'a> {
+pub struct ByHead<'a> {
     files: &'a [LogFile],
     order: Vec<usize>,
 }
 
 impl<'a> ByHead<'a> {
-    fn new(files: &'a [LogFile]) -> Self {
+    pub fn new(files: &'a [LogFile]) -> Self {
         let mut order: Vec<_> = (0..files.len()).collect();
         order.sort_by_key(|at| &files[*at].head);
         Self { files, order }
     }
 
-    fn starting_with(&self, bytes: &[u8]) -> impl Iterator<Item = usize> {
+    pub fn starting_with(&self, bytes: &[u8]) -> impl Iterator<Item = usize> {
         let first = self
             .order
             .partition_point(|at| *self.files[*at].head < *bytes);

@@ -1,16 +1,20 @@
 //! What rotation does to logs: it gives them names such as `app.log.2.gz` and `app.log-20240506`.
 //! Here they are found, watched for changes and put in order.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
-use std::sync::Arc;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::Setup;
 use super::file::LogFile;
-use crate::io::identity::Identity;
+use crate::io::identity::folder_of;
 
 /// The clock that stamps files ticks more often than this.
 const CLOCK_STEP: Duration = Duration::from_millis(20);
@@ -19,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const MOST_LINKS: usize = 8;
 
 /// The names that a rotated file of this name may have had: what is before a `.` or `-` and a
-/// digit.
+/// digit, or before the extension of a compressor.
 pub fn former_names(name: &str) -> impl Iterator<Item = &str> {
     let numbered = |at: &usize| name[at + 1..].starts_with(|next: char| next.is_ascii_digit());
     let ends = name
@@ -28,29 +32,42 @@ pub fn former_names(name: &str) -> impl Iterator<Item = &str> {
         .filter(numbered);
     ends.filter(|at| !name[*at..].contains('/'))
         .map(|at| &name[..at])
+        .chain(before_compression(name))
+}
+
+pub fn before_compression(name: &str) -> Option<&str> {
+    [".gz", ".zst"].iter().find_map(|it| name.strip_suffix(it))
 }
 
 pub fn is_rotated(name: &str, is_log: impl Fn(&str) -> bool) -> bool {
     former_names(name).any(is_log)
 }
 
+/// Whether two files are of one log by their names: one is a rotated file of the other, or they
+/// differ only in the numbers that rotation adds.
+pub fn are_one_log(a: &Path, b: &Path) -> bool {
+    let stem = |name: &str| {
+        let name = before_compression(name).unwrap_or(name);
+        let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
+        let words = file.split(|c: char| c.is_ascii_digit() || ".-_".contains(c));
+        (folder.to_owned(), words.collect::<String>())
+    };
+    let [a, b] = [a, b].map(absolute);
+    stem(&a) == stem(&b) || is_rotated(&a, |it| it == b) || is_rotated(&b, |it| it == a)
+}
+
+/// A path as text. Bytes that are not UTF-8 are spelled out, so that no two paths have one text.
+pub fn text_of(path: impl AsRef<Path>) -> String {
+    let chunks = path.as_ref().as_os_str().as_encoded_bytes().utf8_chunks();
+    chunks
+        .map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii()))
+        .collect()
+}
+
 /// A name for the path that is the same for `app.log` and `./app.log`.
 pub fn absolute(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();
-    path::absolute(path)
-        .as_deref()
-        .unwrap_or(path)
-        .display()
-        .to_string()
-}
-
-/// A file that the run writes is never one of its logs, whatever its name.
-pub fn leave_out_outputs(paths: &mut Vec<PathBuf>, outputs: &[PathBuf]) {
-    let outputs: Vec<_> = outputs
-        .iter()
-        .filter_map(|it| Identity::of_path(it))
-        .collect();
-    paths.retain(|path| Identity::of_path(path).is_none_or(|it| !outputs.contains(&it)));
+    text_of(path::absolute(path).as_deref().unwrap_or(path))
 }
 
 /// Nanoseconds since 1970.
@@ -101,24 +118,59 @@ impl Stamp {
     }
 }
 
+/// The rotated files that a folder had at one moment, under each name that they may have had.
+struct Listing {
+    stamp: Option<Stamp>,
+    rotated: HashMap<String, Vec<OsString>>,
+}
+
+/// The last listing of each folder that is in use, so that a thousand logs in it share one.
+#[derive(Clone, Default)]
+pub struct Listings(Rc<RefCell<HashMap<PathBuf, Weak<Listing>>>>);
+
+impl Listings {
+    /// A folder that is not there yet has no files.
+    fn of(&self, folder: &Path) -> io::Result<Rc<Listing>> {
+        let (stamp, mut all) = (Stamp::of(fs::metadata(folder)), self.0.borrow_mut());
+        let known = all.get(folder).and_then(Weak::upgrade);
+        if let Some(listing) = known.filter(|it| stamp.is_some() && it.stamp == stamp) {
+            return Ok(listing);
+        }
+        let mut rotated = HashMap::<_, Vec<_>>::new();
+        let entries = match fs::read_dir(folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            entries => Some(entries?),
+        };
+        for entry in entries.into_iter().flatten() {
+            let name = entry?.file_name();
+            for former in former_names(&text_of(&name)) {
+                rotated.entry(former.into()).or_default().push(name.clone());
+            }
+        }
+        let listing = Rc::new(Listing { stamp, rotated });
+        if all.insert(folder.into(), Rc::downgrade(&listing)).is_none() {
+            all.retain(|_, listing| listing.strong_count() > 0);
+        }
+        Ok(listing)
+    }
+}
+
 /// Lists the rotated files of one log.
 pub struct Folder {
     pub live: PathBuf,
     /// Files that have been named or matched, and that belong to the log although their names do
     /// not say so.
     renamed: Vec<PathBuf>,
-    outputs: Arc<[PathBuf]>,
-    /// The last listing, and the stamps of the folders that it is from.
-    listed: Option<(Vec<Stamp>, Vec<PathBuf>)>,
+    /// Keeps the listings that it uses from being dropped.
+    listings: Vec<Rc<Listing>>,
 }
 
 impl Folder {
-    pub fn new(live: PathBuf, renamed: Vec<PathBuf>, outputs: Arc<[PathBuf]>) -> Self {
+    pub fn new(live: PathBuf, renamed: Vec<PathBuf>) -> Self {
         Self {
             live,
             renamed,
-            outputs,
-            listed: None,
+            listings: Vec::new(),
         }
     }
 
@@ -126,55 +178,35 @@ impl Folder {
     pub fn adopt(&mut self, path: &Path) {
         self.renamed.retain(|known| known != path && known.exists());
         self.renamed.push(path.into());
-        self.listed = None;
     }
 
     /// The rotated files in order of name, each with its metadata. If the log is a link, those
     /// beside its target count too.
-    pub fn rotated_files(&mut self) -> io::Result<Vec<(PathBuf, Metadata)>> {
+    pub fn rotated_files(&mut self, setup: &Setup) -> io::Result<Vec<(PathBuf, Metadata)>> {
         let target = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
-        let names: Vec<_> = std::iter::successors(Some(self.live.clone()), target)
-            .take(MOST_LINKS)
-            .chain(self.renamed.iter().cloned())
-            .collect();
-        let stamps: Option<Vec<_>> = names
-            .iter()
-            .map(|name| Stamp::of(fs::metadata(folder_of(name))))
-            .collect();
-        let paths = match self.listed.take() {
-            Some((before, paths)) if Some(&before) == stamps.as_ref() => paths,
-            _ => self.list(&names)?,
-        };
-        let with_metadata = |path: &PathBuf| {
-            Some((
-                path.clone(),
-                fs::metadata(path).ok().filter(Metadata::is_file)?,
-            ))
-        };
-        let files = paths.iter().filter_map(with_metadata).collect();
-        self.listed = stamps.map(|stamps| (stamps, paths));
-        Ok(files)
-    }
-
-    /// A folder that is not there yet has no files.
-    fn list(&self, names: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
-        let mut paths = self.renamed.clone();
-        for live in names {
-            let entries = match fs::read_dir(folder_of(live)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                entries => entries?,
-            };
-            let live_name = live.file_name().unwrap_or_default().to_string_lossy();
-            for entry in entries {
-                let name = entry?.file_name();
-                if is_rotated(&name.to_string_lossy(), |former| former == live_name) {
-                    paths.push(live.with_file_name(name));
-                }
-            }
+        let links = std::iter::successors(Some(self.live.clone()), target).take(MOST_LINKS);
+        let (mut paths, mut listings) = (self.renamed.clone(), Vec::new());
+        for live in links.chain(self.renamed.iter().cloned()) {
+            let listing = setup.listings.of(folder_of(&live))?;
+            let names = listing
+                .rotated
+                .get(&text_of(live.file_name().unwrap_or_default()));
+            paths.extend(
+                names
+                    .into_iter()
+                    .flatten()
+                    .map(|it| live.with_file_name(it)),
+            );
+            listings.push(listing);
         }
-        leave_out_outputs(&mut paths, &self.outputs);
+        self.listings = listings;
+        setup.leave_out_outputs(&mut paths);
         paths.sort();
-        Ok(paths)
+        let with_metadata = |path: PathBuf| {
+            let metadata = fs::metadata(&path).ok().filter(Metadata::is_file)?;
+            Some((path, metadata))
+        };
+        Ok(paths.into_iter().filter_map(with_metadata).collect())
     }
 
     pub fn is_live(&self, file: &LogFile) -> bool {
@@ -226,10 +258,4 @@ fn is_date(numbers: &[u64]) -> bool {
         10 | 13 => true,
         len => len >= 6 && first.starts_with("20"),
     }
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent()
-        .filter(|it| !it.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
 }

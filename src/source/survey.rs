@@ -1,7 +1,4 @@
-//! Opens all the files of a followed log, recognises them, and decides which are to be read.
-//!
-//! Every file in the folder has a record, by its content, until it is gone. So a file is read if
-//! its content is not known, and times decide only the order.
+//! Opens and recognises all the files of a followed log, while a rotation may be going on.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
@@ -15,27 +12,21 @@ use anyhow::{Context, Result};
 
 use super::Setup;
 use super::file::LogFile;
-use super::recognise::{Finding, Recognised, recognise, text_lengths, warn_of_likeness};
+use super::policy::{self, LeavesOut, Log, belongs_to};
+use super::recognise::{Recognised, recognise, text_lengths};
 use super::record::{Memory, Record, Status};
-use super::rotation::{Folder, absolute, has_just_changed, is_being_written, is_rotated, modified};
+use super::rotation::{has_just_changed, is_being_written, text_of};
 use crate::diagnostics::console::Console;
 
 /// So many of the newest files are kept open, since they may be written to after they are moved
 /// away.
 pub const HELD: usize = 2;
-/// So many vanished files are remembered, in case they come back.
-const GONE_REMEMBERED: usize = 16;
 /// With fewer bytes, a file that is being compressed cannot be told from text.
 const MAGIC_LEN: u64 = 4;
 const ROTATION_PAUSE: time::Duration = time::Duration::from_millis(10);
 
 pub struct Surveyor {
-    pub folder: Folder,
-    /// The log's absolute path.
-    log: String,
-    /// The rotated files that the user has named.
-    named: Vec<PathBuf>,
-    leaves_out: LeavesOut,
+    pub log: Log,
     pub setup: Setup,
     /// The newest files that are empty. They have no records, so they are kept open to be known by.
     pub empty: Vec<Arc<LogFile>>,
@@ -45,16 +36,6 @@ pub struct Surveyor {
     pub awaits_a_file: bool,
 }
 
-/// Which of the unknown rotated files the next survey leaves out.
-#[derive(Clone, Copy, PartialEq)]
-enum LeavesOut {
-    /// At the first start: those before the first that is named or known.
-    Older,
-    /// Those that the time limit of an older state has ignored.
-    ModifiedBy(i64),
-    Nothing,
-}
-
 /// The records of a log, oldest first, and the files that may have text to read, each with the
 /// index of its record.
 pub struct Stock {
@@ -62,29 +43,10 @@ pub struct Stock {
     pub files: Vec<(usize, Arc<LogFile>)>,
 }
 
-/// Whether a record is that of a file of this log, as far as names tell.
-pub fn belongs_to(record: &Record, log: &str) -> bool {
-    let name = record.log.clone().unwrap_or_else(|| absolute(&record.name));
-    record.fingerprint.is_some() && (name == log || is_rotated(&name, |former| former == log))
-}
-
 impl Surveyor {
-    /// `earlier` is what [`Memory::followed`] has of the log, unless this is its first start.
-    pub fn new(
-        live: PathBuf,
-        named: Vec<PathBuf>,
-        renamed: Vec<PathBuf>,
-        earlier: Option<Option<i64>>,
-        setup: &Setup,
-    ) -> Self {
+    pub fn new(log: Log, setup: &Setup) -> Self {
         Self {
-            log: absolute(&live),
-            folder: Folder::new(live, renamed, setup.outputs.clone()),
-            named,
-            leaves_out: match earlier {
-                Some(limit) => limit.map_or(LeavesOut::Nothing, LeavesOut::ModifiedBy),
-                None => LeavesOut::Older,
-            },
+            log,
             setup: setup.clone(),
             empty: Vec::new(),
             unreadable: HashSet::new(),
@@ -93,19 +55,21 @@ impl Surveyor {
     }
 
     pub fn name(&self) -> String {
-        self.folder.live.display().to_string()
+        text_of(&self.log.folder.live)
     }
 
     /// The first survey. It takes the records in `memory` that belong to this log, by their names
     /// or by their bytes.
     pub fn take_over(&mut self, memory: &mut Memory, console: &Console) -> Result<Stock> {
         let name = self.name();
-        if let Err(error) = self.open(&self.folder.live)
+        if let Err(error) = self.open(&self.log.folder.live)
             && error.kind() != ErrorKind::NotFound
         {
             return Err(error).with_context(|| format!("cannot read {name}"));
         }
-        if self.leaves_out == LeavesOut::Older && self.named.iter().any(|path| path.exists()) {
+        if self.log.leaves_out == LeavesOut::Older
+            && self.log.named.iter().any(|path| path.exists())
+        {
             console.warn(format_args!(
                 "the rotated files of {name} are read to their ends first, oldest first; then {name} \
                  is followed"
@@ -114,9 +78,9 @@ impl Surveyor {
         for record in memory
             .records
             .iter_mut()
-            .filter(|it| belongs_to(it, &self.log))
+            .filter(|it| belongs_to(it, &self.log.path))
         {
-            record.log = Some(self.log.clone());
+            record.log = Some(self.log.path.clone());
         }
         loop {
             if let Some(mut stock) = self.survey(&memory.records, iter::empty(), console)? {
@@ -132,7 +96,7 @@ impl Surveyor {
     }
 
     fn owns(&self, record: &Record) -> bool {
-        record.log.as_ref() == Some(&self.log)
+        record.log.as_ref() == Some(&self.log.path)
     }
 
     fn open(&self, path: &Path) -> io::Result<LogFile> {
@@ -142,7 +106,7 @@ impl Surveyor {
     /// The live file, if it goes on from the `newest` record.
     pub fn grown_live(&self, newest: Option<&mut Record>) -> Option<LogFile> {
         let record = newest.filter(|it| matches!(it.status, Status::Open(_)))?;
-        let file = LogFile::measured(&self.folder.live, self.setup.encoding)
+        let file = LogFile::measured(&self.log.folder.live, self.setup.encoding)
             .filter(|it| record.has_rows_in(it))?;
         record.found_in(&file).ok().map(|()| file)
     }
@@ -157,19 +121,14 @@ impl Surveyor {
         let Some(files) = self.open_all(known, held, console)? else {
             return Ok(None);
         };
-        let Recognised { mut files, absent } = recognise(files, known.to_vec())?;
-        let is_unread = |(file, finding): &(LogFile, Finding)| match finding {
-            Finding::Known(record) => record.offset() < file.len,
-            finding => matches!(finding, Finding::New { .. }) && file.len > 0,
-        };
-        self.folder.sort(&mut files, is_unread);
-        let found = self.records_of(files, console)?;
+        let Recognised { files, absent } = recognise(files, known.to_vec())?;
+        let found = self.log.decide(files, &self.setup, console)?;
         for (file, _) in &found {
             if !file.is_intact()? {
                 return Ok(None);
             }
         }
-        self.leaves_out = LeavesOut::Nothing;
+        self.log.leaves_out = LeavesOut::Nothing;
 
         let mut stock = Stock {
             records: self.remember(absent, !found.is_empty(), console),
@@ -182,11 +141,10 @@ impl Surveyor {
                     .extend((file.metadata.len() == 0).then(|| file.into()));
                 continue;
             };
-            if record.status != Status::LeftOut {
+            if record.is_to_be_read() {
                 stock.files.push((stock.records.len(), file.into()));
             }
-            let log = Some(self.log.clone());
-            stock.records.push(Record { log, ..record });
+            stock.records.push(record);
         }
         self.empty.drain(..self.empty.len().saturating_sub(HELD));
         Ok(Some(stock))
@@ -200,7 +158,10 @@ impl Surveyor {
         held: impl Iterator<Item = &'a LogFile>,
         console: &Console,
     ) -> io::Result<Option<Vec<LogFile>>> {
-        let live = (self.folder.live.clone(), self.open(&self.folder.live));
+        let live = (
+            self.log.folder.live.clone(),
+            self.open(&self.log.folder.live),
+        );
         let places = |files: Vec<(PathBuf, Metadata)>| -> HashMap<_, _> {
             files
                 .into_iter()
@@ -208,8 +169,8 @@ impl Surveyor {
                 .collect()
         };
         // A file that is renamed during a listing can be missed, so a second one must agree.
-        let listed = self.folder.rotated_files()?;
-        let rotated = places(self.folder.rotated_files()?);
+        let listed = self.log.folder.rotated_files(&self.setup)?;
+        let rotated = places(self.log.folder.rotated_files(&self.setup)?);
         let mut opened: Vec<_> = listed
             .iter()
             .map(|(path, _)| (path.clone(), self.open(path)))
@@ -228,24 +189,19 @@ impl Surveyor {
         };
         opened.extend(held.map(anew).chain(self.empty.iter().map(|it| anew(it))));
 
-        // Unpacking is of no use for a file that is left out whatever it holds.
-        let are_all_old =
-            self.leaves_out == LeavesOut::Older && known.is_empty() && self.named.is_empty();
-        let (lengths, mut files) = (text_lengths(known), Vec::new());
+        let (lengths, mut files) = (text_lengths(known.iter()), Vec::new());
         let warned = std::mem::take(&mut self.unreadable);
         self.awaits_a_file = false;
         for (path, file) in opened {
             let measured = file.and_then(|mut file| {
-                let is_old = are_all_old && file.is_compressed && !self.folder.is_live(&file);
                 let is_stub =
-                    (1..MAGIC_LEN).contains(&file.metadata.len()) && path != self.folder.live;
+                    (1..MAGIC_LEN).contains(&file.metadata.len()) && path != self.log.folder.live;
                 let has_original =
                     file.is_compressed && rotated.contains_key(&path.with_extension(""));
                 if (is_stub || has_original) && is_being_written(&file.metadata) {
                     return Err(ErrorKind::UnexpectedEof.into());
                 }
-                file.measure(|ends| lengths.get(ends).copied().or(is_old.then_some(0)))
-                    .map(|()| file)
+                self.log.measure(&mut file, &lengths).map(|()| file)
             });
             match measured {
                 Ok(file) => files.push(file),
@@ -271,73 +227,11 @@ impl Surveyor {
         Ok(Some(files))
     }
 
-    /// A file that is empty, or cannot be told from another yet, gets no record.
-    fn records_of(
-        &self,
-        files: Vec<(LogFile, Finding)>,
-        console: &Console,
-    ) -> io::Result<Vec<(LogFile, Option<Record>)>> {
-        // If a named file is missing, it was rotated a moment ago and may be any of these. So none
-        // is left out.
-        let mut has_begun = self.named.iter().any(|path| !path.exists());
-        let names: HashSet<_> = self.named.iter().map(|path| path.file_name()).collect();
-        let mut found = Vec::new();
-        for (file, finding) in files {
-            has_begun |=
-                matches!(finding, Finding::Known(_)) || names.contains(&file.path.file_name());
-            let is_old = match self.leaves_out {
-                LeavesOut::Older => !has_begun,
-                LeavesOut::ModifiedBy(limit) => modified(&file.metadata) <= limit,
-                LeavesOut::Nothing => false,
-            };
-            let is_left_out = matches!(finding, Finding::ShortCopy { .. })
-                || (is_old && file.path != self.folder.live);
-            let mut record = match finding {
-                Finding::Known(record) => Some(*record),
-                _ if file.metadata.len() == 0 => None,
-                _ if is_left_out && !self.folder.is_live(&file) => {
-                    Some(Record::left_out(&file, &self.setup.generator))
-                }
-                Finding::New { starts_like } if file.len > 0 => {
-                    warn_of_likeness(&file, starts_like, console);
-                    Some(Record::new(&file.name, &self.setup.generator))
-                }
-                _ => None,
-            };
-            record.iter_mut().try_for_each(|it| it.found_in(&file))?;
-            found.push((file, record));
-        }
-        Ok(found)
-    }
-
-    /// Warns of the files that have vanished with text that may not have been read, and forgets the
-    /// oldest. Neither is done while the missing text may yet turn up.
+    /// Nothing is given up while the missing text may yet turn up.
     fn remember(&self, mut absent: Vec<Record>, has_files: bool, console: &Console) -> Vec<Record> {
-        if self.awaits_a_file {
-            return absent;
-        }
-        let name = self.name();
-        for record in absent.iter_mut().filter(|it| self.owns(it)) {
-            if let Status::Open(len) = record.status
-                && (record.name == name || len == 0 || record.offset() != len)
-            {
-                console.warn(format_args!(
-                    "the file that was {} has vanished or been truncated, and no rotated copy of it is \
-                     beside {name}; anything after its line {} is not counted",
-                    record.name,
-                    record.position.place.line - 1
-                ));
-            }
-            record.retire();
-        }
-        absent.retain(|it| !self.owns(it) || it.offset() > 0 || it.packing.is_some());
-        let own = absent.iter().filter(|it| self.owns(it)).count();
-        // If no file at all is there, the whole folder may be away for a while.
-        if has_files {
-            let oldest = absent.extract_if(.., |it| self.owns(it));
-            oldest
-                .take(own.saturating_sub(GONE_REMEMBERED))
-                .for_each(drop);
+        if !self.awaits_a_file {
+            let own = absent.extract_if(.., |it| self.owns(it)).collect();
+            absent.extend(policy::retire(own, has_files, console));
         }
         absent
     }

@@ -5,20 +5,22 @@
 //! A snapshot is written to a second file, synced, and renamed over the first, so there is always
 //! one whole state. Only the end of the journal can be torn by a crash.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use crate::io::identity::{Identity, folder_of};
 use crate::plan::settings::{Settings, as_flags};
 
 const MAGIC: &str = "highwater-state ";
 /// The number also keeps a release that does not know newer members from dropping them.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 pub const FILE_NAMES: [&str; 2] = ["state", "state.new"];
 /// A tab and eight hexadecimal digits.
 const CHECKSUM_LEN: usize = 9;
@@ -93,7 +95,17 @@ impl Store {
     /// until the draft is committed.
     pub fn draft(&mut self, tool: &str, snapshot: &impl Serialize) -> Result<Draft> {
         let mut write = || -> io::Result<Draft> {
-            let mut file = File::create(self.path.join(FILE_NAMES[1]))?;
+            if self.file.is_none() {
+                self.make_private();
+            }
+            // A file that a crash has left may be open to others, so it is not used again.
+            let path = self.path.join(FILE_NAMES[1]);
+            fs::remove_file(&path).ok();
+            let mut file = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(path)?;
             writeln!(file, "{MAGIC}{VERSION}")?;
             let mut line = BufWriter::with_capacity(1 << 16, Summing(&file, Default::default()));
             serde_json::to_writer(&mut line, &Tagged { tool, snapshot })?;
@@ -108,6 +120,16 @@ impl Store {
             })
         };
         write().with_context(|| cannot_save(&self.path))
+    }
+
+    /// Closes the directory to other users, unless it has files that are not ours or belongs to
+    /// someone else. The state's own files are private in any case.
+    fn make_private(&self) {
+        let is_ours =
+            |entry: fs::DirEntry| FILE_NAMES.iter().any(|name| entry.file_name() == *name);
+        if fs::read_dir(&self.path).is_ok_and(|entries| entries.flatten().all(is_ours)) {
+            self.dir.set_permissions(Permissions::from_mode(0o700)).ok();
+        }
     }
 
     /// Adds an entry, which has no newline, to the journal of the last snapshot saved. Only a short
@@ -257,6 +279,11 @@ impl StateFile {
         }))
     }
 
+    /// That of the last save.
+    pub fn metadata(&self) -> Result<fs::Metadata> {
+        self.file.metadata().with_context(|| self.cannot_read())
+    }
+
     fn cannot_read(&self) -> String {
         format!("cannot read {}", self.path.display())
     }
@@ -329,6 +356,13 @@ impl<W: Write> Write for Summing<W> {
     }
 }
 
+/// Whether `path` names one of the files of the state in `dir`.
+pub fn is_part_of(dir: &Path, path: &Path) -> bool {
+    FILE_NAMES.iter().any(|name| path.ends_with(name))
+        && Identity::of_folder(folder_of(path))
+            .is_some_and(|it| Some(it) == Identity::of_folder(dir))
+}
+
 /// Makes a file's name survive a power cut.
 pub fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.canonicalize()?.parent().unwrap_or(path))?.sync_all()
@@ -340,5 +374,8 @@ fn create_dir_durably(path: &Path) -> io::Result<()> {
         .take_while(|dir| !dir.as_os_str().is_empty() && !dir.exists());
     let missing: Vec<_> = missing.collect();
     fs::create_dir_all(path)?;
+    if !missing.is_empty() {
+        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+    }
     missing.into_iter().try_for_each(sync_parent)
 }

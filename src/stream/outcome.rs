@@ -68,6 +68,7 @@ impl fmt::Display for Refusal {
 
 /// `read` is always the sum of the fates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Counters {
     pub read: u64,
     pub accepted: u64,

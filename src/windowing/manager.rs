@@ -498,7 +498,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             }
         };
         if !self.rules.per_key {
-            let mut trusted = None;
+            // Without inputs, there is no guard that could distrust a window.
+            let mut trusted = self.inputs().is_empty().then_some(i64::MAX);
             self.inputs
                 .change_all(|generator| trusted = trusted.max(trusted_end(generator)));
             self.raise(newest.min(trusted).into());

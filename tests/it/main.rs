@@ -80,6 +80,12 @@ mod rows {
     mod totals_and_steps;
 }
 
+/// No file is destroyed or exposed, and no line counts twice.
+mod safety {
+    mod counted_once;
+    mod outputs;
+}
+
 /// `--state`, and the files that it keeps.
 mod state {
     mod faults;

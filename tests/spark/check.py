@@ -178,6 +178,16 @@ class SparkBackfill(unittest.TestCase):
             self.assertNotIn("good.jsonl", job.log())
             self.assertFalse((self.folder / "rows").exists())
 
+    def test_a_name_that_spark_passes_over_is_refused(self) -> None:
+        (self.folder / "logs/below").mkdir(parents=True)
+        self.write("logs/_SUCCESS", [])
+        for number, name in enumerate(["below/read", "below/_skipped", ".hidden"]):
+            self.write(f"logs/{name}", flights()[number : number + 1])
+        with submit(BINARY, [self.folder / "logs"], COMMON, self.folder) as job:
+            self.assertEqual(job.wait(), 1, job.log())
+            self.assertRegex(job.log(), r": \S*/.hidden.jsonl, \S*/_skipped.jsonl\n")
+            self.assertFalse((self.folder / "rows").exists())
+
     def test_options_that_cannot_be_honoured_are_refused(self) -> None:
         source = self.write("in", flights()[:10])
         script = [VENV / "bin/python", ROOT / "examples/spark_backfill.py"]

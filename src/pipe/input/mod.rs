@@ -21,7 +21,8 @@ use super::args::InputArgs;
 use crate::decode::options::Context;
 use crate::diagnostics::console::Console;
 use crate::source::logs::Watcher;
-use crate::source::record::Record;
+use crate::source::open::Sources;
+use crate::source::record::{Memory, Record};
 use crate::source::{Source, Start};
 use crate::stream::Stream;
 use crate::time;
@@ -49,6 +50,8 @@ const MOST_BACKLOG: usize = 64 << 20;
 pub struct Inputs {
     pub feeds: Vec<Feed>,
     pub order: Order,
+    /// What is known of the files that none of them has.
+    pub memory: Memory,
     pool: Pool,
     pace: Pace,
     /// The inputs that are written while they are read and have not ended.
@@ -71,7 +74,11 @@ pub struct Inputs {
 impl Inputs {
     /// Tells the stream about its inputs. The sources ring the `bell`.
     pub fn new(
-        (starts, watcher): (Vec<Start>, Watcher),
+        Sources {
+            starts,
+            watcher,
+            memory,
+        }: Sources,
         args: &InputArgs,
         lag: Option<Lag>,
         bell: Receiver<()>,
@@ -95,6 +102,7 @@ impl Inputs {
         let idle = args.idle.map(|idle| Duration::from_micros(idle.ticks()));
         Ok(Self {
             order,
+            memory,
             pool: Pool::new(threads).context("cannot start the threads of --threads")?,
             pace: Pace {
                 block_len: (8 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN),
@@ -147,8 +155,9 @@ impl Inputs {
         let mut running: Vec<_> = feeds
             .map(|(_, it)| (&*it.file, &mut *it.source as &mut dyn Source))
             .collect();
-        let starts = watcher.look(&mut running, console);
+        let starts = watcher.look(&mut running, &mut self.memory, console);
         *next = Instant::now() + LOOK_EVERY;
+        self.memory.count_logs(self.live.len() + starts.len());
         for input in &self.live {
             self.feeds[*input].is_missing = self.feeds[*input].source.is_missing();
         }
@@ -258,6 +267,8 @@ impl Inputs {
                 self.order.drop_current();
             }
             if feed.is_missing {
+                // The log may only be away for a while.
+                self.memory.remember(feed.source.take_records());
                 self.vacant.push(input);
                 stream.set_input_state(input, InputState::Idle);
             }

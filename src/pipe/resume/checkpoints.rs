@@ -25,8 +25,10 @@ const WORK_PER_SAVE: u32 = 20;
 /// How far the run is at a save.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
+    /// It has written nothing. From here on, a kill may leave more in the outputs than is saved.
+    Starting,
     Midway,
-    /// A signal has ended it in good order.
+    /// A signal or a refusal has ended it in good order.
     Stopped,
     Complete,
     /// It is complete, and has closed every window.
@@ -96,7 +98,9 @@ impl Checkpoints {
     ) -> Result<()> {
         self.wait()?;
         let files = &mut self.state.files;
-        outputs.flush()?;
+        if stage != Stage::Starting {
+            outputs.flush()?;
+        }
         let mut unsynced = Vec::new();
         for (&role, path) in &self.paths {
             let output = outputs.get(role)?.expect("it was opened from this path");
@@ -112,11 +116,12 @@ impl Checkpoints {
         if self.paths.contains_key(&Role::Output) {
             files.table_widths = outputs.table_widths()?;
         }
-        files.cut_off = stage == Stage::Midway;
+        files.cut_off = matches!(stage, Stage::Starting | Stage::Midway);
         files.flushed |= stage == Stage::Flushed;
 
         let is_at_end = matches!(stage, Stage::Complete | Stage::Flushed);
         files.inputs = inputs.save(stream, is_at_end)?;
+        files.memory.clone_from(&inputs.memory);
 
         // The time that saving the inputs took does not count towards the interval. For a
         // compressed file it grows with the bytes read, so saving less often would gain nothing.

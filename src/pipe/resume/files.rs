@@ -13,7 +13,7 @@ use crate::pipe::args::Role;
 use crate::plan::settings::Settings;
 use crate::render::Format;
 use crate::source::file::Mark;
-use crate::source::record::{Followed, Record, Status};
+use crate::source::record::{Memory, Record, Status};
 
 pub const TOOL: &str = "window";
 
@@ -34,10 +34,9 @@ pub struct Files {
     pub flushed: bool,
     /// The files and pipes of this run's sources.
     pub inputs: Vec<Record>,
-    /// Files that this run does not read, most recent first, in case they are named again.
-    pub absent: Vec<Record>,
-    #[serde(default, skip_serializing_if = "Followed::is_empty")]
-    pub followed: Followed,
+    /// What is known of the files that this run does not read.
+    #[serde(flatten)]
+    pub memory: Memory,
     pub outputs: BTreeMap<Role, Written>,
     pub table_widths: Vec<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,7 +79,7 @@ impl Files {
 
     /// Refuses stored numbers that no run could have reached.
     pub fn check(&self) -> Result<()> {
-        let mut logs = self.inputs.iter().chain(&self.absent);
+        let mut logs = self.inputs.iter().chain(&self.memory.records);
         let has_real_lines = logs.all(|log| log.position.place.line <= count::MOST);
         ensure!(has_real_lines, "a line number is too large");
         let has_real_widths = self.table_widths.iter().all(|it| *it <= u32::MAX as usize);

@@ -13,7 +13,7 @@ use clap::Args;
 use crate::source::open::Missing;
 use crate::state;
 pub use checkpoints::{Checkpoints, Stage};
-pub use restore::{Resume, with_outputs_at_stake};
+pub use restore::{Resume, regular_outputs};
 
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Restarts")]

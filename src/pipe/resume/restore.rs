@@ -3,29 +3,32 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::files::{Files, Saved, TOOL, Written};
 use crate::decode::layout::Layout;
 use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
-use crate::io::identity::is_inherited;
-use crate::pipe::args::{InputArgs, OutputArgs, Role};
+use crate::io::identity::{Identity, is_inherited};
+use crate::pipe::args::{InputArgs, OutputArgs, Role, extension_of};
 use crate::plan::settings::Settings;
 use crate::render::Format;
 use crate::source::file::Mark;
-use crate::source::logs::Watcher;
-use crate::source::open::Named;
-use crate::source::record::Memory;
+use crate::source::open::{Named, Sources};
+use crate::source::record::Record;
+use crate::source::rotation::modified;
 use crate::source::{Setup, Start};
 use crate::state::{StateFile, Store};
 use crate::stream::{Snapshot, Stream};
+use crate::text::counted;
 
 /// A state that has been opened, before the run starts.
 pub struct Resume {
     pub(super) store: Store,
     pub files: Files,
+    /// That of the rows.
+    pub format: Format,
 }
 
 impl Resume {
@@ -36,135 +39,110 @@ impl Resume {
         stream: &mut Stream,
         input: &mut InputArgs,
         outputs: &OutputArgs,
-        format: Format,
-        console: &Console,
+        format: Option<Format>,
     ) -> Result<Self> {
         let (store, stored) = Store::open(dir)?;
         let encoding = input.encoding().map(|encoding| encoding.name().to_owned());
-        let Some(stored) = stored else {
-            return Ok(Self {
-                store,
-                files: Files {
-                    format: writes_rows_to_a_file(outputs).then_some(format),
-                    encoding,
-                    decoding: Some(settings_of(&input.decode)),
-                    ..Files::default()
-                },
-            });
+        let files = match stored {
+            Some(stored) => restore(&stored, stream, input, encoding)?,
+            None => Files {
+                encoding,
+                decoding: Some(settings_of(&input.decode)),
+                ..Files::default()
+            },
         };
-        let mut saved = read(&stored)?;
-        let given = stream.plan().options.to_settings();
-        if saved.options != given {
-            return Err(stored.other_options(&saved.options, &given));
-        }
-        if saved.files.encoding != encoding {
-            bail!(
-                "the state's inputs were read as {}; give that --encoding, or a new --state",
-                saved.files.encoding.as_deref().unwrap_or("UTF-8")
-            );
-        }
-        for layout in saved.files.inputs.iter().flat_map(|it| &it.position.layout) {
-            check_layout(layout, &input.decode)?;
-        }
-        check_decoding(&stored, &mut saved.files, &mut input.decode)?;
-        stored.or_damaged(saved.files.check())?;
-        stored.or_damaged(stream.restore(saved.stream))?;
-
+        let is_csv =
+            |rows: &Written| extension_of(rows.name.as_ref()).is_some_and(|it| it == "csv");
+        // JSON that has been written under such a name goes on as JSON.
+        let is_misnamed =
+            files.outputs.get(&Role::Output).is_some_and(is_csv) && files.format() == Format::Jsonl;
         let mut resume = Self {
             store,
-            files: saved.files,
+            files,
+            format: outputs.format(format.or(is_misnamed.then_some(Format::Jsonl)))?,
         };
         for (role, path) in regular_outputs(outputs) {
-            resume.check_output(role, path, console)?;
-        }
-        if resume.length_of(Role::Output) == 0 {
-            resume.files.table_widths.clear();
-        } else if writes_rows_to_a_file(outputs) && resume.files.format() != format {
-            bail!(
-                "the output has rows in another --format; give that again, or --output a new file"
-            );
+            resume.check_output(role, path)?;
         }
         if writes_rows_to_a_file(outputs) {
-            resume.files.format = Some(format);
+            if resume.length_of(Role::Output) == Some(0) {
+                resume.files.table_widths.clear();
+            } else if resume.files.format() != resume.format {
+                bail!(
+                    "the output has rows in another --format; give that again, or --output a new file"
+                );
+            }
+            resume.files.format = Some(resume.format);
         }
         Ok(resume)
     }
 
     /// Finds the inputs of earlier runs among those that are `named`.
-    pub fn take_up(
-        &mut self,
-        named: Named,
-        setup: &Setup,
-        console: &Console,
-    ) -> Result<(Vec<Start>, Watcher)> {
+    pub fn take_up(&mut self, named: Named, setup: &Setup, console: &Console) -> Result<Sources> {
         let files = &mut self.files;
         let pipes = files.inputs.iter().filter(|it| it.fingerprint.is_none());
         let pipes: Vec<_> = pipes.map(|it| it.name.clone()).collect();
-        let mut memory = Memory {
-            records: files
-                .inputs
-                .drain(..)
-                .chain(files.absent.drain(..))
-                .collect(),
-            followed: std::mem::take(&mut files.followed),
-        };
-        let (starts, watcher) = named.into_starts(Some(&mut memory), setup, console)?;
-        (files.absent, files.followed) = (memory.records, memory.followed);
-        if files.cut_off
-            && starts
-                .iter()
-                .any(|it| pipes.iter().any(|name| name == it.source.name()))
-        {
+        let mut memory = std::mem::take(&mut files.memory);
+        memory.records.splice(..0, files.inputs.drain(..));
+        let sources = named.into_sources(Some(memory), setup, console)?;
+        let was_read = |it: &Start| pipes.iter().any(|name| name == it.source.name());
+        if files.cut_off && sources.starts.iter().any(was_read) {
             console.warn(
                 "the last run was cut off, and a pipe cannot be rewound: what it read after its \
                  last save is not counted",
             );
         }
-        Ok((starts, watcher))
+        Ok(sources)
     }
 
-    fn check_output(&mut self, role: Role, path: &Path, console: &Console) -> Result<()> {
+    /// An output must have what the state has written to it. Only a run that was cut off can have
+    /// left more.
+    fn check_output(&mut self, role: Role, path: &Path) -> Result<()> {
         let (name, cut_off) = (path.display().to_string(), self.files.cut_off);
         let len = fs::metadata(path).map_or(0, |metadata| metadata.len());
         let mark_at = |offset| mark_of(path, offset).with_context(|| format!("cannot read {name}"));
-        match self.files.outputs.get(&role) {
-            // A new name between runs is another file; that is how outputs are rotated.
-            Some(old) if old.name != name && !cut_off && (len == 0 || old.end.offset == 0) => {}
+        let is_named =
+            |old: &str| old == name || Identity::of_path(old.as_ref()) == Identity::of_path(path);
+        let own_len = match self.files.outputs.get(&role) {
+            // The file may have been renamed, and is then known by its bytes.
             Some(Written { name: old, end })
                 if len >= end.offset
                     && mark_at(end.offset)? == *end
-                    && (*old == name || path.exists()) =>
+                    && (end.offset > 0 || is_named(old)) =>
             {
-                if !cut_off && len > end.offset {
-                    console.warn(format_args!(
-                        "{name} has {} bytes that no run accounts for; they are cut off",
-                        len - end.offset
-                    ));
+                if cut_off {
+                    return Ok(());
                 }
-                return Ok(());
+                end.offset
             }
-            Some(Written { name: old, .. }) if *old != name && cut_off => bail!(
-                "the last run did not finish writing to {old}; run once more with {} {old} \
-                 before you give it a new name",
-                role.option()
-            ),
-            Some(Written { name: old, end }) => {
+            Some(Written { name: old, end }) if is_named(old) => {
                 let how = match len < end.offset {
                     _ if !path.exists() => "is missing, and with it",
                     true => "is shorter than",
                     false => "does not have",
                 };
                 bail!(
-                    "{name} {how} the {} bytes that the state remembers writing to {old}; put that \
+                    "{name} {how} the {} bytes that the state remembers writing to it; put that \
                      file back, give {} a new name after a run that has finished, or \
                      start over with a new --state",
                     end.offset,
                     role.option()
                 )
             }
-            None => {}
-        }
-        // The state does not know this file, so its contents are kept and new output is appended.
+            Some(Written { name: old, .. }) if cut_off => bail!(
+                "the last run did not finish writing to {old}; run once more with {} {old} \
+                 before you give it a new name",
+                role.option()
+            ),
+            // A new name between runs is another file; that is how outputs are rotated.
+            _ => 0,
+        };
+        ensure!(
+            len == own_len,
+            "{name} has {} that this state did not write; give {} a new file, or take them out",
+            counted(len - own_len, "byte"),
+            role.option()
+        );
         let end = mark_at(len)?;
         self.files.outputs.insert(role, Written { name, end });
         Ok(())
@@ -179,25 +157,43 @@ impl Resume {
         }
     }
 
-    /// How much of this output is to stay.
-    pub fn length_of(&self, role: Role) -> u64 {
-        self.files
-            .outputs
-            .get(&role)
-            .map_or(0, |written| written.end.offset)
+    /// How much of this output is to stay, if it is one that the state has written.
+    pub fn length_of(&self, role: Role) -> Option<u64> {
+        Some(self.files.outputs.get(&role)?.end.offset)
     }
 }
 
-/// Adds to the refusal of a state what starting over would cost.
-pub fn with_outputs_at_stake(error: Error, outputs: &OutputArgs) -> Error {
-    let has_bytes = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
-    match regular_outputs(outputs).find(|(_, path)| has_bytes(path)) {
-        Some((_, path)) => anyhow!(
-            "{error:#} (a new state would empty {}: move that away first)",
-            path.display()
-        ),
-        None => error,
+/// Checks the options against the state's, and restores `stream`.
+fn restore(
+    stored: &StateFile,
+    stream: &mut Stream,
+    input: &mut InputArgs,
+    encoding: Option<String>,
+) -> Result<Files> {
+    let mut saved = read(stored)?;
+    let given = stream.plan().options.to_settings();
+    if saved.options != given {
+        return Err(stored.other_options(&saved.options, &given));
     }
+    if saved.files.encoding != encoding {
+        bail!(
+            "the state's inputs were read as {}; give that --encoding, or a new --state",
+            saved.files.encoding.as_deref().unwrap_or("UTF-8")
+        );
+    }
+    for layout in saved.files.inputs.iter().flat_map(|it| &it.position.layout) {
+        check_layout(layout, &input.decode)?;
+    }
+    check_decoding(stored, &mut saved.files, &mut input.decode)?;
+    stored.or_damaged(saved.files.check())?;
+    stored.or_damaged(stream.restore(saved.stream))?;
+    saved.files.memory.last_save = Some(modified(&stored.metadata()?));
+    if stored.version < 4 {
+        let files = &mut saved.files;
+        (files.inputs.iter_mut().chain(&mut files.memory.records))
+            .for_each(Record::assume_first_event);
+    }
+    Ok(saved.files)
 }
 
 fn read(stored: &StateFile) -> Result<Saved<Snapshot, Files>> {
@@ -265,7 +261,7 @@ fn check_layout(stored: &Layout, given: &DecodeOptions) -> Result<()> {
 }
 
 /// The growing outputs that can be cut back: they are files, or will be.
-pub(super) fn regular_outputs(outputs: &OutputArgs) -> impl Iterator<Item = (Role, &Path)> {
+pub fn regular_outputs(outputs: &OutputArgs) -> impl Iterator<Item = (Role, &Path)> {
     Role::GROWING.into_iter().filter_map(|role| {
         let path = outputs.path(role).filter(|path| !is_inherited(path))?;
         let is_regular = fs::metadata(path).map_or(true, |metadata| metadata.is_file());

@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::helpers::binary::{Live, PATIENCE, run};
 use crate::helpers::node_client::Client;
 use crate::helpers::pipe_tools::events;
-use crate::helpers::scratch::Scratch;
 
 const YEARS: i64 = 100_000_000;
 
@@ -87,13 +86,10 @@ fn no_line_is_blamed_for_an_event_that_is_simply_old() {
 }
 
 #[test]
-fn an_array_without_its_end_and_a_file_named_twice_are_pointed_out() {
+fn an_array_without_its_end_is_pointed_out() {
     run("window --size 1m", format!("[\n{}", events([1])))
         .exits(0)
         .says("no closing ]");
-    let dir = Scratch::new();
-    dir.write("log", events([1]));
-    dir.run("window --size 1m log ./log").exits(0).says("twice");
 }
 
 #[test]

@@ -260,18 +260,6 @@ fn a_log_that_is_truncated_without_a_copy_gets_a_warning() {
 }
 
 #[test]
-fn one_log_under_two_names_is_refused() {
-    let dir = Scratch::new();
-    dir.write("app.log", ticks(0..5));
-    std::os::unix::fs::symlink("app.log", dir.path("link.log")).unwrap();
-    for names in ["app.log ./app.log", "app.log link.log", "new.log ./new.log"] {
-        let refused = dir.follow(&format!("{SAVED} {names}")).finish();
-        refused.exits(2).says("name each followed log once");
-    }
-    assert!(!dir.path("out").exists());
-}
-
-#[test]
 fn a_rotated_file_belongs_to_its_log_however_its_folder_is_spelled() {
     for names in ["app.log ./app.log.1", "./app.log app.log.1 ./app.log.1"] {
         let dir = Scratch::new();

@@ -253,19 +253,6 @@ fn an_output_is_never_read_as_a_rotated_file() {
 }
 
 #[test]
-fn a_warning_asks_for_the_rotated_files_only_if_none_is_named() {
-    for (names, asks) in [("app.log", true), ("app.log app.log.1", false)] {
-        let dir = Scratch::with("app.log", ticks(0..100));
-        dir.run(&format!("{JOB} app.log")).exits(0);
-        dir.write("app.log.1", ticks(100..200));
-        dir.write("app.log", ticks(200..300));
-        let said = dir.run(&format!("{JOB} {names}")).exits(0).says("vanished");
-        let has_asked = said.stderr.contains("name the rotated files too");
-        assert_eq!(has_asked, asks, "{}", said.stderr);
-    }
-}
-
-#[test]
 fn a_new_log_with_the_banner_of_another_is_a_log_of_its_own() {
     let job = "window --size 1h --max-delay 1h --idle 1ms --state state a.log";
     let dir = Scratch::with("a.log", ticks(0..1));

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::helpers::binary::{run, run_in};
+use crate::helpers::binary::run;
 use crate::helpers::compression::{gzip, zstd};
-use crate::helpers::scratch::Scratch;
 use crate::helpers::workload::ticks;
 
 #[test]
@@ -109,12 +108,10 @@ fn padding_and_skippable_frames_are_passed_over_and_a_long_window_is_named() {
 }
 
 #[test]
-fn csv_cells_cannot_be_split_into_a_formula_and_a_name_does_not_choose_the_format() {
+fn csv_cells_cannot_be_split_into_a_formula() {
     let event = r#"{"ts":1705312800,"k":"x;=1+1;","j":"a\tb"}"#;
     let rows = run("window --size 1h --key k,j --format csv", event).stdout;
     assert!(rows.ends_with("\"x;=1+1;\",\"a\tb\",1\r\n"), "{rows}");
-    let dir = Scratch::new();
-    run_in(&dir, "window --size 1h -o rows.csv", event).says("--format csv");
 }
 
 #[test]

@@ -294,7 +294,7 @@ fn odd_names_mean_what_they_always_did() {
     };
     let stored =
         std::fs::read_to_string(crate::helpers::binary::fixture("odd-names.partial")).unwrap();
-    assert_eq!(args(&["--partial"]).stdout, stored);
+    assert_eq!(run("merge", stored).exits(0).stdout, args(&[]).stdout);
     let row = json!({
         "window_start": at("10:00:00"), "window_end": at("10:01:00"),
         "p`q": 4, "r`s": 5, "\"u": 7, "v\"": 8,

@@ -31,7 +31,7 @@ fn after_node() -> Scratch {
     dir
 }
 
-/// `window` has run here, and its log has grown since.
+/// `window` has failed here, and its log has grown since.
 fn after_window() -> Scratch {
     let dir = Scratch::new();
     let log = log(&mut Rng::with_seed(1), 600, OPTIONS);
@@ -39,6 +39,7 @@ fn after_window() -> Scratch {
     dir.write("log", read);
     dir.run(&window_args()).exits(0);
     dir.append("log", unread);
+    dir.run(&format!("{} --strict", window_args())).exits(1);
     dir
 }
 
@@ -191,7 +192,7 @@ fn an_output_that_is_shorter_than_remembered_or_gone_is_refused() {
         for other in outputs {
             dir.append(other, "tail");
         }
-        dir.write(name, &text[..text.len() - 1]);
+        dir.write(name, &text[..text.len() / 2]);
         assert_refused(&dir, &window_args(), name);
         fs::remove_file(dir.path(name)).unwrap();
         assert_refused(&dir, &window_args(), name);

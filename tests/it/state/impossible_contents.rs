@@ -51,7 +51,7 @@ fn edit_snapshot(dir: &Scratch, state: &str, edit: (&str, &str)) {
 #[test]
 fn a_partial_that_makes_no_sense_is_damaged() {
     let partials = run(&format!("{JOB} --partial"), EVENTS).exits(0).stdout;
-    let last = partials.lines().last().unwrap();
+    let last = partials.lines().nth_back(1).unwrap();
     for edit in WINDOW_EDITS {
         let line = edited(last.rsplit_once(",\"crc32\"").unwrap().0, edit);
         let checksum = crc32fast::hash(line.as_bytes());

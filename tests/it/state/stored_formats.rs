@@ -5,7 +5,9 @@ use std::fs;
 use std::ops::Range;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::helpers::binary::{fixture, run, run_in};
+use serde_json::Value;
+
+use crate::helpers::binary::{fixture, json_lines, run, run_in};
 use crate::helpers::compression::gzip;
 use crate::helpers::follower::assert_calm;
 use crate::helpers::scratch::Scratch;
@@ -73,13 +75,21 @@ fn stored(name: &str) -> String {
     } else {
         "format-1"
     };
+    stored_in(folder, name)
+}
+
+fn stored_in(folder: &str, name: &str) -> String {
     fs::read_to_string(fixture(folder).join(name)).unwrap()
 }
 
 fn with_state(name: &str) -> Scratch {
+    holding(stored(&format!("{name}.state")))
+}
+
+fn holding(state: String) -> Scratch {
     let dir = Scratch::new();
     fs::create_dir(dir.path("state")).unwrap();
-    dir.write("state/state", stored(&format!("{name}.state")));
+    dir.write("state/state", state);
     dir
 }
 
@@ -148,7 +158,7 @@ fn stored_partials_merge_with_new_ones() {
             .exits(0)
             .json();
         // The order of collected values goes by arrival, which shards count apart.
-        let settled = |mut rows: Vec<serde_json::Value>| {
+        let settled = |mut rows: Vec<Value>| {
             for row in &mut rows {
                 row["collect_r"]
                     .as_array_mut()
@@ -279,4 +289,131 @@ fn an_older_state_takes_the_options_for_reading_of_its_next_run() {
     let job = format!("{FOLLOWED} --state state -o out {}", dir.logs());
     dir.run(&format!("{job} --decimal-comma")).exits(0);
     dir.run(&job).exits(1).says("decimal-comma");
+}
+
+/// The runs of version 3 have seen the readings before this one.
+const READ: u64 = 4_400;
+const READINGS: u64 = 6_000;
+
+/// A time, a key, and two decimals that no float holds exactly.
+fn reading(n: u64) -> (u64, &'static str, String, String) {
+    let tenths = |count: u64| format!("{}.{}", count / 10, count % 10);
+    let key = if n.is_multiple_of(7) { "b" } else { "a" };
+    (
+        1_705_312_800_000 + n * 40,
+        key,
+        tenths(n * 37 % 1000),
+        tenths(n),
+    )
+}
+
+fn readings(numbers: Range<u64>) -> String {
+    let line =
+        |(ts, k, v, meter)| format!("{{\"ts\":{ts},\"k\":\"{k}\",\"v\":{v},\"meter\":{meter}}}\n");
+    numbers.map(reading).map(line).collect()
+}
+
+fn table_of_readings(numbers: Range<u64>) -> String {
+    let row = |(ts, k, v, meter)| format!("{ts},{k},{v},{meter}\n");
+    "ts,k,v,meter\n".to_owned() + &numbers.map(reading).map(row).collect::<String>()
+}
+
+/// A stored sum of floats is right to nine digits, and a stored sketch to a hundredth.
+#[track_caller]
+fn assert_close(found: &str, expected: &str) {
+    let (found, expected) = (json_lines(found), json_lines(expected));
+    assert_eq!(found.len(), expected.len());
+    for (found, expected) in found.iter().zip(&expected) {
+        for (name, value) in expected.as_object().unwrap() {
+            let is_sketched = name.starts_with('p') || name.starts_with("median");
+            let error = if is_sketched { 0.011 } else { 1e-9 };
+            match (found[name].as_f64(), value.as_f64()) {
+                (Some(a), Some(b)) => assert!((a - b).abs() <= error * b, "{name}: {a} {b}"),
+                _ => assert_eq!(&found[name], value),
+            }
+        }
+    }
+}
+
+#[test]
+fn window_goes_on_from_stored_sketches_floats_steps_totals_and_tables() {
+    for [name, options] in crate::helpers::pipe_tools::table(
+        "
+        percentiles | --size 2m --slide 1m --max-delay 2s --agg count,p50:v,p99:v
+        floats      | --size 1m --max-delay 2s --key k --agg sum:v,avg:v,stddev:v,increase:meter
+        steps       | --size 2m --step 30s --max-delay 2s --agg count,sum:v,distinct:k
+        totals      | --key k --agg count,sum:v,median:v,last:v
+        table       | --size 1m --max-delay 2s --key k --agg count,sum:v
+        misnamed    | --size 1m --max-delay 2s
+        ",
+    ) {
+        println!("{name}");
+        let dir = holding(stored_in("format-3", &format!("{name}.state")));
+        let out = if name == "misnamed" { "out.csv" } else { "out" };
+        dir.write(out, stored_in("format-3", &format!("{name}.rows")));
+        let log = if name == "table" {
+            table_of_readings
+        } else {
+            readings
+        };
+        for (end, flush) in [(READ + 100, ""), (READINGS, "--flush")] {
+            dir.write("log", log(0..end));
+            dir.run(&format!(
+                "window {options} --state state -o {out} {flush} log"
+            ))
+            .exits(0);
+        }
+        assert_close(
+            &dir.read(out),
+            &dir.run(&format!("window {options} log")).stdout,
+        );
+    }
+}
+
+#[test]
+fn a_stored_sketch_and_sum_of_floats_merge_with_new_partials() {
+    let job = "window --size 2m --slide 1m --agg count,sum:v,p50:v";
+    let new = run(&format!("{job} --partial"), readings(READ..READINGS)).stdout;
+    let merged = run(
+        "merge",
+        stored_in("format-3", "percentiles.partials") + &new,
+    );
+    assert_close(
+        &merged.exits(0).stdout,
+        &run(job, readings(0..READINGS)).stdout,
+    );
+}
+
+#[test]
+fn a_stored_pipe_goes_on_and_is_known_when_it_is_sent_again() {
+    let dir = holding(stored_in("format-3", "pipe.state"));
+    run_in(&dir, "window --state state", readings(0..READINGS))
+        .exits(1)
+        .says("--lenient");
+    let last = run_in(
+        &dir,
+        "window --state state --flush",
+        readings(READ..READINGS),
+    );
+    assert_eq!(last.exits(0).json()[0]["count"], READINGS);
+}
+
+/// The node took the readings 1540 to 1559 and was killed, with all of them in its journal.
+#[test]
+fn the_node_replays_a_stored_journal_of_decimals() {
+    let request = |n| {
+        let (event, time) = (readings(n..n + 1), reading(n).0);
+        let event = event.trim_end();
+        format!("{{\"type\":\"process\",\"msg_id\":{n},\"event\":{event},\"event_time\":{time}}}\n")
+    };
+    let input = (1540..1570).map(request).collect::<String>() + "{\"type\":\"flush\"}\n";
+    let whole = run(
+        "--size 1m --max-delay 2s --key k --agg count,sum:v,p50:v",
+        &input,
+    );
+    let dir = holding(stored_in("format-3", "node.state"));
+    assert_eq!(
+        run_in(&dir, "--state state", &input).exits(0).stdout,
+        whole.stdout
+    );
 }

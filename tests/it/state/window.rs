@@ -283,7 +283,8 @@ fn a_log_may_be_missing_for_a_run_and_goes_on_where_it_was_when_named_again() {
         .says("log.1 does not exist");
     dir.append("log", ticks(90..200));
     std::fs::rename(dir.path("log"), dir.path("log.1")).unwrap();
-    dir.run(&resumable(MINUTES, "log")).exits(0).says("rotated");
+    dir.run(&resumable(MINUTES, "log")).exits(0);
+    assert_eq!(events_read(&dir), 200);
     dir.run(&resumable(MINUTES, "--flush log log.1")).exits(0);
     dir.assert_same_outputs(&Scratch::after_one_run(MINUTES, &ticks(0..200)));
 }
@@ -455,25 +456,22 @@ fn logs_that_differ_only_in_the_middle_are_both_read() {
 }
 
 #[test]
-fn what_may_be_lost_or_doubled_between_runs_is_said() {
+fn what_may_be_lost_between_runs_is_said() {
     let dir = Scratch::new();
     dir.write("log", ticks(0..1).trim_end());
     dir.run(&resumable(MINUTES, "log")).exits(0);
     dir.write("log", ticks(10..20));
     dir.run(&resumable(MINUTES, "log"))
         .exits(0)
-        .says("unfinished last line");
+        .says("at least 24 bytes");
     dir.write("log", ticks(10..12));
     dir.run(&resumable(MINUTES, "--flush log"))
         .exits(0)
-        .says("count twice");
-    dir.append("log", ticks(20..21));
+        .says("the same as the former log");
+    dir.write("log", ticks(10..21));
     dir.run(&resumable(MINUTES, "log"))
         .exits(0)
         .says("an earlier --flush");
-    dir.run(&resumable("--size 1h --max-delay 0s", "log"))
-        .exits(1)
-        .says("would empty out");
 }
 
 #[test]
@@ -505,15 +503,4 @@ fn more_logs_than_the_soft_limit_on_open_files_leave_room_for_saving() {
     sh.current_dir(&dir);
     Run::of(sh, "").exits(0);
     assert_eq!(events_read(&dir), 50);
-}
-
-#[test]
-fn a_pipe_that_begins_as_in_the_last_run_gets_a_warning() {
-    let dir = Scratch::new();
-    let run = |input| run_in(&dir, "window --size 1d --max-delay 0s --state state", input).exits(0);
-    assert_eq!(run(ticks(0..3)).stderr, "");
-    run(ticks(0..100)).says("name the file");
-    assert_eq!(run(String::new()).stderr, "");
-    run(ticks(0..200)).says("name the file");
-    assert_eq!(run(ticks(200..300)).stderr, "");
 }

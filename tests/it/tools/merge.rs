@@ -9,7 +9,14 @@ use crate::helpers::binary::{run, run_in};
 use crate::helpers::scratch::Scratch;
 use crate::helpers::workload::{AGGREGATES, WINDOW_KINDS, events, to_lines};
 
+/// Without the marks at both ends.
 fn partials(options: &str, events: &[Value]) -> Vec<String> {
+    let mut lines = whole_run(options, events);
+    lines.retain(|line| !line.contains(",\"mark\":"));
+    lines
+}
+
+fn whole_run(options: &str, events: &[Value]) -> Vec<String> {
     let run = run(&format!("window --partial {options}"), to_lines(events)).exits(0);
     run.stdout.lines().map(|line| format!("{line}\n")).collect()
 }
@@ -61,7 +68,7 @@ fn shards_windowed_apart_routed_and_merged_give_the_rows_of_one_run() {
             let shard = rng.usize(..shards.len());
             shards[shard].push(event);
         }
-        let window = |shard: &Vec<Value>| partials(&format!("{options} {pressure}"), shard);
+        let window = |shard: &Vec<Value>| whole_run(&format!("{options} {pressure}"), shard);
         let mut lines: Vec<String> = shards.iter().flat_map(window).collect();
         rng.shuffle(&mut lines);
         assert_eq!(rows("merge", lines.concat()), expected);
@@ -105,7 +112,8 @@ fn spellings_of_one_key_meet_on_one_route() {
                 .exits(0)
                 .stdout
         });
-        assert_eq!(route(&a), route(&b));
+        let [ours, theirs] = [&a, &b].map(|run| route(run.lines().nth(1).unwrap()));
+        assert_eq!(ours, theirs);
         assert_eq!(rows("merge", a + &b)[0]["count"], 2);
     }
 }
