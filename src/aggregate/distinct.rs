@@ -42,11 +42,11 @@ pub struct Tally {
 impl Aggregator for Distinct {
     const NEED: Need = Need::Key;
 
-    fn add_bytes(&mut self, value: &[u8], (_, arrival): Stamp) {
+    fn add_bytes(&mut self, value: &[u8], stamp: Stamp) {
         let (value, mut is_new) = (Key::new(value), false);
         let set = self.change(|values| is_new = values.insert(value.clone()));
         if is_new {
-            set.newest = Some((arrival, value));
+            set.newest = Some((super::arrival_of(stamp), value));
         }
     }
 

@@ -15,8 +15,11 @@ pub struct Collect(Vec<(u64, String)>);
 impl Aggregator for Collect {
     const NEED: Need = Need::Json;
 
-    fn add_bytes(&mut self, json: &[u8], (_, arrival): Stamp) {
-        self.0.push((arrival, String::from_utf8_lossy(json).into()));
+    fn add_bytes(&mut self, json: &[u8], stamp: Stamp) {
+        self.0.push((
+            super::arrival_of(stamp),
+            String::from_utf8_lossy(json).into(),
+        ));
     }
 
     fn merge(&mut self, other: &Self) {

@@ -30,6 +30,12 @@ pub enum Need {
 /// An event's time, and its number in order of arrival.
 pub type Stamp = (i64, u64);
 
+/// In a table with its newest row first, the later arrival is the earlier event. Such a number has
+/// all its bits flipped in a [`Stamp`], and this gives it back.
+fn arrival_of((_, number): Stamp) -> u64 {
+    number.min(!number)
+}
+
 /// A sum is beyond the range of a float.
 pub struct TooLarge;
 

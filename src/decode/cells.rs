@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use super::Rejection;
-use super::events::Spellings;
+use super::dialect::{Dialect, TimeField};
 use super::extract::Decoded;
-use super::formats::{Name, Splitter};
+use super::formats::{Malformed, Name, Splitter, find, text};
 use super::json::Objects;
-use super::layout::{Layout, TimeField};
-use super::options::Context;
-use crate::json::{Raw, Span, presence_bit};
-use crate::time::Reading;
+use super::options::{Context, Format};
+use crate::diagnostics::Unreadable;
+use crate::json::{Decimal, Raw, Span, presence_bit};
+use crate::text::excerpt;
+use crate::time::{TimeError, has_shape_of_date};
 use crate::value::Record;
+use crate::value::amount::{Numerals, Written};
 use crate::value::number::Number;
-use crate::value::typing::{self, Commas, Spelling};
+use crate::value::typing;
 
 /// The record of the last line that was read.
 #[derive(Clone, Debug)]
@@ -23,8 +25,9 @@ pub struct Cells {
     splitter: Splitter,
     values: Values,
     slot_of_field: Vec<usize>,
-    /// Whether the time of day is in another field than the date.
-    has_clock: bool,
+    /// How many parts a time must have: 2 if the time of day is in another field than the date.
+    needed_parts: usize,
+    is_table: bool,
 }
 
 /// A slot for each column, and then for each key that is wanted.
@@ -33,15 +36,17 @@ struct Values {
     slots: Vec<Slot>,
     first_key: usize,
     slot_of_key: HashMap<Box<[u8]>, usize>,
-    commas: Commas,
+    /// Set if numbers are not written as in JSON.
+    numerals: Option<Numerals>,
+    /// Whether a cell that is not UTF-8 is read all the same, as in a log.
+    is_lossy: bool,
     /// What the line has for each slot.
     held: Vec<Held>,
     json: Vec<u8>,
-    /// The text of the time, and of the time of day.
-    times: [Vec<u8>; 2],
+    /// The text of each part of the time.
+    times: Vec<Vec<u8>>,
     present: u64,
     not_utf8: Option<usize>,
-    spellings: Spellings,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,10 +68,11 @@ struct Slot {
     needs_typing: bool,
     /// The [`presence_bit`] of each field that is read from this cell.
     presence_bits: u64,
-    /// 0 if this cell holds the time or its date, and 1 if it holds a separate time of day.
+    /// Which part of the time this cell holds.
     time_part: Option<usize>,
-    /// If the cell is needed as a number, the bit of its field in [`Spellings`]; otherwise 0.
-    number_bit: u64,
+    needs_number: bool,
+    /// Whether a function works on its text, which must then stay as it is.
+    needs_text: bool,
     /// If the cell may hold an object with wanted fields: what finds those, and their slots.
     inside: Option<Box<(Objects, Vec<usize>)>>,
 }
@@ -82,7 +88,13 @@ pub fn column_named<'a>(
 }
 
 impl Cells {
-    pub fn new(splitter: Splitter, layout: &Layout, time: &TimeField, context: Context) -> Self {
+    pub fn new(
+        splitter: Splitter,
+        dialect: &Dialect,
+        time: &TimeField,
+        numerals: &Numerals,
+        context: Context,
+    ) -> Self {
         let columns = splitter.columns();
         let named = |name: &String| Slot {
             name: name.clone(),
@@ -103,11 +115,7 @@ impl Cells {
             slot
         };
         let slot_of_field: Vec<_> = context.plan.fields.iter().map(&mut want).collect();
-        let time_slots: Vec<_> = [&time.name]
-            .into_iter()
-            .chain(&time.clock)
-            .map(&mut want)
-            .collect();
+        let time_slots: Vec<_> = time.parts().map(&mut want).collect();
         let mut paths = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         let names = context.plan.fields.iter().chain([&time.name]);
         for (name, &slot) in names.zip(slot_of_field.iter().chain(&time_slots)) {
@@ -131,40 +139,30 @@ impl Cells {
             slots[slot_of_field[field]].needs_typing = true;
         }
         for field in context.plan.numeric_fields() {
-            slots[slot_of_field[field]].number_bit = presence_bit(field.min(63));
+            slots[slot_of_field[field]].needs_number = true;
         }
-        let commas = match &layout.header {
-            _ if context.options.decimal_comma => Commas::FractionWithGroups,
-            Some(header) if header.separator == b';' => Commas::Fraction,
-            _ => Commas::Nothing,
-        };
+        for field in &*context.plan.fields.as_text {
+            slots[slot_of_field[*field]].needs_text = true;
+        }
         let values = Values {
             held: vec![Held::Missing; slots.len()],
             slots,
             first_key: columns.len(),
             slot_of_key,
-            commas,
+            numerals: Some(numerals.clone()).filter(|it| !it.has_plain_points()),
+            is_lossy: dialect.format != Format::Csv,
             json: Vec::new(),
-            times: Default::default(),
+            times: vec![Vec::new(); time.parts().count()],
             present: 0,
             not_utf8: None,
-            spellings: Spellings::default(),
         };
         Self {
             splitter,
             values,
             slot_of_field,
-            has_clock: time.clock.is_some(),
+            needed_parts: 1 + usize::from(time.clock.is_some()),
+            is_table: matches!(dialect.format, Format::Csv | Format::W3c),
         }
-    }
-
-    /// Whether a wanted field is missing and may be a column whose name could not be decoded.
-    pub fn misses_a_garbled_column(&self) -> bool {
-        let (columns, keys) = self.values.slots.split_at(self.values.first_key);
-        !keys.is_empty()
-            && columns
-                .iter()
-                .any(|slot| slot.name.contains(char::REPLACEMENT_CHARACTER))
     }
 
     #[inline(always)]
@@ -173,47 +171,68 @@ impl Cells {
         values.json.clear();
         values.times.iter_mut().for_each(Vec::clear);
         values.held.fill(Held::Missing);
-        (values.present, values.not_utf8, values.spellings) = (0, None, Spellings::default());
-        self.splitter
-            .split(
-                line,
-                #[inline(always)]
-                |name, cell| values.take(name, cell),
-            )
-            .map_err(Rejection::Malformed)?;
-        if values.commas == Commas::Fraction && line.contains(&b',') {
-            let has_comma = |cell: &[u8]| {
-                matches!(
-                    Commas::Fraction.respell(cell.trim_ascii(), false),
-                    Some((Spelling::Comma, _))
-                )
-            };
-            values.spellings.has_comma = line.split(|byte| b";\"".contains(byte)).any(has_comma);
+        (values.present, values.not_utf8) = (0, None);
+        let split = self.splitter.split(
+            line,
+            #[inline(always)]
+            |name, cell| values.take(name, cell),
+        );
+        if split.is_err() || values.not_utf8.is_some() {
+            return Err(self.rejection(split.err(), line));
         }
-        if let Some(slot) = values.not_utf8 {
-            return Err(Rejection::NotUtf8(values.slots[slot].name.clone()));
-        }
-        if self.has_clock {
-            let [date, clock] = &mut values.times;
-            if date.is_empty() || clock.is_empty() {
-                date.clear();
-            } else {
-                date.push(b' ');
-                date.append(clock);
+        if let [time, rest @ ..] = &mut values.times[..]
+            && !rest.is_empty()
+        {
+            if time.is_empty() || rest[..self.needed_parts - 1].iter().any(Vec::is_empty) {
+                time.clear();
+                return Ok(());
+            }
+            for part in rest.iter().filter(|part| !part.is_empty()) {
+                time.push(b' ');
+                time.extend_from_slice(part);
             }
         }
         Ok(())
     }
 
-    /// How the line spells its numbers.
-    pub fn spellings(&self) -> Spellings {
-        self.values.spellings
+    /// As [`Self::read`], but each number stays the JSON of its cell.
+    pub fn read_as_written(&mut self, line: &[u8]) -> Result<(), Rejection> {
+        self.values.numerals = None;
+        self.values
+            .slots
+            .iter_mut()
+            .for_each(|it| it.needs_typing = true);
+        self.read(line)
     }
 
-    /// Adds what the line has shown about its time.
-    pub fn with_doubt(&self, reading: Reading) -> Reading {
-        let doubt = reading.doubt.or(self.splitter.doubt());
-        Reading { doubt, ..reading }
+    /// A damaged line is junk, unless it has a date and so would have been an event.
+    #[cold]
+    fn rejection(&self, malformed: Option<Malformed>, line: &[u8]) -> Rejection {
+        let is_dated = |text: &[u8]| {
+            has_shape_of_date(text) || Decimal::parse(text).is_some_and(|it| it.point >= 9)
+        };
+        let mut cells = line.split(|byte| b",;|\t\"".contains(byte));
+        let unreadable = |cause: String| Rejection::Unreadable(Unreadable::new(cause));
+        match (malformed, self.values.not_utf8) {
+            (Some(cause), _) if self.is_table && cells.any(is_dated) => unreadable(format!(
+                "{cause}; mend it, or pass it over with --lenient: {}",
+                excerpt(line)
+            )),
+            (Some(text::NO_TIME), _)
+                if has_shape_of_date(line) && TimeError::Unknown.is_of_a_time(line) =>
+            {
+                unreadable(format!(
+                    "the line begins with a date that cannot be read; spell it with --time-format: {}",
+                    excerpt(line)
+                ))
+            }
+            (Some(cause), _) => Rejection::Malformed(cause),
+            _ if self.time().is_none() => Rejection::Malformed("it has no time, and is not UTF-8"),
+            (None, slot) => unreadable(format!(
+                "`{}` is not UTF-8; name the encoding with --encoding, like --encoding latin1",
+                self.values.slots[slot.unwrap_or(0)].name
+            )),
+        }
     }
 
     pub fn time(&self) -> Option<&[u8]> {
@@ -255,20 +274,47 @@ impl Values {
             Name::Key(key) => self.slot_of_key.get(key).copied(),
         };
         if let Some(slot) = slot.filter(|_| !cell.is_empty()) {
-            match self.commas {
-                Commas::Nothing => self.store(slot, cell),
-                _ => self.store_respelled(slot, cell),
+            match self.numerals {
+                Some(_) if find(cell, 0, b',', b'.').is_some() => self.store_respelled(slot, cell),
+                _ => self.store(slot, cell),
             }
         }
     }
 
+    /// A number with a decimal comma is stored with a point. Dots are dropped only where a number is
+    /// needed, since the cell may be an address.
     fn store_respelled(&mut self, slot: usize, cell: &[u8]) {
-        let bit = self.slots[slot].number_bit;
-        let respelled = self.commas.respell(cell, bit != 0);
-        if let (Commas::Fraction, Some((Spelling::Dot, _))) = (self.commas, &respelled) {
-            self.spellings.with_dot |= bit;
+        let Slot {
+            needs_number,
+            needs_text,
+            time_part,
+            ..
+        } = self.slots[slot];
+        let may_change =
+            !needs_text && time_part.is_none() && (needs_number || cell.contains(&b','));
+        let written = may_change
+            .then(|| Written::parse(cell))
+            .flatten()
+            .filter(|it| it.currency.is_none());
+        let pointed = written
+            .zip(self.numerals.as_ref())
+            .and_then(|(it, numerals)| numerals.with_point(it).ok());
+        self.store(slot, pointed.as_ref().map_or(cell, String::as_bytes));
+        // Only what is stored as text is read by the dialect later on.
+        let start = self.json.len();
+        match pointed
+            .as_ref()
+            .and_then(|it| Decimal::parse(it.as_bytes()))
+        {
+            Some(number) if needs_number && matches!(self.held[slot], Held::Json(_)) => {
+                number.write(&mut self.json);
+                self.held[slot] = Held::Json(Span::new(start..self.json.len(), true));
+            }
+            None if needs_number && typing::may_be_grouped(cell) => {
+                self.held[slot] = Held::Json(typing::write_text(cell, &mut self.json));
+            }
+            _ => {}
         }
-        self.store(slot, respelled.as_ref().map_or(cell, |(_, number)| number));
     }
 
     /// Takes the wanted fields out of a cell that holds a JSON object, unless the line has fields
@@ -330,6 +376,9 @@ impl Values {
             Some(Number::Float(float)) => self.held[slot] = Held::Float(float),
             None => match typing::write_json(cell, &mut self.json) {
                 Some(span) => self.held[slot] = Held::Json(span),
+                None if self.is_lossy => {
+                    self.held[slot] = Held::Json(typing::write_text(cell, &mut self.json))
+                }
                 None => self.not_utf8 = Some(slot),
             },
         }

@@ -1,22 +1,26 @@
 //! The decoder of one input: from its lines to events.
 
+use std::borrow::Cow;
+
 use super::Rejection;
 use super::cells::Cells;
+use super::dialect::{Dialect, TimeField};
 use super::events::Events;
-use super::extract::Extractor;
+use super::extract::{Decoded, Extractor};
 use super::formats::{Splitter, find};
 use super::join::Joiner;
 use super::json::Objects;
-use super::layout::{Layout, TimeField};
 use super::options::Context;
-use crate::expression::InputPart;
+use crate::diagnostics::Unreadable;
+use crate::expression::{InputPart, Value};
 use crate::io::frame::{self, Frame, LineExtent};
+use crate::json;
 use crate::text::excerpt;
-use crate::time::TimeReader;
+use crate::time::{Reading, Time, TimeError, TimeReader};
 
 #[derive(Clone, Debug)]
 pub struct Decoder {
-    pub layout: Layout,
+    pub dialect: Dialect,
     /// The name of the input, if an expression asks for it.
     pub file: String,
     records: Records,
@@ -39,14 +43,15 @@ enum Records {
 pub type Bounds = [u32; 4];
 
 impl Decoder {
-    /// `None` while the layout has no time field.
-    pub fn new(layout: &Layout, context: Context) -> Option<Self> {
-        let (plan, time) = (context.plan, layout.time.as_ref()?);
-        let records = match Splitter::new(layout, context) {
+    /// `None` while the dialect has no time field.
+    pub fn new(dialect: &Dialect, context: Context) -> Option<Self> {
+        let (plan, time) = (context.plan, dialect.time.as_ref()?);
+        let conventions = dialect.conventions(context);
+        let records = match Splitter::new(dialect, context) {
             Some(splitter) => {
-                let joiner = Joiner::new(&splitter, layout.newline, context.max_line);
+                let joiner = Joiner::new(&splitter, dialect.newline, context.max_line);
                 Records::Cells(
-                    Cells::new(splitter, layout, time, context),
+                    Cells::new(splitter, dialect, time, &conventions.numerals, context),
                     joiner.map(Box::new),
                 )
             }
@@ -55,53 +60,97 @@ impl Decoder {
             )),
         };
         Some(Self {
-            layout: layout.clone(),
+            dialect: dialect.clone(),
             records,
             time: time.clone(),
             time_number: plan.fields.len(),
-            times: context.options.time_reader(plan),
+            times: dialect.time_reader(context),
             file: if plan.fields.uses(InputPart::File) {
                 context.file.into()
             } else {
                 String::new()
             },
-            extractor: Extractor::new(plan, context.file),
+            extractor: Extractor::new(plan, context.file, conventions, dialect.is_reversed),
             max_line: context.max_line,
         })
     }
 
-    pub fn misses_a_garbled_column(&self) -> bool {
-        matches!(&self.records, Records::Cells(cells, _) if cells.misses_a_garbled_column())
-    }
-
-    /// Adds one event to `events`.
-    pub fn read(&mut self, frame: &Frame, events: &mut Events) -> Result<(), Rejection> {
-        match &mut self.records {
+    /// Adds one event to `events`, and returns what [`Extractor::extract`] does.
+    pub fn read(
+        &mut self,
+        frame: &Frame,
+        events: &mut Events,
+    ) -> Result<Option<Box<Unreadable>>, Rejection> {
+        let Self {
+            records,
+            time,
+            times,
+            extractor,
+            ..
+        } = self;
+        let missing = || Rejection::NoTime(Some(time.to_string()));
+        let bad = |why: TimeError, text: &[u8], shown: String, is_left_out: bool| {
+            let message = format!("`{}` {shown} {why}", time.name);
+            let is_open = why == TimeError::DayOrMonth
+                || why.is_of_a_number() && !self.dialect.style.has_times;
+            match why.is_of_a_time(text) && !is_left_out {
+                true => Rejection::Unreadable(Unreadable { message, is_open }),
+                false => Rejection::NotATime(message),
+            }
+        };
+        match records {
             Records::Objects(objects) => {
-                let object = objects.whole(frame.json()).map_err(Rejection::NotJson)?;
-                let time = object
-                    .get(self.time_number)
-                    .ok_or_else(|| missing(&self.time))?;
-                let reading = self
-                    .times
-                    .read(time)
-                    .map_err(|why| bad(&self.time, excerpt(time.bytes), why))?;
-                self.extractor
-                    .extract(object, reading, frame.json(), events);
+                let json = frame.json();
+                let object = objects
+                    .whole(json)
+                    .map_err(|failure| not_json(json, failure))?;
+                let value = object.get(self.time_number).ok_or_else(missing)?;
+                match times.read(value) {
+                    Ok(reading) => Ok(extractor.extract(object, reading, json, events)),
+                    Err(why) => Err(bad(
+                        why,
+                        &value.unquoted(),
+                        excerpt(value.bytes),
+                        is_left_out(extractor, object, json),
+                    )),
+                }
             }
             Records::Cells(cells, _) => {
                 cells.read(&frame.bytes)?;
-                let time = cells.time().ok_or_else(|| missing(&self.time))?;
-                let reading = self
-                    .times
-                    .read_text(time)
-                    .map_err(|why| bad(&self.time, format!("\"{}\"", excerpt(time)), why))?;
-                self.extractor
-                    .extract(&*cells, cells.with_doubt(reading), &frame.bytes, events);
-                events.spellings.add(cells.spellings());
+                let text = cells.time().ok_or_else(missing)?;
+                match times.read_text(text) {
+                    Ok(reading) => Ok(extractor.extract(&*cells, reading, &frame.bytes, events)),
+                    Err(why) => Err(bad(
+                        why,
+                        text,
+                        format!("\"{}\"", excerpt(text)),
+                        is_left_out(extractor, &*cells, &frame.bytes),
+                    )),
+                }
             }
         }
-        Ok(())
+    }
+
+    /// The text of a record's time, and the values of some `fields`, if it has a time at all.
+    pub fn look_at(
+        &mut self,
+        frame: &Frame,
+        fields: &[usize],
+    ) -> Option<(Vec<u8>, Vec<Value<'static>>)> {
+        match &mut self.records {
+            Records::Objects(objects) => {
+                let object = objects.whole(frame.json()).ok()?;
+                let time = object.get(self.time_number)?.unquoted().into();
+                Some((time, self.extractor.values(object, frame.json(), fields)))
+            }
+            Records::Cells(cells, _) => {
+                cells.read_as_written(&frame.bytes).ok()?;
+                Some((
+                    cells.time()?.into(),
+                    self.extractor.values(&*cells, &frame.bytes, fields),
+                ))
+            }
+        }
     }
 
     /// Reads each line of a block that is one good event. Any other line is left for the framer,
@@ -133,9 +182,15 @@ impl Decoder {
                 && let Some(time) = object.get(self.time_number)
                 && let Ok(reading) = self.times.read(time)
             {
-                self.extractor
-                    .extract(object, reading, &rest[indent..indent + len], events);
-                found.push([start, start + line.text_len, start + line.len, 1].map(|it| it as u32));
+                match self
+                    .extractor
+                    .extract(object, reading, &rest[indent..indent + len], events)
+                {
+                    None => found.push(
+                        [start, start + line.text_len, start + line.len, 1].map(|it| it as u32),
+                    ),
+                    Some(_) => drop(events.pop()),
+                }
                 start += line.len;
             } else {
                 start += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
@@ -150,7 +205,7 @@ impl Decoder {
         };
         let mut start = 0;
         let mut joined = joiner.as_mut().map(|it| it.ends(bytes).into_iter());
-        let newline = self.layout.newline;
+        let newline = self.dialect.newline;
         while let Some((end, lines)) = match &mut joined {
             Some(ends) => ends.next(),
             None => find(bytes, start, newline, newline).map(|end| (end, 1)),
@@ -162,20 +217,38 @@ impl Decoder {
                 && let Some(time) = cells.time()
                 && let Ok(reading) = self.times.read_text(time)
             {
-                self.extractor
-                    .extract(&*cells, cells.with_doubt(reading), text, events);
-                events.spellings.add(cells.spellings());
-                found.push([start, end, end + 1, lines].map(|it| it as u32));
+                match self.extractor.extract(&*cells, reading, text, events) {
+                    None => found.push([start, end, end + 1, lines].map(|it| it as u32)),
+                    Some(_) => drop(events.pop()),
+                }
             }
             start = end + 1;
         }
     }
 }
 
-fn missing(field: &TimeField) -> Rejection {
-    Rejection::NoTime(Some(field.to_string()))
+/// A record that fails `--where` needs no time.
+fn is_left_out(extractor: &mut Extractor, record: impl Decoded, line: &[u8]) -> bool {
+    let mut events = Events::default();
+    extractor.extract(record, Reading::from(Time(0)), line, &mut events);
+    events.pop().is_some_and(|event| event.is_left_out)
 }
 
-fn bad(field: &TimeField, value: String, why: impl std::fmt::Display) -> Rejection {
-    Rejection::BadTime(format!("`{}` {value} {why}", field.name))
+/// An object that is whole but for its encoding, or for a comma too many, would have been an event.
+pub fn not_json(json: &[u8], failure: json::Failure) -> Rejection {
+    match String::from_utf8_lossy(json) {
+        Cow::Owned(text) if text.starts_with('{') && json::is_value(&text) => {
+            Rejection::Unreadable(Unreadable::new(
+                "it is not UTF-8; name the encoding with --encoding, like --encoding latin1",
+            ))
+        }
+        _ if json[failure.1.min(json.len())..].starts_with(b"}")
+            && json[..failure.1].trim_ascii_end().ends_with(b",") =>
+        {
+            Rejection::Unreadable(Unreadable::new(
+                "it has a comma before a }; mend it, or pass it over with --lenient",
+            ))
+        }
+        _ => Rejection::NotJson(failure),
+    }
 }

@@ -1,66 +1,73 @@
 //! Tells the format of an input from its first lines.
 
+use super::dialect::{Dialect, Header};
 use super::formats::Splitter;
 use super::formats::container::Container;
 use super::formats::csv::w3c_names;
 use super::header::{self, Evidence, TableGuess};
-use super::layout::{Header, Layout};
+use super::json::Objects;
 use super::options::{Context, Format};
-use super::sample::{FirstLines, More};
-use super::time_field::NamedCells;
+use super::sample::{FirstLines, More, begins_an_object};
+use super::time_field::{self, NamedCells};
 use crate::io::frame::Place;
 use crate::text::counted;
 
 pub struct Detected {
-    pub layout: Layout,
+    pub dialect: Dialect,
     /// Where in the bytes the events start, if titles and a header come first.
     pub body: Option<Place>,
     pub notice: Option<String>,
+    /// Why no event can be read until an option is given.
+    pub refusal: Option<String>,
 }
 
-impl From<Layout> for Detected {
-    fn from(layout: Layout) -> Self {
+impl From<Dialect> for Detected {
+    fn from(dialect: Dialect) -> Self {
         Self {
-            layout,
+            dialect,
             body: None,
             notice: None,
+            refusal: None,
         }
     }
 }
 
-/// `None` until enough has been read. `earlier` is what an earlier run took the input for.
+/// `None` until enough has been read. `earlier` is what an earlier run took the input for. A live
+/// pipe `is_hurried`, and gets its format from as few lines as will do.
 pub fn detect(
-    bytes: &[u8],
+    sample: FirstLines,
     more: More,
-    earlier: Option<&Layout>,
+    is_hurried: bool,
+    earlier: Option<&Dialect>,
     context: Context,
 ) -> Option<Detected> {
-    let (sample, given) = (FirstLines::new(bytes, more), context.options.format());
-    let advice = better_format(&sample).filter(|_| given.is_none_or(|it| it == Format::Csv));
-    let detected = Detector { sample, context }.detect(more, earlier)?;
-    Some(Detected {
-        notice: advice.map(String::from).or(detected.notice),
-        ..detected
-    })
+    (is_hurried || sample.is_ready).then(|| {
+        Detector {
+            sample,
+            is_hurried,
+            context,
+        }
+        .detect(more, earlier)
+    })?
 }
 
-/// These formats are never detected, since their files have long been read as others.
-fn better_format(sample: &FirstLines) -> Option<&'static str> {
-    if sample
-        .lines()
-        .take_while(|line| line.starts_with(b"#"))
-        .any(|line| w3c_names(line).is_some())
-    {
-        return Some("it has a #Fields line; --input w3c takes the names of its columns from that");
-    }
-    Container::new(sample.newline).link(sample.lines().next()?)?;
-    Some(
-        "it is a container's log; --input container gives its `stream` and `log`, and joins the parts of long lines",
-    )
+/// Whether a line is a JSON object with a time.
+pub fn begins_an_event(line: &[u8], context: Context) -> bool {
+    let json = line.trim_ascii();
+    json.starts_with(b"{")
+        && match &context.options.time {
+            Some(given) => Objects::new([given.as_str()].into_iter())
+                .inside(json)
+                .is_some_and(|it| it.has(0)),
+            None => {
+                !time_field::in_json(json, &mut Dialect::json(None).time_reader(context)).is_empty()
+            }
+        }
 }
 
 struct Detector<'a> {
     sample: FirstLines<'a>,
+    is_hurried: bool,
     context: Context<'a>,
 }
 
@@ -71,19 +78,33 @@ struct Score {
 }
 
 impl Detector<'_> {
-    fn detect(&self, more: More, earlier: Option<&Layout>) -> Option<Detected> {
+    fn detect(&self, more: More, earlier: Option<&Dialect>) -> Option<Detected> {
         let (options, given) = (self.context.options, self.context.options.format());
-        if given.map_or_else(
-            || self.sample.has_an_object(),
-            |format| format == Format::Json,
-        ) {
-            return Some(Layout::json(options.time.clone()).into());
+        let known = |format| earlier.filter(|it| it.format == format && it.time.is_some());
+        match given.or_else(|| self.by_its_marks()) {
+            Some(Format::Json) => {
+                return Some(
+                    known(Format::Json)
+                        .cloned()
+                        .unwrap_or(Dialect::json(options.time.clone()))
+                        .into(),
+                );
+            }
+            Some(format) if given.is_none() => {
+                return Some(
+                    known(format)
+                        .cloned()
+                        .unwrap_or(self.dialect(format))
+                        .into(),
+                );
+            }
+            _ => {}
         }
         if more != More::Coming && self.sample.is_blank {
             return None;
         }
         // If the earlier run read neither an event nor a header, its format was only a guess.
-        match earlier.filter(|layout| layout.time.is_some() || layout.header.is_some()) {
+        match earlier.filter(|dialect| dialect.time.is_some() || dialect.header.is_some()) {
             Some(table) if table.format == Format::Csv && options.header.is_none() => {
                 self.after_table(table)
             }
@@ -91,6 +112,75 @@ impl Detector<'_> {
             Some(earlier) => self.after_lines(earlier),
             None => self.anew(),
         }
+    }
+
+    /// The formats that a single line can show.
+    fn by_its_marks(&self) -> Option<Format> {
+        let mut remarks = self
+            .sample
+            .lines()
+            .take_while(|line| line.starts_with(b"#"));
+        if remarks.any(|line| w3c_names(line).is_some()) {
+            return Some(Format::W3c);
+        }
+        let mut container = Container::new(self.sample.newline);
+        let lines: Vec<_> = self
+            .sample
+            .lines()
+            .take(if self.is_hurried { 1 } else { usize::MAX })
+            .collect();
+        if 2 * lines
+            .iter()
+            .filter(|line| container.is_line(line.strip_suffix(b"\r").unwrap_or(line)))
+            .count()
+            > lines.len()
+        {
+            return Some(Format::Container);
+        }
+        // The first line of a pipe must be whole before it shows whether it is Docker's.
+        let is_dockers = lines.is_empty()
+            && self
+                .sample
+                .begun_lines()
+                .any(|it| it.starts_with(b"{\"log\":") || b"{\"log\":".starts_with(it));
+        (self.is_json() && !(is_dockers && !self.sample.is_ready)).then_some(Format::Json)
+    }
+
+    /// Whether it has an object, and no more events of another format than of JSON.
+    fn is_json(&self) -> bool {
+        let mut splitters =
+            [Format::Access, Format::Text].map(|it| Splitter::new(&self.dialect(it), self.context));
+        let (mut has_object, mut lead) = (false, 0);
+        for line in self.sample.begun_lines() {
+            if begins_an_object(line) {
+                has_object = true;
+                lead += i32::from(begins_an_event(line, self.context));
+            } else if splitters
+                .iter_mut()
+                .flatten()
+                .any(|it| it.split(line.trim_ascii_end(), |_, _| ()).is_ok())
+                || self.is_logfmt_event(line)
+            {
+                lead -= 1;
+            }
+            if self.is_hurried && has_object && lead >= 0 {
+                return true;
+            }
+        }
+        // A table may have JSON in a cell of several lines.
+        let is_table = || {
+            self.sample.begun_lines().next().is_some_and(|it| {
+                !it.trim_ascii_start().starts_with(b"{") && !it.trim_ascii_start().starts_with(b"[")
+            }) && self.table().is_some_and(|it| {
+                it.has_names && it.evidence == Evidence::Time && it.timed_lines as i32 > lead
+            })
+        };
+        has_object && lead >= 0 && !is_table()
+    }
+
+    fn is_logfmt_event(&self, line: &[u8]) -> bool {
+        starts_with_a_pair(line)
+            && self.is_row_of(&self.dialect(Format::Logfmt), line.trim_ascii_end())
     }
 
     fn anew(&self) -> Option<Detected> {
@@ -102,7 +192,7 @@ impl Detector<'_> {
 
     /// The first lines of a log may have been those of a program that was starting up. Another
     /// format takes their place if it finds times in the new lines.
-    fn after_lines(&self, earlier: &Layout) -> Option<Detected> {
+    fn after_lines(&self, earlier: &Dialect) -> Option<Detected> {
         let has_times = |format| match format {
             Format::Json => false,
             Format::Csv => self
@@ -111,13 +201,13 @@ impl Detector<'_> {
             _ => self.score(format).timed > 0,
         };
         let is_other =
-            |it: &Detected| it.layout.format != earlier.format && has_times(it.layout.format);
+            |it: &Detected| it.dialect.format != earlier.format && has_times(it.dialect.format);
         let other = self.by_content().filter(is_other);
         other.or_else(|| self.sample.is_ready.then(|| earlier.clone().into()))
     }
 
     /// A pipe, or the next file of a log, may have a header of its own or go on below the last one.
-    fn after_table(&self, earlier: &Layout) -> Option<Detected> {
+    fn after_table(&self, earlier: &Dialect) -> Option<Detected> {
         let (is_ready, as_before) = (self.sample.is_ready, || earlier.clone().into());
         let rows: Vec<_> = self
             .sample
@@ -136,21 +226,21 @@ impl Detector<'_> {
                 (is_ready || table.evidence == Evidence::Time).then(|| self.headed(table))
             }
             None if goes_on => is_ready.then(as_before),
-            None => self.anew().map(|found| match found.layout.format {
+            None => self.anew().map(|found| match found.dialect.format {
                 Format::Json => as_before(),
                 _ => found,
             }),
         }
     }
 
-    fn cells_of(&self, table: &Layout, line: &[u8]) -> Vec<(String, Vec<u8>)> {
+    fn cells_of(&self, table: &Dialect, line: &[u8]) -> Vec<(String, Vec<u8>)> {
         let cells = Splitter::new(table, self.context).and_then(|mut it| it.list(line).ok());
         cells.unwrap_or_default()
     }
 
-    fn is_row_of(&self, table: &Layout, line: &[u8]) -> bool {
+    fn is_row_of(&self, table: &Dialect, line: &[u8]) -> bool {
         let cells = &self.cells_of(table, line);
-        let times = &mut self.context.options.time_reader(self.context.plan);
+        let times = &mut table.time_reader(self.context);
         let field = table.time.as_ref().map(ToString::to_string);
         let field = field.or(self.context.options.time.clone());
         NamedCells { cells, times }
@@ -163,31 +253,32 @@ impl Detector<'_> {
     fn as_given(&self, format: Format) -> Option<Detected> {
         let is_whole = self.sample.is_whole;
         if format != Format::Csv {
-            return (is_whole || !self.sample.bytes.is_empty()).then(|| self.layout(format).into());
+            return (is_whole || !self.sample.bytes.is_empty())
+                .then(|| self.dialect(format).into());
         }
         let separators = self.context.options.separators();
         let mut headless = separators.iter().map(|it| self.below(Header::empty(*it)));
         if self.context.options.header.is_some() {
             // The first row with a time shows the separator.
             let fit = |line| {
-                let width = |it: &Layout| self.cells_of(it, line).len();
+                let width = |it: &Dialect| self.cells_of(it, line).len();
                 headless
                     .clone()
                     .filter(|it| self.is_row_of(it, line))
                     .max_by_key(width)
             };
-            if let Some(layout) = self.sample.lines().find_map(fit) {
-                return Some(layout.into());
+            if let Some(dialect) = self.sample.lines().find_map(fit) {
+                return Some(dialect.into());
             }
         } else if let Some(table) = self.table() {
             return (is_whole || table.evidence == Evidence::Time).then(|| self.headed(table));
         }
         let may_have_spaces = self.context.options.header.is_some() && separators.len() > 1;
         let advice = "no row has a time; for columns between spaces, give --separator ' '";
-        let layout = headless.next_back().filter(|_| is_whole)?;
+        let dialect = headless.next_back().filter(|_| is_whole)?;
         Some(Detected {
             notice: may_have_spaces.then(|| advice.into()),
-            ..layout.into()
+            ..dialect.into()
         })
     }
 
@@ -202,7 +293,7 @@ impl Detector<'_> {
             .iter()
             .find(|(_, score)| score.timed >= text.timed.max(1))
         {
-            return Some(self.layout(*format).into());
+            return Some(self.dialect(*format).into());
         }
         let table = self.table();
         // Rows whose times cannot be read may still begin with a date, as lines of text do.
@@ -212,7 +303,7 @@ impl Detector<'_> {
         let table =
             table.filter(|it| text.timed == 0 || 2 * it.timed_lines > text.timed || is_named(it));
         if text.timed > 0 && table.is_none() {
-            return Some(self.layout(Format::Text).into());
+            return Some(self.dialect(Format::Text).into());
         }
 
         // Where no line has a time that can be read, the likeliest format gives the best messages.
@@ -222,7 +313,7 @@ impl Detector<'_> {
             (Some(table), _) if table.evidence == Evidence::Time => Some(self.headed(table)),
             (Some(table), _) if !self.sample.is_whole && table.may_lack_its_rows() => None,
             (Some(table), _) if table.evidence >= Evidence::Name => Some(self.headed(table)),
-            (_, Some((format, _))) => Some(self.layout(*format).into()),
+            (_, Some((format, _))) => Some(self.dialect(*format).into()),
             (Some(table), _) if table.evidence == Evidence::Shape => Some(self.headed(table)),
             (None, _) if !self.sample.is_whole && self.sample.bytes.is_empty() => None,
             _ => Some(self.unknown()),
@@ -232,25 +323,24 @@ impl Detector<'_> {
     /// The result for an input of no known format. It may still be JSON below a long banner.
     fn unknown(&self) -> Detected {
         let is_prose = !self.sample.bytes.iter().any(|byte| b"{\0".contains(byte));
-        let notice = "its first lines are in no known format; for text, --time-format spells a \
-                      leading time, and a group named `time` in --pattern finds any other; \
-                      for columns between spaces, give --separator ' ', and --header if they have no names";
+        let notice = "its first lines are in no known format; for text, give --time-format or a --pattern \
+                      with a group `time`; for columns between spaces, --separator ' ' and perhaps --header";
         Detected {
             notice: (is_prose && self.sample.lines().count() > 1).then(|| notice.into()),
-            ..Layout::json(None).into()
+            ..Dialect::json(None).into()
         }
     }
 
     fn score(&self, format: Format) -> Score {
-        let Context { plan, options, .. } = self.context;
+        let options = self.context.options;
         let is_logfmt = format == Format::Logfmt;
-        let mut splitter = Splitter::new(&self.layout(format), self.context);
+        let mut splitter = Splitter::new(&self.dialect(format), self.context);
         // Any words are valid logfmt, as keys without values.
         let lines: Vec<_> = (self.sample.lines())
             .filter(|line| !is_logfmt || starts_with_a_pair(line))
             .filter_map(|line| splitter.as_mut()?.list(line).ok())
             .collect();
-        let times = &mut options.time_reader(plan);
+        let times = &mut self.dialect(format).time_reader(self.context);
         let given = options.time.as_deref().filter(|_| is_logfmt);
         let timed = lines
             .iter()
@@ -265,41 +355,35 @@ impl Detector<'_> {
         header::find(&self.sample, self.context)
     }
 
-    fn layout(&self, format: Format) -> Layout {
-        Layout {
+    fn dialect(&self, format: Format) -> Dialect {
+        Dialect {
             newline: self.sample.newline,
-            ..Layout::new(format)
+            ..Dialect::new(format)
         }
     }
 
-    fn below(&self, header: Header) -> Layout {
-        Layout {
+    fn below(&self, header: Header) -> Dialect {
+        Dialect {
             header: Some(header),
-            ..self.layout(Format::Csv)
+            ..self.dialect(Format::Csv)
         }
     }
 
     fn headed(&self, table: TableGuess) -> Detected {
-        let notice = match table.titles {
-            _ if table.is_headless => Some(
-                "a row with a time is taken for the header; give --header, or put a line of column names above it"
-                    .into(),
-            ),
-            0 => None,
-            titles => Some(format!(
-                "passed over {} above the header",
-                counted(titles as u64, "line")
-            )),
-        };
+        let titles = counted(table.titles as u64, "line");
+        let notice = (table.titles > 0).then(|| format!("passed over {titles} above the header"));
+        let refusal =
+            "its first row is an event, and no header; name its columns with --header A,B,C";
         Detected {
-            layout: self.below(table.header),
+            dialect: self.below(table.header),
             body: Some(table.body),
             notice,
+            refusal: table.is_headless.then(|| refusal.into()),
         }
     }
 }
 
-fn starts_with_a_pair(line: &[u8]) -> bool {
+pub fn starts_with_a_pair(line: &[u8]) -> bool {
     let mut first_word = line.trim_ascii().iter().take_while(|byte| **byte != b' ');
     first_word.any(|byte| *byte == b'=')
 }

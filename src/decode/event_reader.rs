@@ -9,17 +9,21 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Rejection;
-use super::decoder::{Bounds, Decoder};
+use super::decoder::{Bounds, Decoder, not_json};
 use super::detect::detect;
-use super::events::{Event, Events, Spellings};
+use super::dialect::Dialect;
+use super::events::{Event, Events};
+use super::formats::Splitter;
 use super::framing::{Framing, Holdup};
-use super::layout::Layout;
+use super::json::Objects;
 use super::options::{Context, Format};
-use super::reader::FrameReader;
-use super::sample::{More, SAMPLE_LINES, binary_kind};
+use super::sample::{FirstLines, More, SAMPLE_LINES, binary_kind};
+use super::settle::{Findings, settle};
+use super::strays::{OtherFormats, Tally};
+use crate::diagnostics::Unreadable;
 use crate::io::buffer::Buffer;
 use crate::io::frame::{Array, Frame, Kind, Place};
-use crate::time::Timeline;
+use crate::time::{Reading, Timeline};
 
 /// Some bytes, cut anywhere, and the events that a thread has read from them ahead of their turn.
 #[derive(Default)]
@@ -36,7 +40,8 @@ pub struct Block {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Position {
     pub place: Place,
-    pub layout: Option<Layout>,
+    #[serde(rename = "layout")]
+    pub dialect: Option<Dialect>,
     /// The format was told from only a few lines. Until it has held through this line, it is told
     /// again from the next ones.
     #[serde(default)]
@@ -47,24 +52,27 @@ pub struct Position {
     /// another text with this event is the same text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_event: Option<Range<u64>>,
+    #[serde(default)]
+    pub tally: Tally,
 }
 
 impl Default for Position {
     fn default() -> Self {
         Self {
             place: Place::start(Array::Possible),
-            layout: None,
+            dialect: None,
             provisional_until: 0,
             timeline: Timeline::default(),
             first_event: None,
+            tally: Tally::default(),
         }
     }
 }
 
 impl Position {
-    /// The layout, if it is that of a table. The next file of the same log may have no header.
-    pub fn table(&self) -> Option<Layout> {
-        self.layout.clone().filter(|it| it.header.is_some())
+    /// The dialect, if it is that of a table. The next file of the same log may have no header.
+    pub fn table(&self) -> Option<Dialect> {
+        self.dialect.clone().filter(|it| it.header.is_some())
     }
 
     /// The start of a text that goes on from this one.
@@ -77,14 +85,22 @@ impl Position {
         }
     }
 
-    fn settled_layout(&self) -> Option<&Layout> {
-        self.layout.as_ref().filter(|layout| match layout.format {
-            // A new text may bring a new header.
-            Format::Csv => self.place.line > 1,
-            Format::Json => layout.time.is_some(),
-            Format::W3c => true,
-            _ => layout.time.is_some() && self.place.line > self.provisional_until,
-        })
+    /// Whether so few events have been read that more may settle what they have left open.
+    fn is_within_sample(&self) -> bool {
+        self.tally.events < SAMPLE_LINES as u64
+    }
+
+    /// The dialect, if the format and the header need no sample.
+    fn known_format(&self) -> Option<&Dialect> {
+        self.dialect
+            .as_ref()
+            .filter(|dialect| match dialect.format {
+                // A new text may bring a new header.
+                Format::Csv => self.place.line > 1,
+                Format::Json => dialect.time.is_some(),
+                Format::W3c => true,
+                _ => dialect.time.is_some() && self.place.line > self.provisional_until,
+            })
     }
 }
 
@@ -95,7 +111,9 @@ pub struct Arrived<'a> {
     /// As it was read.
     pub text: &'a [u8],
     pub line: u64,
-    pub layout: &'a Layout,
+    pub dialect: &'a Dialect,
+    /// A value that the job uses, and that the event lacks since it could not be read.
+    pub unreadable: Option<&'a Unreadable>,
 }
 
 /// Takes what an [`EventReader`] finds.
@@ -103,10 +121,13 @@ pub trait Sink {
     /// Returns whether it wants the next one too.
     fn event(&mut self, arrived: Arrived) -> Result<bool>;
 
-    fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()>;
+    fn rejected(&mut self, frame: &Frame, why: Rejection, dialect: &Dialect) -> Result<()>;
 
-    /// A line has named the columns of those below it.
-    fn header(&mut self, layout: &Layout) -> Result<()>;
+    /// The lines from here on have this format and header.
+    fn header(&mut self, dialect: &Dialect) -> Result<()>;
+
+    /// No event can be read, for a reason that this line shows.
+    fn refuse(&mut self, line: u64, why: &str) -> anyhow::Error;
 
     /// What there is to say about the text as a whole.
     fn notice(&mut self, notice: String);
@@ -118,24 +139,34 @@ pub trait Sink {
 pub struct EventReader {
     stage: Stage,
     /// Where the last whole frame ended, which is where to go on if the framer is in the middle of
-    /// the next. The layout in it is that of the text before this one.
+    /// the next. The dialect in it is that of the text before this one.
     position: Position,
-    spellings: Spellings,
+    /// It reads a live pipe, which cannot wait for a whole sample. Each of its first events is read
+    /// as the lines up to that one have shown.
+    is_hurried: bool,
     /// What kind of file it is, if it begins with bytes that are not text.
     binary: Option<&'static str>,
+    pub first_time: Option<Reading>,
     /// What there is to say about the text, for the caller to take.
     pub notices: Vec<String>,
 }
 
 enum Stage {
-    /// What has been read while the format is not known.
+    /// What has been read while the dialect is not known.
     Sampling(Vec<u8>),
     Decoding(Box<Decoding>),
+    /// Why no event can be read, and the line that shows it.
+    Refused(u64, String),
 }
 
 struct Decoding {
     framer: Framing,
-    frames: FrameReader,
+    dialect: Dialect,
+    /// For this thread, and for others to copy. `None` until the time field is known.
+    decoder: Option<(Decoder, Arc<Decoder>)>,
+    other_formats: OtherFormats,
+    /// Whether the sink has yet to hear of the header.
+    is_new: bool,
     block: Block,
     /// How far into the block's bytes and events we are.
     cursor: usize,
@@ -145,15 +176,50 @@ struct Decoding {
 }
 
 impl Decoding {
-    fn new(layout: Layout, place: Place, context: Context) -> Box<Self> {
-        Box::new(Self {
-            framer: Framing::new(&layout, place, context),
-            frames: FrameReader::new(layout, context),
+    fn new(dialect: Dialect, place: Place, context: Context) -> Box<Self> {
+        let mut decoding = Box::new(Self {
+            framer: Framing::new(&dialect, place, context),
+            other_formats: OtherFormats::new(dialect.format, context),
+            dialect: dialect.clone(),
+            decoder: None,
+            is_new: true,
             block: Block::default(),
             cursor: 0,
             next_event: 0,
             framed: Events::default(),
-        })
+        });
+        decoding.set_dialect(dialect, context);
+        decoding
+    }
+
+    /// What has been read ahead in another dialect is dropped.
+    fn set_dialect(&mut self, dialect: Dialect, context: Context) {
+        self.decoder = Decoder::new(&dialect, context).map(|it| (it.clone(), it.into()));
+        self.dialect = dialect;
+        self.block.lines.clear();
+    }
+
+    /// Decodes a frame into `framed`.
+    fn decode(
+        &mut self,
+        frame: &Frame,
+        context: Context,
+    ) -> Result<Option<Box<Unreadable>>, Rejection> {
+        self.framed.clear();
+        if let Some((decoder, _)) = &mut self.decoder {
+            return decoder.read(frame, &mut self.framed);
+        }
+        match Splitter::new(&self.dialect, context) {
+            Some(mut splitter) => splitter
+                .split(&frame.bytes, |_, _| ())
+                .map_err(Rejection::Malformed)?,
+            None => {
+                _ = Objects::new([].into_iter())
+                    .whole(frame.json())
+                    .map_err(|it| not_json(frame.json(), it))?
+            }
+        }
+        Err(Rejection::NoTime(context.options.time.clone()))
     }
 
     /// Hands on the events that have been read ahead, as nearly all are, unless the framer is in
@@ -161,40 +227,47 @@ impl Decoding {
     #[inline(never)]
     fn pass_on_lines(
         &mut self,
-        timeline: &mut Timeline,
+        position: &mut Position,
         context: Context,
         sink: &mut impl Sink,
     ) -> Result<bool> {
         let Some(first_line) = self.framer.idle_at() else {
             return Ok(true);
         };
-        let (bytes, layout, zone) = (
+        let (bytes, dialect, zone) = (
             &self.block.bytes[..],
-            self.frames.layout(),
+            &self.dialect,
             context.plan.input_zone,
         );
-        let (mut cursor, mut line, mut wants_more) = (self.cursor, first_line, true);
+        let (mut cursor, mut line, mut wants_more) = (self.cursor, first_line, Ok(true));
         let (all, events) = (&self.block.lines[..], &self.block.events);
         let mut next = self.next_event;
         while let Some(bounds) = all.get(next) {
             let [start, text_end, end, lines] = bounds.map(|it| it as usize);
-            if start != cursor || !wants_more {
+            if start != cursor || !matches!(wants_more, Ok(true)) {
                 break;
             }
             wants_more = sink.event(Arrived {
-                event: events.get(next, timeline, zone),
+                event: events.get(next, &mut position.timeline, zone),
                 text: &bytes[start..text_end],
                 line,
-                layout,
-            })?;
-            (cursor, line, next) = (end, line + lines as u64, next + 1);
+                dialect,
+                unreadable: None,
+            });
+            if wants_more.is_ok() {
+                (cursor, line, next) = (end, line + lines as u64, next + 1);
+            }
         }
+        position.tally.events = position
+            .tally
+            .events
+            .saturating_add((next - self.next_event) as u64);
         if cursor > self.cursor {
             self.framer
                 .skip((cursor - self.cursor) as u64, line - first_line);
             (self.cursor, self.next_event) = (cursor, next);
         }
-        Ok(wants_more)
+        wants_more
     }
 
     fn frame_a_line(&mut self) {
@@ -208,43 +281,58 @@ impl Decoding {
 }
 
 impl EventReader {
-    pub fn new(position: Position, context: Context) -> Self {
+    pub fn new(position: Position, is_hurried: bool, context: Context) -> Self {
+        let needs_sample = position.is_within_sample() && !is_hurried;
         Self {
-            stage: match position.settled_layout() {
-                Some(layout) => {
-                    Stage::Decoding(Decoding::new(layout.clone(), position.place, context))
+            stage: match position.known_format().filter(|_| !needs_sample) {
+                Some(dialect) => {
+                    Stage::Decoding(Decoding::new(dialect.clone(), position.place, context))
                 }
                 None => Stage::Sampling(Vec::new()),
             },
             position,
-            spellings: Spellings::default(),
+            is_hurried,
             binary: None,
+            first_time: None,
             notices: Vec::new(),
         }
     }
 
     fn decoding(&self) -> Option<&Decoding> {
         match &self.stage {
-            Stage::Sampling(_) => None,
             Stage::Decoding(decoding) => Some(decoding),
+            _ => None,
         }
     }
 
-    /// `None` while the format is not known.
-    pub fn layout(&self) -> Option<&Layout> {
-        Some(self.decoding()?.frames.layout())
+    pub fn is_sampling(&self) -> bool {
+        matches!(self.stage, Stage::Sampling(_))
     }
 
-    /// What other threads need to read blocks ahead. `None` until the time field is known.
+    /// `None` while it is not known.
+    pub fn dialect(&self) -> Option<&Dialect> {
+        Some(&self.decoding()?.dialect)
+    }
+
+    /// What other threads need to read blocks ahead. `None` until the dialect is settled.
     pub fn shared_decoder(&self) -> Option<&Arc<Decoder>> {
-        self.decoding()?.frames.shared_decoder()
+        let (_, shared) = self.decoding()?.decoder.as_ref()?;
+        (!self.settles_each_line()).then_some(shared)
+    }
+
+    fn settles_each_line(&self) -> bool {
+        self.is_hurried && self.position.is_within_sample()
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.position.tally
     }
 
     /// Where to go on after what has been handed out so far.
     pub fn position(&self) -> Position {
         Position {
             place: self.place(),
-            layout: self.layout().or(self.position.layout.as_ref()).cloned(),
+            dialect: self.dialect().or(self.position.dialect.as_ref()).cloned(),
             first_event: self.position.first_event.clone(),
             ..self.position
         }
@@ -263,6 +351,8 @@ impl EventReader {
     pub fn holdup(&self, context: Context) -> Option<Holdup> {
         match &self.stage {
             Stage::Decoding(decoding) => decoding.framer.holdup(),
+            Stage::Refused(..) => None,
+            Stage::Sampling(_) if !context.is_live => None,
             Stage::Sampling(bytes) if !bytes.trim_ascii_start().contains(&b'\n') => None,
             Stage::Sampling(_) if context.options.format().is_some() => Some(Holdup::Header),
             Stage::Sampling(_) => Some(Holdup::Format),
@@ -280,19 +370,22 @@ impl EventReader {
 
     /// Takes the next block, once [`Self::read`] has used up the last. Returns that one.
     pub fn push(&mut self, mut block: Block, context: Context) -> Block {
-        self.note_spellings(block.events.spellings, context);
         let used = self.take_block();
         match &mut self.stage {
             Stage::Decoding(decoding) => {
                 // The names of the columns may have changed since it was read ahead.
                 if block.decoder.as_ref().map(Arc::as_ptr)
-                    != decoding.frames.shared_decoder().map(Arc::as_ptr)
+                    != decoding
+                        .decoder
+                        .as_ref()
+                        .map(|(_, shared)| Arc::as_ptr(shared))
                 {
                     block.lines.clear();
                 }
                 decoding.block = block;
                 used
             }
+            Stage::Refused(..) => block,
             Stage::Sampling(sample) => {
                 // A file that was truncated under its writer begins with a run of zeros.
                 let place = &mut self.position.place;
@@ -315,6 +408,7 @@ impl EventReader {
         self.position.place = self.place();
         match &mut self.stage {
             _ if more == More::Coming => false,
+            Stage::Refused(..) => true,
             Stage::Sampling(_) => self.detect(more, context),
             Stage::Decoding(_) if more == More::Later => false,
             Stage::Decoding(decoding) if more == More::CutOff => decoding.framer.cut_off(),
@@ -325,120 +419,180 @@ impl EventReader {
     /// Stops waiting for the lines that would end an event. Returns what [`Self::run_dry`] does.
     pub fn release(&mut self) -> bool {
         match &mut self.stage {
-            Stage::Sampling(_) => false,
             Stage::Decoding(decoding) => decoding.framer.release(),
+            _ => false,
         }
     }
 
-    /// Returns true if the sample settles the format, and has become the block.
+    /// Returns true if the sample settles the dialect, and has become the block.
     fn detect(&mut self, more: More, context: Context) -> bool {
         let (Stage::Sampling(sample), position) = (&mut self.stage, &mut self.position) else {
             return false;
         };
-        let Some(detected) = detect(sample, more, position.layout.as_ref(), context) else {
+        let lines = FirstLines::new(sample, more);
+        let detected = match position.known_format() {
+            Some(known) => lines.is_ready.then(|| known.clone().into()),
+            None => detect(
+                lines,
+                more,
+                self.is_hurried,
+                position.dialect.as_ref(),
+                context,
+            ),
+        };
+        let Some(mut detected) = detected else {
             return false;
         };
+        let mut place = position.place;
+        if let Some(body) = detected.body {
+            place = Place::at_line(place.offset + body.offset, place.line + body.line - 1);
+        }
+        let is_same = position
+            .dialect
+            .as_ref()
+            .is_some_and(|it| it.format == detected.dialect.format);
+        let start = detected.body.map_or(0, |body| body.offset as usize);
+        let mut findings = Findings::default();
+        if !self.is_hurried {
+            let frames = Framing::sample(&detected.dialect, place, &sample[start..], more, context);
+            findings = settle(
+                &mut detected.dialect,
+                &frames.iter().collect::<Vec<_>>(),
+                context,
+            );
+        }
+        let headless = detected.refusal.map(|why| (place.line - 1, why));
+        if let Some((line, why)) = headless.or(findings.refusal) {
+            self.stage = Stage::Refused(line, why);
+            return true;
+        }
         if more != More::Later || context.options.format().is_some() {
             position.provisional_until = 0;
-        } else if position.layout.as_ref() != Some(&detected.layout) {
+        } else if !is_same {
             position.provisional_until = position.place.line + SAMPLE_LINES as u64;
         }
-        if let Some(body) = detected.body {
-            let Place { offset, line, .. } = position.place;
-            position.place = Place::at_line(offset + body.offset, line + body.line - 1);
-        }
-        let mut decoding = Decoding::new(detected.layout, position.place, context);
-        self.binary = binary_kind(sample);
-        decoding.block.bytes = take(sample).into();
-        decoding.cursor = detected.body.map_or(0, |body| body.offset as usize);
-        self.notices.extend(detected.notice);
+        position.place = place;
+        let mut decoding = Decoding::new(detected.dialect, place, context);
+        (self.binary, self.first_time) = (binary_kind(sample), findings.first_time);
+        (decoding.block.bytes, decoding.cursor) = (take(sample).into(), start);
+        self.notices
+            .extend(detected.notice.into_iter().chain(findings.notice));
         self.stage = Stage::Decoding(decoding);
         true
     }
 
     /// Hands on what the block has, for as long as `sink` wants it. Returns whether the block is
-    /// used up.
+    /// used up. After an error, the position is before what has caused it.
     pub fn read(&mut self, context: Context, sink: &mut impl Sink) -> Result<bool> {
-        while let Stage::Decoding(decoding) = &mut self.stage {
-            let position = &mut self.position;
-            if position.first_event.is_some()
-                && !decoding.pass_on_lines(&mut position.timeline, context, sink)?
-            {
+        loop {
+            let (decoding, position) = match &mut self.stage {
+                Stage::Sampling(_) => return Ok(true),
+                Stage::Refused(line, why) => return Err(sink.refuse(*line, why)),
+                Stage::Decoding(decoding) => (decoding, &mut self.position),
+            };
+            if take(&mut decoding.is_new) {
+                sink.header(&decoding.dialect)?;
+            }
+            if position.first_event.is_some() && !decoding.pass_on_lines(position, context, sink)? {
                 return Ok(false);
             }
+            position.place = decoding.framer.settled().unwrap_or(position.place);
             let Some(frame) = decoding.framer.pop() else {
                 if decoding.cursor == decoding.block.bytes.len() {
-                    break;
+                    return Ok(true);
                 }
-                position.place = decoding.framer.settled().unwrap_or(position.place);
                 decoding.frame_a_line();
                 continue;
             };
-            let Decoding {
-                frames,
-                framed,
-                block,
-                ..
-            } = &mut **decoding;
-            framed.clear();
-            let read = match frame.kind {
-                Kind::Part => {
-                    sink.part(&frame.bytes)?;
-                    continue;
-                }
-                Kind::TooLong => Some(Err(Rejection::TooLong)),
-                Kind::CutOff => Some(Err(Rejection::CutOff)),
-                Kind::Whole if frames.layout().passes_over(&frame.bytes) => {
-                    if let Some(layout) = frames.layout().below(&frame.bytes) {
-                        sink.header(&layout)?;
-                        *frames = FrameReader::new(layout, context);
-                        block.lines.clear();
-                    }
-                    None
-                }
-                Kind::Whole => Some(frames.read(&frame, context, framed, &mut self.notices)),
+            let before = Position {
+                dialect: None,
+                first_event: self.position.first_event.clone(),
+                ..self.position
             };
-            position.place = frame.after;
-            if let Some(Ok(())) = read {
-                let end = frame.after.offset;
-                let start = end.saturating_sub(frame.bytes.len() as u64 + 1);
-                position.first_event.get_or_insert(start..end);
-            }
-            self.notices
-                .drain(..)
-                .for_each(|notice| sink.notice(notice));
-            let (layout, spellings) = (frames.layout(), framed.spellings);
-            let wants_more = match read {
-                None => true,
-                Some(Err(why)) => {
-                    let binary = self.binary.filter(|_| layout.time.is_none());
-                    sink.rejected(&frame, binary.map_or(why, Rejection::Binary), layout)?;
-                    true
+            match self.pass_on_frame(&frame, context, sink) {
+                Ok(true) => {}
+                Ok(false) => return Ok(false),
+                Err(error) => {
+                    self.position = Position {
+                        dialect: self.dialect().cloned(),
+                        ..before
+                    };
+                    self.stage = Stage::Sampling(Vec::new());
+                    return Err(error);
                 }
-                Some(Ok(())) => sink.event(Arrived {
-                    event: framed.get(0, &mut position.timeline, context.plan.input_zone),
-                    text: &frame.bytes,
-                    line: frame.line,
-                    layout,
-                })?,
-            };
-            self.note_spellings(spellings, context);
-            if !wants_more {
-                return Ok(false);
             }
         }
-        Ok(true)
     }
 
-    fn note_spellings(&mut self, more: Spellings, context: Context) {
-        let was_mixed = self.spellings.mixed_field().is_some();
-        self.spellings.add(more);
-        if let Some(field) = self.spellings.mixed_field().filter(|_| !was_mixed) {
-            self.notices.push(format!(
-                "it has numbers like 0,25, and `{}` one like 1.234, whose dot is taken as a decimal point; \
-                 with --decimal-comma it groups thousands",
-                context.plan.fields[field]
-            ));
+    /// Returns whether `sink` wants more.
+    fn pass_on_frame(
+        &mut self,
+        frame: &Frame,
+        context: Context,
+        sink: &mut impl Sink,
+    ) -> Result<bool> {
+        let settles = self.settles_each_line();
+        let (Stage::Decoding(decoding), position) = (&mut self.stage, &mut self.position) else {
+            return Ok(true);
+        };
+        if frame.kind == Kind::Part {
+            return sink.part(&frame.bytes).map(|()| true);
+        }
+        position.place = frame.after;
+        if frame.kind == Kind::Whole && decoding.dialect.passes_over(&frame.bytes) {
+            if let Some(dialect) = decoding.dialect.below(&frame.bytes) {
+                sink.header(&dialect)?;
+                decoding.set_dialect(dialect, context);
+            }
+            return Ok(true);
+        }
+        if frame.kind == Kind::Whole && (settles || decoding.decoder.is_none()) {
+            let mut dialect = decoding.dialect.clone();
+            let findings = settle(&mut dialect, &[frame], context);
+            if let Some((line, why)) = findings.refusal {
+                return Err(sink.refuse(line, &why));
+            }
+            self.notices.extend(findings.notice);
+            if dialect != decoding.dialect {
+                decoding.set_dialect(dialect, context);
+            }
+        }
+        self.notices
+            .drain(..)
+            .for_each(|notice| sink.notice(notice));
+        let decoded = match frame.kind {
+            Kind::Whole => decoding.decode(frame, context),
+            Kind::CutOff => Err(Rejection::CutOff),
+            _ => Err(Rejection::TooLong),
+        };
+        let dialect = &decoding.dialect;
+        match decoded {
+            Ok(unreadable) => {
+                let end = frame.after.offset;
+                position
+                    .first_event
+                    .get_or_insert(end.saturating_sub(frame.bytes.len() as u64 + 1)..end);
+                position.tally.events = position.tally.events.saturating_add(1);
+                sink.event(Arrived {
+                    event: decoding
+                        .framed
+                        .get(0, &mut position.timeline, context.plan.input_zone),
+                    text: &frame.bytes,
+                    line: frame.line,
+                    dialect,
+                    unreadable: unreadable.as_deref(),
+                })
+            }
+            Err(why) => {
+                let why = self
+                    .binary
+                    .filter(|_| dialect.time.is_none())
+                    .map_or(why, Rejection::Binary);
+                decoding
+                    .other_formats
+                    .count(&mut position.tally, &frame.bytes, &why, context);
+                sink.rejected(frame, why, dialect).map(|()| true)
+            }
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Events cut down to what the engine needs: a time, a key and the aggregates' values.
 
-use crate::expression::Complaint;
-use crate::time::{Doubt, Reading, Time, Timeline, Zone};
+use crate::time::{Reading, Time, Timeline, Unsettled, Zone};
 use crate::value::key::Head;
 use crate::value::number::Number;
 
@@ -56,6 +55,7 @@ impl Value {
 pub struct Event<'a> {
     pub time: Time,
     pub values: &'a [Value],
+    has_odd_values: bool,
     header: &'a EventHeader,
     bytes: &'a [u8],
 }
@@ -70,9 +70,9 @@ impl<'a> Event<'a> {
         &self.bytes[at.start..][..at.len as usize]
     }
 
-    /// Why its time may not be what was meant.
-    pub fn doubt(&self) -> Option<Doubt> {
-        self.header.doubt
+    /// Of two events with one time, the one that arrives first is then the later.
+    pub fn is_reversed(&self) -> bool {
+        self.header.is_reversed
     }
 
     /// Whether it fails `--where`. It then has no values.
@@ -91,7 +91,16 @@ impl<'a> Event<'a> {
 
     /// Whether any of its values is [`Value::Bad`] or [`Value::Seconds`].
     pub fn has_odd_values(&self) -> bool {
-        self.header.has_odd_values
+        self.has_odd_values
+    }
+
+    /// The same event with values that have been made bad.
+    pub fn with_values(self, values: &'a [Value]) -> Self {
+        Self {
+            values,
+            has_odd_values: true,
+            ..self
+        }
     }
 
     /// The inputs that are not the numbers they should be, with their JSON.
@@ -103,14 +112,9 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// Whether it has an odd value, a complaint or a doubt.
-    pub fn is_odd(&self) -> bool {
-        self.has_odd_values() | self.complaint().is_some() | self.doubt().is_some()
-    }
-
-    /// What has gone wrong in one of its expressions.
-    pub fn complaint(&self) -> Option<Complaint> {
-        self.header.complaint
+    /// What [`Context::words`](crate::expression::Context::words) has found.
+    pub fn words(&self) -> u16 {
+        self.header.words
     }
 
     /// The [`presence_bit`](crate::json::presence_bit) of each field that the event has.
@@ -127,12 +131,13 @@ pub(super) struct EventHeader {
     pub present: u64,
     pub is_left_out: bool,
     pub has_odd_values: bool,
-    pub complaint: Option<Complaint>,
-    pub doubt: Option<Doubt>,
+    pub is_reversed: bool,
+    pub words: u16,
+    pub unsettled: Option<Unsettled>,
 }
 
 impl EventHeader {
-    pub fn new(Reading { time, doubt }: Reading, present: u64) -> Self {
+    pub fn new(Reading { time, unsettled }: Reading, present: u64) -> Self {
         Self {
             time,
             head: Head::default(),
@@ -140,8 +145,9 @@ impl EventHeader {
             present,
             is_left_out: false,
             has_odd_values: false,
-            complaint: None,
-            doubt,
+            is_reversed: false,
+            words: 0,
+            unsettled,
         }
     }
 }
@@ -153,26 +159,6 @@ pub struct Events {
     pub(super) values: Vec<Value>,
     values_each: usize,
     pub(super) bytes: Vec<u8>,
-    pub spellings: Spellings,
-}
-
-/// Whether any cell has had a number like `0,25`, and as bits the numeric fields that have had one
-/// like `1.234`. In a table with both, those are probably being misread.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Spellings {
-    pub has_comma: bool,
-    pub with_dot: u64,
-}
-
-impl Spellings {
-    pub fn add(&mut self, other: Spellings) {
-        self.has_comma |= other.has_comma;
-        self.with_dot |= other.with_dot;
-    }
-
-    pub fn mixed_field(self) -> Option<usize> {
-        (self.has_comma && self.with_dot != 0).then(|| self.with_dot.trailing_zeros() as usize)
-    }
 }
 
 impl Events {
@@ -189,22 +175,30 @@ impl Events {
         self.bytes.len() + self.values.len() * size_of::<Value>() > 4 << 20
     }
 
+    /// Takes the last event back.
+    pub(super) fn pop(&mut self) -> Option<EventHeader> {
+        self.values.truncate(self.values.len() - self.values_each);
+        self.headers.pop()
+    }
+
     pub fn clear(&mut self) {
         self.headers.clear();
         self.values.clear();
         self.bytes.clear();
-        self.spellings = Spellings::default();
     }
 
     /// Events must be taken in the order of their input, since `timeline` settles each one's time
     /// by the one before it.
     #[inline(always)]
     pub fn get(&self, index: usize, timeline: &mut Timeline, zone: Zone) -> Event<'_> {
-        let header @ &EventHeader { time, doubt, .. } = &self.headers[index];
+        let header @ &EventHeader {
+            time, unsettled, ..
+        } = &self.headers[index];
         let values = &self.values[index * self.values_each..][..self.values_each];
         Event {
-            time: timeline.settle(Reading { time, doubt }, zone),
+            time: timeline.settle(Reading { time, unsettled }, zone),
             values,
+            has_odd_values: header.has_odd_values,
             header,
             bytes: &self.bytes,
         }

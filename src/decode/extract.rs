@@ -3,13 +3,15 @@
 use super::events::{At, EventHeader, Events, Value};
 use super::json::Objects;
 use crate::aggregate::Need;
-use crate::expression::{self, Amount, Expression, InputPart, Problem};
+use crate::diagnostics::Unreadable;
+use crate::expression::{self, Context, Conventions, Expression, InputPart};
 use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::Input;
 use crate::plan::fields::Computed;
-use crate::time::{Reading, Zone};
+use crate::time::Reading;
 use crate::value::Record;
+use crate::value::amount::Amount;
 use crate::value::key::{self, Head};
 use crate::value::number::Number;
 
@@ -38,8 +40,9 @@ pub struct Extractor {
     conditions: Vec<Expression>,
     /// An event that is left out still moves the watermark of its key.
     always_needs_key: bool,
-    most_text: usize,
-    zone: Zone,
+    names: Vec<String>,
+    conventions: Conventions,
+    is_reversed: bool,
     lets: Option<Box<Lets>>,
 }
 
@@ -51,12 +54,16 @@ struct Lets {
     /// One for each field of the plan.
     slots: Vec<Slot>,
     file: expression::Value<'static>,
+    /// How many bytes they may take together.
+    room: usize,
 }
 
 #[derive(Clone, Debug)]
 enum Slot {
     InRecord,
     Computed(Option<expression::Value<'static>>),
+    /// It is `null`, and unreadable for whatever uses it.
+    Failed(Box<Unreadable>),
 }
 
 /// A record together with the fields that have been computed from it.
@@ -64,6 +71,7 @@ enum Slot {
 struct Extended<'a, R> {
     record: R,
     slots: &'a [Slot],
+    context: &'a Context<'a>,
     present: u64,
 }
 
@@ -73,6 +81,10 @@ impl<R: Record> Record for Extended<'_, R> {
         match &self.slots[field] {
             Slot::InRecord => self.record.get(field),
             Slot::Computed(value) => value.as_ref().map(expression::Value::raw),
+            Slot::Failed(why) => self
+                .context
+                .fail(Unreadable::clone(why))
+                .or(Some(Raw::NULL)),
         }
     }
 }
@@ -87,6 +99,7 @@ impl<R: Decoded> Decoded for Extended<'_, R> {
         match &self.slots[field] {
             Slot::InRecord => self.record.short_number(field),
             Slot::Computed(value) => Number::parse_short(value.as_ref()?.raw().bytes),
+            Slot::Failed(_) => None,
         }
     }
 }
@@ -106,23 +119,23 @@ impl Lets {
             computed: all,
             slots,
             file: expression::Value::text(file.as_bytes()),
+            room: (16 * plan.most_text).clamp(1 << 20, 1 << 31),
         }
     }
 
-    /// The fields of `--let` may take `room` bytes together.
-    fn extend<R: Decoded>(
-        &mut self,
+    fn extend<'a, R: Decoded>(
+        &'a mut self,
         record: R,
         line: &[u8],
-        mut room: usize,
-        context: &expression::Context,
-    ) -> Extended<'_, R> {
+        context: &'a Context,
+    ) -> Extended<'a, R> {
         use expression::Value;
-        let mut present = record.present();
+        let (mut present, mut room) = (record.present(), self.room);
         for (field, computed, objects) in &mut self.computed {
             let earlier = Extended {
                 record,
                 slots: &self.slots,
+                context,
                 present,
             };
             let value = match computed {
@@ -140,11 +153,8 @@ impl Lets {
                     let value = expression.value(&earlier, context).into_owned();
                     let left = room.checked_sub(value.raw().bytes.len());
                     room = left.unwrap_or(0);
-                    left.map(|_| value).or_else(|| {
-                        context
-                            .complain(*site, Problem::TooLong)
-                            .or(Some(Value::NULL))
-                    })
+                    left.map(|_| value)
+                        .or_else(|| context.too_long(site).or(Some(Value::NULL)))
                 }
             };
             let bit = json::presence_bit(*field);
@@ -153,11 +163,15 @@ impl Lets {
             } else {
                 present & !bit
             };
-            self.slots[*field] = Slot::Computed(value);
+            self.slots[*field] = match context.take_unreadable() {
+                Some(why) => Slot::Failed(why),
+                None => Slot::Computed(value),
+            };
         }
         Extended {
             record,
             slots: &self.slots,
+            context,
             present,
         }
     }
@@ -165,10 +179,11 @@ impl Lets {
 
 impl Extractor {
     /// `file` is the name of the input.
-    pub fn new(plan: &Plan, file: &str) -> Self {
+    pub fn new(plan: &Plan, file: &str, conventions: Conventions, is_reversed: bool) -> Self {
         Self {
-            most_text: plan.most_text,
-            zone: plan.input_zone,
+            names: plan.fields.to_vec(),
+            conventions,
+            is_reversed,
             lets: (!plan.fields.computed.is_empty()).then(|| Lets::new(plan, file).into()),
             keys: plan.keys.clone(),
             ids: plan.ids.clone(),
@@ -180,7 +195,8 @@ impl Extractor {
         }
     }
 
-    /// Adds the record of a `line` to the end of `events`.
+    /// Adds the record of a `line` to the end of `events`. Returns the first value that the job uses
+    /// and cannot read. The event is as if that were missing.
     #[inline(always)]
     pub fn extract(
         &mut self,
@@ -188,44 +204,51 @@ impl Extractor {
         reading: Reading,
         line: &[u8],
         events: &mut Events,
-    ) {
-        let context = &expression::Context::new(self.most_text, self.zone);
-        match self.lets {
+    ) -> Option<Box<Unreadable>> {
+        let context = &Context::new(&self.conventions);
+        match self.lets.take() {
             None => self.push(record, reading, context, events),
-            Some(_) => self.push_with_lets(record, reading, line, context, events),
+            Some(mut lets) => {
+                self.push_extended(lets.extend(record, line, context), reading, context, events);
+                self.lets = Some(lets);
+            }
+        }
+        context.take_unreadable()
+    }
+
+    /// The values of some fields, which may be computed.
+    pub fn values(
+        &mut self,
+        record: impl Decoded,
+        line: &[u8],
+        fields: &[usize],
+    ) -> Vec<expression::Value<'static>> {
+        let context = &Context::new(&self.conventions);
+        let all = |record: &dyn Record| {
+            fields
+                .iter()
+                .map(|it| expression::Value::copy_of(record.get(*it).unwrap_or(Raw::NULL)))
+                .collect()
+        };
+        match &mut self.lets {
+            Some(lets) => all(&lets.extend(record, line, context)),
+            None => all(&record),
         }
     }
 
     #[inline(never)]
-    fn push_with_lets(
-        &mut self,
-        record: impl Decoded,
-        reading: Reading,
-        line: &[u8],
-        context: &expression::Context,
-        events: &mut Events,
-    ) {
-        let Some(mut lets) = self.lets.take() else {
-            return;
-        };
-        let record = lets.extend(
-            record,
-            line,
-            (16 * self.most_text).clamp(1 << 20, 1 << 31),
-            context,
-        );
-        self.push(record, reading, context, events);
-        self.lets = Some(lets);
-    }
-
-    #[inline(always)]
-    fn push(
+    fn push_extended(
         &self,
         record: impl Decoded,
         reading: Reading,
-        context: &expression::Context,
+        context: &Context,
         events: &mut Events,
     ) {
+        self.push(record, reading, context, events);
+    }
+
+    #[inline(always)]
+    fn push(&self, record: impl Decoded, reading: Reading, context: &Context, events: &mut Events) {
         let mut header = EventHeader::new(reading, record.present());
         if let Some(filter) = &self.filter {
             header.is_left_out = !filter.holds(record, context);
@@ -251,13 +274,13 @@ impl Extractor {
                         continue;
                     }
                 }
-                push_value(record, input, &mut header, events);
+                self.push_value(record, input, context, &mut header, events);
             }
             if !self.ids.is_empty() {
                 self.extract_id(record, events);
             }
         }
-        header.complaint = context.complaint.get();
+        (header.words, header.is_reversed) = (context.words.get(), self.is_reversed);
         events.push(header, self.values_each);
     }
 
@@ -303,38 +326,64 @@ fn is_absent(value: Raw) -> bool {
     matches!(value.bytes, [b'n', ..] | b"\"\"")
 }
 
-#[inline(always)]
-fn push_value(record: impl Decoded, input: &Input, header: &mut EventHeader, events: &mut Events) {
-    let Some(field) = input.field else {
-        return events.values.push(Value::Present);
-    };
-    let number = match input.need {
-        Need::Number => record.short_number(field),
-        _ => None,
-    };
-    // Each kind is pushed on its own. One value for all would be put together in memory, and
-    // reading it back at once stalls the processor.
-    match number {
-        Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
-        Some(Number::Float(float)) => events.values.push(Value::Float(float)),
-        None if record.get(field).is_none() => events.values.push(Value::Absent),
-        None => header.has_odd_values |= push_converted(record, field, input.need, events),
+impl Extractor {
+    #[inline(always)]
+    fn push_value(
+        &self,
+        record: impl Decoded,
+        input: &Input,
+        context: &Context,
+        header: &mut EventHeader,
+        events: &mut Events,
+    ) {
+        let Some(field) = input.field else {
+            return events.values.push(Value::Present);
+        };
+        let number = match input.need {
+            Need::Number => record.short_number(field),
+            _ => None,
+        };
+        // Each kind is pushed on its own. One value for all would be put together in memory, and
+        // reading it back at once stalls the processor.
+        match number {
+            Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
+            Some(Number::Float(float)) => events.values.push(Value::Float(float)),
+            None if record.get(field).is_none() => events.values.push(Value::Absent),
+            None => {
+                header.has_odd_values |=
+                    self.push_converted(record, field, input.need, context, events)
+            }
+        }
+    }
+
+    /// Returns whether the value is bad, or a duration.
+    #[inline(never)]
+    fn push_converted(
+        &self,
+        record: impl Decoded,
+        field: usize,
+        need: Need,
+        context: &Context,
+        events: &mut Events,
+    ) -> bool {
+        let json = record.get(field).unwrap_or(Raw::NULL);
+        let value = convert(
+            json,
+            need,
+            || context.amount(json, &self.names[field], true),
+            &mut events.bytes,
+        );
+        events.values.push(value);
+        matches!(value, Value::Bad(_) | Value::Seconds(_))
     }
 }
 
-/// Returns whether the value deserves a remark.
-#[inline(never)]
-fn push_converted(record: impl Decoded, field: usize, need: Need, events: &mut Events) -> bool {
-    let value = convert(
-        record.get(field).unwrap_or(Raw::NULL),
-        need,
-        &mut events.bytes,
-    );
-    events.values.push(value);
-    matches!(value, Value::Bad(_) | Value::Seconds(_))
-}
-
-fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
+fn convert(
+    value: Raw,
+    need: Need,
+    amount: impl FnOnce() -> Option<Amount>,
+    bytes: &mut Vec<u8>,
+) -> Value {
     let mut written = |write: &dyn Fn(&mut Vec<u8>)| {
         let start = bytes.len();
         write(bytes);
@@ -342,7 +391,7 @@ fn convert(value: Raw, need: Need, bytes: &mut Vec<u8>) -> Value {
     };
     match need {
         _ if is_absent(value) => Value::Absent,
-        Need::Number => match Amount::of(value) {
+        Need::Number => match amount() {
             Some(Amount::Seconds(seconds)) => Value::Seconds(seconds),
             Some(amount) => Value::narrow(amount.number())
                 .unwrap_or_else(|| Value::Wide(written(&|out| amount.number().write(out)))),

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::mem::take;
 
+use super::dialect::Dialect;
 use super::formats::Splitter;
 use super::formats::csv::{Csv, Ending};
 use super::join::Joiner;
-use super::layout::Layout;
 use super::options::Context;
+use super::sample::{FirstLines, More, SAMPLE_LINES};
 use crate::io::frame::{Frame, Kind, Place};
 use crate::io::framer::Framer;
 
@@ -27,11 +28,11 @@ macro_rules! either {
 }
 
 impl Framing {
-    pub fn new(layout: &Layout, place: Place, context: Context) -> Self {
-        let Some(splitter) = Splitter::new(layout, context) else {
+    pub fn new(dialect: &Dialect, place: Place, context: Context) -> Self {
+        let Some(splitter) = Splitter::new(dialect, context) else {
             return Self::Json(Framer::new(place, context.max_line).into());
         };
-        let joiner = Joiner::new(&splitter, layout.newline, context.max_line);
+        let joiner = Joiner::new(&splitter, dialect.newline, context.max_line);
         let table = match splitter {
             Splitter::Csv(csv) => Some(*csv),
             _ => None,
@@ -39,10 +40,32 @@ impl Framing {
         Self::Lines(
             LineFramer {
                 joiner,
-                ..LineFramer::new(place, layout.newline, context.max_line, table)
+                ..LineFramer::new(place, dialect.newline, context.max_line, table)
             }
             .into(),
         )
+    }
+
+    /// The first records in a sample that starts at `place`.
+    pub fn sample(
+        dialect: &Dialect,
+        place: Place,
+        bytes: &[u8],
+        more: More,
+        context: Context,
+    ) -> Vec<Frame> {
+        let (lines, mut frames) = (FirstLines::new(bytes, more), Vec::new());
+        let (mut framing, mut rest) = (Self::new(dialect, place, context), lines.bytes);
+        // Lines are pushed in pieces, since one may hold a whole array.
+        while !rest.is_empty() && frames.len() < SAMPLE_LINES {
+            rest = &rest[framing.push_line(&rest[..rest.len().min(1 << 16)])..];
+            frames.extend(std::iter::from_fn(|| framing.pop()));
+        }
+        framing.finish();
+        frames.extend(std::iter::from_fn(|| framing.pop()));
+        frames.retain(|it| it.kind == Kind::Whole && !dialect.passes_over(&it.bytes));
+        frames.truncate(SAMPLE_LINES);
+        frames
     }
 
     /// The number of the next line, if it is at the start of one with nothing under way or waiting.

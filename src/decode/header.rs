@@ -5,10 +5,10 @@
 
 use std::cmp::Reverse;
 
+use super::dialect::{Dialect, Header, without_bom};
 use super::formats::csv::Csv;
 use super::framing::LineFramer;
-use super::layout::{Header, without_bom};
-use super::options::Context;
+use super::options::{Context, Format};
 use super::sample::FirstLines;
 use super::time_field::NamedCells;
 use crate::io::frame::{Frame, Place};
@@ -150,7 +150,7 @@ struct Grid<'a> {
 impl<'a> Grid<'a> {
     fn new(sample: &FirstLines, separator: u8, context: Context<'a>) -> Self {
         let (mut csv, start) = (Csv::new(separator), Place::at_line(0, 1));
-        let mut times = context.options.time_reader(context.plan);
+        let mut times = Dialect::new(Format::Csv).time_reader(context);
         let given = context.options.time.as_deref();
         let framer = LineFramer::new(start, sample.newline, usize::MAX, Some(csv.clone()));
         let rows = (framer.frames_of(sample.bytes).into_iter())

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::expression::Patterns;
 use crate::plan::fields::check_path;
 use crate::plan::{Plan, lists};
-use crate::time::TimeReader;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,9 +66,18 @@ pub struct DecodeOptions {
     #[serde(skip)]
     pub year: Option<i32>,
 
-    /// Outside JSON, read 1.234,5 as 1234.5
+    /// Read 1.234 as 1234, and 1,021 as 1.021 [default: as the first lines show]
     #[arg(long)]
     pub decimal_comma: bool,
+
+    /// Read 1,021 as 1021, and 1.234 as it is
+    #[arg(long, conflicts_with = "decimal_comma")]
+    pub decimal_point: bool,
+
+    /// As `multiline`, for any input that turns out to be text.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub keeps_all_lines: bool,
 }
 
 fn as_typed<S: Serializer>(pattern: &Option<Regex>, to: S) -> Result<S::Ok, S::Error> {
@@ -141,10 +149,6 @@ impl DecodeOptions {
         self.separator
             .map_or(b"|\t;,".into(), |given| vec![given as u8])
     }
-
-    pub fn time_reader(&self, plan: &Plan) -> TimeReader {
-        plan.time_reader().with_optional_year(self.year.is_some())
-    }
 }
 
 /// What decoding an input goes by.
@@ -155,4 +159,6 @@ pub struct Context<'a> {
     pub max_line: usize,
     /// The name of the input as it was given.
     pub file: &'a str,
+    /// Whether rows are wanted while the input is still being written.
+    pub is_live: bool,
 }

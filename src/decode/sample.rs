@@ -1,6 +1,6 @@
 //! The first lines of an input, from which its format is told.
 
-use super::layout::without_bom;
+use super::dialect::without_bom;
 
 pub const SAMPLE_LINES: usize = 100;
 const MOST_SAMPLE_BYTES: usize = 4 << 20;
@@ -59,11 +59,12 @@ impl<'a> FirstLines<'a> {
             .filter(|line| !line.trim_ascii().is_empty())
     }
 
-    /// Whether any line begins a JSON object. It need not be finished, as a long array may never
-    /// be.
-    pub fn has_an_object(&self) -> bool {
-        let mut lines = self.begun.split_inclusive(|byte| b"\r\n".contains(byte));
-        lines.any(|line| begins_an_object(without_bom(line)))
+    /// The lines that are not blank, and the start of the next one.
+    pub fn begun_lines(&self) -> impl Iterator<Item = &'a [u8]> {
+        let lines = self.begun.split_inclusive(|byte| b"\r\n".contains(byte));
+        lines
+            .map(without_bom)
+            .filter(|line| !line.trim_ascii().is_empty())
     }
 }
 
@@ -78,8 +79,8 @@ fn newline_of(bytes: &[u8]) -> u8 {
 }
 
 /// Whether a line begins a JSON object, which may come after the `[` of an array or after the zeros
-/// that a crash leaves.
-fn begins_an_object(line: &[u8]) -> bool {
+/// that a crash leaves. It need not be finished, as a long array may never be.
+pub fn begins_an_object(line: &[u8]) -> bool {
     let start = line.iter().position(|byte| !b" \t[,\0".contains(byte));
     let rest = line[start.unwrap_or(line.len())..].strip_prefix(b"{");
     rest.is_some_and(|rest| match rest.trim_ascii_start() {

@@ -1,11 +1,10 @@
-//! Finds the field in which an input has its times, from one of its events.
+//! Finds the field in which an input has its times, from its first records.
 
-use super::Rejection;
 use super::cells::column_named;
+use super::dialect::TimeField;
 use super::json::Objects;
-use super::layout::TimeField;
 use crate::json::Decimal;
-use crate::time::TimeReader;
+use crate::time::{TimeReader, has_shape_of_date, names_a_zone};
 
 pub const USUAL_NAMES: [&str; 12] = [
     "event_time",
@@ -22,16 +21,24 @@ pub const USUAL_NAMES: [&str; 12] = [
     "timeUnixNano",
 ];
 
-/// The field that `--time` names, or else the first of [`USUAL_NAMES`] that an object has.
-pub fn in_json(json: &[u8], given: Option<&str>) -> Result<TimeField, Rejection> {
+/// Under these names a number such as `20240310` is a date too.
+const NAMES_OF_DATES: [&str; 4] = ["date", "datum", "day", "datetime"];
+
+/// Those of [`USUAL_NAMES`] that an object has, each with whether it holds a time.
+pub fn in_json(json: &[u8], times: &mut TimeReader) -> Vec<(TimeField, bool)> {
     let mut objects = Objects::new(USUAL_NAMES.into_iter());
-    let object = objects.whole(json).map_err(Rejection::NotJson)?;
-    let has = |field: &usize| object.get(*field).is_some_and(|value| !value.is_null());
-    let usual = (0..USUAL_NAMES.len()).find(has).map(|it| USUAL_NAMES[it]);
-    Ok(TimeField {
-        name: given.or(usual).ok_or(Rejection::NoTime(None))?.into(),
-        clock: None,
-    })
+    let Ok(object) = objects.whole(json) else {
+        return Vec::new();
+    };
+    let candidate = |(field, name): (usize, &&str)| {
+        let value = object.get(field).filter(|value| !value.is_null())?;
+        Some((TimeField::named(*name), times.is_time(&value.unquoted())))
+    };
+    USUAL_NAMES
+        .iter()
+        .enumerate()
+        .filter_map(candidate)
+        .collect()
 }
 
 /// The cells of one line, with their names.
@@ -47,29 +54,73 @@ impl NamedCells<'_> {
     /// The field that `--time` names; without it, one with a usual name that holds a time, or else
     /// the first whose text is a time. A number is a time only by its name.
     pub fn time_field(&mut self, given: Option<&str>) -> Option<TimeField> {
+        self.time_fields(given, &|_| false).into_iter().next()
+    }
+
+    /// All that hold a time, the likeliest first. One that `is_amount` is no clock.
+    pub fn time_fields(
+        &mut self,
+        given: Option<&str>,
+        is_amount: &dyn Fn(&str) -> bool,
+    ) -> Vec<TimeField> {
         let named = self.named(given);
         let others = (0..self.cells.len()).filter(|_| given.is_none());
         let others = others
             .map(|column| self.with_clock(column))
             .filter(|(column, clock)| {
+                let (name, cell) = &self.cells[*column];
                 clock.is_some()
-                    || Decimal::parse(&self.cells[*column].1).is_none()
+                    || Decimal::parse(cell).is_none()
                     || self.times.has_pattern()
+                    || NAMES_OF_DATES.contains(&&*name.trim().to_lowercase()) && cell.len() >= 5
             });
         let candidates: Vec<_> = named.into_iter().chain(others).collect();
-        let found = candidates.into_iter().find_map(|(date, clock)| {
+        let mut found = Vec::new();
+        for (date, clock) in candidates {
+            let clock = clock.filter(|clock| !is_amount(&self.cells[*clock].0));
             // A date is not used without its clock, unless the user has said that it is the time.
             let stands_alone = clock.is_none()
                 || self.times.has_pattern()
                 || Decimal::parse(&self.cells[date].1).is_some()
                 || given.is_some_and(|name| self.column(name).is_some());
             let choices = [Some((date, clock)), stands_alone.then_some((date, None))];
-            choices
-                .into_iter()
-                .flatten()
-                .find(|it| self.holds_a_time(*it))
-        });
-        found.map(|columns| self.field(columns))
+            let holds_a_time = |it: &Columns| self.holds_a_time(*it, &[]);
+            if let Some(columns) = choices.into_iter().flatten().find(holds_a_time) {
+                let rest = self.continuation(columns).into_iter();
+                let rest = rest.map(|column| self.cells[column].0.clone()).collect();
+                found.push(TimeField {
+                    rest,
+                    ..self.field(columns)
+                });
+            }
+        }
+        found
+    }
+
+    /// The cells after a time that go on with it: `AM` or `PM`, and a zone.
+    fn continuation(&mut self, columns @ (date, clock): Columns) -> Vec<usize> {
+        let (mut rest, next) = (Vec::new(), clock.unwrap_or(date) + 1);
+        for is_part in [is_half_of_day, is_zone] {
+            let column = next + rest.len();
+            if self
+                .cells
+                .get(column)
+                .is_some_and(|(name, cell)| is_part(name, &String::from_utf8_lossy(cell)))
+            {
+                rest.push(column);
+                // A time that has its own offset, or no clock, takes no more.
+                let has_offset = self.cells[column - 1].1.ends_with(b"Z")
+                    || self.cells[column - 1]
+                        .1
+                        .rsplit(|it| *it == b':')
+                        .take(2)
+                        .any(|it| it.contains(&b'+'));
+                if has_offset || !self.holds_a_time(columns, &rest) {
+                    rest.pop();
+                }
+            }
+        }
+        rest
     }
 
     /// The field that should hold the time by its name, whatever it holds.
@@ -79,31 +130,25 @@ impl NamedCells<'_> {
             .map(|columns| self.field(*columns))
     }
 
-    /// The first field that begins as dates do, with three numbers as in `5/14/21`.
+    /// The first field that begins as dates do.
     pub fn dated_field(&self) -> Option<TimeField> {
-        let is_dated = |(_, cell): &(_, Vec<u8>)| {
-            let first_word = cell.split(|byte| b" T".contains(byte)).next();
-            let parts = first_word
-                .unwrap_or_default()
-                .split(|byte| b"/-.".contains(byte));
-            let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
-            parts.map(is_number).eq([true; 3])
-        };
-        let column = self.cells.iter().position(is_dated)?;
+        let column = self
+            .cells
+            .iter()
+            .position(|(_, cell)| has_shape_of_date(cell))?;
         Some(self.field(self.with_clock(column)))
     }
 
-    /// A field that looks like part of the time, and is not: a clock beside a date, or a `PM`.
-    pub fn unused_part(&self, time: &TimeField) -> Option<&str> {
-        let last = self.column(time.clock.as_ref().unwrap_or(&time.name))?;
-        let is_half_of_day = |cell: &[u8]| matches!(&*cell.to_ascii_uppercase(), b"AM" | b"PM");
-        let value = &self.cells[last].1;
-        let is_date =
-            !value.contains(&b':') && !value.contains(&b'T') && Decimal::parse(value).is_none();
-        let mut cells = self.cells.iter().enumerate();
-        let (_, (name, _)) = cells.find(|(at, (_, cell))| {
-            is_date && is_clock(cell) || *at == last + 1 && is_half_of_day(cell)
-        })?;
+    /// A field with a time of day, if `time` is only a date.
+    pub fn clock_apart(&self, time: &TimeField) -> Option<&str> {
+        let date = &self.cells[self.column(&time.name).filter(|_| time.clock.is_none())?].1;
+        let is_date = !date.contains(&b':')
+            && !date.contains(&b'T')
+            && (date.len() == 8 || Decimal::parse(date).is_none());
+        let (name, _) = self
+            .cells
+            .iter()
+            .find(|(_, cell)| is_date && is_clock(cell))?;
         Some(name)
     }
 
@@ -137,10 +182,11 @@ impl NamedCells<'_> {
         (column, joins.then_some(column + 1))
     }
 
-    fn holds_a_time(&mut self, (date, clock): Columns) -> bool {
+    fn holds_a_time(&mut self, (date, clock): Columns, rest: &[usize]) -> bool {
         let parts: Vec<&[u8]> = [date]
             .into_iter()
             .chain(clock)
+            .chain(rest.iter().copied())
             .map(|column| &self.cells[column].1[..])
             .collect();
         self.times.is_time(&parts.join(&b' '))
@@ -151,8 +197,23 @@ impl NamedCells<'_> {
         TimeField {
             name: name(date),
             clock: clock.map(name),
+            rest: Vec::new(),
         }
     }
+}
+
+fn is_half_of_day(_name: &str, cell: &str) -> bool {
+    matches!(&*cell.replace('.', "").to_ascii_uppercase(), "AM" | "PM")
+}
+
+/// A number such as `-03` is an offset only by the name of its column.
+fn is_zone(name: &str, cell: &str) -> bool {
+    let is_named = ["zone", "tz", "offset"]
+        .iter()
+        .any(|it| name.to_lowercase().contains(it));
+    let offset = cell.trim_start_matches("UTC").trim_start_matches("GMT");
+    names_a_zone(cell)
+        || offset.starts_with(['+', '-']) && (is_named || offset.contains(':') || offset != cell)
 }
 
 fn is_clock(cell: &[u8]) -> bool {

@@ -16,7 +16,7 @@ pub struct FieldNames {
 impl FieldNames {
     const MOST: usize = 500;
     const MOST_LEVELS: usize = 4;
-    const MOST_LISTED: usize = 30;
+    const MOST_LISTED: usize = 12;
     const LONGEST_NAME: usize = 200;
 
     pub fn add(&mut self, event: Raw) {
@@ -37,8 +37,13 @@ impl FieldNames {
         }
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.all.contains(name)
+    pub fn add_names(&mut self, names: impl IntoIterator<Item = String>) {
+        self.all.extend(
+            names
+                .into_iter()
+                .filter(|it| !it.is_empty())
+                .take(Self::MOST),
+        );
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,15 +73,6 @@ impl FieldNames {
         &self.times[..self.times.len().min(Self::MOST_LISTED)]
     }
 
-    /// A nested field whose own name is one of `names`.
-    pub fn nested(&self, names: &[&str]) -> Option<&String> {
-        let is_it = |path: &&String| {
-            path.rsplit_once('.')
-                .is_some_and(|(_, last)| names.contains(&last))
-        };
-        self.all.iter().find(is_it)
-    }
-
     /// A field of the same name at another level counts as a near miss, and so does one whose name
     /// only goes on further, as a column's does with its unit.
     pub fn nearest(&self, wanted: &str) -> Option<&String> {
@@ -100,8 +96,7 @@ impl FieldNames {
 }
 
 fn is_time(value: Raw) -> bool {
-    let reading = TimeReader::new(None, Zone::default()).read(value);
-    reading.is_ok_and(|reading| reading.doubt.is_none())
+    TimeReader::new(None, Zone::default()).read(value).is_ok()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 pub mod console;
 pub mod field_names;
 pub mod jumps;
-pub mod warnings;
+pub mod slips;
 
 use std::fmt;
 
@@ -27,5 +27,23 @@ pub trait OrUsage<T> {
 impl<T> OrUsage<T> for anyhow::Result<T> {
     fn or_usage(self) -> anyhow::Result<T> {
         self.map_err(|error| Usage(format!("{error:#}")).into())
+    }
+}
+
+/// Data that would change the answer, and cannot be read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unreadable {
+    /// The value, the cause and the option that settles it.
+    pub message: String,
+    /// The first lines have left open how such values are written, so even a live run stops.
+    pub is_open: bool,
+}
+
+impl Unreadable {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            is_open: false,
+        }
     }
 }

@@ -3,10 +3,13 @@
 use std::ops::RangeInclusive;
 
 use super::search::Search;
-use super::{Context, Expression, Problem, Site, Value};
+use super::{Context, Expression, Value};
+use crate::diagnostics::Unreadable;
 use crate::json::Decimal;
-use crate::time::TimeReader;
+use crate::text::excerpt;
+use crate::time::Time;
 use crate::value::Record;
+use crate::value::amount::Amount;
 use crate::value::number::Number;
 
 #[derive(Debug)]
@@ -84,13 +87,15 @@ pub static FUNCTIONS: [Function; 11] = [
             value.raw().unquoted(),
             usize::from(pattern.captures_len() > 1),
         );
-        Value::cell(pattern.captures(&text)?.get(group)?.as_bytes())
+        Value::cell(
+            pattern.captures(&text)?.get(group)?.as_bytes(),
+            &call.context.conventions.numerals,
+        )
     }),
     function("split(s, separator, n)", 0, Gives::Text, split),
     function("epoch(t)", 0, Gives::Number, |call| {
-        let reading = TimeReader::new(None, call.context.zone).read(call.value(0)?.raw());
-        let reading = reading.ok().or_else(|| call.complain(Problem::WrongKind))?;
-        Some(Value::number(Number::seconds(reading.time.0)))
+        call.time(0)
+            .map(|time| Value::number(Number::seconds(time.0)))
     }),
 ];
 
@@ -118,9 +123,9 @@ impl Function {
 pub struct Call<'a> {
     pub arguments: &'a [Expression],
     pub pattern: Option<&'a Search>,
-    pub site: Site,
+    pub site: &'a str,
     pub record: &'a dyn Record,
-    pub context: &'a Context,
+    pub context: &'a Context<'a>,
 }
 
 impl<'a> Call<'a> {
@@ -131,34 +136,51 @@ impl<'a> Call<'a> {
     }
 
     fn number(self, at: usize) -> Option<Number> {
-        self.context.number(self.value(at)?.raw(), self.site)
+        let amount = self
+            .context
+            .amount_of(&self.arguments[at], self.value(at)?.raw(), self.site);
+        amount.map(Amount::number)
+    }
+
+    fn time(self, at: usize) -> Option<Time> {
+        let value = self.value(at)?;
+        match self.context.conventions.times.clone().read(value.raw()) {
+            Ok(reading) => Some(reading.time),
+            Err(why) if why.is_of_a_time(&value.raw().unquoted()) => self.fail(format_args!(
+                "cannot read {} as one time; pass it over with --lenient, or respell it with replace()", excerpt(value.raw().bytes)
+            )),
+            Err(_) => None,
+        }
     }
 
     fn integer(self, at: usize) -> Option<i128> {
         match self.number(at)? {
             Number::Int(int) => Some(int),
             Number::Float(float) if float.fract() == 0.0 => Some(float as i128),
-            Number::Float(_) => self.complain(Problem::WrongKind),
+            Number::Float(float) => self.fail(format_args!(
+                "needs a whole number, not {float}; floor() makes one"
+            )),
         }
     }
 
-    fn complain<T>(self, problem: Problem) -> Option<T> {
-        self.context.complain(self.site, problem)
+    fn fail<T>(self, problem: std::fmt::Arguments) -> Option<T> {
+        self.context
+            .fail(Unreadable::new(format!("`{}` {problem}", self.site)))
     }
 
     #[inline(always)]
     fn append(self, text: &mut Vec<u8>, more: &[u8]) -> Option<()> {
-        if text.len() + more.len() > self.context.most_text {
-            return self.complain(Problem::TooLong);
+        if text.len() + more.len() > self.context.conventions.most_text {
+            return self.context.too_long(self.site);
         }
         text.extend_from_slice(more);
         Some(())
     }
 
     fn text(self, text: Vec<u8>) -> Option<Value<'a>> {
-        (text.len() <= self.context.most_text)
+        (text.len() <= self.context.conventions.most_text)
             .then(|| Value::quoted(text))
-            .or_else(|| self.complain(Problem::TooLong))
+            .or_else(|| self.context.too_long(self.site))
     }
 }
 
@@ -242,5 +264,8 @@ fn split(call: Call<'_>) -> Option<Value<'_>> {
     } else {
         number - 1
     };
-    Value::cell(parts.nth(index.try_into().ok()?)?.as_bytes())
+    Value::cell(
+        parts.nth(index.try_into().ok()?)?.as_bytes(),
+        &call.context.conventions.numerals,
+    )
 }

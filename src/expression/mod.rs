@@ -8,11 +8,13 @@ mod search;
 mod test;
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::num::NonZeroU8;
+use std::sync::Arc;
 
+use crate::diagnostics::Unreadable;
 use crate::json::{Plain, Raw};
-use crate::time::Zone;
+use crate::text::excerpt;
+use crate::time::TimeReader;
+use crate::value::amount::{Amount, NoAmount, Numerals};
 use crate::value::number::Number;
 use crate::value::{Record, typing};
 pub use functions::FUNCTIONS;
@@ -20,19 +22,22 @@ use functions::{Call, Function, Gives};
 pub use parse::{InputPart, Names, Subject, condition, conditions, value};
 pub use patterns::Patterns;
 use search::Search;
-pub use test::Amount;
-use test::{Mismatch, Relation, Test};
+use test::{Clash, Relation, Test};
 
 /// Chains of `and`, `or` and arithmetic are flat, so only the nesting of the text makes this deep.
 #[derive(Clone, Debug)]
 pub enum Expression {
     Literal(Value<'static>, Unit),
-    Field(usize, Unit),
+    /// With its name.
+    Field(usize, Unit, Site),
     All(Vec<Expression>),
     Any(Vec<Expression>),
     Not(Box<Expression>),
     /// A test against a value that has been typed.
     Test(Box<Expression>, Test, Site),
+    /// A test for equality with a word, the number of that word, and the field of that name. The
+    /// word is text, but the field may have been meant.
+    Word(Box<Expression>, usize, usize),
     /// A test of one side against the other. Its unit is seconds if that of either side is.
     Relation(Box<[Expression; 2]>, Relation, Unit, Site),
     /// A first operand, and each further one with its sign.
@@ -101,7 +106,10 @@ impl Value<'_> {
     }
 
     /// Text that is typed as a table's cell is.
-    fn cell(text: &[u8]) -> Option<Value<'static>> {
+    fn cell(text: &[u8], numerals: &Numerals) -> Option<Value<'static>> {
+        if !numerals.has_plain_points() && typing::may_be_grouped(text) {
+            return Some(Value::text(text));
+        }
         let mut json = Vec::new();
         let span = typing::write_json(Some(text).filter(|it| !it.is_empty())?, &mut json)?;
         let plain = span.of(&json).plain;
@@ -109,105 +117,113 @@ impl Value<'_> {
     }
 }
 
-/// What the parser has noted for warnings and limits.
-#[derive(Clone, Debug, Default)]
-pub struct Notes {
-    /// The text of each [`Site`].
-    sites: Vec<String>,
-    /// The words to the right of a test that have been taken as text.
-    pub bare_words: BTreeSet<String>,
-    patterns: Patterns,
+/// The text of a part of an expression, for a message to quote.
+pub type Site = Arc<str>;
+
+/// How text is read as a number or a time, and how long it may get.
+#[derive(Clone, Debug)]
+pub struct Conventions {
+    pub most_text: usize,
+    pub times: TimeReader,
+    pub numerals: Numerals,
 }
 
-/// The number of a part of an expression that a warning may quote.
-#[derive(Clone, Copy, Debug)]
-pub struct Site(u8);
-
-#[derive(Clone, Copy)]
-pub enum Problem {
-    /// A duration has been compared with a number that has no unit.
-    Mismatch = 1,
-    WrongKind = 2,
-    TooLong = 3,
+/// What evaluating needs besides the fields, and what it has found.
+pub struct Context<'a> {
+    conventions: &'a Conventions,
+    /// The first value that could not be read.
+    unreadable: Cell<Option<Box<Unreadable>>>,
+    /// Two bits for each [`Expression::Word`]: that its test held, and that it would have held of
+    /// the field.
+    pub words: Cell<u16>,
 }
 
-/// A problem and its site, in one byte, since each event has room for one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Complaint(NonZeroU8);
+/// So many words are watched.
+pub const MOST_WORDS: usize = 8;
 
-impl Notes {
-    const MOST_SITES: usize = 64;
-
-    /// All sites past the limit share the last one.
-    pub fn site(&mut self, text: &str) -> Site {
-        let text = if self.sites.len() + 1 < Self::MOST_SITES {
-            text
-        } else {
-            "…"
-        };
-        let known = self.sites.iter().position(|site| site == text);
-        Site(known.unwrap_or_else(|| {
-            self.sites.push(text.into());
-            self.sites.len() - 1
-        }) as u8)
-    }
-
-    /// `units` is the advice for a duration that has been compared with a bare number.
-    pub fn explain(&self, Complaint(code): Complaint, units: &str) -> String {
-        let text = &self.sites[usize::from(code.get() >> 2)];
-        match code.get() & 3 {
-            1 => format!(
-                "a test of `{text}` fails because it compares a duration with a bare number; {units}"
-            ),
-            2 => format!(
-                "`{text}` gives null for a value that is not the number or time that it needs; epoch() turns a time into a number"
-            ),
-            _ => format!(
-                "`{text}` gives null for a text that is too long; --max-line raises the limit"
-            ),
-        }
-    }
-}
-
-/// What evaluating needs besides the fields, and what it has found wrong.
-pub struct Context {
-    most_text: usize,
-    /// That of times without an offset.
-    zone: Zone,
-    pub complaint: Cell<Option<Complaint>>,
-}
-
-impl Context {
-    pub fn new(most_text: usize, zone: Zone) -> Self {
+impl<'a> Context<'a> {
+    #[inline(always)]
+    pub fn new(conventions: &'a Conventions) -> Self {
         Self {
-            most_text,
-            zone,
-            complaint: Cell::new(None),
-        }
-    }
-
-    /// Gives `None`, as an expression with a problem gives `null`.
-    #[cold]
-    pub fn complain<T>(&self, Site(site): Site, problem: Problem) -> Option<T> {
-        self.complaint
-            .set(NonZeroU8::new(site << 2 | problem as u8).map(Complaint));
-        None
-    }
-
-    /// What `sum` would take the value for.
-    fn number(&self, value: Raw, site: Site) -> Option<Number> {
-        match value.bytes {
-            b"null" | b"\"\"" => None,
-            _ => Amount::of(value)
-                .map(Amount::number)
-                .or_else(|| self.complain(site, Problem::WrongKind)),
+            conventions,
+            unreadable: Cell::new(None),
+            words: Cell::new(0),
         }
     }
 
     #[inline(always)]
-    fn passes(&self, value: Raw, test: &Test, site: Site) -> bool {
-        let passes = test.passes(value);
-        passes.unwrap_or_else(|Mismatch| self.complain(site, Problem::Mismatch).unwrap_or(false))
+    pub fn take_unreadable(&self) -> Option<Box<Unreadable>> {
+        self.unreadable.take()
+    }
+
+    /// Gives `None`, as an expression with such a value gives `null`.
+    #[cold]
+    pub fn fail<T>(&self, unreadable: Unreadable) -> Option<T> {
+        let first = self.unreadable.take().unwrap_or_else(|| unreadable.into());
+        self.unreadable.set(Some(first));
+        None
+    }
+
+    #[cold]
+    pub fn too_long<T>(&self, site: &str) -> Option<T> {
+        self.fail(Unreadable::new(format!(
+            "`{site}` makes a text that is too long; --max-line raises the limit"
+        )))
+    }
+
+    /// The amount in the value of `subject`, which is a field if `is_field`. Junk gives `None`.
+    pub fn amount(&self, value: Raw, subject: &str, is_field: bool) -> Option<Amount> {
+        match self
+            .conventions
+            .numerals
+            .amount(value, is_field.then_some(subject))
+        {
+            Ok(amount) => Some(amount),
+            Err(NoAmount::Junk) => None,
+            Err(why) => {
+                let is_time =
+                    self.conventions.times.clone().read(value).is_ok() && why == NoAmount::Unknown;
+                let what = if is_time {
+                    "is a time; epoch() turns it into a number"
+                } else {
+                    why.explanation()
+                };
+                let verb = if is_field {
+                    "is"
+                } else {
+                    "needs the number in"
+                };
+                self.fail(Unreadable {
+                    message: format!("`{subject}` {verb} {}, which {what}", excerpt(value.bytes)),
+                    is_open: why == NoAmount::OpenMark,
+                })
+            }
+        }
+    }
+
+    /// The amount that an operand of `site` has given.
+    fn amount_of(&self, operand: &Expression, value: Raw, site: &str) -> Option<Amount> {
+        if let Some(number) = Number::parse_short(value.bytes) {
+            return Some(Amount::Number(number));
+        }
+        match operand {
+            _ if matches!(value.bytes, b"null" | b"\"\"") => None,
+            Expression::Field(_, _, name) => self.amount(value, name, true),
+            _ => self.amount(value, site, false),
+        }
+    }
+
+    #[cold]
+    fn clash<T>(&self, site: &str) -> Option<T> {
+        self.fail(Unreadable::new(format!(
+            "`{site}` sets a duration beside a plain number; give both a unit, or compute seconds, like took / 1000"
+        )))
+    }
+
+    #[inline(always)]
+    fn passes(&self, subject: &Expression, value: Raw, test: &Test, site: &str) -> bool {
+        let passes = test.passes(value, || self.amount_of(subject, value, site));
+        passes.unwrap_or_else(|Clash| self.clash(site).unwrap_or(false))
     }
 }
 
@@ -216,9 +232,9 @@ impl Expression {
     #[inline(always)]
     pub fn holds(&self, record: impl Record, context: &Context) -> bool {
         if let Self::Test(subject, test, site) = self
-            && let Self::Field(field, _) = **subject
+            && let Self::Field(field, ..) = **subject
         {
-            return context.passes(record.get(field).unwrap_or(Raw::NULL), test, *site);
+            return context.passes(subject, record.get(field).unwrap_or(Raw::NULL), test, site);
         }
         self.is_true(&{ record }, context)
     }
@@ -230,12 +246,33 @@ impl Expression {
             Self::Any(parts) => parts.iter().any(holds),
             Self::Not(inner) => !holds(inner),
             Self::Test(subject, test, site) => {
-                context.passes(subject.value(record, context).raw(), test, *site)
+                context.passes(subject, subject.value(record, context).raw(), test, site)
+            }
+            Self::Word(test, word, field) => {
+                let is_text = test.is_true(record, context);
+                let is_field = || match (&**test, record.get(*field)) {
+                    (Self::Test(subject, ..), Some(own)) => {
+                        !own.is_null() && subject.value(record, context).raw().bytes == own.bytes
+                    }
+                    _ => false,
+                };
+                let bits = if is_text {
+                    1
+                } else {
+                    2 * u16::from(is_field())
+                };
+                context.words.set(context.words.get() | bits << (2 * word));
+                is_text
             }
             Self::Relation(sides, relation, unit, site) => {
                 let [left, right] = sides.each_ref().map(|side| side.value(record, context));
-                Test::against(right.raw(), *relation, *unit == Unit::Seconds)
-                    .is_some_and(|test| context.passes(left.raw(), &test, *site))
+                let amount = match relation {
+                    Relation::Compares(_) => context.amount_of(&sides[1], right.raw(), site),
+                    Relation::Equals => context.conventions.numerals.amount(right.raw(), None).ok(),
+                };
+                let amount = amount.map(|it| it.or_either(*unit == Unit::Seconds));
+                Test::against(right.raw(), amount, *relation)
+                    .is_some_and(|test| context.passes(&sides[0], left.raw(), &test, site))
             }
             _ => !matches!(
                 self.value(record, context).raw().bytes,
@@ -247,17 +284,35 @@ impl Expression {
     pub fn value<'a>(&'a self, record: &'a dyn Record, context: &'a Context) -> Value<'a> {
         match self {
             Self::Literal(value, _) => Value::Borrowed(value.raw()),
-            Self::Field(field, _) => Value::Borrowed(record.get(*field).unwrap_or(Raw::NULL)),
+            Self::Field(field, ..) => Value::Borrowed(record.get(*field).unwrap_or(Raw::NULL)),
             Self::Arithmetic(first, rest, site) => {
-                let number =
-                    |operand: &Self| context.number(operand.value(record, context).raw(), *site);
-                let apply =
-                    |left, (sign, right): &(u8, Self)| calculate(left, *sign, number(right)?);
-                let result = number(first).and_then(|first| rest.iter().try_fold(first, apply));
-                result.map_or(Value::NULL, Value::number)
+                let amount = |operand: &Self| {
+                    let amount =
+                        context.amount_of(operand, operand.value(record, context).raw(), site)?;
+                    Some(match (operand, amount) {
+                        (Self::Literal(_, Unit::Seconds), _) => {
+                            Amount::Seconds(amount.number().to_f64())
+                        }
+                        // Only a field's own number can be in another unit.
+                        (_, Amount::Number(number))
+                            if !matches!(operand, Self::Field(_, Unit::Unknown, _)) =>
+                        {
+                            Amount::Either(number)
+                        }
+                        _ => amount,
+                    })
+                };
+                let apply = |left: Amount, (sign, right): &(u8, Self)| match amount(right)? {
+                    right if b"+-".contains(sign) && left.clashes_with(right) => {
+                        context.clash(site)
+                    }
+                    right => calculate(left.number(), *sign, right.number()).map(Amount::Either),
+                };
+                let result = amount(first).and_then(|first| rest.iter().try_fold(first, apply));
+                result.map_or(Value::NULL, |it| Value::number(it.number()))
             }
             Self::Call(function, arguments, pattern, site) => {
-                let (pattern, site) = (pattern.as_ref(), *site);
+                let (pattern, site) = (pattern.as_ref(), &**site);
                 (function.apply)(Call {
                     arguments,
                     pattern,
@@ -277,7 +332,7 @@ impl Expression {
 
     pub fn unit(&self) -> Unit {
         match self {
-            Self::Literal(_, unit) | Self::Field(_, unit) => *unit,
+            Self::Literal(_, unit) | Self::Field(_, unit, _) => *unit,
             Self::Arithmetic(..) => Unit::Seconds,
             Self::Call(function, ..) if function.gives == Gives::Number => Unit::Seconds,
             _ => Self::unit_among(self.choices()),
@@ -296,7 +351,7 @@ impl Expression {
     /// The fields whose values it may give as they are.
     pub fn passed_fields(&self) -> Vec<usize> {
         match self {
-            Self::Field(field, _) => vec![*field],
+            Self::Field(field, ..) => vec![*field],
             _ => self
                 .choices()
                 .iter()

@@ -6,10 +6,11 @@ use anyhow::{Error, Result, anyhow, bail};
 use unicode_width::UnicodeWidthStr;
 
 use super::functions::{FUNCTIONS, Function, Gives};
-use super::test::{Amount, Relation, Test};
-use super::{Expression, Notes, Site, Unit, Value};
+use super::test::{Relation, Test};
+use super::{Expression, Patterns, Site, Unit, Value};
 use crate::json::{self, Decimal, Raw};
 use crate::text::{nearest, printable};
+use crate::value::amount::Amount;
 use crate::value::number::{Number, seconds_in_option};
 
 const MOST_NESTING: usize = 32;
@@ -25,7 +26,24 @@ pub trait Names {
     /// This field is used as a number.
     fn needs_number(&mut self, _field: usize) {}
 
-    fn notes(&mut self) -> &mut Notes;
+    /// This field is used as text, so its spelling matters.
+    fn needs_text(&mut self, _field: usize) {}
+
+    /// This field is set beside a duration.
+    fn needs_unit(&mut self, _field: usize) {}
+
+    /// Whether a word after `=` stands for what has that name, and not for text.
+    fn is_name(&self, _word: &str) -> bool {
+        false
+    }
+
+    /// The number of a word that is taken for text in `test`, and the field of its name, if it can
+    /// be watched.
+    fn watch(&mut self, _word: &str, _test: &str) -> Option<(usize, usize)> {
+        None
+    }
+
+    fn patterns(&mut self) -> &mut Patterns;
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +57,15 @@ pub enum Subject<'a> {
 pub enum InputPart {
     File,
     Line,
+}
+
+impl InputPart {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file()",
+            Self::Line => "line()",
+        }
+    }
 }
 
 /// An error has three lines: what is wrong, the expression, and a mark under the place.
@@ -155,11 +182,10 @@ impl<'a> Parser<'a> {
     fn test(&mut self) -> Result<Term<'a>> {
         let start = self.rest;
         let left = self.sum()?;
-        let text = self.since(start);
         let Some(operator) = OPERATORS.into_iter().find(|operator| self.symbol(operator)) else {
             return Ok(left);
         };
-        let (at, site) = (self.rest, self.names.notes().site(text.trim_matches('`')));
+        let at = self.rest;
         let relation = match operator {
             "<" => Relation::Compares(Ordering::is_lt),
             "<=" => Relation::Compares(Ordering::is_le),
@@ -167,27 +193,41 @@ impl<'a> Parser<'a> {
             ">=" => Relation::Compares(Ordering::is_ge),
             _ => Relation::Equals,
         };
-        let test = match self.sum()? {
-            Term::Alone(literal, _) if !at.starts_with('(') => {
+        let (right, site) = (self.sum()?, self.site(start));
+        let word = match right {
+            Term::Alone(literal @ Literal::Bare(word), _) if literal.value().is_none() => {
+                Some(word)
+            }
+            _ => None,
+        };
+        let is_name = word.is_some_and(|word| match relation {
+            Relation::Compares(_) => !word.starts_with(|c: char| c.is_ascii_digit()),
+            Relation::Equals => !operator.ends_with('~') && self.names.is_name(word),
+        });
+        let test = match right {
+            Term::Alone(literal, _) if !at.starts_with('(') && !is_name => {
                 let left = self.settle_condition(left)?;
                 let test = match operator.ends_with('~') {
                     true => self
                         .names
-                        .notes()
-                        .patterns
+                        .patterns()
                         .compile(literal.text())
                         .map(Test::Matches),
                     false => literal.test(relation, left.unit()),
                 };
-                if let (Literal::Bare(word), None) = (literal, literal.value()) {
-                    self.names.notes().bare_words.insert(word.into());
-                }
+                let test = test.map_err(|error| self.mistake(at, error))?;
                 self.compare(&left, relation);
-                Expression::Test(
-                    left.into(),
-                    test.map_err(|error| self.mistake(at, error))?,
-                    site,
-                )
+                literal
+                    .value()
+                    .into_iter()
+                    .for_each(|it| self.set_beside([&left, &it]));
+                let word = word.filter(|_| matches!(test, Test::Equals(..)));
+                let watched = word.and_then(|word| self.names.watch(word, &site));
+                let test = Expression::Test(left.into(), test, site);
+                match watched {
+                    Some((word, field)) => Expression::Word(test.into(), word, field),
+                    None => test,
+                }
             }
             _ if operator.ends_with('~') => {
                 return Err(self.mistake(at, "expected a pattern in quotes"));
@@ -221,10 +261,13 @@ impl<'a> Parser<'a> {
         if !signs.contains(&self.next_word()) {
             return Ok(first);
         }
-        let (first, mut rest) = (self.settle_number(first)?, Vec::new());
+        let (first, mut rest) = (self.settle_number(first)?, Vec::<(u8, Expression)>::new());
         while let Some(sign) = signs.iter().find(|sign| self.keyword(sign)) {
             let next = operand(self)?;
             rest.push((sign.as_bytes()[0], self.settle_number(next)?));
+        }
+        for (_, next) in rest.iter().filter(|(sign, _)| b"+-".contains(sign)) {
+            self.set_beside([&first, next]);
         }
         Ok(Term::Other(Expression::Arithmetic(
             first.into(),
@@ -291,7 +334,7 @@ impl<'a> Parser<'a> {
             let (start, term) = (self.rest, self.any()?);
             arguments.push(match (parameters.next(), &term) {
                 (Some("'regex'"), Term::Alone(Literal::Quoted(text), _)) => {
-                    let pattern = self.names.notes().patterns.compile_search(text);
+                    let pattern = self.names.patterns().compile_search(text);
                     regex = Some(pattern.map_err(|error| self.mistake(start, error))?);
                     self.settle_value(term)?
                 }
@@ -302,6 +345,10 @@ impl<'a> Parser<'a> {
                 _ if function.gives == Gives::Number => self.settle_number(term)?,
                 _ => self.settle_value(term)?,
             });
+        }
+        if function.gives == Gives::Text {
+            let fields = arguments.iter().flat_map(Expression::passed_fields);
+            fields.for_each(|field| self.names.needs_text(field));
         }
         let end = self.rest;
         if !(self.symbol(")") && function.arity().contains(&arguments.len())) {
@@ -343,6 +390,20 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn set_beside(&mut self, sides: [&Expression; 2]) {
+        if let [
+            Expression::Field(field, ..),
+            Expression::Literal(_, Unit::Seconds),
+        ]
+        | [
+            Expression::Literal(_, Unit::Seconds),
+            Expression::Field(field, ..),
+        ] = sides
+        {
+            self.names.needs_unit(*field);
+        }
+    }
+
     fn needs_number(&mut self, expression: &Expression) {
         for field in expression.passed_fields() {
             self.names.needs_number(field);
@@ -354,12 +415,15 @@ impl<'a> Parser<'a> {
             .names
             .look_up(subject)
             .map_err(|error| self.mistake(at, error))?;
-        Ok(Expression::Field(field, unit))
+        let name = match subject {
+            Subject::Name(name) => name,
+            Subject::Input(part) => part.name(),
+        };
+        Ok(Expression::Field(field, unit, name.into()))
     }
 
-    fn site(&mut self, start: &'a str) -> Site {
-        let text = self.since(start);
-        self.names.notes().site(text)
+    fn site(&self, start: &'a str) -> Site {
+        self.since(start).into()
     }
 }
 
@@ -461,9 +525,7 @@ impl<'a> Literal<'a> {
             .or(duration)
         else {
             bail!(
-                "< and > need a number or a duration; if this is a field, write `{}` in backticks; \
-                 to choose times, give --since or --until",
-                self.text()
+                "< and > need a number, a duration or a field; to choose times, give --since or --until"
             );
         };
         Ok(Test::Compares(holds, to))

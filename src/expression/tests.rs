@@ -1,6 +1,6 @@
-use super::{Context, Names, Notes, Subject, Unit, condition};
+use super::{Context, Names, Patterns, Subject, Unit, condition};
 use crate::json::Raw;
-use crate::time::Zone;
+use crate::plan::Plan;
 use crate::value::Record;
 
 /// The fields `a` and `b`; any other is missing.
@@ -13,7 +13,7 @@ impl Record for Pair<'_> {
     }
 }
 
-impl Names for Notes {
+impl Names for Patterns {
     fn look_up(&mut self, subject: Subject) -> anyhow::Result<(usize, Unit)> {
         let is_it = |it: &&str| matches!(subject, Subject::Name(name) if name == *it);
         Ok((
@@ -22,17 +22,17 @@ impl Names for Notes {
         ))
     }
 
-    fn notes(&mut self) -> &mut Notes {
+    fn patterns(&mut self) -> &mut Patterns {
         self
     }
 }
 
-/// Whether the condition holds, and the field of the two that a complaint is about.
-fn check(text: &str, values: [&str; 2]) -> anyhow::Result<(bool, Option<usize>)> {
-    let (mut notes, context) = (Notes::default(), Context::new(100, Zone::default()));
-    let holds = condition(text, &mut notes)?.holds(Pair(values), &context);
-    let said = context.complaint.get().map(|it| notes.explain(it, ""));
-    Ok((holds, said.map(|said| usize::from(said.contains("`b`")))))
+/// Whether the condition holds, and whether it has met something unreadable.
+fn check(text: &str, values: [&str; 2]) -> anyhow::Result<(bool, bool)> {
+    let conventions = Plan::new(Default::default())?.conventions();
+    let context = Context::new(&conventions);
+    let holds = condition(text, &mut Patterns::default())?.holds(Pair(values), &context);
+    Ok((holds, context.take_unreadable().is_some()))
 }
 
 #[test]
@@ -86,10 +86,42 @@ fn not_binds_tighter_than_and_and_and_than_or() {
 }
 
 #[test]
-fn a_duration_and_a_bare_number_do_not_compare() {
-    assert_eq!(check("b > 1s", ["1", "5"]).unwrap(), (false, Some(1)));
-    assert_eq!(check("a = 5", ["\"5s\"", "1"]).unwrap(), (false, Some(0)));
-    assert_eq!(check("a > 1", ["\"5s\"", "1"]).unwrap(), (false, Some(0)));
+fn a_duration_and_a_plain_number_other_than_zero_are_unreadable_together() {
+    for (condition, a, b) in [
+        ("b > 1s", "1", "5"),
+        ("a = 5", "\"5s\"", "1"),
+        ("a > 1", "\"5s\"", "1"),
+        ("a > b", "\"5s\"", "1"),
+        ("a + b > 0", "\"5s\"", "1"),
+        ("b - 1s > 0", "1", "5"),
+    ] {
+        assert_eq!(
+            check(condition, [a, b]).unwrap(),
+            (false, true),
+            "{condition}"
+        );
+    }
+    for condition in [
+        "a > 0",
+        "a > b",
+        "a + b > 1s",
+        "a + 1 > 1s",
+        "a * 2 > 1s",
+        "a > b + 1",
+    ] {
+        assert_eq!(
+            check(condition, ["\"5s\"", "0"]).unwrap(),
+            (true, false),
+            "{condition}"
+        );
+    }
+}
+
+#[test]
+fn only_what_is_evaluated_is_unreadable() {
+    let values = ["\"2 kg\"", "false"];
+    assert_eq!(check("b and a > 1", values).unwrap(), (false, false));
+    assert_eq!(check("a > 1 and b", values).unwrap(), (false, true));
 }
 
 #[test]

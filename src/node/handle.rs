@@ -11,7 +11,7 @@ use super::protocol::{self, Code, Echo, Failure, Init, Json, Judged, Process, Re
 use crate::decode::events::Events;
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
-use crate::diagnostics::warnings::Warnings;
+use crate::diagnostics::slips::{Slips, bad_value};
 use crate::expression::InputPart;
 use crate::json::{self, Raw};
 use crate::plan::Plan;
@@ -43,7 +43,8 @@ pub struct Node {
     events: Events,
     renderer: Jsonl,
 
-    warnings: Warnings,
+    slips: Slips,
+    told_of_a_value: bool,
     told_of_lateness: bool,
     notices: Vec<Notice>,
 }
@@ -195,7 +196,8 @@ impl Node {
             .whole(json.bytes)
             .expect("the inbox has checked it");
         self.events.clear();
-        self.extractor
+        let unreadable = self
+            .extractor
             .extract(fields, time, json.bytes, &mut self.events);
         // The timeline moves on only if the event is taken.
         let mut timeline = self.timeline;
@@ -205,13 +207,17 @@ impl Node {
         let verdict = self.stream.add(&event, origin)?;
         self.timeline = timeline;
 
-        if verdict.fate != Fate::Late && self.warnings.concern(&event) {
-            let plan = self.stream.plan();
-            let warnings = self
-                .warnings
-                .check(plan, &event, verdict.fate, || json.bytes.into());
-            self.notices
-                .extend(warnings.into_iter().map(Notice::AboutRequest));
+        self.slips.note(&event, || json.bytes.into());
+        let junk = || bad_value(&event, self.stream.plan());
+        if verdict.fate != Fate::Late
+            && !self.told_of_a_value
+            && let Some(what) = unreadable.map(|it| it.message).or_else(junk)
+        {
+            self.told_of_a_value = true;
+            let cause = what.split("; ").next().unwrap_or_default();
+            self.notices.push(Notice::AboutRequest(format!(
+                "{cause}; such values are passed over"
+            )));
         }
         Ok(verdict)
     }
@@ -224,12 +230,7 @@ impl Node {
         let reading = self.times.read(value).or_else(as_we_write);
         let reading = reading.map_err(|why| bad_time(name, value, why))?;
         // A copy of the timeline is used, because only events may change how later times are read.
-        let time = { self.timeline }.settle(reading, plan.input_zone);
-        if let Some(doubt) = reading.doubt {
-            let warning = self.warnings.doubtful_time(plan, time, doubt, b"");
-            self.notices.extend(warning.map(Notice::AboutRequest));
-        }
-        Ok(time)
+        Ok({ self.timeline }.settle(reading, plan.input_zone))
     }
 
     /// A watermark before the year 0000 is, like −∞, behind every event that we take.
@@ -246,19 +247,31 @@ impl Node {
             self.renderer.object(&row, &mut text);
             rows.push(serde_json::from_slice(&text).expect("a row is valid JSON"));
         }
-        let warnings = self.warnings.about_rows(&self.stream);
-        self.notices
-            .extend(warnings.into_iter().map(Notice::AboutStream));
-        if !rows.is_empty() && self.warnings.has_full_sample() {
+        let remarks = self.stream.remarks();
+        let unreadable = remarks
+            .unreadable
+            .take()
+            .filter(|_| !replace(&mut self.told_of_a_value, true));
+        let notices = unreadable
+            .map(|it| it.message)
+            .into_iter()
+            .chain(remarks.take_notices());
+        self.notices.extend(notices.map(Notice::AboutStream));
+        if !rows.is_empty() && self.slips.has_full_sample() {
             self.notice_missing_fields();
         }
         rows
     }
 
     fn notice_missing_fields(&mut self) {
-        let warnings = self.warnings.missing_fields(self.stream.plan());
+        let notices = self.slips_so_far();
         self.notices
-            .extend(warnings.into_iter().map(Notice::AboutStream));
+            .extend(notices.into_iter().map(Notice::AboutStream));
+    }
+
+    fn slips_so_far(&mut self) -> Vec<String> {
+        let missing = self.slips.missing_fields(self.stream.plan());
+        missing.into_iter().map(|it| it.message).collect()
     }
 
     /// The max delay may be the configured one, or the one that a `watermark` request has set.
@@ -288,13 +301,14 @@ impl Node {
         plan.check_year()?;
         Ok(Self {
             id: None,
-            times: plan.time_reader(),
+            times: plan.time_reader().taking_any_epoch(),
             timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
-            extractor: Extractor::new(&plan, ""),
+            extractor: Extractor::new(&plan, "", plan.conventions(), false),
             events: Events::default(),
             renderer: Jsonl::new(&plan),
-            warnings: Warnings::new(&plan),
+            slips: Slips::new(&plan),
+            told_of_a_value: false,
             told_of_lateness: false,
             notices: Vec::new(),
             stream: Stream::new(plan, limits.max_open),
@@ -321,7 +335,8 @@ impl Node {
     /// requests may cause them again.
     pub fn end_replay(&mut self, max_open: usize) {
         self.stream.set_max_open(max_open);
-        (self.warnings, self.told_of_lateness) = (Warnings::new(self.stream.plan()), false);
+        self.slips = Slips::new(self.stream.plan());
+        (self.told_of_a_value, self.told_of_lateness) = (false, false);
         self.notices.clear();
     }
 
@@ -350,7 +365,8 @@ impl Node {
 
     /// The notices to print when the input has ended.
     pub fn end_of_input(mut self, is_saved: bool) -> Vec<String> {
-        let mut notices = self.warnings.missing_fields(self.stream.plan());
+        let mut notices = self.slips_so_far();
+        notices.extend(self.slips.field_taken_for_text(self.stream.plan()));
         if let open @ 1.. = self.stream.open_windows() {
             notices.push(format!(
                 r#"the input ended with {} still open and {}; send {{"type":"flush","msg_id":1}} to get the rows"#,

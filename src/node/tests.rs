@@ -88,22 +88,18 @@ fn a_request_that_fails_changes_only_the_counters() {
 }
 
 #[test]
-fn a_lateness_on_an_event_and_a_doubtful_epoch_each_get_one_notice() {
+fn a_lateness_on_an_event_gets_one_notice() {
     let with_lateness = Process {
         allowed_lateness_ms: raw("5000"),
         ..event_at("1705312800")
     };
-    for (request, words) in [
-        (Request::Process(with_lateness), "is ignored"),
-        (watermark("1000", "0"), "before 1980"),
-    ] {
-        let node = &mut node(json!({}));
-        node.handle(request);
-        node.handle(request);
-        let notices = node.take_notices();
-        assert!(
-            matches!(&notices[..], [Notice::AboutRequest(text)] if text.contains(words)),
-            "{notices:?}"
-        );
+    let node = &mut node(json!({}));
+    for _ in 0..2 {
+        node.handle(Request::Process(with_lateness));
     }
+    let notices = node.take_notices();
+    assert!(
+        matches!(&notices[..], [Notice::AboutRequest(text)] if text.contains("is ignored")),
+        "{notices:?}"
+    );
 }

@@ -42,6 +42,10 @@ pub struct AdviseArgs {
     #[arg(long, help_heading = "Output")]
     json: bool,
 
+    /// Pass over what cannot be read, instead of stopping
+    #[arg(long, help_heading = "Output")]
+    lenient: bool,
+
     /// Say nothing but the advice and errors
     #[arg(short, long, help_heading = "Output")]
     quiet: bool,
@@ -98,9 +102,10 @@ pub fn run(mut args: AdviseArgs, clock: Clock) -> Result<ExitCode> {
     args.options.filter.look_back_from(clock());
     let output = OutputArgs {
         quiet: args.quiet,
+        lenient: args.lenient,
         ..OutputArgs::default()
     };
-    let run = Run::plain(args.plan().or_usage()?, &args.input, &output, clock)?;
+    let run = Run::plain::<Adviser>(args.plan().or_usage()?, &args.input, &output, clock)?;
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
     let first_events = vec![Vec::new(); run.stream.inputs().len()];

@@ -51,6 +51,10 @@ pub struct InputArgs {
 
     #[command(flatten)]
     pub limits: Limits,
+
+    /// Whether rows are wanted while an input is still being written.
+    #[arg(skip)]
+    pub is_live: bool,
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
@@ -94,6 +98,7 @@ impl InputArgs {
             options: &self.decode,
             max_line: self.limits.max_line,
             file: "",
+            is_live: self.is_live,
         }
     }
 
@@ -122,11 +127,12 @@ pub struct OutputArgs {
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
 
-    /// Stop with exit code 1 at the first rejected event or bad value
+    /// Stop with exit code 1 at junk too: at the first rejected line or bad value
     #[arg(long)]
     pub strict: bool,
 
-    /// With --state: read an input as new although it begins as one that has been counted
+    /// Pass over what cannot be read instead of stopping, as --rejects does. With --state, also read
+    /// an input as new although it begins as one that has been counted
     #[arg(long, conflicts_with = "strict")]
     pub lenient: bool,
 

@@ -14,7 +14,6 @@ use super::overwrite;
 use super::partial::{Mark, PartialLine};
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
-use crate::diagnostics::warnings::Warnings;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::{Settings, as_flags};
@@ -40,6 +39,10 @@ pub struct MergeArgs {
     /// The column that a chart draws [default: the first aggregate]
     #[arg(long, value_name = "COLUMN")]
     by: Option<String>,
+
+    /// Write null for a value that a row needs and cannot have, instead of stopping
+    #[arg(long)]
+    lenient: bool,
 
     /// Say nothing but errors
     #[arg(short, long)]
@@ -83,9 +86,10 @@ pub fn run(args: MergeArgs) -> Result<()> {
     };
     format.check(stream.plan()).or_usage()?;
     let mut outputs = Outputs::open(&output, stream.plan(), format, Target::default(), |_| None)?;
+    outputs.stops_at_unreadable = !args.lenient;
     stream.flush();
     outputs.write_rows(&mut stream)?;
-    console.warn_all(Warnings::new(stream.plan()).about_rows(&stream));
+    console.warn_all(stream.remarks().take_notices());
     outputs.close(&stream, false, false)
 }
 

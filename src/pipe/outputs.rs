@@ -6,12 +6,12 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use highwater::Watermark;
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::row_writer::{RowWriter, Sink};
-use crate::decode::layout::Layout;
+use crate::decode::dialect::Dialect;
 use crate::decode::options;
 use crate::diagnostics::console;
 use crate::io::identity::{is_inherited, is_standard};
@@ -26,6 +26,8 @@ pub struct Outputs {
     pub writer: RowWriter,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
+    /// Whether a value that a row needs and cannot have ends the run.
+    pub stops_at_unreadable: bool,
     /// `None` unless the rows go to a terminal that can be redrawn.
     next_preview: Option<Instant>,
 
@@ -88,6 +90,7 @@ impl Outputs {
             }),
             next_preview: (is_terminal && console::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
+            stops_at_unreadable: true,
             header: None,
             late,
             rejects,
@@ -140,7 +143,14 @@ impl Outputs {
 
     #[inline(never)]
     fn write_burst(&mut self, stream: &mut Stream) -> Result<()> {
-        while let Some(row) = stream.next_row() {
+        loop {
+            let row = stream.next_row();
+            if self.stops_at_unreadable
+                && let Some(unreadable) = stream.remarks().unreadable.take()
+            {
+                bail!("in a row, {}", unreadable.message);
+            }
+            let Some(row) = row else { break };
             self.writer.write(row)?;
         }
         self.writer.pause();
@@ -169,16 +179,16 @@ impl Outputs {
     }
 
     /// Lines of a table are written below its header, so all inputs must have the same.
-    pub fn expect_header(&mut self, name: &str, layout: &Layout, in_rows: bool) -> Result<()> {
-        let header = layout
+    pub fn expect_header(&mut self, name: &str, dialect: &Dialect, in_rows: bool) -> Result<()> {
+        let header = dialect
             .header
             .as_ref()
             .map(|header| &header.bytes)
             .filter(|it| !it.is_empty());
         match &self.header {
             _ if !in_rows && self.late.is_none() && self.rejects.is_none() => {}
-            _ if layout.format == options::Format::W3c && header.is_none() => {}
-            Some((first, expected)) if first == name && layout.format == options::Format::W3c => {
+            _ if dialect.format == options::Format::W3c && header.is_none() => {}
+            Some((first, expected)) if first == name && dialect.format == options::Format::W3c => {
                 ensure!(
                     expected.as_ref() == header,
                     "the #Fields of {name} change, so its lines cannot go into one file; for sort, --late and --rejects, split it there"

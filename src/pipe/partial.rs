@@ -55,7 +55,7 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> 
             && !settings.contains_key("step"),
         ..Partial::default()
     };
-    let mut run = Run::plain(plan.for_partials().or_usage()?, input, output, clock)?;
+    let mut run = Run::plain::<Partial>(plan.for_partials().or_usage()?, input, output, clock)?;
     run.stream
         .set_max_open(run.stream.max_open().min(MOST_HELD));
     // It is written at once, so that a run that is killed leaves it behind.

@@ -1,21 +1,24 @@
-//! Tells people about late and rejected events: the first ones at once, then a count now and then,
-//! and at the end what would have kept them.
+//! Decides what stops a run, and tells people about the rest: late events, junk and slips.
+//!
+//! A run that is not live holds its notices back until it has succeeded, so that a refusal stands
+//! alone.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 
 use super::args::{InputArgs, OutputArgs};
 use crate::decode::Rejection;
-use crate::decode::options::Format;
-use crate::decode::time_field::USUAL_NAMES;
+use crate::decode::dialect::Dialect;
+use crate::decode::strays::{Strays, Tally};
+use crate::diagnostics::Unreadable;
 use crate::diagnostics::console::{Console, say};
 use crate::diagnostics::field_names::FieldNames;
 use crate::diagnostics::jumps::Jumps;
-use crate::diagnostics::warnings::Warnings;
+use crate::diagnostics::slips::{MissingField, Slips};
 use crate::io::explain;
 use crate::io::frame::Frame;
 use crate::json::{self, Raw};
@@ -29,26 +32,54 @@ const REJECTIONS_SHOWN: u64 = 5;
 const REJECTIONS_STUDIED: u64 = 100;
 const COUNT_EVERY: std::time::Duration = std::time::Duration::from_secs(10);
 
+/// Ends a run before something that it cannot read. A state is saved as it was just before.
+#[derive(Debug)]
+pub struct Stop(pub String);
+
+impl Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Stop {}
+
+/// What a run does about what it cannot read.
+#[derive(Clone, Copy, PartialEq)]
+enum Tolerance {
+    /// It stops at junk too.
+    Strict,
+    Usual,
+    /// It goes on, and fails if its input ends.
+    Live,
+    Lenient,
+}
+
 pub struct Report {
     pub console: Console,
-    pub warnings: Warnings,
-    strict: bool,
+    pub slips: Slips,
+    tolerance: Tolerance,
     max_line: usize,
-    has_format: bool,
     keeps_late: bool,
     keeps_rejects: bool,
     /// The counters when this run began, and at the last running count.
     start: Counters,
     told: (Counters, Instant),
+    /// `None` in a live run, which says everything at once.
+    held_back: Option<Vec<String>>,
+    /// How much junk this run has met, and how much that is unreadable.
+    junk: u64,
+    unreadable: u64,
     first_rejection: Option<String>,
+    first_unreadable: Option<String>,
+    has_told_of_a_value: bool,
     /// What has been said about some input. A thousand files alike need only one notice.
     told_of_inputs: HashSet<String>,
-    /// The fields of events in which no time was found.
+    /// The fields of the first records in which no time was found, and the first time that was not
+    /// one.
     fields_seen: FieldNames,
-    /// How many of the rejections that were studied were for that cause.
-    without_time: u64,
-    /// What the input of the last rejection was read as.
-    rejected_as: Option<Format>,
+    wrapped_array: Option<String>,
+    first_bad_time: Option<String>,
     /// How much more delay would have kept every late event.
     shortfall: Duration,
     pub jumps: Jumps,
@@ -63,19 +94,28 @@ impl Report {
     pub fn new(console: Console, stream: &Stream, input: &InputArgs, args: &OutputArgs) -> Self {
         Self {
             console,
-            warnings: Warnings::new(stream.plan()),
-            strict: args.strict,
+            slips: Slips::new(stream.plan()),
+            tolerance: match () {
+                () if args.strict => Tolerance::Strict,
+                () if args.lenient || args.rejects.is_some() => Tolerance::Lenient,
+                () if input.is_live => Tolerance::Live,
+                () => Tolerance::Usual,
+            },
             max_line: input.limits.max_line,
-            has_format: input.decode.format().is_some(),
             keeps_late: args.late.is_some(),
             keeps_rejects: args.rejects.is_some(),
             start: *stream.counters(),
             told: (*stream.counters(), Instant::now()),
+            held_back: (!input.is_live).then(Vec::new),
+            junk: 0,
+            unreadable: 0,
             first_rejection: None,
+            first_unreadable: None,
+            has_told_of_a_value: false,
             told_of_inputs: HashSet::new(),
             fields_seen: FieldNames::default(),
-            without_time: 0,
-            rejected_as: None,
+            wrapped_array: None,
+            first_bad_time: None,
             shortfall: Duration(0),
             jumps: Jumps::new(stream.plan(), stream.inputs().len()),
             has_idle: input.idle.is_some(),
@@ -84,8 +124,15 @@ impl Report {
         }
     }
 
-    pub fn is_strict(&self) -> bool {
-        self.strict
+    pub fn stops_at_unreadable(&self) -> bool {
+        matches!(self.tolerance, Tolerance::Strict | Tolerance::Usual)
+    }
+
+    fn tell(&mut self, notice: String) {
+        match &mut self.held_back {
+            Some(notices) => notices.push(notice),
+            None => self.console.warn(notice),
+        }
     }
 
     /// Reports a late event, which the caller has already counted.
@@ -99,92 +146,110 @@ impl Report {
     ) {
         if stream.counters().late == self.start.late + 1 {
             let [time, watermark] = [time, watermark].map(|time| stream.plan().zone.show(time));
-            self.console.warn(format_args!(
+            self.tell(format!(
                 "{place}: late: its time is {time}, and the watermark is at {watermark}"
             ));
         }
         self.shortfall = self.shortfall.max(Duration(watermark.0 - deadline.0 + 1));
     }
 
-    /// Reports a rejected frame, which the caller has already counted. Fails under `--strict`.
+    /// Fails with [`Stop`] unless the run passes over what is unreadable.
+    pub fn unreadable(&mut self, place: impl Display, what: &Unreadable) -> Result<()> {
+        if self.stops_at_unreadable() || (what.is_open && self.tolerance == Tolerance::Live) {
+            bail!(Stop(format!("{place}: {}", what.message)));
+        }
+        self.unreadable += 1;
+        if self.unreadable <= REJECTIONS_SHOWN {
+            self.first_unreadable
+                .get_or_insert_with(|| format!("{place}: {}", what.message));
+            // A run that passes it over needs no advice on how to.
+            let message = what
+                .message
+                .split(", or pass it over with --lenient")
+                .collect::<String>();
+            let message = message.replace("; pass it over with --lenient", "");
+            self.first_rejection
+                .get_or_insert_with(|| format!("{place}: {message}"));
+            self.tell(format!("{place}: passed over: {message}"));
+        }
+        Ok(())
+    }
+
+    /// An event may have junk where a number is needed. Fails under `--strict`.
+    pub fn junk_value(
+        &mut self,
+        place: impl Display,
+        describe: impl FnOnce() -> Option<String>,
+    ) -> Result<()> {
+        match (!self.has_told_of_a_value).then(describe).flatten() {
+            Some(what) if self.tolerance == Tolerance::Strict => {
+                bail!(Stop(format!("{place}: {what} (stopped by --strict)")))
+            }
+            Some(what) => {
+                self.has_told_of_a_value = true;
+                self.tell(format!(
+                    "{place}: {what}; such values are passed over and counted"
+                ));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Reports a frame that is no event. It is to be counted unless that gives a [`Stop`].
     pub fn rejected_frame(
         &mut self,
-        counters: &Counters,
         name: &str,
         frame: &Frame,
         why: Rejection,
-        format: Format,
         json: impl FnOnce() -> Vec<u8>,
     ) -> Result<()> {
-        self.rejected_as = (!matches!(why, Rejection::Binary(_))).then_some(format);
-        if counters.rejected - self.start.rejected > REJECTIONS_STUDIED {
-            return Ok(());
-        }
+        let place = format_args!("{name}:{}", frame.line);
         let cause = match why {
+            Rejection::Unreadable(what) => return self.unreadable(place, &what),
+            Rejection::TooLong => {
+                return self.unreadable(place, &Unreadable::new(explain::too_long(self.max_line)));
+            }
+            _ if self.junk >= REJECTIONS_STUDIED => return Ok(()),
             Rejection::NotJson(failure) => {
                 explain::not_json(frame, failure) + explain::encoding_advice(&frame.bytes)
             }
-            Rejection::TooLong => explain::too_long(self.max_line),
             Rejection::CutOff => format!(
                 "a signal came before the end of the line: {}",
                 excerpt(frame.json())
             ),
             Rejection::Malformed(cause) => format!("{cause}: {}", excerpt(frame.json())),
-            Rejection::NotUtf8(field) => format!(
-                "`{field}` is not UTF-8; name the encoding with --encoding, like --encoding latin1"
-            ),
-            Rejection::Utf16 => {
-                "it looks like UTF-16; give --encoding utf-16le, or utf-16be".into()
-            }
             Rejection::Binary(kind) => {
                 let cause =
                     format!("it is {kind}, and only text is read; export it as CSV or JSON lines");
                 if !self.told_of_inputs.insert(format!("{name}: {cause}")) {
                     return Ok(());
                 }
+                return self.unreadable(name, &Unreadable::new(cause));
+            }
+            Rejection::NotATime(cause) => {
+                self.first_bad_time
+                    .get_or_insert_with(|| format!("{place}: {cause}"));
                 cause
             }
-            Rejection::BadTime(cause) => cause,
-            Rejection::NoTime(field) => self.without_time(Raw::new(&json()), field),
-        };
-        self.rejected(counters, format_args!("{name}:{}", frame.line), cause)
-    }
-
-    /// Only the first such event has its fields listed.
-    fn without_time(&mut self, event: Raw, field: Option<String>) -> String {
-        let mut cause = match field {
-            Some(field) => format!("it has no time field `{field}`"),
-            None => "no time was found under a usual name, such as `time`".into(),
-        };
-        let is_first = self.fields_seen.is_empty();
-        self.fields_seen.add(event);
-        self.without_time += 1;
-        if is_first {
-            cause += &format!("; it has: {}", self.fields_seen.list());
-            if let Some(name) = wrapped_array(event) {
-                cause += &format!(
-                    "; if the events are inside, unwrap them with `jq -c '.{name}[]' FILE`"
-                );
+            Rejection::NoTime(field) => {
+                let json = json();
+                self.fields_seen.add(Raw::new(&json));
+                self.wrapped_array = self.wrapped_array.take().or(wrapped_array(Raw::new(&json)));
+                match field {
+                    Some(field) => format!("it has no time field `{field}`"),
+                    None => "no time was found under a usual name, such as `time`".into(),
+                }
             }
-        }
-        cause
-    }
-
-    /// Reports a rejected event, which the caller has already counted. Fails under `--strict`.
-    pub fn rejected(
-        &mut self,
-        counters: &Counters,
-        place: impl Display,
-        cause: impl Display,
-    ) -> Result<()> {
-        if self.strict {
+        };
+        if self.tolerance == Tolerance::Strict {
             bail!("{place}: rejected: {cause} (stopped by --strict)");
         }
+        self.junk += 1;
         self.first_rejection
             .get_or_insert_with(|| format!("{place}: {cause}"));
-        if counters.rejected - self.start.rejected <= REJECTIONS_SHOWN {
-            self.console
-                .warn(format_args!("{place}: rejected: {cause}"));
+        if self.junk <= REJECTIONS_SHOWN {
+            self.tell(format!("{place}: rejected: {cause}"));
         }
         Ok(())
     }
@@ -192,30 +257,135 @@ impl Report {
     pub fn about_input(&mut self, name: &str, notices: impl IntoIterator<Item = String>) {
         for notice in notices {
             if self.told_of_inputs.insert(notice.clone()) {
-                self.console.warn(format_args!("{name}: {notice}"));
+                self.tell(format!("{name}: {notice}"));
             }
         }
     }
 
+    /// Refuses a run whose inputs have ended, if they or the question were not what was meant.
+    pub fn check_all<'a>(
+        &mut self,
+        stream: &Stream,
+        mut inputs: impl Iterator<Item = (&'a str, Tally, Option<&'a Dialect>)>,
+        has_state: bool,
+    ) -> Result<()> {
+        let (counters, plan) = (stream.counters(), stream.plan());
+        let has_failed = counters.are_all_rejected();
+        let strays =
+            inputs.find_map(|(name, tally, dialect)| Some((name, tally.mostly()?, dialect)));
+        let refusal = match strays.filter(|_| has_failed || self.tolerance != Tolerance::Lenient) {
+            Some((name, Strays::Timeless, _)) => Some(self.why_no_times(name)),
+            Some((name, Strays::Foreign, dialect)) => {
+                let format = dialect.map_or(String::new(), |it| format!(" than {}", it.format));
+                Some(format!(
+                    "{name}: most lines are events of another format{format}; name it with --input, or pass them over with --lenient"
+                ))
+            }
+            None if has_failed => {
+                let notice = self
+                    .told_of_inputs
+                    .iter()
+                    .find(|it| it.contains("--separator"));
+                let cause = notice
+                    .or(self.first_rejection.as_ref())
+                    .map_or(String::new(), |it| format!("; {it}"));
+                Some(format!(
+                    "all input was rejected ({}){cause}",
+                    counted(counters.read, "event")
+                ))
+            }
+            None => None,
+        };
+        if let Some(refusal) = refusal {
+            let advice = if has_state {
+                "; to read it again, give a new --state"
+            } else {
+                ""
+            };
+            bail!(Stop(refusal + advice));
+        }
+        if self.tolerance == Tolerance::Lenient {
+            return Ok(());
+        }
+        if let Some(slip) = self
+            .slips
+            .field_taken_for_text(plan)
+            .filter(|_| self.start.read == 0)
+        {
+            bail!(Stop(slip));
+        }
+        // Of a stream that goes on, a field may just not have come yet.
+        if !has_state && self.held_back.is_some() {
+            let missing = self.slips.missing_fields(plan);
+            if let Some(field) = missing.iter().find(|it| it.is_misspelled) {
+                bail!(Stop(format!(
+                    "{}; if it is only rare, give --lenient",
+                    field.message
+                )));
+            }
+            self.tell_of_fields(missing);
+        }
+        Ok(())
+    }
+
+    fn why_no_times(&self, name: &str) -> String {
+        let advice = match (
+            self.fields_seen.times(),
+            &self.wrapped_array,
+            &self.first_bad_time,
+        ) {
+            (_, _, Some(first)) if self.fields_seen.is_empty() => {
+                return format!("{first}; or name another field with --time");
+            }
+            ([], Some(array), _) => {
+                format!("if the events are inside, unwrap them with `jq -c '.{array}[]' FILE`")
+            }
+            ([], ..) if self.fields_seen.is_empty() => "name their field with --time".into(),
+            ([], ..) => format!(
+                "name their field with --time, of: {}",
+                self.fields_seen.list()
+            ),
+            (times, ..) => format!("name their field, like --time {}", times.join(" or ")),
+        };
+        format!("{name}: most records have no time; {advice}")
+    }
+
     pub fn missing_fields(&mut self, plan: &Plan) {
-        let warnings = self.warnings.missing_fields(plan);
-        if self.strict {
-            // With `--strict` these are printed even under `--quiet`, since a misspelled field
-            // would silently give a column of zeros.
-            warnings.into_iter().for_each(say);
-        } else {
-            self.console.warn_all(warnings);
+        let missing = self.slips.missing_fields(plan);
+        self.tell_of_fields(missing);
+    }
+
+    fn tell_of_fields(&mut self, missing: Vec<MissingField>) {
+        for MissingField { message, .. } in missing {
+            // With `--strict` these are printed even under `--quiet`.
+            match self.tolerance {
+                Tolerance::Strict => say(message),
+                _ => self.tell(message),
+            }
         }
     }
 
-    pub fn now_and_then(&mut self, stream: &Stream, now: Instant) {
-        self.console.warn_all(self.warnings.about_rows(stream));
+    fn about_rows(&mut self, stream: &mut Stream) {
+        if let Some(unreadable) = stream.remarks().unreadable.take() {
+            self.unreadable("in a row", &Unreadable::new(unreadable.message))
+                .ok();
+        }
+        stream
+            .remarks()
+            .take_notices()
+            .for_each(|notice| self.tell(notice));
+    }
+
+    pub fn now_and_then(&mut self, stream: &mut Stream, now: Instant) {
+        self.about_rows(stream);
         let counters = stream.counters();
         let (told, when) = self.told;
         if now - when >= COUNT_EVERY
             && (told.late, told.rejected) != (counters.late, counters.rejected)
         {
             self.told = (*counters, now);
+            self.console
+                .warn_all(self.held_back.iter_mut().flat_map(|it| it.drain(..)));
             self.console
                 .warn(format_args!("so far: {}", self.tally(counters)));
         }
@@ -252,32 +422,14 @@ impl Report {
         )
     }
 
-    /// Says nothing if nothing was lost. Fails if no input, in any run, has been usable.
-    pub fn summary(&mut self, stream: &Stream, names: &[String]) -> Result<()> {
+    /// Says nothing if nothing was lost. Fails if a live run has passed over what it could not read.
+    pub fn summary(&mut self, stream: &mut Stream, names: &[String]) -> Result<()> {
+        self.missing_fields(stream.plan());
+        self.about_rows(stream);
+        self.console
+            .warn_all(self.held_back.take().unwrap_or_default());
         let (counters, start, plan) = (stream.counters(), self.start, stream.plan());
         let rejected = counters.rejected - start.rejected;
-        if let Some(format) = self
-            .rejected_as
-            .filter(|_| 2 * rejected > counters.read - start.read)
-        {
-            let advice = if self.has_format {
-                ""
-            } else {
-                "; if that is wrong, --input names its format"
-            };
-            self.console.warn(format_args!(
-                "most of the input was rejected; it was read as {format}{advice}"
-            ));
-        }
-        if counters.are_all_rejected() {
-            bail!(
-                "all input was rejected ({}){}",
-                counted(counters.read, "event"),
-                self.why_all_rejected(rejected)
-            );
-        }
-        self.missing_fields(plan);
-        self.console.warn_all(self.warnings.about_rows(stream));
         let late = counters.late - start.late;
         let warn = |message: String| self.console.warn(message);
         let is_all_filtered = counters.accepted == 0 && counters.filtered > Some(0);
@@ -299,27 +451,14 @@ impl Report {
         if let count @ 1.. = counters.bad_values - start.bad_values {
             warn(format!("{} passed over", counted(count, "bad value")));
         }
-        Ok(())
-    }
-
-    fn why_all_rejected(&self, rejected: u64) -> String {
-        if self.fields_seen.is_empty() || 2 * self.without_time < rejected.min(REJECTIONS_STUDIED) {
-            return self
-                .first_rejection
-                .as_ref()
-                .map_or(String::new(), |first| format!("; the first at {first}"));
+        if self.tolerance == Tolerance::Live && self.unreadable > 0 {
+            let first = self.first_unreadable.as_deref().unwrap_or_default();
+            bail!(
+                "the rows lack {} that could not be read, the first at {first}",
+                counted(self.unreadable, "value")
+            );
         }
-        let likely = self.fields_seen.nested(&USUAL_NAMES);
-        let times = match self.fields_seen.times() {
-            [] => String::new(),
-            fields => format!(" These hold a time: {}.", fields.join(", ")),
-        };
-        format!(
-            "; name the time field with --time{} (without it, these are tried: {}).{times} The fields seen are: {}",
-            likely.map_or(String::new(), |field| format!(", perhaps `{field}`")),
-            USUAL_NAMES.join(", "),
-            self.fields_seen.list()
-        )
+        Ok(())
     }
 
     /// Says what would have kept the late events.

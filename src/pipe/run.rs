@@ -6,21 +6,23 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use highwater::InputState;
 
 use super::args::{InputArgs, OutputArgs, Role};
 use super::input::{Inputs, Lag, Refill};
 use super::outputs::Outputs;
 use super::overwrite;
-use super::report::Report;
+use super::report::{Report, Stop};
 use super::resume::{Checkpoints, Resume, Stage, StateArgs, regular_outputs};
 use super::signals::Signals;
 use super::tool::{Tool, Turn};
+use crate::decode::formats::Splitter;
 use crate::decode::framing::Holdup;
-use crate::decode::options::{self, Context};
-use crate::diagnostics::OrUsage;
+use crate::decode::options::Context;
 use crate::diagnostics::console::Console;
+use crate::diagnostics::slips::missing_column;
+use crate::diagnostics::{OrUsage, Unreadable};
 use crate::io::output::ReaderGone;
 use crate::plan::Plan;
 use crate::render::{Format, Target};
@@ -50,14 +52,20 @@ pub struct Run {
     flushes: bool,
     /// Whether the notice about a live stream without `--max-delay` is still to be given.
     lacks_max_delay: bool,
+    has_checked_columns: bool,
     started: Instant,
     next_progress: Instant,
 }
 
 impl Run {
     /// For the tools that have neither tables nor a state.
-    pub fn plain(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> Result<Self> {
-        Self::open(
+    pub fn plain<T: Tool>(
+        plan: Plan,
+        input: &InputArgs,
+        output: &OutputArgs,
+        clock: Clock,
+    ) -> Result<Self> {
+        Self::open::<T>(
             plan,
             input,
             output,
@@ -68,7 +76,7 @@ impl Run {
     }
 
     /// Nothing is written until every check has passed.
-    pub fn open(
+    pub fn open<T: Tool>(
         mut plan: Plan,
         input: &InputArgs,
         output: &OutputArgs,
@@ -93,14 +101,13 @@ impl Run {
         args.check_clock_options(&named, &plan, &console)
             .or_usage()?;
 
+        let is_timed = plan.max_delay().is_some() || args.max_lag.is_some() || state.dir.is_some();
+        args.is_live = args.follow || (named.has_pipes() && is_timed && T::WAITS_FOR_WATERMARK);
+
         let mut stream = Stream::new(plan.clone(), args.limits.max_open);
         let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
         let format = resume.as_ref().map_or(by_name, |resume| resume.format);
-        if args.decode.input == Some(options::Format::W3c) {
-            // The format says that its times are in UTC.
-            plan.input_zone = plan.options.time.input_tz.unwrap_or_default();
-        }
         let (ring, bell) = crossbeam_channel::bounded(1);
         let written = Role::ALL.into_iter().filter_map(|role| output.path(role));
         let setup = Setup {
@@ -147,17 +154,20 @@ impl Run {
             outputs.takes_lines_of(role, &args)?;
         }
         let signals = Signals::listen(&setup.stop)?;
-        let inputs = Inputs::new(starts, &args, lag, bell, &mut stream)?;
+        let mut inputs = Inputs::new(starts, &args, lag, bell, &mut stream)?;
+        inputs.date_files(args.context(&plan), &console)?;
         let checkpoints = resume
             .map(|resume| resume.into_checkpoints(output))
             .transpose()?;
         let mut report = Report::new(console, &stream, &args, output);
+        outputs.stops_at_unreadable = report.stops_at_unreadable();
         report.follows_a_flush = checkpoints
             .as_ref()
             .is_some_and(Checkpoints::follows_a_flush);
         Ok(Self {
             lacks_max_delay: plan.has_totals
                 || (plan.options.time.max_delay.is_none() && args.max_lag.is_none()),
+            has_checked_columns: false,
             started: Instant::now(),
             next_progress: Instant::now() + PROGRESS_AFTER,
             flushes: setup.flushes,
@@ -173,9 +183,11 @@ impl Run {
     }
 
     pub fn drive<T: Tool>(mut self, mut tool: T) -> Result<ExitCode> {
-        let outcome = match self.read_all(&mut tool) {
+        let outcome = match self.read_all(&mut tool).and_then(|()| self.check_all()) {
             Ok(()) => self.end(&mut tool),
-            Err(error) if error.is::<SentAgain>() => self.save(Stage::Stopped).and(Err(error)),
+            Err(error) if error.is::<SentAgain>() || error.is::<Stop>() => {
+                self.save(Stage::Stopped).and(Err(error))
+            }
             Err(error) => Err(error),
         };
         self.report.console.hide_progress();
@@ -186,11 +198,7 @@ impl Run {
             Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
         }?;
-        let mut summary = self.report.summary(&self.stream, &self.inputs.names());
-        if self.checkpoints.is_some() {
-            let advice = "to read that input again with other options, give a new --state";
-            summary = summary.map_err(|error| anyhow!("{error}; {advice}"));
-        }
+        let summary = self.report.summary(&mut self.stream, &self.inputs.names());
         let Some(code) = signal else {
             return summary.map(|()| ExitCode::SUCCESS);
         };
@@ -211,7 +219,7 @@ impl Run {
         loop {
             let refill = match self.inputs.order.current() {
                 Some(input) if !self.take_turn(tool, input)? => continue,
-                Some(input) => self.refill(input, T::WRITES_EVENTS)?,
+                Some(input) => self.refill(input)?,
                 None if self.inputs.resting.is_empty() && !self.inputs.is_watching() => {
                     return Ok(());
                 }
@@ -251,7 +259,7 @@ impl Run {
 
     /// Asks an input for more, and hands on what that has shown, such as its header and its
     /// notices.
-    fn refill(&mut self, input: usize, writes_events: bool) -> Result<Refill> {
+    fn refill(&mut self, input: usize) -> Result<Refill> {
         let (context, report) = (self.args.context(&self.plan), &mut self.report);
         let is_current = self.inputs.order.current() == Some(input);
         let refill = self
@@ -260,9 +268,6 @@ impl Run {
         let feed = &mut self.inputs.feeds[input];
         let name = feed.source.name();
         report.about_input(name, feed.reader.notices.drain(..));
-        if let Some(layout) = feed.reader.layout() {
-            self.outputs.expect_header(name, layout, writes_events)?;
-        }
         let is_live = refill == Refill::Starved && self.started.elapsed() >= LIVE_AFTER;
         if is_live || refill == Refill::Ended {
             report.about_input(name, feed.holdup.and_then(Holdup::notice));
@@ -275,9 +280,8 @@ impl Run {
         {
             self.stream.set_input_state(input, InputState::Finished);
             if feed.reader.place().is_in_array() {
-                report.console.warn(format_args!(
-                    "{name}: its array of events has no closing ], or a damaged event hides it"
-                ));
+                let cause = "its array of events has no closing ], or a damaged event hides it; --lenient reads it all the same";
+                report.unreadable(name, &Unreadable::new(cause))?;
             }
         }
         if is_current && refill != Refill::Ready && feed.source.can_be_read_again() {
@@ -286,10 +290,53 @@ impl Run {
         Ok(refill)
     }
 
+    /// Refuses a field that no input has, as soon as all are known to be tables.
+    fn check_columns(&mut self) -> Result<()> {
+        let feeds = self
+            .inputs
+            .feeds
+            .iter()
+            .filter(|it| !(it.has_ended && it.reader.is_sampling()));
+        let Some(dialects) = feeds
+            .map(|it| it.reader.dialect())
+            .collect::<Option<Vec<_>>>()
+        else {
+            return Ok(());
+        };
+        self.has_checked_columns = !dialects.is_empty();
+        let columns = |dialect| match Splitter::new(dialect, self.args.context(&self.plan))? {
+            Splitter::Csv(table) => Some(table.columns),
+            _ => None,
+        };
+        let columns = dialects
+            .into_iter()
+            .map(columns)
+            .collect::<Option<Vec<_>>>()
+            .unwrap_or_default();
+        missing_column(&self.plan, columns.concat()).map_or(Ok(()), |why| Err(Stop(why).into()))
+    }
+
+    /// What only the whole input can show. It comes before the last rows.
+    fn check_all(&mut self) -> Result<()> {
+        if self.signals.received().is_some() {
+            return Ok(());
+        }
+        let inputs = self
+            .inputs
+            .feeds
+            .iter()
+            .map(|it| (it.source.name(), it.reader.tally(), it.reader.dialect()));
+        self.report
+            .check_all(&self.stream, inputs, self.checkpoints.is_some())
+    }
+
     /// Everything that need not be looked at for each event.
     fn between_blocks<T: Tool>(&mut self, tool: &mut T) -> Result<()> {
         if self.signals.received().is_some() {
             self.inputs.stop(self.flushes);
+        }
+        if !self.has_checked_columns {
+            self.check_columns()?;
         }
         let context = self.args.context(&self.plan);
         for input in self
@@ -299,14 +346,14 @@ impl Run {
             self.report.jumps.renew(input);
         }
         for input in self.inputs.resting.clone() {
-            self.refill(input, T::WRITES_EVENTS)?;
+            self.refill(input)?;
         }
         if self.signals.received().is_none() {
             self.inputs.follow_clock(&mut self.stream);
         }
         tool.write(&mut self.stream, &mut self.outputs)?;
         let (now, report) = (Instant::now(), &mut self.report);
-        report.now_and_then(&self.stream, now);
+        report.now_and_then(&mut self.stream, now);
         if !self.inputs.live.is_empty() || self.inputs.is_watching() {
             self.outputs.flush()?;
             self.outputs
@@ -323,7 +370,9 @@ impl Run {
                          give {size}--max-delay to get output as it goes"
                     ));
                 }
-                if report.warnings.has_full_sample() || self.stream.counters().rows_written > 0 {
+                if self.args.is_live
+                    && (report.slips.has_full_sample() || self.stream.counters().rows_written > 0)
+                {
                     report.missing_fields(self.stream.plan());
                 }
             }

@@ -36,13 +36,14 @@ pub struct SortArgs {
 
 pub fn run(mut args: SortArgs, clock: Clock) -> Result<ExitCode> {
     args.filter.look_back_from(clock());
+    args.input.decode.keeps_all_lines = true;
     let plan = Plan::new(Options {
         filter: args.filter,
         time: args.time,
         ..Options::default()
     })
     .or_usage()?;
-    let mut run = Run::plain(plan, &args.input, &args.output, clock)?;
+    let mut run = Run::plain::<Sorter>(plan, &args.input, &args.output, clock)?;
     run.outputs.takes_lines_of(Role::Output, &args.input)?;
     run.drive(Sorter::default())
 }
@@ -90,8 +91,13 @@ impl Tool for Sorter {
             text.clear();
             text.reserve_exact(arrived.text.len());
             text.extend_from_slice(arrived.text);
-            self.held
-                .push(Reverse((time, stream.counters().read, text)));
+            let arrival = stream.counters().read;
+            let rank = if event.is_reversed() {
+                !arrival
+            } else {
+                arrival
+            };
+            self.held.push(Reverse((time, rank, text)));
         }
         stream.count(verdict.fate);
         Ok(verdict)

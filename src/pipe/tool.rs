@@ -4,12 +4,14 @@ use anyhow::{Result, bail};
 
 use super::input::order::Order;
 use super::outputs::Outputs;
-use super::report::Report;
+use super::report::{Report, Stop};
 use crate::decode::Rejection;
+use crate::decode::dialect::Dialect;
 use crate::decode::event_reader::{Arrived, Sink};
-use crate::decode::layout::Layout;
+use crate::decode::formats::as_json;
 use crate::decode::options::{Context, Format};
-use crate::decode::reader::as_json;
+use crate::diagnostics::Unreadable;
+use crate::diagnostics::slips::bad_value;
 use crate::io::frame::Frame;
 use crate::stream::{Fate, Refusal, Stream, Verdict};
 use crate::time::Time;
@@ -56,26 +58,15 @@ pub struct Turn<'a, T> {
 impl<T: Tool> Sink for Turn<'_, T> {
     #[inline(always)]
     fn event(&mut self, arrived: Arrived) -> Result<bool> {
-        match self.tool.take(self.stream, &arrived, self.input) {
-            Ok(verdict) if verdict.fate == Fate::Late => self.late(arrived, verdict)?,
-            Ok(verdict) => {
-                if self.report.warnings.concern(&arrived.event) {
-                    self.warn(arrived, verdict.fate)?;
-                }
-                self.report
-                    .jumps
-                    .accepted(self.input, arrived.line, arrived.event.time);
-            }
-            Err(refusal) => self.refuse(arrived, refusal)?,
+        if arrived.unreadable.is_some() || self.stream.units.concern(&arrived.event) {
+            self.check_and_take(arrived)
+        } else {
+            self.take(arrived)
         }
-        self.tool.write(self.stream, self.outputs)?;
-        Ok(self.order.stays_with(self.input, self.stream))
     }
 
-    fn rejected(&mut self, frame: &Frame, why: Rejection, layout: &Layout) -> Result<()> {
-        self.stream.count(Fate::Rejected);
-        self.outputs.write_reject(&frame.bytes)?;
-        let is_below_an_event = layout.format == Format::Text && layout.time.is_some();
+    fn rejected(&mut self, frame: &Frame, why: Rejection, dialect: &Dialect) -> Result<()> {
+        let is_below_an_event = dialect.format == Format::Text && dialect.time.is_some();
         if is_below_an_event
             && !frame.bytes.starts_with(b"#")
             && matches!(why, Rejection::Malformed(_))
@@ -83,19 +74,22 @@ impl<T: Tool> Sink for Turn<'_, T> {
         {
             self.notice("--multiline joins a line without a time to the event above it".into());
         }
-        self.report.rejected_frame(
-            self.stream.counters(),
-            self.name,
-            frame,
-            why,
-            layout.format,
-            || as_json(&frame.bytes, layout, self.context),
-        )
+        let json = || as_json(&frame.bytes, dialect, self.context);
+        let reported = self.report.rejected_frame(self.name, frame, why, json);
+        if !reported.as_ref().is_err_and(|error| error.is::<Stop>()) {
+            self.stream.count(Fate::Rejected);
+            self.outputs.write_reject(&frame.bytes)?;
+        }
+        reported
     }
 
-    fn header(&mut self, layout: &Layout) -> Result<()> {
+    fn refuse(&mut self, line: u64, why: &str) -> anyhow::Error {
+        Stop(format!("{}:{line}: {why}", self.name)).into()
+    }
+
+    fn header(&mut self, dialect: &Dialect) -> Result<()> {
         self.outputs
-            .expect_header(self.name, layout, T::WRITES_EVENTS)
+            .expect_header(self.name, dialect, T::WRITES_EVENTS)
     }
 
     fn notice(&mut self, notice: String) {
@@ -107,28 +101,43 @@ impl<T: Tool> Sink for Turn<'_, T> {
     }
 }
 
-impl<T> Turn<'_, T> {
-    /// The event was not late, but there may be something to say about it.
-    #[cold]
-    fn warn(&mut self, arrived: Arrived, fate: Fate) -> Result<()> {
+impl<T: Tool> Turn<'_, T> {
+    #[inline(always)]
+    fn take(&mut self, arrived: Arrived) -> Result<bool> {
+        match self.tool.take(self.stream, &arrived, self.input) {
+            Ok(verdict) if verdict.fate == Fate::Late => self.late(arrived, verdict)?,
+            Ok(_) => self
+                .report
+                .jumps
+                .accepted(self.input, arrived.line, arrived.event.time),
+            Err(refusal) => self.turn_away(arrived, refusal)?,
+        }
+        let json = || as_json(arrived.text, arrived.dialect, self.context);
+        self.report.slips.note(&arrived.event, json);
+        self.tool.write(self.stream, self.outputs)?;
+        Ok(self.order.stays_with(self.input, self.stream))
+    }
+
+    /// For an event that may have a value which stops the run.
+    #[inline(never)]
+    fn check_and_take(&mut self, arrived: Arrived) -> Result<bool> {
+        let (plan, event) = (self.context.plan, arrived.event);
+        if !plan.filter.times.contains(&event.time) {
+            return self.take(arrived);
+        }
         let place = format_args!("{}:{}", self.name, arrived.line);
-        let (event, plan, report) = (&arrived.event, self.stream.plan(), &mut *self.report);
-        report.warnings.may_take_commas =
-            arrived.layout.format != Format::Json && !self.context.options.decimal_comma;
-        if report.is_strict()
-            && fate == Fate::Accepted
-            && let Some((input, json)) = event.bad_values().next()
-        {
-            bail!(
-                "{place}: {} (stopped by --strict)",
-                report.warnings.describe_bad_value(plan, input, json)
-            );
+        let clash = self.stream.units.check(&event, plan);
+        match arrived.unreadable.or(clash.as_ref().map(|(why, _)| why)) {
+            Some(unreadable) => self.report.unreadable(place, unreadable)?,
+            None if event.has_odd_values() => {
+                self.report.junk_value(place, || bad_value(&event, plan))?
+            }
+            None => {}
         }
-        let json = || as_json(arrived.text, arrived.layout, self.context);
-        for warning in report.warnings.check(plan, event, fate, json) {
-            report.console.warn(format_args!("{place}: {warning}"));
-        }
-        Ok(())
+        let event = clash
+            .as_ref()
+            .map_or(event, |(_, values)| event.with_values(values));
+        self.take(Arrived { event, ..arrived })
     }
 
     #[cold]
@@ -146,12 +155,18 @@ impl<T> Turn<'_, T> {
     }
 
     #[cold]
-    fn refuse(&mut self, arrived: Arrived, refusal: Refusal) -> Result<()> {
+    fn turn_away(&mut self, arrived: Arrived, refusal: Refusal) -> Result<()> {
         let place = format_args!("{}:{}", self.name, arrived.line);
+        if let Refusal::OutOfRange = refusal {
+            self.report.unreadable(
+                place,
+                &Unreadable::new(format!("{refusal}; pass it over with --lenient")),
+            )?;
+        }
         self.stream.count(Fate::Rejected);
         self.outputs.write_reject(arrived.text)?;
         match refusal {
-            Refusal::OutOfRange => self.report.rejected(self.stream.counters(), place, refusal),
+            Refusal::OutOfRange => Ok(()),
             Refusal::Full { .. } => bail!("{place}: {refusal}"),
         }
     }

@@ -14,7 +14,6 @@ use super::run::Run;
 use super::tool::Tool;
 use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
-use crate::diagnostics::console::Console;
 use crate::io::identity::is_standard;
 use crate::plan::Plan;
 use crate::plan::options::Options;
@@ -73,6 +72,10 @@ impl WindowArgs {
                 || self.partial,
             "--by needs --top or --format chart"
         );
+        ensure!(
+            rows.top.is_none() || !plan.keys.is_empty(),
+            "--top ranks the keys within each window, so it needs --key; --format chart shows the peak over time"
+        );
         let adds_to_a_file = self.state.dir.is_some()
             && self
                 .output
@@ -89,14 +92,10 @@ impl WindowArgs {
 
 pub fn run(args: WindowArgs, clock: Clock) -> Result<ExitCode> {
     let plan = args.plan(clock).or_usage()?;
-    let console = Console::new(args.output.quiet);
-    if plan.options.rows.top.is_some() && plan.keys.is_empty() {
-        console.warn("--top ranks the keys within each window, so without --key it keeps every row; --format chart shows the peak over time");
-    }
     if args.partial {
         return partial::run(plan, &args.input, &args.output, clock);
     }
-    Run::open(
+    Run::open::<Rows>(
         plan,
         &args.input,
         &args.output,

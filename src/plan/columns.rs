@@ -9,8 +9,8 @@ use super::aggregates::{Aggregate, Aggregates};
 use super::fields::Numbered;
 use super::lists;
 use super::options::Options;
-use crate::aggregate::Function;
-use crate::expression::{self, Expression, Names, Notes, Subject, Unit};
+use crate::aggregate::{Function, Need};
+use crate::expression::{self, Expression, Names, Patterns, Subject, Unit};
 use crate::text::{nearest, spaces_advice};
 
 const SECONDS: &str = "window_seconds";
@@ -41,7 +41,9 @@ pub struct Columns {
     pub having: Option<Expression>,
     /// The columns that the fields of those expressions stand for.
     pub used: Numbered<Column>,
-    pub notes: Notes,
+    /// The aggregates that an expression sets beside a duration.
+    pub with_unit: Vec<usize>,
+    patterns: Patterns,
 }
 
 impl Columns {
@@ -70,12 +72,11 @@ impl Columns {
                  an aggregate, like total=sum:bytes or errors=count if status >= 500"
             );
         }
-        let unit = |it: &Aggregate| {
-            if it.function == Function::Duration {
-                Unit::Seconds
-            } else {
-                Unit::Unknown
-            }
+        // An aggregate of numbers is computed, and so counts as seconds.
+        let unit = |it: &Aggregate| match it.function.need() {
+            Need::Number => Unit::Seconds,
+            _ if it.function == Function::Duration => Unit::Seconds,
+            _ => Unit::Unknown,
         };
         let mut columns = Self {
             all: columns
@@ -86,7 +87,8 @@ impl Columns {
             computed: Vec::new(),
             having: None,
             used: Numbered::default(),
-            notes: Notes::default(),
+            with_unit: Vec::new(),
+            patterns: Patterns::default(),
         };
         for definition in &options.column {
             columns.define(definition).context("--column")?;
@@ -152,8 +154,20 @@ impl Names for Columns {
         Ok((self.used.number(column), unit))
     }
 
-    fn notes(&mut self) -> &mut Notes {
-        &mut self.notes
+    fn needs_unit(&mut self, field: usize) {
+        if let Column::Aggregate(index) = self.used[field]
+            && self.computed.iter().all(|(computed, _)| *computed != index)
+        {
+            self.with_unit.push(index);
+        }
+    }
+
+    fn is_name(&self, word: &str) -> bool {
+        word == SECONDS || self.iter().any(|(name, _)| name == word)
+    }
+
+    fn patterns(&mut self) -> &mut Patterns {
+        &mut self.patterns
     }
 }
 

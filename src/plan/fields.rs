@@ -1,13 +1,15 @@
 //! The fields that are read from each event, other than its time. Each has a number.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use hashbrown::HashMap;
 
 use super::lists;
-use crate::expression::{self, Expression, InputPart, Names, Notes, Site, Subject, Unit};
+use crate::expression::{self, Expression, InputPart, MOST_WORDS, Names, Patterns, Subject, Unit};
 use crate::json::Selector;
 
 /// Derefs to their names.
@@ -23,12 +25,17 @@ pub struct WantedFields {
     /// The numbers of those that are in an expression, and of those that it uses as numbers.
     pub tested: Numbered<usize>,
     pub numeric: Numbered<usize>,
-    pub notes: Notes,
+    pub as_text: Numbered<usize>,
+    /// The words that tests take for text: each with its test, and the field of its name.
+    pub words: Vec<(String, usize)>,
+    /// The fields that are read only to see whether such a word meant them.
+    pub only_watched: BTreeSet<usize>,
+    patterns: Patterns,
 }
 
 #[derive(Clone, Debug)]
 pub enum Computed {
-    Let(Expression, Site),
+    Let(Expression, Arc<str>),
     /// A path inside the object that this field of `--let` holds.
     Inside(usize, String),
     Input(InputPart),
@@ -40,7 +47,7 @@ impl WantedFields {
         let (name, text) = lists::definition(definition)?;
         check_path(name)?;
         let expression = expression::value(text, self)?;
-        let (unit, site) = (expression.unit(), self.notes.site(name));
+        let (unit, site) = (expression.unit(), name.into());
         let field = self.add(
             name,
             Some(self.len()),
@@ -52,6 +59,15 @@ impl WantedFields {
 
     pub fn is_defined(&self, name: &str) -> bool {
         self.lets.contains_key(name)
+    }
+
+    /// Whether it is a number that an expression has worked out.
+    pub fn is_worked_out(&self, field: usize) -> bool {
+        let is_it = |(it, computed): &(usize, Computed)| {
+            *it == field
+                && matches!(computed, Computed::Let(expression, _) if expression.unit() == Unit::Seconds)
+        };
+        self.computed.iter().any(is_it)
     }
 
     pub fn uses(&self, part: InputPart) -> bool {
@@ -81,6 +97,7 @@ impl WantedFields {
             self.names.push(name.into());
             self.computed.extend(computed.map(|it| (field, it)));
         }
+        self.only_watched.remove(&field);
         field
     }
 
@@ -96,17 +113,10 @@ impl Names for WantedFields {
                 self.number(name)?,
                 self.lets.get(name).map_or(Unit::Unknown, |it| it.1),
             ),
-            Subject::Input(part) => {
-                let name = if part == InputPart::File {
-                    "file()"
-                } else {
-                    "line()"
-                };
-                (
-                    self.add(name, Some(usize::MAX), Some(Computed::Input(part))),
-                    Unit::Unknown,
-                )
-            }
+            Subject::Input(part) => (
+                self.add(part.name(), Some(usize::MAX), Some(Computed::Input(part))),
+                Unit::Unknown,
+            ),
         };
         self.tested.number(found.0);
         Ok(found)
@@ -116,8 +126,22 @@ impl Names for WantedFields {
         self.numeric.number(field);
     }
 
-    fn notes(&mut self) -> &mut Notes {
-        &mut self.notes
+    fn needs_text(&mut self, field: usize) {
+        self.as_text.number(field);
+    }
+
+    fn watch(&mut self, word: &str, test: &str) -> Option<(usize, usize)> {
+        let (known, was_watched) = (self.len(), self.only_watched.clone());
+        let field = (self.words.len() < MOST_WORDS).then(|| self.number(word).ok())??;
+        self.only_watched
+            .extend((field >= known || was_watched.contains(&field)).then_some(field));
+        self.tested.number(field);
+        self.words.push((test.into(), field));
+        Some((self.words.len() - 1, field))
+    }
+
+    fn patterns(&mut self) -> &mut Patterns {
+        &mut self.patterns
     }
 }
 

@@ -16,9 +16,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use highwater::Window;
 
 use crate::aggregate::Need;
-use crate::expression::{self, Expression};
+use crate::expression::{self, Conventions, Expression};
 use crate::json::{self, Raw};
-use crate::time::{Delay, Doubt, Duration, Time, TimeFormat, TimeReader, Zone};
+use crate::time::{Delay, Duration, Size, Time, TimeFormat, TimeReader, Zone};
+use crate::value::amount::Numerals;
 use aggregates::Aggregates;
 pub use columns::Column;
 use columns::Columns;
@@ -135,8 +136,13 @@ impl Plan {
         })
     }
 
-    pub fn expression_context(&self) -> expression::Context {
-        expression::Context::new(self.most_text, self.input_zone)
+    /// How expressions read text, as far as no input's dialect has a say.
+    pub fn conventions(&self) -> Conventions {
+        Conventions {
+            most_text: self.most_text,
+            times: TimeReader::new(None, self.input_zone),
+            numerals: Numerals::default(),
+        }
     }
 
     /// The fields that are needed as numbers.
@@ -154,6 +160,22 @@ impl Plan {
             }
         }
         numeric
+    }
+
+    /// Whether windows are cut more finely than by days.
+    pub fn needs_time_of_day(&self) -> bool {
+        let Options {
+            size,
+            slide,
+            step,
+            gap,
+            ..
+        } = self.options;
+        let lengths = [size.map(Size::length), slide.map(Size::length), step, gap];
+        lengths
+            .into_iter()
+            .flatten()
+            .any(|it| it < Size::Days(1).length())
     }
 
     /// The fields that are needed as more than numbers to compute with.
@@ -244,11 +266,6 @@ fn read_time(text: &str, zone: Zone) -> Result<Time> {
     let mut string = Vec::new();
     json::write_string(&mut string, text);
     let reading = TimeReader::new(None, zone).read(Raw::new(&string)).ok();
-    let reading = reading.filter(|reading| {
-        reading
-            .doubt
-            .is_none_or(|doubt| doubt == Doubt::RepeatedHour)
-    });
     reading.map(|reading| reading.time).ok_or_else(|| {
         anyhow!("`{text}` is not a time in {zone}; write one like 2024-05-06 or '2024-05-06 10:30', or 1h for an hour ago")
     })

@@ -143,7 +143,8 @@ pub struct TimeOptions {
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub max_jump: Option<Duration>,
 
-    /// How times are written: s, ms, us or ns for epoch numbers, or a strftime pattern like
+    /// How times are written: s, ms, us or ns for epoch numbers, days for a spreadsheet's day
+    /// numbers, or a strftime pattern like
     /// '%m/%d/%Y %H:%M' [default: detected]
     #[arg(long, value_name = "FORMAT")]
     pub time_format: Option<TimeFormat>,

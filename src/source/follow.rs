@@ -182,7 +182,7 @@ impl Follower {
             let mut position = record.position.clone();
             position.timeline = self.last.timeline;
             if record.offset() == 0 {
-                position.layout = self.last.table();
+                position.dialect = self.last.table();
             }
             self.name.clone_from(&file.name);
             let blocks = FileBlocks::new(

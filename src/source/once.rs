@@ -143,9 +143,9 @@ pub fn resume(
             match record {
                 Some(record) if !record.is_to_be_read() => memory.records.push(record),
                 Some(mut record) => {
-                    if record.offset() == 0 && record.position.layout.is_none() {
+                    if record.offset() == 0 && record.position.dialect.is_none() {
                         let names = former_names(&file.name).chain([&*file.name]);
-                        record.position.layout =
+                        record.position.dialect =
                             names.filter_map(|it| tables.get(it)).last().cloned();
                     }
                     inputs.push((file, record));

@@ -182,6 +182,7 @@ impl Record {
     /// An older state does not say where a file's first event is. It is taken to end within the
     /// first samples.
     pub fn assume_first_event(&mut self) {
+        self.position.tally.events = self.position.place.line.saturating_sub(1);
         let end = FIRST_MARK.max(self.head().len() as u64).min(self.offset());
         if self.fingerprint.is_some() && self.is_to_be_read() && end > 0 {
             self.position.first_event = Some(end..end);
@@ -316,7 +317,7 @@ impl Record {
     pub fn has_rows_within(&self, len: u64) -> bool {
         let header = self
             .position
-            .layout
+            .dialect
             .as_ref()
             .and_then(|it| it.header.as_ref());
         // The header's bytes leave out up to three of a byte order mark, and two of CR LF.

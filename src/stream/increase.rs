@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Remarks;
 use crate::aggregate::CounterValue;
+use crate::plan::Plan;
 use crate::time::Time;
 use crate::value::key::Key;
 use crate::value::number::Number;
@@ -29,6 +30,7 @@ impl LastValues {
         key: &Key,
         aggregate: usize,
         samples: &mut [CounterValue],
+        plan: &Plan,
         remarks: &mut Remarks,
     ) -> Option<Number> {
         samples.sort_unstable_by_key(|(time, arrival, _)| (*time, *arrival));
@@ -40,13 +42,24 @@ impl LastValues {
 
         // The total increase is the last value less the first, plus the value that the counter had
         // before each reset.
+        let fell = |how: &str, time| {
+            format!(
+                "the counter of `{}` fell {how} at {}",
+                plan.aggregates.columns[aggregate].name,
+                plan.zone.show(Time(time))
+            )
+        };
         let (mut gains, mut previous) = (vec![last], base);
         for &(time, _, value) in &*samples {
             if previous.to_f64() - value.to_f64() > previous.to_f64().abs() / 10.0 {
                 gains.push(previous);
-                remarks.reset.get_or_insert((aggregate, Time(time)));
+                remarks.notice("reset", || {
+                    fell("by more than a tenth", time) + "; such a fall is taken as a reset to 0"
+                });
             } else if value.compare_values(&previous).is_lt() {
-                remarks.fall.get_or_insert((aggregate, Time(time)));
+                remarks.notice("fall", || {
+                    fell("a little", time) + "; such a fall lowers the increase"
+                });
             }
             previous = value;
         }

@@ -7,6 +7,7 @@ mod outcome;
 pub mod row;
 mod stages;
 pub mod totals;
+mod units;
 
 use anyhow::{Context, Result, ensure};
 use highwater::{
@@ -21,12 +22,12 @@ use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 use fill::Fill;
-pub use fill::MOST_EMPTY_WINDOWS;
 use increase::LastValues;
 pub use outcome::{Counters, Fate, Refusal, Remarks, Verdict};
 use row::Row;
 use stages::Stages;
 use totals::Totals;
+use units::Units;
 
 /// What a stream leaves behind for a later process.
 #[derive(Serialize, Deserialize)]
@@ -37,6 +38,15 @@ pub struct Snapshot<E = highwater::Snapshot<Totals, Key>> {
     fill: Option<Fill>,
     #[serde(default, skip_serializing_if = "LastValues::is_empty")]
     last_values: LastValues,
+    #[serde(default)]
+    units: Units,
+}
+
+impl Snapshot {
+    /// Whether nothing has been counted.
+    pub fn is_new(&self) -> bool {
+        self.counters.read == 0
+    }
 }
 
 pub struct Stream {
@@ -49,6 +59,7 @@ pub struct Stream {
     /// The key of the last event.
     key: Key,
     stages: Stages,
+    pub units: Units,
 }
 
 /// The way in.
@@ -74,6 +85,7 @@ impl Stream {
             generator,
             counters: Counters::new(&plan.options),
             stages: Stages::new(&plan),
+            units: Units::new(&plan),
             plan,
             manager,
             max_open,
@@ -318,8 +330,8 @@ impl Stream {
         times.max().flatten()
     }
 
-    pub fn remarks(&self) -> Remarks {
-        self.stages.remarks
+    pub fn remarks(&mut self) -> &mut Remarks {
+        &mut self.stages.remarks
     }
 }
 
@@ -424,6 +436,7 @@ impl Stream {
             engine: self.manager.snapshot(),
             fill: self.stages.fill.clone(),
             last_values: self.stages.finisher.last_values.clone(),
+            units: self.units.clone(),
         }
     }
 
@@ -444,6 +457,7 @@ impl Stream {
             self.manager.restore_snapshot(snapshot.engine)?;
         }
         self.counters = snapshot.counters;
+        self.units.restore(snapshot.units);
         self.stages.restore(snapshot.fill, snapshot.last_values);
         self.set_max_open(self.max_open);
         Ok(())

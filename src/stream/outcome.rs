@@ -6,9 +6,8 @@ use highwater::{Placement, Watermark, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::count;
-use crate::expression::Complaint;
+use crate::diagnostics::Unreadable;
 use crate::plan::options::Options;
-use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
@@ -130,17 +129,23 @@ impl Counters {
     }
 }
 
-/// The first case of each oddity in the rows that deserves a warning. Aggregates are given by their
-/// numbers.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// What the rows have shown, for the caller to take.
+#[derive(Debug, Default)]
 pub struct Remarks {
-    /// `null` has stood in for a sum too large for a float.
-    pub too_large: Option<usize>,
-    /// A counter has started over.
-    pub reset: Option<(usize, Time)>,
-    /// A counter has fallen, too little for that.
-    pub fall: Option<(usize, Time)>,
-    /// Of `--column` or `--having`.
-    pub complaint: Option<Complaint>,
-    pub stopped_filling: bool,
+    /// The first value that a row needed and could not have. It has `null` in its place.
+    pub unreadable: Option<Unreadable>,
+    notices: Vec<(&'static str, Option<String>)>,
+}
+
+impl Remarks {
+    /// Only the first notice of each `kind` is given.
+    pub fn notice(&mut self, kind: &'static str, text: impl FnOnce() -> String) {
+        if self.notices.iter().all(|(known, _)| *known != kind) {
+            self.notices.push((kind, Some(text())));
+        }
+    }
+
+    pub fn take_notices(&mut self) -> impl Iterator<Item = String> {
+        self.notices.iter_mut().filter_map(|(_, text)| text.take())
+    }
 }

@@ -6,13 +6,14 @@ use std::iter::from_fn;
 
 use highwater::{Watermark, Window, WindowResult};
 
-use super::fill::Fill;
+use super::fill::{Fill, MOST_EMPTY_WINDOWS};
 use super::increase::LastValues;
 use super::outcome::Remarks;
 use super::row::{Results, Row};
 use super::totals::Totals;
 use crate::aggregate::{Function, Tally, TooLarge};
-use crate::expression::{Context, Expression};
+use crate::diagnostics::Unreadable;
+use crate::expression::{Context, Conventions, Expression};
 use crate::json::Raw;
 use crate::plan::{Column, Plan};
 use crate::time::Time;
@@ -23,6 +24,7 @@ pub struct Stages {
     pub finisher: Finisher,
     pub fill: Option<Fill>,
     top: Top,
+    conventions: Conventions,
     /// The results of a window without events.
     empty: Results,
     pub remarks: Remarks,
@@ -36,6 +38,7 @@ impl Stages {
             finisher,
             fill: plan.options.fills().then(Fill::default),
             top: Top::default(),
+            conventions: plan.conventions(),
             remarks,
         }
     }
@@ -83,15 +86,23 @@ impl Stages {
             Some(fill) => fill.next(&mut finished, watermark, plan, &self.empty),
             None => finished.next(),
         });
-        let context = plan.expression_context();
+        let context = Context::new(&self.conventions);
         let mut kept = filled.filter_map(|row| compute(row, plan, &context));
         let row = match plan.options.rows.top {
             Some(count) => self.top.next(&mut kept, count, plan),
             None => kept.next(),
         };
-        self.remarks.complaint = self.remarks.complaint.or(context.complaint.get());
+        if let Some(unreadable) = context.take_unreadable() {
+            self.remarks.unreadable.get_or_insert(*unreadable);
+        }
         if let Some(fill) = &mut self.fill {
-            self.remarks.stopped_filling |= fill.has_given_up;
+            if fill.has_given_up {
+                let remedy = match plan.options.rows.fill_for {
+                    Some(_) => "--having kept none of those rows",
+                    None => "--fill-for sets another limit",
+                };
+                self.remarks.notice("fill", || format!("a key had no events in {MOST_EMPTY_WINDOWS} windows, and is filled no further; a time may be wrong, and {remedy}"));
+            }
             fill.unseen_windows *= u32::from(row.is_none());
         }
         row
@@ -166,11 +177,15 @@ impl Finisher {
         for (index, aggregate) in plan.aggregates.columns.iter().enumerate() {
             results.push(if aggregate.function == Function::Increase {
                 self.last_values
-                    .increase(key, index, totals.samples(aggregate), remarks)
+                    .increase(key, index, totals.samples(aggregate), plan, remarks)
                     .into()
             } else {
                 totals.result(aggregate).unwrap_or_else(|TooLarge| {
-                    remarks.too_large.get_or_insert(index);
+                    let message = format!(
+                        "a sum for `{}` is beyond 1.8e308; scale its values down with --let",
+                        aggregate.name
+                    );
+                    remarks.unreadable.get_or_insert(Unreadable::new(message));
                     Datum::Null
                 })
             });

@@ -47,7 +47,14 @@ impl Totals {
             self.make_cells(aggregates);
         }
         self.events += 1;
-        let stamp = (event.time.0, arrival);
+        let stamp = (
+            event.time.0,
+            if event.is_reversed() {
+                !arrival
+            } else {
+                arrival
+            },
+        );
         for (cell, (_, input)) in self.cells.iter_mut().zip(&*aggregates.cells) {
             match &event.values[*input] {
                 Value::Int(int) => cell.add_number(Number::Int((*int).into()), stamp),

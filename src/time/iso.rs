@@ -87,7 +87,7 @@ fn on_day(midnight: i64, clock: [u8; 8], rest: &[u8]) -> Option<Written> {
         local: Local(local),
         offset,
         leap: second == 60,
-        doubt: None,
+        unsettled: None,
     })
 }
 

@@ -1,22 +1,25 @@
 //! Times and durations as the binary has them: microseconds, zones and the ways to spell them.
 
 mod calendar;
-mod doubt;
 mod duration;
 mod epoch;
+mod error;
 mod iso;
 mod pattern;
 mod read;
 mod spelling;
+mod timeline;
 mod zone;
 
 use chrono::{DateTime, NaiveDateTime};
 
 pub use calendar::Calendar;
-pub use doubt::{Doubt, Reading, Timeline};
 pub use duration::{Delay, Duration, Size};
-pub use read::{TimeFormat, TimeReader};
-pub use zone::{TimeText, Zone};
+pub use error::{TimeError, has_shape_of_date};
+pub use read::{TimeFormat, TimeReader, TimeStyle};
+pub use spelling::Sequel;
+pub use timeline::{Reading, Timeline, Unsettled};
+pub use zone::{TimeText, Zone, names_a_zone};
 
 /// Microseconds since 1970 UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +68,7 @@ pub struct Written {
     offset: Option<i64>,
     /// The second was 60; `local` is the last instant of second 59.
     leap: bool,
-    doubt: Option<Doubt>,
+    unsettled: Option<Unsettled>,
 }
 
 /// The wall clock. Only `main` names the machine's.

@@ -7,9 +7,8 @@ use anyhow::{Result, ensure};
 use chrono::format::{self, Fixed, Item, Numeric, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate, Timelike};
 
-use super::doubt::{Doubt, Unreadable};
 use super::zone::Zone;
-use super::{DAY, LEAP_YEAR, Local, SECOND, Written};
+use super::{DAY, LEAP_YEAR, Local, SECOND, TimeError, Unsettled, Written};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
@@ -27,7 +26,7 @@ impl Pattern {
         };
         ensure!(
             text.contains('%') && !pattern.items.is_empty(),
-            "write s, ms, us, ns or a strftime pattern, like \"%d.%m.%Y %H:%M:%S\""
+            "write s, ms, us, ns, days or a strftime pattern, like \"%d.%m.%Y %H:%M:%S\""
         );
         // The pattern is checked by writing a time with it and reading that back. Some directives
         // cannot be written, and a pattern with one is not checked.
@@ -53,7 +52,7 @@ impl Pattern {
     }
 
     /// `zone` says what the letters of `%Z` mean.
-    pub fn read(&self, text: &str, zone: Zone) -> Result<Written, Unreadable> {
+    pub fn read(&self, text: &str, zone: Zone) -> Result<Written, TimeError> {
         let mut parts = Parts::default();
         let rest = self
             .items
@@ -62,15 +61,15 @@ impl Pattern {
         let written = rest
             .filter(|rest| rest.is_empty())
             .and_then(|_| parts.whole(self.lacks_year));
-        let mut written = written.ok_or(Unreadable::NotThePattern)?;
+        let mut written = written.ok_or(TimeError::NotThePattern)?;
         // To chrono, the `24` of `03/04/24` is a good `%Y`: the year 24.
         let year = written.local.civil().year();
         if year < 1000 && !text.contains(&format!("{year:04}")) {
-            return Err(Unreadable::ShortYear);
+            return Err(TimeError::ShortYear);
         }
         if let (None, Some(letters)) = (written.offset, parts.letters) {
             let offset = zone.offset_named(letters, written.local);
-            written.offset = Some(offset.ok_or(Unreadable::ForeignLetters)?);
+            written.offset = Some(offset.ok_or(TimeError::ForeignLetters)?);
         }
         Ok(written)
     }
@@ -157,7 +156,7 @@ impl<'a> Parts<'a> {
             local,
             offset: offset.map(|seconds| i64::from(seconds) * SECOND),
             leap,
-            doubt: lacks_year.then_some(Doubt::NoYear),
+            unsettled: lacks_year.then_some(Unsettled::NoYear),
         })
     }
 }

@@ -5,12 +5,14 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use anyhow::{Error, Result};
+use serde::{Deserialize, Serialize};
 
-use super::doubt::{Doubt, Reading, Unreadable};
 use super::iso::IsoParser;
 use super::pattern::Pattern;
 use super::zone::{Shown, Zone};
-use super::{DAY, MINUTE, Time, Written, epoch, spelling};
+use super::{
+    DAY, Local, MINUTE, Reading, Sequel, Time, TimeError, Unsettled, Written, epoch, spelling,
+};
 use crate::json::Raw;
 
 /// So much of a line is looked at for its time, and for what follows that.
@@ -26,7 +28,22 @@ pub struct TimeFormat {
 #[derive(Clone, Debug, PartialEq)]
 enum Kind {
     Epoch { shift: i32 },
+    Days,
     Pattern(Pattern),
+}
+
+/// What the first lines of an input have shown about how its times are spelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TimeStyle {
+    /// Whether `03/04/2024` is in April.
+    pub is_day_first: Option<bool>,
+    /// Whether any of its times could be read as it stands.
+    pub has_times: bool,
+    /// Whether it has numbers that can only be epochs.
+    pub has_epochs: bool,
+    /// The offset of two digits, such as ` -03`, that its lines have after their times.
+    pub offset: Option<i64>,
 }
 
 impl FromStr for TimeFormat {
@@ -35,6 +52,7 @@ impl FromStr for TimeFormat {
     fn from_str(text: &str) -> Result<Self> {
         let kind = match epoch::UNITS.iter().find(|(name, _)| *name == text) {
             Some(&(_, shift)) => Kind::Epoch { shift },
+            None if text == "days" => Kind::Days,
             None => Kind::Pattern(Pattern::new(text)?),
         };
         Ok(Self {
@@ -65,6 +83,9 @@ pub struct TimeReader {
     range: RangeInclusive<Time>,
     iso: IsoParser,
     year_is_optional: bool,
+    pub style: TimeStyle,
+    /// Whether any number is taken for an epoch, as the node takes it.
+    takes_any_epoch: bool,
 }
 
 impl TimeReader {
@@ -76,6 +97,8 @@ impl TimeReader {
             range: zone.range(),
             iso: IsoParser::default(),
             year_is_optional: false,
+            style: TimeStyle::default(),
+            takes_any_epoch: false,
         }
     }
 
@@ -86,21 +109,31 @@ impl TimeReader {
         }
     }
 
+    pub fn with_style(self, style: TimeStyle) -> Self {
+        Self { style, ..self }
+    }
+
+    pub fn taking_any_epoch(self) -> Self {
+        Self {
+            takes_any_epoch: true,
+            ..self
+        }
+    }
+
     pub fn has_pattern(&self) -> bool {
         matches!(self.format, Some(Kind::Pattern(_)))
     }
 
     /// Whether this text is a time, even one that needs another option before it can be used.
     pub fn is_time(&mut self, text: &[u8]) -> bool {
-        matches!(
-            self.read_other(text),
-            Ok(_) | Err(Unreadable::NoYear | Unreadable::Skipped)
-        )
+        self.read_other(text)
+            .err()
+            .is_none_or(TimeError::needs_an_option)
     }
 
     /// The length of the time that a line begins with, and of that with any colon or comma after
-    /// it. There is a doubt if the time may go on in what follows.
-    pub fn leading(&mut self, line: &[u8]) -> Option<(usize, usize, Option<Doubt>)> {
+    /// it, and what follows if that may belong to the time.
+    pub fn leading(&mut self, line: &[u8]) -> Option<(usize, usize, Option<Sequel>)> {
         let Some(words) = self.words else {
             let start = &line[..line.len().min(LONGEST_TIME)];
             if let Some(len) = memchr::memchr(b' ', start)
@@ -114,8 +147,8 @@ impl TimeReader {
             let start = str::from_utf8(start)
                 .ok()
                 .or_else(|| Some(start.utf8_chunks().next()?.valid()))?;
-            let (len, doubt) = spelling::leading(start, self.zone)?;
-            return Some((len, len, doubt));
+            let (len, sequel) = spelling::leading(start, self.zone, self.style)?;
+            return Some((len, len, sequel));
         };
         let ends_a_word = |at: usize| {
             line.get(at)
@@ -128,7 +161,7 @@ impl TimeReader {
     }
 
     #[inline(always)]
-    pub fn read(&mut self, value: Raw) -> Result<Reading, Unreadable> {
+    pub fn read(&mut self, value: Raw) -> Result<Reading, TimeError> {
         match value.plain_text() {
             Some(text) => self.read_text(text),
             None => self
@@ -138,11 +171,11 @@ impl TimeReader {
     }
 
     #[inline(always)]
-    pub fn read_text(&mut self, text: &[u8]) -> Result<Reading, Unreadable> {
+    pub fn read_text(&mut self, text: &[u8]) -> Result<Reading, TimeError> {
         let reading = if self.has_pattern() {
             self.read_other(text)?
         } else if let Some(time) = self.iso.parse_usual(text) {
-            Reading { time, doubt: None }
+            time.into()
         } else if let Some(written) = self.iso.parse_apache(text) {
             self.in_zone(written)?
         } else if let Some(written) = self.iso.parse(text) {
@@ -153,16 +186,16 @@ impl TimeReader {
         self.in_range(reading)
     }
 
-    fn in_range(&self, reading: Reading) -> Result<Reading, Unreadable> {
+    fn in_range(&self, reading: Reading) -> Result<Reading, TimeError> {
         if self.range.contains(&reading.time) {
             Ok(reading)
         } else {
-            Err(Unreadable::OutOfRange)
+            Err(TimeError::OutOfRange)
         }
     }
 
     #[inline(never)]
-    fn read_other(&mut self, mut text: &[u8]) -> Result<Reading, Unreadable> {
+    fn read_other(&mut self, mut text: &[u8]) -> Result<Reading, TimeError> {
         while let [b' ', rest @ ..] | [rest @ .., b' '] = text {
             text = rest;
         }
@@ -172,49 +205,74 @@ impl TimeReader {
                 return self.in_zone(pattern.read(as_str(), self.zone)?);
             }
             Some(Kind::Epoch { shift }) => Some(*shift),
+            Some(Kind::Days) => match epoch::day_number(text) {
+                Some(local) => return self.on_the_clock(local),
+                None => None,
+            },
             None => None,
         };
         if let Some(written) = self.iso.parse_apache(text) {
             return self.in_zone(written);
         }
-        if let Some(reading) = epoch::read(text, shift) {
-            return reading;
+        let is_a_guess = shift.is_none() && !self.takes_any_epoch;
+        if is_a_guess
+            && text.len() != 10
+            && let Some(local) = epoch::digits_of_a_time(text)
+        {
+            return self.on_the_clock(local);
+        }
+        match epoch::read(text, shift) {
+            Some(Ok(time)) if is_a_guess => {
+                return epoch::check_guess(time, text, self.style.has_epochs).map(Reading::from);
+            }
+            Some(time) => return time.map(Reading::from),
+            None => {}
         }
         let as_in_mail = |why| Pattern::rfc_2822().read(as_str(), self.zone).or(Err(why));
-        self.in_zone(spelling::whole(as_str(), self.zone).or_else(as_in_mail)?)
+        self.in_zone(spelling::whole(as_str(), self.zone, self.style).or_else(as_in_mail)?)
+    }
+
+    fn on_the_clock(&self, local: Local) -> Result<Reading, TimeError> {
+        self.in_zone(Written {
+            local,
+            offset: None,
+            leap: false,
+            unsettled: None,
+        })
     }
 
     #[inline(always)]
-    fn in_zone(&self, written: Written) -> Result<Reading, Unreadable> {
-        let (time, doubt) = match written.offset {
-            _ if written.doubt == Some(Doubt::NoYear) => return self.without_year(written),
-            Some(offset) => (Time(written.local.0 - offset), written.doubt),
+    fn in_zone(&self, written: Written) -> Result<Reading, TimeError> {
+        let (time, unsettled) = match written.offset {
+            _ if written.unsettled == Some(Unsettled::NoYear) => return self.without_year(written),
+            Some(offset) => (Time(written.local.0 - offset), written.unsettled),
+            None if self.style.offset.is_some() => return Err(TimeError::NoOffset),
             None => match self.zone.when(written.local) {
-                Shown::Once(time) => (time, written.doubt),
-                Shown::Twice(earlier, _) => (earlier, Some(Doubt::RepeatedHour)),
-                Shown::Skipped(_) => return Err(Unreadable::Skipped),
+                Shown::Once(time) => (time, written.unsettled),
+                Shown::Twice(earlier, _) => (earlier, Some(Unsettled::RepeatedHour)),
+                Shown::Skipped(_) => return Err(TimeError::Skipped),
             },
         };
         // Leap seconds come at the end of a day in UTC.
         if written.leap && time.0.rem_euclid(DAY) < DAY - MINUTE {
-            return Err(Unreadable::Unknown);
+            return Err(TimeError::Unknown);
         }
-        Ok(Reading { time, doubt })
+        Ok(Reading { time, unsettled })
     }
 
     /// The time stays what the zone's clocks show, until a timeline gives it a year.
     #[cold]
-    fn without_year(&self, written: Written) -> Result<Reading, Unreadable> {
+    fn without_year(&self, written: Written) -> Result<Reading, TimeError> {
         // Whether the clocks had that offset cannot be told without the year.
         if written
             .offset
             .is_some_and(|offset| offset != 0 || !self.zone.is_utc())
         {
-            return Err(Unreadable::OffsetWithoutYear);
+            return Err(TimeError::OffsetWithoutYear);
         }
-        let (time, doubt) = (Time(written.local.0), written.doubt);
+        let (time, unsettled) = (Time(written.local.0), written.unsettled);
         self.year_is_optional
-            .then_some(Reading { time, doubt })
-            .ok_or(Unreadable::NoYear)
+            .then_some(Reading { time, unsettled })
+            .ok_or(TimeError::NoYear)
     }
 }

@@ -4,9 +4,10 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use super::doubt::{Doubt, Unreadable};
 use super::zone::{Zone, is_zone_name};
-use super::{DAY, HOUR, LEAP_YEAR, Local, MINUTE, SECOND, Written};
+use super::{
+    DAY, HOUR, LEAP_YEAR, Local, MINUTE, SECOND, TimeError, TimeStyle, Unsettled, Written,
+};
 
 pub const MONTHS: [&str; 12] = [
     "January",
@@ -36,21 +37,47 @@ const ALSO_WORDS: [&str; 5] = ["CAT", "EAT", "WEST", "WET", "WIT"];
 /// The most bytes between a date and its clock, as in `] [` or ` - `.
 const LONGEST_SEPARATOR: usize = 4;
 
+/// The start of a message that may belong to the time before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sequel {
+    /// An offset of two digits, such as ` -03`.
+    Offset(i64),
+    /// The letters of a zone that are also a word.
+    Letters,
+    /// A clock, some way after a date.
+    Clock,
+    Digits,
+}
+
 /// Reads a value, all of which must be the time. `zone` says what letters such as `CEST` mean.
-pub fn whole(text: &str, zone: Zone) -> Result<Written, Unreadable> {
-    let mut parser = Parser::new(text, zone, false);
-    parser.time().ok_or(Unreadable::Unknown)?;
+pub fn whole(text: &str, zone: Zone, style: TimeStyle) -> Result<Written, TimeError> {
+    if let Some((time, name)) = text.rsplit_once(' ').filter(|(_, name)| name.contains('/'))
+        && name.starts_with(char::is_alphabetic)
+        && let Ok(named) = name.parse::<Zone>()
+    {
+        let mut written = whole_in(time, named, style)?;
+        written
+            .offset
+            .get_or_insert(named.offset_at(named.when_reached(written.local)));
+        return Ok(written);
+    }
+    whole_in(text, zone, style)
+}
+
+fn whole_in(text: &str, zone: Zone, style: TimeStyle) -> Result<Written, TimeError> {
+    let mut parser = Parser::new(text, zone, style, false);
+    parser.time().ok_or(TimeError::Unknown)?;
     let (time, rest) = text.split_at(text.len() - parser.rest.len());
     if !(rest.is_empty() || parser.parts.offset.is_some() && is_addition(time, rest)) {
-        return Err(Unreadable::Unknown);
+        return Err(TimeError::Unknown);
     }
     parser.parts.written(zone)
 }
 
-/// The length of the time that a line begins with, and a doubt if it may go on in the message. A
+/// The length of the time that a line begins with, and what may belong to it in the message. A
 /// time that runs into other text takes that along, so that it is refused and not read in part.
-pub fn leading(line: &str, zone: Zone) -> Option<(usize, Option<Doubt>)> {
-    let mut parser = Parser::new(line, zone, true);
+pub fn leading(line: &str, zone: Zone, style: TimeStyle) -> Option<(usize, Option<Sequel>)> {
+    let mut parser = Parser::new(line, zone, style, true);
     parser.time()?;
     let runs_on = |rest: &str| rest.starts_with(|c: char| c.is_ascii_alphanumeric());
     if runs_on(parser.rest)
@@ -65,14 +92,14 @@ pub fn leading(line: &str, zone: Zone) -> Option<(usize, Option<Doubt>)> {
             [b'0'..=b'9', b':' | b'.' | b'h', b'0'..=b'9', b'0'..=b'9']
         )
     };
-    let may_go_on = match parser.parts.has_clock {
-        true => parser.may_go_on || matches!(next, [b':' | b'.' | b'+' | b'-', b'0'..=b'9', ..]),
-        false => next.windows(4).any(has_a_clock),
+    let sequel = match parser.parts.has_clock {
+        true if matches!(next, [b':' | b'.' | b'+' | b'-', b'0'..=b'9', ..]) => {
+            Some(Sequel::Digits)
+        }
+        true => parser.sequel,
+        false => next.windows(4).any(has_a_clock).then_some(Sequel::Clock),
     };
-    Some((
-        line.len() - parser.rest.len(),
-        may_go_on.then_some(Doubt::MayGoOn),
-    ))
+    Some((line.len() - parser.rest.len(), sequel))
 }
 
 /// What says an offset over again: Java's `[Europe/Paris]`, Go's ` CEST m=+0.1`, or ` (CEST)`.
@@ -93,15 +120,15 @@ struct Parts<'a> {
     year: Option<u32>,
     month: u32,
     day: u32,
-    /// Which number is the day and which the month or the year is not known.
-    is_ambiguous: bool,
+    is_cut_short: bool,
+    /// Which number is the day and which the month is not known.
+    has_open_order: bool,
     has_short_year: bool,
     /// The date is eight digits.
     is_compact: bool,
     has_clock: bool,
     clock: [u32; 3],
     micros: i64,
-    is_range: bool,
     offset: Option<i64>,
     letters: Option<&'a str>,
 }
@@ -117,28 +144,28 @@ impl Parts<'_> {
         let of_day =
             hour * HOUR + minute * MINUTE + (second * SECOND + self.micros).min(MINUTE - 1);
         (is_valid
-            && !self.is_ambiguous
+            && !self.is_cut_short
             && weekday.is_none_or(|it| it == date.weekday().num_days_from_monday()))
         .then(|| Local(i64::from(date.to_epoch_days()) * DAY + of_day))
     }
 
-    fn written(&self, zone: Zone) -> Result<Written, Unreadable> {
+    fn written(&self, zone: Zone) -> Result<Written, TimeError> {
         if self.has_short_year {
-            return Err(Unreadable::ShortYear);
+            return Err(TimeError::ShortYear);
         }
-        let local = self.local().ok_or(Unreadable::Unknown)?;
+        let local = self.local().ok_or(TimeError::Unknown)?;
+        if self.has_open_order {
+            return Err(TimeError::DayOrMonth);
+        }
         let named = self.letters.map(|it| {
             zone.offset_named(it, local)
-                .ok_or(Unreadable::ForeignLetters)
+                .ok_or(TimeError::ForeignLetters)
         });
         Ok(Written {
             local,
             offset: self.offset.or(named.transpose()?),
             leap: self.clock[2] == 60,
-            doubt: match self.year {
-                None => Some(Doubt::NoYear),
-                Some(_) => self.is_range.then_some(Doubt::Range),
-            },
+            unsettled: self.year.is_none().then_some(Unsettled::NoYear),
         })
     }
 }
@@ -149,20 +176,22 @@ struct Parser<'a> {
     rest: &'a str,
     parts: Parts<'a>,
     zone: Zone,
+    style: TimeStyle,
     /// Whether a message follows the time.
     is_in_a_line: bool,
     /// The next word could be part of the time, and has been left to the message.
-    may_go_on: bool,
+    sequel: Option<Sequel>,
 }
 
 impl<'a> Parser<'a> {
-    fn new(rest: &'a str, zone: Zone, is_in_a_line: bool) -> Self {
+    fn new(rest: &'a str, zone: Zone, style: TimeStyle, is_in_a_line: bool) -> Self {
         Self {
             rest,
             parts: Parts::default(),
             zone,
             is_in_a_line,
-            may_go_on: false,
+            style,
+            sequel: None,
         }
     }
 
@@ -234,11 +263,21 @@ impl<'a> Parser<'a> {
         };
         self.parts.has_short_year = year.len() < 4;
         (self.parts.year, self.parts.day) = (year.parse().ok(), day.parse().ok()?);
-        self.parts.is_ambiguous = match first.len() {
-            // `2024-01-1` may be `2024-01-15` cut short.
-            4 => mark == '-' && (month_len, last.len()) == (2, 1) && self.rest.is_empty(),
-            _ => name.is_none() && mark != '.',
-        };
+        // `2024-01-1` may be `2024-01-15` cut short.
+        self.parts.is_cut_short =
+            (first.len(), mark, month_len, last.len()) == (4, '-', 2, 1) && self.rest.is_empty();
+        if first.len() < 4 && name.is_none() && mark != '.' {
+            let Parts { day, month, .. } = self.parts;
+            match self
+                .style
+                .is_day_first
+                .or((day.max(month) > 12).then_some(day > month))
+            {
+                Some(true) => {}
+                Some(false) => (self.parts.day, self.parts.month) = (month, day),
+                None => self.parts.has_open_order = day != month,
+            }
+        }
         Some(())
     }
 
@@ -277,8 +316,10 @@ impl<'a> Parser<'a> {
     }
 
     fn fraction(&mut self) -> Option<()> {
-        self.one_of(".,")?;
-        let digits = self.take_while(|c| c.is_ascii_digit());
+        let mark = self.one_of(".,:")?;
+        // Some loggers put milliseconds after a colon.
+        let digits = Some(self.take_while(|c| c.is_ascii_digit()))
+            .filter(|it| mark != ':' || it.len() == 3)?;
         let padded = digits.bytes().chain([b'0'; 6]).take(6);
         self.parts.micros = padded.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
         (!digits.is_empty()).then_some(())
@@ -297,7 +338,8 @@ impl<'a> Parser<'a> {
         } else {
             hour <= 12
         };
-        self.may_go_on = matches!(self.rest.as_bytes(), [b'-', b'0'..=b'9', ..]);
+        self.sequel =
+            matches!(self.rest.as_bytes(), [b'-', b'0'..=b'9', ..]).then_some(Sequel::Digits);
         (fits && self.is_at_end_of_word()).then_some(())
     }
 
@@ -313,7 +355,6 @@ impl<'a> Parser<'a> {
         ];
         let is_offset = is_like_offset
             && (is_spaced || is_like_iso && end <= self.parts.clock && end != [0; 3]);
-        self.parts.is_range = true;
         (!is_offset).then_some(())
     }
 
@@ -347,7 +388,13 @@ impl<'a> Parser<'a> {
         };
         let is_sure = match offset {
             _ if !self.is_in_a_line => name.len() > 2,
-            Some(_) => is_attached || name.len() > 3,
+            Some(offset) => {
+                let is_usual = self
+                    .style
+                    .offset
+                    .is_some_and(|it| it.abs_diff(offset) <= HOUR as u64);
+                is_attached || name.len() > 3 || is_usual
+            }
             None => is_zone_name(name) && !ALSO_WORDS.contains(&name),
         };
         if !(self.is_at_end_of_word() || is_sure && offset.is_some()) {
@@ -357,7 +404,8 @@ impl<'a> Parser<'a> {
             (self.parts.offset, self.parts.letters) = (offset, offset.is_none().then_some(name));
             return Some(());
         }
-        self.may_go_on |= offset.is_some() || ALSO_WORDS.contains(&name);
+        let letters = ALSO_WORDS.contains(&name).then_some(Sequel::Letters);
+        self.sequel = offset.map(Sequel::Offset).or(letters).or(self.sequel);
         None
     }
 

@@ -109,7 +109,7 @@ fn times_are_written_as_chrono_writes_them() {
 fn epochs_are_floored_without_a_float() {
     let mut rng = Rng::with_seed(5);
     let mut reader = TimeReader::new(Some(&"s".parse().unwrap()), Zone::default());
-    let mut guesser = TimeReader::new(None, Zone::default());
+    let mut guesser = TimeReader::new(None, Zone::default()).taking_any_epoch();
     for _ in 0..10_000 {
         let nanos = rng.i64(..);
         let (sign, size) = (if nanos < 0 { "-" } else { "" }, nanos.unsigned_abs());
@@ -264,7 +264,11 @@ fn a_time_that_is_cut_or_extended_is_the_same_time_or_gets_a_message() {
             .into_iter()
             .flatten()
         {
-            if let Ok(Reading { time, doubt: None }) = reader.read_text(value.as_bytes()) {
+            if let Ok(Reading {
+                time,
+                unsettled: None,
+            }) = reader.read_text(value.as_bytes())
+            {
                 assert!(allowed.contains(&time.0), "{value:?} of {text:?}");
                 read += 1;
             }

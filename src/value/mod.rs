@@ -1,5 +1,6 @@
 //! Values as the engine compares them and computes with them.
 
+pub mod amount;
 pub mod key;
 pub mod number;
 pub mod typing;

@@ -52,26 +52,6 @@ impl Number {
             .or_else(|| Self::finite(text.parse().ok()?))
     }
 
-    /// As [`Number::parse`], and also an amount as people write it, if that has only one meaning:
-    /// `1,021.25`, `1.021,25`, `1 021` or `−3.5`, but not `1,021`.
-    pub fn parse_amount(text: &[u8]) -> Option<Self> {
-        Self::parse(text).or_else(|| {
-            let text: String = str::from_utf8(text)
-                .ok()?
-                .trim()
-                .chars()
-                .map(as_ascii)
-                .collect();
-            // Accounts write a negative amount as `(3.5)` or `3.5-`.
-            let bracketed = text.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
-            let text = match bracketed.or(text.strip_suffix('-')) {
-                Some(size) => format!("-{size}"),
-                None => text.replacen('−', "-", 1),
-            };
-            Self::parse(text.as_bytes()).or_else(|| Self::parse(ungrouped(&text)?.as_bytes()))
-        })
-    }
-
     /// So many microseconds as seconds: an integer if they are whole.
     pub fn seconds(micros: i64) -> Self {
         match micros % 1_000_000 {
@@ -129,36 +109,6 @@ impl Number {
             }
         }
     }
-}
-
-/// East Asian input methods type digits and signs in full width.
-fn as_ascii(c: char) -> char {
-    match c {
-        '！'..='～' => char::from((u32::from(c) - 0xfee0) as u8),
-        _ => c,
-    }
-}
-
-/// A number whose digits are in groups, without what separates those and with a decimal point.
-fn ungrouped(text: &str) -> Option<String> {
-    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let mark = digits.chars().find(|c| !c.is_ascii_digit())?;
-    let is_point = |c: char| c == '.' || c == ',';
-    let (whole, fraction) = digits.split_once(|c| is_point(c) && c != mark).unzip();
-    let groups: Vec<_> = whole.unwrap_or(digits).split(mark).collect();
-    // In India, the groups before the last have two digits.
-    let is_grouped = matches!(groups[..], [first, ref middle @ .., last]
-        if (1..=3).contains(&first.len()) && !first.starts_with('0') && last.len() == 3
-            && middle.iter().all(|it| it.len() == 3 || it.len() == 2 && mark == ','));
-    let is_clear = match is_point(mark) {
-        true => fraction.is_some() || groups.len() > 2,
-        false => mark.is_whitespace() || "'’".contains(mark),
-    };
-    let are_digits = groups
-        .iter()
-        .chain(&fraction)
-        .all(|it| it.bytes().all(|byte| byte.is_ascii_digit()));
-    (is_grouped && is_clear && are_digits).then(|| text.replace(mark, "").replace(',', "."))
 }
 
 fn compare_mixed(int: i128, float: f64) -> Ordering {
@@ -240,13 +190,23 @@ const UNITS: [(&str, i128, i32); 10] = [
     ("w", 604_800, 9),
 ];
 
-/// A duration in an event. It must end in `s`, as Go's durations do, since `5m` may well be metres.
+/// A duration in an event: `1:16:00`, or with units. Those must end in `s`, as Go's durations do,
+/// since `5m` may well be metres.
 pub fn seconds_in_event(text: &[u8]) -> Option<f64> {
-    seconds_in_option(
-        str::from_utf8(text)
-            .ok()
-            .filter(|text| text.ends_with('s'))?,
-    )
+    let text = str::from_utf8(text).ok()?;
+    let is_sixtieth = |part: &str| {
+        matches!(
+            part.as_bytes(),
+            [b'0'..=b'5', b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9', b'.', ..]
+        )
+    };
+    if text.ends_with('s') {
+        return seconds_in_option(text);
+    }
+    let (hours, rest) = text.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':')?;
+    (is_sixtieth(minutes) && is_sixtieth(seconds))
+        .then(|| seconds_in_option(&format!("{hours}h{minutes}m{seconds}s")))?
 }
 
 /// A duration in a condition.

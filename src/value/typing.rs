@@ -2,25 +2,6 @@
 
 use crate::json::{self, Decimal, Span};
 
-/// What a comma in a number means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Commas {
-    Nothing,
-    /// It marks the fraction, as it does where semicolons separate cells.
-    Fraction,
-    /// The same, and dots group thousands.
-    FractionWithGroups,
-}
-
-/// The ways to write a number that cannot both be right in one column.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Spelling {
-    /// `0,25`
-    Comma,
-    /// `1.234`, which may be a thousand or one.
-    Dot,
-}
-
 /// Appends the JSON of a cell that is not empty. `None` if it is not UTF-8.
 #[inline(always)]
 pub fn write_json(cell: &[u8], out: &mut Vec<u8>) -> Option<Span> {
@@ -96,50 +77,8 @@ fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
-impl Commas {
-    /// For a number whose value depends on what commas mean, returns its spelling and the number
-    /// written with a decimal point. A cell with dots and no comma may be an IP address, so its
-    /// dots are dropped only if `needs_number`.
-    pub fn respell(self, cell: &[u8], needs_number: bool) -> Option<(Spelling, Vec<u8>)> {
-        let (first, mut rest) = split_digits(
-            cell.strip_prefix(b"-")
-                .or(cell.strip_prefix(b"+"))
-                .or(cell.strip_prefix("−".as_bytes()))
-                .unwrap_or(cell),
-        );
-        let mut is_grouped = false;
-        while let ([b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _], [b'.', after @ ..]) =
-            (first, rest)
-            && let ([_, _, _], after) = split_digits(after)
-        {
-            (rest, is_grouped) = (after, true);
-        }
-        let spelling = match rest {
-            [b',', fraction @ ..]
-                if !first.is_empty()
-                    && matches!(split_digits(fraction), ([_, ..], [] | [b'e' | b'E', ..])) =>
-            {
-                Spelling::Comma
-            }
-            [] if is_grouped => Spelling::Dot,
-            _ => return None,
-        };
-        let converts = match self {
-            Commas::Nothing => false,
-            Commas::Fraction => !is_grouped,
-            Commas::FractionWithGroups => spelling == Spelling::Comma || needs_number,
-        };
-        let pointed = cell
-            .iter()
-            .filter(|&&byte| byte != b'.')
-            .map(|&byte| if byte == b',' { b'.' } else { byte });
-        Some((
-            spelling,
-            if converts {
-                pointed.collect()
-            } else {
-                cell.into()
-            },
-        ))
-    }
+/// Whether it is like `1.234`, which is no JSON number where a dot may group thousands.
+pub fn may_be_grouped(cell: &[u8]) -> bool {
+    let (whole, rest) = split_digits(cell.strip_prefix(b"-").unwrap_or(cell));
+    matches!((whole, rest), ([b'1'..=b'9', ..], [b'.', _, _, _]) if whole.len() <= 3)
 }

@@ -40,6 +40,7 @@ mod helpers {
 /// How files and pipes are read, in each format.
 mod inputs {
     mod compressed;
+    mod dialects;
     mod every_format;
     mod framing;
     mod layouts;

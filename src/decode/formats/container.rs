@@ -6,8 +6,7 @@ use std::borrow::Cow;
 
 use super::{Link, Malformed, Name};
 use crate::decode::json::Objects;
-use crate::json::Raw;
-use crate::time::Doubt;
+use crate::json::{self, Raw};
 
 pub const COLUMNS: [&str; 3] = ["time", "stream", "log"];
 
@@ -19,8 +18,6 @@ pub struct Container {
     newline: u8,
     /// The text of the parts so far.
     joined: Vec<u8>,
-    /// Set if the last event was only part of a line.
-    pub doubt: Option<Doubt>,
 }
 
 /// One line of the file.
@@ -42,8 +39,17 @@ impl Container {
             newline,
             objects: Objects::new(COLUMNS.into_iter()),
             joined: Vec::new(),
-            doubt: None,
         }
+    }
+
+    /// Whether it is a line of such a log and has nothing else, as one that a collector has passed
+    /// on may have.
+    pub fn is_line(&mut self, line: &[u8]) -> bool {
+        let is_usual = |(name, _): (Cow<str>, _)| COLUMNS.contains(&&*name);
+        let is_part = Part::of(line, &mut self.objects)
+            .is_some_and(|it| matches!(it.stream, b"stdout" | b"stderr"));
+        is_part
+            && (!line.starts_with(b"{") || json::members(Raw::new(line.trim_ascii())).all(is_usual))
     }
 
     /// `None` if it is not a line of such a log.
@@ -74,7 +80,7 @@ impl Container {
                 Text::Plain(text) => Cow::from(text.strip_suffix(b"\r").unwrap_or(text)),
                 Text::Json(string) => string.unquoted(),
             });
-            (self.doubt, start) = ((!part.is_last).then_some(Doubt::PartOfALine), end + 1);
+            start = end + 1;
         }
         let log = self.joined.strip_suffix(b"\n").unwrap_or(&self.joined);
         visit(Name::Column(2), log.strip_suffix(b"\r").unwrap_or(log));

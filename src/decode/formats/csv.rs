@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{MOST_CELLS, Malformed, UNCLOSED_QUOTE, find};
-use crate::decode::layout::Header;
+use crate::decode::dialect::Header;
 use crate::plan::lists;
 
 const TEXT_AFTER_QUOTE: Malformed =

@@ -5,13 +5,14 @@ pub mod container;
 pub mod csv;
 mod logfmt;
 mod quoted;
-mod text;
+pub mod text;
 
 use wide::u8x16;
 
-use super::layout::{Layout, without_bom};
+use super::dialect::{Dialect, without_bom};
 use super::options::{Context, Format};
-use crate::time::Doubt;
+use crate::json;
+use crate::value::typing;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Name<'a> {
@@ -50,17 +51,17 @@ pub enum Splitter {
 
 impl Splitter {
     /// `None` for JSON, and for a table without a header.
-    pub fn new(layout: &Layout, context: Context) -> Option<Self> {
-        Some(match layout.format {
+    pub fn new(dialect: &Dialect, context: Context) -> Option<Self> {
+        Some(match dialect.format {
             Format::Json => return None,
             Format::Csv => Self::Csv(
-                csv::Csv::with_header(layout.header.as_ref()?, &context.options.header).into(),
+                csv::Csv::with_header(dialect.header.as_ref()?, &context.options.header).into(),
             ),
-            Format::W3c => Self::W3c(csv::Csv::w3c(layout.header.as_ref()).into()),
-            Format::Container => Self::Container(container::Container::new(layout.newline).into()),
+            Format::W3c => Self::W3c(csv::Csv::w3c(dialect.header.as_ref()).into()),
+            Format::Container => Self::Container(container::Container::new(dialect.newline).into()),
             Format::Logfmt => Self::Logfmt,
             Format::Access => Self::Access,
-            Format::Text => Self::Text(text::Text::new(context).into()),
+            Format::Text => Self::Text(text::Text::new(dialect, context).into()),
         })
     }
 
@@ -90,15 +91,6 @@ impl Splitter {
             Self::Logfmt => logfmt::split(line, visit),
             Self::Access => access::split(line, visit),
             Self::Text(text) => text.split(line, visit),
-        }
-    }
-
-    /// Why the last line may not have been read as it was meant.
-    pub fn doubt(&self) -> Option<Doubt> {
-        match self {
-            Self::Text(text) => text.doubt,
-            Self::Container(container) => container.doubt,
-            _ => None,
         }
     }
 
@@ -132,6 +124,22 @@ impl Splitter {
         })?;
         Ok(cells)
     }
+}
+
+/// A line as a JSON object, so that messages can name its fields.
+pub fn as_json(text: &[u8], dialect: &Dialect, context: Context) -> Vec<u8> {
+    let Some(mut splitter) = Splitter::new(dialect, context) else {
+        return text.trim_ascii().into();
+    };
+    let mut object = Vec::new();
+    for (name, cell) in splitter.list(text).unwrap_or_default() {
+        object.push(if object.is_empty() { b'{' } else { b',' });
+        json::write_string(&mut object, &name);
+        object.push(b':');
+        typing::write_json(String::from_utf8_lossy(&cell).as_bytes(), &mut object);
+    }
+    object.extend(if object.is_empty() { &b"{}"[..] } else { b"}" });
+    object
 }
 
 /// The first `a` or `b` in `line`, from `at` on. Cells are so short that calling `memchr` takes

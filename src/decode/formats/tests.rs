@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::Splitter;
 use super::csv::Csv;
+use crate::decode::dialect::Header;
 use crate::decode::framing::LineFramer;
-use crate::decode::layout::Header;
 use crate::io::frame::Place;
 
 /// The cells that are not empty, as `name=value|name=value`.

@@ -6,8 +6,11 @@ use std::sync::LazyLock;
 use regex::bytes::{CaptureLocations, Regex};
 
 use super::{Malformed, Name};
+use crate::decode::dialect::Dialect;
 use crate::decode::options::Context;
-use crate::time::{Doubt, TimeReader};
+use crate::time::{Sequel, TimeReader};
+
+pub const NO_TIME: Malformed = "the line does not begin with a time";
 
 const TIME: usize = 0;
 const MESSAGE: usize = 1;
@@ -21,8 +24,8 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Text {
     pub columns: Vec<String>,
     pub is_multiline: bool,
-    /// Set if the time of the last line may have been misread.
-    pub doubt: Option<Doubt>,
+    /// What may belong to the time of the last line, and has been left to its message.
+    pub sequel: Option<Sequel>,
     /// The pattern, room for its matches, and the column of each named group.
     pattern: Option<(Regex, CaptureLocations)>,
     groups: Vec<(usize, usize)>,
@@ -30,7 +33,8 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn new(Context { plan, options, .. }: Context) -> Self {
+    pub fn new(dialect: &Dialect, context: Context) -> Self {
+        let options = context.options;
         let (mut columns, mut groups) = (vec!["time".to_owned(), "message".into()], Vec::new());
         let names = options
             .pattern
@@ -43,14 +47,14 @@ impl Text {
         }
         Self {
             columns,
-            is_multiline: options.multiline,
-            doubt: None,
+            is_multiline: options.multiline || options.keeps_all_lines,
+            sequel: None,
             pattern: options
                 .pattern
                 .as_ref()
                 .map(|it| (it.clone(), it.capture_locations())),
             groups,
-            times: options.time_reader(plan),
+            times: dialect.time_reader(context),
         }
     }
 
@@ -94,18 +98,16 @@ impl Text {
                 if let Some((start, end)) = found.get(group) {
                     visit(Name::Column(column), &line[start..end]);
                     has_time |= column == TIME;
-                    self.doubt.take_if(|_| column == TIME);
+                    self.sequel.take_if(|_| column == TIME);
                 }
             }
         }
-        has_time
-            .then_some(())
-            .ok_or("the line does not begin with a time")
+        has_time.then_some(()).ok_or(NO_TIME)
     }
 
     /// The time, and what comes after it.
     fn leading_time<'a>(&mut self, line: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-        self.doubt = None;
+        self.sequel = None;
         let line = after_prefix(line);
         let bracketed = line.strip_prefix(b"[").map(after_prefix);
         let start = bracketed.unwrap_or(line);
@@ -117,8 +119,8 @@ impl Text {
         {
             return Some((&start[..close], &start[close + 1..]));
         }
-        let (len, end, doubt) = found?;
-        self.doubt = doubt;
+        let (len, end, sequel) = found?;
+        self.sequel = sequel;
         let rest = after_colours(&start[end..]);
         let closed = rest.strip_prefix(b"]").filter(|_| bracketed.is_some());
         Some((&start[..len], closed.map_or(rest, after_colours)))

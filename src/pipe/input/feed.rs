@@ -60,6 +60,7 @@ pub struct Feed {
     pub is_missing: bool,
     /// It has been silent for so long that it no longer holds the watermark back.
     pub is_idle: bool,
+    pub has_ended: bool,
     /// With `--max-lag`: the watermark that the clock gave when it was last found to have no more.
     pub clock_mark: Option<Time>,
 }
@@ -69,12 +70,17 @@ impl Feed {
         let file = source.name();
         Self {
             file: file.into(),
-            reader: EventReader::new(position, Context { file, ..context }),
+            reader: EventReader::new(
+                position,
+                context.is_live && !source.can_be_read_again(),
+                Context { file, ..context },
+            ),
             source,
             ahead: VecDeque::new(),
             holdup: None,
             is_missing: false,
             is_idle: false,
+            has_ended: false,
             clock_mark: None,
         }
     }
@@ -106,7 +112,7 @@ impl Feed {
         Ok(
             match self.source.advance(self.reader.position(), end, console)? {
                 Next::Text(position) => {
-                    self.reader = EventReader::new(position, context);
+                    self.reader = EventReader::new(position, false, context);
                     Refill::NewText
                 }
                 Next::Soon => Refill::Soon,

@@ -25,7 +25,7 @@ use crate::source::open::Sources;
 use crate::source::record::{Memory, Record};
 use crate::source::{Source, Start};
 use crate::stream::Stream;
-use crate::time;
+use crate::time::{self, Size, Unsettled};
 pub use feed::Refill;
 use feed::{Feed, Pace};
 use order::Order;
@@ -93,6 +93,7 @@ impl Inputs {
                 args.context(stream.plan()),
             ));
             if start.is_dormant {
+                feeds[input].has_ended = true;
                 stream.set_input_state(input, InputState::Finished);
             } else {
                 order.enlist(input, stream);
@@ -126,6 +127,44 @@ impl Inputs {
             is_stopping: false,
             feeds,
         })
+    }
+
+    /// `--year` is that of the earliest input, so each file is read up to its first time. Of times
+    /// without a year, the earliest is the one after the longest gap.
+    pub fn date_files(&mut self, context: Context, console: &Console) -> Result<()> {
+        let Some(year) = context.options.year else {
+            return Ok(());
+        };
+        let mut firsts = Vec::new();
+        for feed in self
+            .feeds
+            .iter_mut()
+            .filter(|it| it.source.can_be_read_again())
+        {
+            while feed.reader.is_sampling()
+                && matches!(
+                    feed.refill(&mut self.pool, self.pace, false, context, console)?,
+                    Refill::Ready | Refill::NewText
+                )
+            {}
+            let first = feed
+                .reader
+                .first_time
+                .filter(|it| it.unsettled == Some(Unsettled::NoYear));
+            firsts.extend(first.map(|it| (it.time.0, feed)));
+        }
+        firsts.sort_by_key(|(time, _)| *time);
+        let gap_before = |at: &usize| match at.checked_sub(1) {
+            Some(before) => firsts[*at].0 - firsts[before].0,
+            None => firsts[0].0 + Size::Days(366).length().0 - firsts[firsts.len() - 1].0,
+        };
+        let earliest = (0..firsts.len()).rev().max_by_key(gap_before).unwrap_or(0);
+        for (at, (_, feed)) in firsts.into_iter().enumerate() {
+            feed.reader
+                .timeline()
+                .begin(year + i32::from(at < earliest), None);
+        }
+        Ok(())
     }
 
     /// Whether logs may yet appear.
@@ -262,6 +301,7 @@ impl Inputs {
         self.starved_for = Duration::ZERO;
         self.resting.retain(|resting| *resting != input);
         if refill == Refill::Ended {
+            feed.has_ended = true;
             self.live.retain(|live| *live != input);
             if !was_resting {
                 self.order.drop_current();

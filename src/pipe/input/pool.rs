@@ -90,7 +90,7 @@ impl Job {
         block.events.clear();
         let loaded = content.load(&mut block.bytes);
         if let Some(decoder) = &decoder {
-            own.take_if(|own| (&own.layout, &own.file) != (&decoder.layout, &decoder.file));
+            own.take_if(|own| (&own.dialect, &own.file) != (&decoder.dialect, &decoder.file));
             own.get_or_insert_with(|| Decoder::clone(decoder))
                 .read_lines(&block.bytes, &mut block.lines, &mut block.events);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::aggregate::count;
-use crate::decode::layout::Layout;
+use crate::decode::dialect::Dialect;
 use crate::decode::sample::SAMPLE_LINES;
 use crate::pipe::args::Role;
 use crate::plan::settings::Settings;
@@ -70,7 +70,7 @@ impl Files {
                 if record["layout"].is_null()
                     && (time_field.is_some() || record["place"].get("offset") != Some(&json!(0)))
                 {
-                    record["layout"] = json!(Layout::json(time_field));
+                    record["layout"] = json!(Dialect::json(time_field));
                 }
             }
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::files::{Files, Saved, TOOL, Written};
-use crate::decode::layout::Layout;
+use crate::decode::dialect::Dialect;
 use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
 use crate::io::identity::{Identity, is_inherited};
@@ -172,6 +172,23 @@ fn restore(
 ) -> Result<Files> {
     let mut saved = read(stored)?;
     let given = stream.plan().options.to_settings();
+    take_added(&mut saved.options, &given, &["time_format", "input_tz"]);
+    // Without a key, `--top` kept every row, and is refused by now.
+    if !saved.options.contains_key("key")
+        && saved.options.remove("top").is_some()
+        && !given.contains_key("by")
+    {
+        saved.options.remove("by");
+    }
+    if saved
+        .files
+        .inputs
+        .iter()
+        .all(|it| it.offset() == 0 && it.position.dialect.is_none())
+        && saved.stream.is_new()
+    {
+        (saved.files.decoding, saved.files.encoding) = (None, encoding.clone());
+    }
     if saved.options != given {
         return Err(stored.other_options(&saved.options, &given));
     }
@@ -181,8 +198,13 @@ fn restore(
             saved.files.encoding.as_deref().unwrap_or("UTF-8")
         );
     }
-    for layout in saved.files.inputs.iter().flat_map(|it| &it.position.layout) {
-        check_layout(layout, &input.decode)?;
+    for dialect in saved
+        .files
+        .inputs
+        .iter()
+        .flat_map(|it| &it.position.dialect)
+    {
+        check_dialect(dialect, &input.decode)?;
     }
     check_decoding(stored, &mut saved.files, &mut input.decode)?;
     stored.or_damaged(saved.files.check())?;
@@ -213,6 +235,16 @@ fn read(stored: &StateFile) -> Result<Saved<Snapshot, Files>> {
     })
 }
 
+/// An option that settles what a run was refused for may be added to a state.
+fn take_added(saved: &mut Settings, given: &Settings, names: &[&str]) {
+    for (name, value) in given
+        .iter()
+        .filter(|(name, _)| names.contains(&name.as_str()))
+    {
+        saved.entry(name).or_insert(value.clone());
+    }
+}
+
 /// The options that are given.
 fn settings_of(options: &DecodeOptions) -> Settings {
     let Ok(Value::Object(mut settings)) = serde_json::to_value(options) else {
@@ -222,12 +254,13 @@ fn settings_of(options: &DecodeOptions) -> Settings {
     settings
 }
 
-/// `--time` and `--input` may name what was detected before, so [`check_layout`] judges those.
+/// `--time` and `--input` may name what was detected before, so [`check_dialect`] judges those.
 fn check_decoding(stored: &StateFile, files: &mut Files, given: &mut DecodeOptions) -> Result<()> {
     if let Some(mut earlier) = files.decoding.take() {
         let [time, input] = ["time", "input"].map(|name| earlier.remove(name).unwrap_or_default());
         let mut now = settings_of(given);
         now.retain(|name, _| name != "time" && name != "input");
+        take_added(&mut earlier, &now, &["decimal_comma", "decimal_point"]);
         if now != earlier {
             return Err(stored.other_options(&earlier, &now));
         }
@@ -243,7 +276,7 @@ fn check_decoding(stored: &StateFile, files: &mut Files, given: &mut DecodeOptio
     Ok(())
 }
 
-fn check_layout(stored: &Layout, given: &DecodeOptions) -> Result<()> {
+fn check_dialect(stored: &Dialect, given: &DecodeOptions) -> Result<()> {
     if let Some(format) = given.format().filter(|format| *format != stored.format) {
         bail!(
             "the state has read an input as {}, not {format}; give that --input, or a new --state",

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::decode::decoder::Decoder;
 use crate::decode::events::Events;
-use crate::decode::layout::Layout;
+use crate::decode::dialect::Dialect;
 use crate::decode::options::{Context, DecodeOptions};
 use crate::plan::Plan;
 use crate::render::{Format, Target};
@@ -41,7 +41,7 @@ pub fn go_on(mut stream: Stream) {
     let plan = stream.plan().clone();
     let options = DecodeOptions::default();
     let context = context(&plan, &options, EVENTS.len());
-    let mut decoder = Decoder::new(&Layout::json(Some("ts".into())), context).unwrap();
+    let mut decoder = Decoder::new(&Dialect::json(Some("ts".into())), context).unwrap();
     let (mut lines, mut events) = (Vec::new(), Events::default());
     decoder.read_lines(EVENTS, &mut lines, &mut events);
     stream.set_inputs(vec![

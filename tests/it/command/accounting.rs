@@ -44,8 +44,7 @@ fn late_elements_of_an_array_can_be_fed_in_again() {
 
 #[test]
 fn rejected_events_are_kept_as_read_and_can_be_fed_in_again() {
-    let bad =
-        b"{\"ts\":\"14/11/2023 22:14\"}\r\nnot \xff JSON\n{\n \"ts\":\"14/11/2023 22:15\"\n}\n";
+    let bad = b"{\"ts\":\"14/11/23 22:14\"}\r\nnot \xff JSON\n{\n \"ts\":\"14/11/23 22:15\"\n}\n";
     let outcome = window(
         "--size 1m",
         [events([0]).as_bytes(), bad, event(1).as_bytes()].concat(),
@@ -54,7 +53,7 @@ fn rejected_events_are_kept_as_read_and_can_be_fed_in_again() {
         (outcome.fates(), &outcome.rejects[..]),
         ([2, 0, 3], &bad[..])
     );
-    let args = ["window", "--size", "1m", "--time-format", "%d/%m/%Y %H:%M"];
+    let args = ["window", "--size", "1m", "--time-format", "%d/%m/%y %H:%M"];
     assert_eq!(
         Scratch::new().account_args(&args, outcome.rejects).counts(),
         [(0, 1), (60, 1)]

@@ -86,9 +86,9 @@ fn no_line_is_blamed_for_an_event_that_is_simply_old() {
 }
 
 #[test]
-fn an_array_without_its_end_is_pointed_out() {
+fn an_array_without_its_end_is_refused() {
     run("window --size 1m", format!("[\n{}", events([1])))
-        .exits(0)
+        .exits(1)
         .says("no closing ]");
 }
 
@@ -101,7 +101,7 @@ fn a_rejection_that_takes_other_events_with_it_says_how_far_it_goes() {
     )
     .says("lines 1 to 4");
     let array = r#"[{"ts":1700000000},{"m":"5" disk"},{"ts":1700000002}]"#;
-    run("window --size 1m", array)
+    run("window --size 1m --lenient", array)
         .says("34 bytes")
         .says("a damaged event");
 }
@@ -111,9 +111,9 @@ fn events_without_a_time_point_to_a_nested_one_or_to_their_wrapper() {
     let nested = "{\"id\":1,\"meta\":{\"time\":1700000000}}\n".repeat(5);
     let said = run("window --size 1m", nested)
         .exits(1)
-        .says("perhaps `meta.time`")
+        .says("--time meta.time")
         .stderr;
-    assert_eq!(said.matches("id, meta").count(), 2, "{said}");
+    assert_eq!(said.lines().count(), 1, "{said}");
     run("window --size 1m", r#"{"Records": [ {"ts":1700000000}]}"#).says("jq -c '.Records[]'");
 }
 

@@ -111,12 +111,12 @@ fn line_numbers_hold_deep_into_the_input() {
 }
 
 #[test]
-fn the_time_field_of_the_first_event_holds_in_every_block() {
+fn the_time_field_of_the_first_lines_holds_in_every_block() {
     let both = event_with(
         0,
         &format!(r#""event_time":"2001-01-01","pad":"{:300}""#, ""),
     );
-    let input = lines([event(0)]) + &lines([both]).repeat(4000);
+    let input = lines([event(0)]).repeat(100) + &lines([both]).repeat(3901);
     assert_eq!(
         same_every_way("window --size 10s --max-delay 0s", &input).counts(),
         [(0, 4001)]

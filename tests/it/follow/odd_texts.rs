@@ -119,7 +119,7 @@ fn rows_behind_an_open_quote_get_a_notice_and_count_at_a_signal() {
         .unwrap()
         .contains("quote")
     {}
-    let whole = dir.run(&format!("{JOB} app.log")).exits(0).stdout;
+    let whole = dir.run(&format!("{JOB} --lenient app.log")).exits(0).stdout;
     assert!(total(&whole, "count") >= 39, "{whole}");
     assert_eq!(follower.stop().stdout, whole);
 }
@@ -133,15 +133,20 @@ fn with_a_state_rows_behind_an_open_quote_wait_for_the_flush() {
     follower.stop();
     dir.run(&job).exits(0).says("quote");
     dir.wait_for_save(20);
-    dir.run(&format!("{job} --flush")).exits(0);
-    assert_eq!(dir.read("out"), dir.run(&format!("{JOB} app.log")).stdout);
+    dir.run(&format!("{job} --flush"))
+        .exits(1)
+        .says("never closed");
+    dir.run(&format!("{job} --flush --lenient")).exits(0);
+    assert_eq!(
+        dir.read("out"),
+        dir.run(&format!("{JOB} --lenient app.log")).stdout
+    );
 }
 
 #[test]
 fn a_state_refuses_other_options_for_reading() {
     let [one, other] = ["n", "m"].map(|name| format!("--pattern 'took.(?<{name}>[0-9]+)'"));
     let pairs = [
-        ("", "--decimal-comma", "decimal-comma"),
         ("--decimal-comma", "", "decimal-comma"),
         (&one, &other, "pattern"),
         (&one, "", "pattern"),

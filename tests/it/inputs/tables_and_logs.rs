@@ -36,14 +36,7 @@ fn the_header_is_found_below_any_titles() {
 
 #[test]
 fn a_damaged_first_row_is_rejected_and_not_taken_for_the_header() {
-    for row in [
-        "soon,5",
-        "soon,5,6",
-        "a remark",
-        ",kWh",
-        "UTC,kWh",
-        "\"2024-01-15 09:00,5",
-    ] {
+    for row in ["soon,5", "soon,5,6", "a remark", ",kWh", "UTC,kWh"] {
         let run = run(SUM, format!("time,v\n{row}\n2024-01-15 10:00,1\n")).exits(0);
         assert_eq!(run.says(":2: rejected").json()[0]["sum_v"], 1, "{row}");
     }
@@ -67,20 +60,25 @@ fn what_cannot_be_read_names_the_option_that_helps() {
     let utf16: Vec<u8> = table.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (input, advice) in [
         (table.as_bytes(), "--time-format"),
-        (b"t,v\n1705312800,1\n", "name the time field with --time"),
+        (b"t,v\n1705312800,1\n", "--time t"),
         (b"Jan 15 10:00:00 host up\n", "--year"),
         (b"2024-01-15 10:00:00x up\n", "--time-format"),
         (b"03/04/2024 10:00:00 up\n", "--time-format"),
-        (b"2024-01-15 10:00:00 CET up\n", "--tz"),
-        (&utf16, "--encoding utf-16le"),
+        (b"2024-01-15 10:00:00 CET up\n", "--input-tz"),
+        (&utf16, "--encoding"),
     ] {
         let Run { stderr, .. } = run(SUM, input).exits(1);
         let last = stderr.lines().last().unwrap();
-        assert!(last.contains(advice) && !last.contains("JSON"), "{stderr}");
+        assert!(
+            last.contains(advice) && stderr.lines().count() == 1,
+            "{stderr}"
+        );
     }
     run(SUM, "INFO 2024-01-15 10:00:00 up\n".repeat(2)).says("--pattern");
     let headless = "2024-01-15 10:00,1\n2024-01-15 11:00,2\n";
-    run("window --size 1d --input csv", headless).says("column names");
+    run("window --size 1d --input csv", headless)
+        .exits(1)
+        .says("--header");
 }
 
 #[test]
@@ -158,7 +156,7 @@ fn days(rows: &str) -> Vec<String> {
 }
 
 #[test]
-fn other_inputs_begin_nearest_to_the_first_event_of_the_first_by_name() {
+fn the_year_is_that_of_the_earliest_input() {
     let dir = Scratch::with("b", "Dec 30 10:00:00 a\nDec 31 23:59:58 b\n");
     dir.write("a", "Jan  1 00:00:01 c\n");
     dir.write("c", dir.read("a"));
@@ -166,7 +164,7 @@ fn other_inputs_begin_nearest_to_the_first_event_of_the_first_by_name() {
     for (files, expected) in [
         ("b c", ["2023-12-30", "2023-12-31", "2024-01-01"]),
         ("c b 0", ["2023-12-30", "2023-12-31", "2024-01-01"]),
-        ("a b", ["2022-12-30", "2022-12-31", "2023-01-01"]),
+        ("a b", ["2023-12-30", "2023-12-31", "2024-01-01"]),
     ] {
         let run = dir.run(&format!("{DAYS} {files}")).exits(0);
         assert_eq!(days(&run.stdout), expected, "{files}");

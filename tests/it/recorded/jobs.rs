@@ -10,16 +10,14 @@ use crate::helpers::pipe_tools::lines;
 use crate::helpers::scratch::Scratch;
 use crate::recorded::cases::strings;
 
-const FILES: [&str; 2] = ["jobs.jsonl", "more-jobs.jsonl"];
+const FILES: [&str; 3] = ["jobs.jsonl", "more-jobs.jsonl", "answers.jsonl"];
 
-/// Of the jobs with two meanings, these get a message and these exit codes. The others get their rows.
-const ANSWERED_BY_A_MESSAGE: [(&str, i32); 6] = [
-    ("offset-of-two-digits", 0),
-    ("zone-letters-of-perth", 1),
-    ("a-spreadsheets-day-number", 0),
-    ("a-dot-beside-decimal-commas", 0),
-    ("one-object-in-a-text-log", 1),
-    ("w3c-is-suggested", 0),
+/// Of the jobs with two meanings, these are refused. The others get their rows.
+const REFUSED: [&str; 4] = [
+    "zone-letters-of-perth",
+    "a-spreadsheets-day-number",
+    "json-after-many-lines-of-text",
+    "a-clock-apart-from-its-date",
 ];
 
 /// Runs the jobs of a topic that bring their own input, and returns how many there were.
@@ -49,9 +47,29 @@ fn check_job(job: &Value) {
     let mut command = command(&["window", "--stats", "stats"]);
     command.current_dir(&dir).args(strings(&job["args"]));
     command.args(job["file"].as_str().map(public_data));
-    if let Some((_, exit)) = ANSWERED_BY_A_MESSAGE.iter().find(|it| job["name"] == it.0) {
-        let run = Run::of(command, input_of(job)).exits(*exit);
-        run.says(strings(&job["or_says"])[0]);
+    for (name, text) in job["files"].as_object().into_iter().flatten() {
+        dir.write(
+            name,
+            text.as_str()
+                .map_or_else(|| lines(strings(text)), String::from),
+        );
+    }
+    if REFUSED.iter().any(|it| job["name"] == *it)
+        || (job["refused"].is_array() && job["rows"].is_null())
+    {
+        let run = Run::of(command, input_of(job));
+        assert!(
+            matches!(run.code, Some(1 | 2)) && run.stdout.is_empty(),
+            "{run:?}"
+        );
+        assert!(
+            run.stderr.lines().count() <= 3 && run.stderr.len() < 260,
+            "{run:?}"
+        );
+        let words = job
+            .get("refused")
+            .map_or_else(|| strings(&job["or_says"])[..1].to_vec(), strings);
+        words.into_iter().fold(run, Run::says);
         return;
     }
     let exit = job["exit"].as_i64().unwrap_or(0) as i32;
@@ -65,7 +83,8 @@ fn check_job(job: &Value) {
     let (rows, expected) = (run.json(), job["rows"].as_array().unwrap());
     assert_eq!(rows.len(), expected.len(), "{}", run.stdout);
     for (row, expected) in rows.iter().zip(expected) {
-        assert!(agrees(row, expected), "{row} is not {expected}");
+        let error = if job["exact"] == true { 0.0 } else { 1e-9 };
+        assert!(agrees(row, expected, error), "{row} is not {expected}");
     }
     let stats: Value = serde_json::from_str(&dir.read("stats")).unwrap();
     let mut counters = job["stats"].as_object().cloned().unwrap_or_default();
@@ -83,15 +102,15 @@ fn input_of(job: &Value) -> Vec<u8> {
     lines(job.get("input").map(strings).unwrap_or_default()).into()
 }
 
-/// Only the members that are expected are compared, and floats to nine digits.
-fn agrees(found: &Value, expected: &Value) -> bool {
+/// Only the members that are expected are compared, and floats within a relative `error`.
+fn agrees(found: &Value, expected: &Value, error: f64) -> bool {
     match (found, expected) {
         (Value::Object(found), Value::Object(expected)) => expected
             .iter()
-            .all(|(name, value)| found.get(name).is_some_and(|it| agrees(it, value))),
+            .all(|(name, value)| found.get(name).is_some_and(|it| agrees(it, value, error))),
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
             let [a, b] = [a, b].map(|number| number.as_f64().unwrap());
-            (a - b).abs() <= 1e-9 * a.abs().max(b.abs())
+            (a - b).abs() <= error * a.abs().max(b.abs())
         }
         _ => found == expected,
     }
@@ -154,4 +173,9 @@ fn jobs_with_steps() {
 #[ignore = "needs HIGHWATER_TEST_DATA"]
 fn jobs_with_totals_on_real_files() {
     assert_eq!(check_jobs_on_files("steps"), 1);
+}
+
+#[test]
+fn jobs_that_are_right_or_refused() {
+    assert_eq!(check_jobs("refused"), 44);
 }

@@ -195,7 +195,7 @@ impl Job {
                 .or(fills),
             having: give(!updates, 4, &format!("--having '{}'", having.0)).then_some(having),
             top: give(
-                is_in_step || kind == 4 && !updates && !per_key,
+                is_keyed && (is_in_step || kind == 4 && !updates && !per_key),
                 2,
                 &format!("--top {top} --by {by}"),
             )

@@ -109,7 +109,8 @@ fn a_sum_past_128_bits_does_not_wrap() {
 
 #[test]
 fn a_bad_value_is_passed_over_counted_once_and_reported() {
-    for bad in words(r#""n/a" NaN Infinity -Infinity 1e999 "NaN" "inf" "1,5" "0x10" true [1] {}"#) {
+    for bad in words(r#""n/a" NaN Infinity -Infinity 1e999 "NaN" "inf" "1,5,6" "0x10" true [1] {}"#)
+    {
         let input = values(&format!("1 {bad} 3")).replace(r#""v""#, r#""latency""#);
         let outcome = window(
             "--size 1m --agg count,s=sum:latency,a=avg:latency,p=p99:latency",

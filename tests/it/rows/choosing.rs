@@ -105,7 +105,7 @@ fn a_field_that_no_event_has_gets_the_nearest_name() {
 }
 
 #[test]
-fn a_duration_against_a_bare_number_fails_with_one_warning() {
+fn a_duration_against_a_bare_number_is_refused() {
     let input = "{\"ts\":1705312800,\"n\":5,\"took\":\"5s\"}\n".repeat(3);
     for option in [
         "--where n>1s",
@@ -113,10 +113,11 @@ fn a_duration_against_a_bare_number_fails_with_one_warning() {
         "--where took>1",
         "--where took=5",
         "--having count>1s",
+        "--agg max:n --having max_n>1s",
     ] {
-        let run = run(&format!("window --size 1m {option}"), &input).exits(0);
+        let run = run(&format!("window --size 1m {option}"), &input).exits(1);
         assert_eq!(run.stdout, "");
-        assert_eq!(run.stderr.matches("bare number").count(), 1, "{option}");
+        assert_eq!(run.stderr.matches("plain number").count(), 1, "{option}");
     }
     let args = "window --gap 1m --agg duration --having 'duration = 30s and duration > 29'";
     let run = run(args, events(&[(0, "a"), (30, "a"), (200, "a")]));

@@ -65,11 +65,14 @@ fn operators_and_functions_keep_their_rules() {
 }
 
 #[test]
-fn a_value_that_is_no_number_gives_null_and_one_warning() {
+fn a_value_that_is_no_number_is_refused_or_gives_null() {
     let input = format!("{EVENT}\n").repeat(3);
-    let run = window(&["--let", "v=s + 1", "--key", "v"], &input).exits(0);
+    window(&["--let", "v=s + 1", "--key", "v"], &input)
+        .exits(1)
+        .says("Ab/12");
+    window(&["--let", "v=s + 1"], &input).exits(0);
+    let run = window(&["--let", "v=s + 1", "--key", "v", "--lenient"], &input).exits(0);
     assert_eq!(column(&run, "v"), json!([null]));
-    assert_eq!(run.stderr.matches("not the number").count(), 1, "{run:?}");
 }
 
 #[test]
@@ -84,7 +87,8 @@ fn a_let_hides_a_field_only_from_what_follows() {
 #[test]
 fn columns_come_after_fill_and_before_having_and_top() {
     let input = events(0..1) + &events(12..14);
-    let job = "window --size 1m --fill --column 'spare=2 - count' --top 1 --by spare";
+    let job =
+        "window --size 1m --let k=1 --key k --fill --column 'spare=2 - count' --top 1 --by spare";
     let args = format!("{job} --having 'spare > 0 and window_seconds = 1m'");
     assert_eq!(column(&run(&args, input).exits(0), "spare"), json!([1, 2]));
 }
@@ -193,7 +197,7 @@ fn a_mistake_is_marked_before_anything_is_read() {
         ("--column", "v=1 + cuont", "cuont", "`count`"),
         ("--column", "v=count/60", "count/60", "space"),
         ("--column", "v=line()", "line()", "line"),
-        ("--where", "a > b", "b", "`b` in backticks"),
+        ("--where", "a > 'b'", "'b'", "a number"),
         ("--let", "x=a,y=b", ",y=b", "again"),
     ] {
         let run = window(&[option, text, "no-such-file"], "").exits(2);
@@ -245,8 +249,6 @@ fn text_cannot_grow_past_the_longest_line() {
     let spreading = ["--let", "s=replace(s, '', '0123456789')"].repeat(20);
     for lets in [doubling, squaring, spreading] {
         let args = [&lets[..], &["--max-line", "1000", "--key", "s"]].concat();
-        let run = window(&args, EVENT).exits(0).says("--max-line");
-        let length = run.json()[0]["s"].as_str().map_or(0, str::len);
-        assert_eq!(length, 0, "{}", lets[1]);
+        assert_eq!(window(&args, EVENT).exits(1).says("--max-line").stdout, "");
     }
 }

@@ -130,8 +130,8 @@ fn what_fill_remembers_must_be_times_and_keys_of_the_job() {
             r#""last_end":-9223372036854775808"#,
         ),
         (
-            r#""newest":1700000070000000}},"#,
-            r#""newest":9223372036854775807}},"#,
+            r#""newest":1700000070000000},"units"#,
+            r#""newest":9223372036854775807},"units"#,
         ),
         (r#"["\"a\""],"last_end""#, r#"["1","2"],"last_end""#),
     ] {

@@ -423,7 +423,7 @@ fn a_state_that_has_rejected_everything_says_so_until_it_is_replaced() {
     for options in ["log", "--time when --flush log"] {
         dir.run(&resumable(MINUTES, options))
             .exits(1)
-            .says("200 events")
+            .says("no time")
             .says("a new --state");
         assert_eq!(dir.read("rejects"), dir.read("log"));
     }

@@ -43,27 +43,33 @@ fn spellings_with_one_meaning_are_read_in_values_and_at_the_start_of_lines() {
 }
 
 #[test]
-fn what_may_be_a_part_of_the_time_is_used_or_quoted() {
+fn what_may_be_a_part_of_the_time_is_used_or_refused() {
     let cases = "
-        --input-tz America/Sao_Paulo | 2024-05-06 07:00:00 -03 up | 10:00:00 |
-        --input-tz Australia/Perth | 2024-05-06 18:00:00 AWST up | 10:00:00 |
-        --input-tz Europe/Lisbon | 2024-05-06 11:00:00 WEST up | 10:00:00 |
-        --input-tz Asia/Shanghai | Mon, 6 May 2024 18:00:00 CST up | 10:00:00 |
-        | {\"ts\":\"Mon, 6 May 2024 04:00:00 CST\"} | 10:00:00 |
-        | 2024-05-06 10:00:00 am-web1 up | 10:00:00 |
-        | 2024-05-06 10:00:00 IST-FW01 up | 10:00:00 |
-        | 2024-05-06 10:00:00 WEST is up | 10:00:00 | WEST is up
-        | 2024-05-06 10:00:00 -12 items | 10:00:00 | -12 items
-        | 2024-05-06 Mon 10:00:00 up | 00:00:00 | Mon 10:00:00
-        | {\"ts\":\"06.05.2024 04:45-05:00\"} | 04:45:00 | range
-        | {\"ts\":\"2024-05-06 11:00-05:00\"} | 16:00:00 |";
-    for [args, input, clock, quoted] in table(cases) {
-        let (start, said) = start_of(args, input);
-        assert_eq!(start, format!("2024-05-06T{clock}Z"), "{input}");
-        assert!(
-            said.contains(quoted) && said.is_empty() == quoted.is_empty(),
-            "{input}: {said}"
+        --input-tz America/Sao_Paulo | 2024-05-06 07:00:00 -03 up                | 10:00:00
+        --input-tz Australia/Perth   | 2024-05-06 18:00:00 AWST up               | 10:00:00
+        --input-tz Europe/Lisbon     | 2024-05-06 11:00:00 WEST up               | 10:00:00
+        --input-tz Asia/Shanghai     | Mon, 6 May 2024 18:00:00 CST up           | 10:00:00
+        --input-tz UTC               | 2024-05-06 10:00:00 -12 items             | 10:00:00
+                                     | {\"ts\":\"Mon, 6 May 2024 04:00:00 CST\"} | 10:00:00
+                                     | 2024-05-06 10:00:00 am-web1 up            | 10:00:00
+                                     | 2024-05-06 10:00:00 IST-FW01 up           | 10:00:00
+                                     | 2024-05-06 10:00:00:123 up                | 10:00:00
+                                     | {\"ts\":\"06.05.2024 04:45-05:00\"}       | 04:45:00
+                                     | {\"ts\":\"2024-05-06 11:00-05:00\"}       | 16:00:00";
+    for [args, input, clock] in table(cases) {
+        assert_eq!(
+            start_of(args, input),
+            (format!("2024-05-06T{clock}Z"), String::new()),
+            "{input}"
         );
+    }
+    for (line, option) in [
+        ("10:00:00 WEST is up", "--input-tz"),
+        ("Mon 10:00:00 up", "--time-format"),
+    ] {
+        run("window --size 1h", format!("2024-05-06 {line}\n"))
+            .exits(1)
+            .says(option);
     }
 }
 
@@ -72,16 +78,11 @@ fn a_date_is_not_used_without_its_clock_in_silence() {
     run("window --size 1h", "Date,Time\n2024-05-06,9:00 vorm.\n")
         .exits(1)
         .says("9:00 vorm.");
-    for (table, part) in [
-        ("Time,Date\n09:00,2024-05-06", "`Time`"),
-        ("Date,Time,Half\n2024-05-06,09:00,PM", "`Half`"),
-    ] {
-        let (_, said) = start_of("", table);
-        assert!(
-            said.contains(&format!("{part} looks like part of the time")),
-            "{said}"
-        );
-    }
+    run("window --size 1h", "Time,Date\n09:00,2024-05-06\n")
+        .exits(1)
+        .says("--time 'Date,Time'");
+    let (start, _) = start_of("", "Date,Time,Half\n2024-05-06,09:00,PM");
+    assert_eq!(start, "2024-05-06T21:00:00Z");
 }
 
 #[test]

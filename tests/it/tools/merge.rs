@@ -206,7 +206,7 @@ fn options_that_do_not_go_with_partials_are_usage_errors() {
 #[test]
 fn partials_reject_an_event_whose_last_window_would_end_after_9999() {
     let events = ["2024-01-01T00:00:00Z", "9999-12-30T12:00:00Z"].map(|ts| json!({"ts": ts}));
-    let options = "--size 7d --slide 1d";
+    let options = "--size 7d --slide 1d --lenient";
     let merged = rows("merge", partials(options, &events).concat());
     assert_eq!(merged.len(), 7);
     assert_eq!(

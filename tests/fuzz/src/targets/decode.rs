@@ -52,16 +52,16 @@ pub fn check(bytes: &[u8]) {
         return;
     };
     let place = detected.body.unwrap_or(Place::start(Array::Possible));
-    let framer = Framing::new(&detected.layout, place, context);
+    let framer = Framing::new(&detected.dialect, place, context);
     let frames = frames(framer, &bytes[place.offset as usize..], usize::MAX);
 
-    let mut reader = FrameReader::new(detected.layout, context);
+    let mut reader = FrameReader::new(detected.dialect, context);
     let (mut events, mut count) = (Events::default(), 0);
     for frame in frames.iter().filter(|frame| frame.kind == Kind::Whole) {
-        if let Some(layout) = reader.layout().below(&frame.bytes) {
-            reader = FrameReader::new(layout, context);
-        } else if !reader.layout().passes_over(&frame.bytes) {
-            as_json(&frame.bytes, reader.layout(), context);
+        if let Some(dialect) = reader.dialect().below(&frame.bytes) {
+            reader = FrameReader::new(dialect, context);
+        } else if !reader.dialect().passes_over(&frame.bytes) {
+            as_json(&frame.bytes, reader.dialect(), context);
             count += usize::from(
                 reader
                     .read(frame, context, &mut events, &mut Vec::new())
@@ -78,7 +78,7 @@ pub fn check(bytes: &[u8]) {
         timeline,
     );
 
-    detect(bytes, More::Later, Some(reader.layout()), context);
+    detect(bytes, More::Later, Some(reader.dialect()), context);
     if let Some(decoder) = reader.shared_decoder() {
         compare_short_cut(Decoder::clone(decoder), bytes, context);
     }
@@ -89,7 +89,7 @@ fn compare_short_cut(mut decoder: Decoder, bytes: &[u8], context: Context) {
     decoder.read_lines(bytes, &mut lines, &mut quick);
     for (index, bounds) in lines.into_iter().enumerate() {
         let [start, text_end, end, _] = bounds.map(|at| at as usize);
-        let framer = Framing::new(&decoder.layout, Place::at_line(1, 2), context);
+        let framer = Framing::new(&decoder.dialect, Place::at_line(1, 2), context);
         let [
             frame @ Frame {
                 kind: Kind::Whole, ..

@@ -1,7 +1,7 @@
 //! The framers give the same frames however the bytes are split, and after a restart at any frame.
 
 use crate::decode::framing::Framing;
-use crate::decode::layout::{Header, Layout};
+use crate::decode::dialect::{Header, Dialect};
 use crate::decode::options::{DecodeOptions, Format};
 use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::job;
@@ -15,17 +15,17 @@ pub fn check(bytes: &[u8]) {
         separator: b',',
         bytes: b"a,b,c".into(),
     };
-    let table = Layout {
+    let table = Dialect {
         header: Some(header),
-        ..Layout::new(Format::Csv)
+        ..Dialect::new(Format::Csv)
     };
     let plan = Plan::new(Options::default()).unwrap();
-    for (layout, array, multiline) in [
-        (Layout::json(None), Array::Possible, false),
-        (Layout::json(None), Array::Never, false),
-        (Layout::new(Format::Text), Array::Never, false),
-        (Layout::new(Format::Text), Array::Never, true),
-        (Layout::new(Format::Container), Array::Never, false),
+    for (dialect, array, multiline) in [
+        (Dialect::json(None), Array::Possible, false),
+        (Dialect::json(None), Array::Never, false),
+        (Dialect::new(Format::Text), Array::Never, false),
+        (Dialect::new(Format::Text), Array::Never, true),
+        (Dialect::new(Format::Container), Array::Never, false),
         (table, Array::Never, false),
     ] {
         let options = DecodeOptions {
@@ -33,7 +33,7 @@ pub fn check(bytes: &[u8]) {
             ..DecodeOptions::default()
         };
         let read = |place: Place, read_len| {
-            let framer = Framing::new(&layout, place, job::context(&plan, &options, MAX_LEN));
+            let framer = Framing::new(&dialect, place, job::context(&plan, &options, MAX_LEN));
             frames(framer, &bytes[place.offset as usize..], read_len)
         };
         let whole = read(Place::start(array), usize::MAX);

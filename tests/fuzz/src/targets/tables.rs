@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::framers::frames;
 use crate::decode::framing::Framing;
-use crate::decode::layout::{Header, Layout};
+use crate::decode::dialect::{Header, Dialect};
 use crate::decode::options::{DecodeOptions, Format};
 use crate::decode::reader::as_json;
 use crate::io::frame::Place;
@@ -43,16 +43,16 @@ pub fn check(bytes: &[u8]) {
         let written = writer.into_inner().unwrap();
 
         let bytes = COLUMNS.map(str::as_bytes).join(&separator);
-        let layout = Layout {
+        let dialect = Dialect {
             header: Some(Header { separator, bytes }),
-            ..Layout::new(Format::Csv)
+            ..Dialect::new(Format::Csv)
         };
-        let framer = Framing::new(&layout, Place::at_line(0, 1), context);
+        let framer = Framing::new(&dialect, Place::at_line(0, 1), context);
         let frames = frames(framer, &written, usize::MAX);
         assert_eq!(frames.len(), rows.len());
         for (frame, row) in frames.iter().zip(&rows) {
             let read: Map<String, Value> =
-                serde_json::from_slice(&as_json(&frame.bytes, &layout, context)).unwrap();
+                serde_json::from_slice(&as_json(&frame.bytes, &dialect, context)).unwrap();
             assert!(read.values().eq(row), "{read:?} is not {row:?}");
         }
     }

@@ -1,20 +1,31 @@
-//! What has to be known of an input before its lines can be decoded. A state remembers it.
+//! How an input is written. It is settled from the first lines, a state remembers it, and nothing
+//! later is guessed.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::formats::csv::w3c_names;
-use super::options::Format;
+use super::options::{Context, Format};
+use crate::expression::Conventions;
+use crate::time::{TimeReader, TimeStyle, Zone};
+use crate::value::amount::{DecimalMark, Numerals};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
+pub struct Dialect {
     pub format: Format,
     /// What ends a line: a line feed, or the carriage return of old Macs.
     pub newline: u8,
     pub header: Option<Header>,
     /// `None` until an event has shown where the times are.
     pub time: Option<TimeField>,
+    #[serde(default)]
+    pub style: TimeStyle,
+    #[serde(default)]
+    pub numerals: Numerals,
+    /// Whether it is a table with its newest row first.
+    #[serde(default)]
+    pub is_reversed: bool,
 }
 
 /// The line that names the columns of a table, as it was read. With `--header`, it is empty.
@@ -38,6 +49,26 @@ pub struct TimeField {
     pub name: String,
     /// The field with the time of day, if `name` has only the date.
     pub clock: Option<String>,
+    /// The fields that continue the time: `AM` or `PM`, and a zone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rest: Vec<String>,
+}
+
+impl TimeField {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            clock: None,
+            rest: Vec::new(),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &String> {
+        [&self.name]
+            .into_iter()
+            .chain(&self.clock)
+            .chain(&self.rest)
+    }
 }
 
 impl fmt::Display for TimeField {
@@ -49,21 +80,68 @@ impl fmt::Display for TimeField {
     }
 }
 
-impl Layout {
+impl Dialect {
     pub fn new(format: Format) -> Self {
         Self {
             format,
             newline: b'\n',
             header: None,
             time: None,
+            style: TimeStyle::default(),
+            numerals: Numerals::default(),
+            is_reversed: false,
         }
     }
 
     pub fn json(time_field: Option<String>) -> Self {
-        let time = time_field.map(|name| TimeField { name, clock: None });
+        let time = time_field.map(TimeField::named);
         Self {
             time,
             ..Self::new(Format::Json)
+        }
+    }
+
+    /// That of times without an offset. The W3C's format says that they are in UTC.
+    fn zone(&self, Context { plan, .. }: Context) -> Zone {
+        match self.format {
+            Format::W3c => plan.options.time.input_tz.unwrap_or_default(),
+            _ => plan.input_zone,
+        }
+    }
+
+    pub fn time_reader(&self, context: Context) -> TimeReader {
+        TimeReader::new(
+            context.plan.options.time.time_format.as_ref(),
+            self.zone(context),
+        )
+        .with_optional_year(context.options.year.is_some())
+        .with_style(self.style)
+    }
+
+    /// How expressions read the text of its events.
+    pub fn conventions(&self, context: Context) -> Conventions {
+        let (options, style) = (
+            context.options,
+            TimeStyle {
+                offset: None,
+                ..self.style
+            },
+        );
+        let given = [
+            (options.decimal_comma, DecimalMark::Comma),
+            (options.decimal_point, DecimalMark::Point),
+        ];
+        let given = given
+            .into_iter()
+            .find_map(|(is_given, mark)| is_given.then_some(mark));
+        Conventions {
+            times: TimeReader::new(None, self.zone(context)).with_style(style),
+            numerals: Numerals {
+                mark: given.or(self.numerals.mark),
+                suggests_comma: self.header.as_ref().is_some_and(|it| it.separator == b';'),
+                currencies: self.numerals.currencies.clone(),
+            },
+            ..context.plan.conventions()
         }
     }
 
@@ -78,7 +156,7 @@ impl Layout {
         })
     }
 
-    /// The layout from this line on, if it is a W3C log's line with new names.
+    /// The dialect from this line on, if it is a W3C log's line with new names.
     pub fn below(&self, line: &[u8]) -> Option<Self> {
         let line = without_bom(line);
         let is_known = || self.header.as_ref().is_some_and(|it| it.bytes == line);
@@ -88,7 +166,7 @@ impl Layout {
                 bytes: line.into(),
             }),
             time: None,
-            ..*self
+            ..self.clone()
         })
     }
 

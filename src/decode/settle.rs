@@ -1,0 +1,304 @@
+//! Settles all of a dialect but its format and its header, from the first records.
+//!
+//! A part that is settled stays as it is. One that the records leave open is refused by the
+//! decoder, at the first event that needs it.
+
+use super::cells::column_named;
+use super::decoder::Decoder;
+use super::dialect::{Dialect, TimeField};
+use super::formats::Splitter;
+use super::options::{Context, Format};
+use super::time_field::{self, NamedCells, USUAL_NAMES};
+use crate::expression::Value;
+use crate::io::frame::Frame;
+use crate::json::Decimal;
+use crate::text::excerpt;
+use crate::time::{Duration, Reading, Sequel, TimeStyle};
+use crate::value::amount::{DecimalMark, Written};
+
+/// What else the records have shown.
+#[derive(Default)]
+pub struct Findings {
+    /// Why no event can be read until an option is given, and the line that shows it.
+    pub refusal: Option<(u64, String)>,
+    pub notice: Option<String>,
+    pub first_time: Option<Reading>,
+}
+
+type Cells = Vec<(String, Vec<u8>)>;
+
+pub fn settle(dialect: &mut Dialect, frames: &[&Frame], context: Context) -> Findings {
+    let mut findings = Findings::default();
+    let is_first = !dialect.style.has_times;
+    if dialect.time.is_none() {
+        find_time_field(dialect, frames, context, &mut findings);
+    }
+    if is_first && dialect.format == Format::Text {
+        findings.refusal = read_sequels(dialect, frames, context);
+    }
+    let fields: Vec<_> = context.plan.numeric_fields().into_iter().collect();
+    let Some(mut decoder) = Decoder::new(dialect, context) else {
+        return findings;
+    };
+    let mut reader = dialect.time_reader(context);
+    let records = frames
+        .iter()
+        .filter_map(|frame| decoder.look_at(frame, &fields));
+    let (times, values): (Vec<_>, Vec<_>) =
+        records.filter(|(time, _)| reader.is_time(time)).unzip();
+    settle_style(dialect, &times, context);
+    settle_numerals(dialect, &fields, &values, context);
+
+    let mut reader = dialect.time_reader(context);
+    let readings: Vec<_> = times
+        .iter()
+        .filter_map(|time| reader.read_text(time).ok())
+        .collect();
+    findings.first_time = readings.first().copied();
+    if is_first && dialect.format == Format::Csv && !context.is_live {
+        // The hour that the clocks repeat, and a new year, rise and fall in any table.
+        let times: Vec<_> = readings
+            .iter()
+            .filter(|it| it.unsettled.is_none())
+            .map(|it| it.time)
+            .collect();
+        dialect.is_reversed = times.is_sorted_by(|a, b| a >= b) && times.first() > times.last();
+    }
+    findings
+}
+
+/// Takes the likeliest field that holds a time in at least half as many records as any does.
+fn find_time_field(
+    dialect: &mut Dialect,
+    frames: &[&Frame],
+    context: Context,
+    findings: &mut Findings,
+) {
+    let (given, times) = (
+        context.options.time.as_deref(),
+        &mut dialect.time_reader(context),
+    );
+    let Some(mut splitter) = Splitter::new(dialect, context) else {
+        let records: Vec<_> = frames
+            .iter()
+            .map(|it| time_field::in_json(it.json(), times))
+            .collect();
+        let with = |needs_time: bool| {
+            let fields = |all: &Vec<(TimeField, bool)>| {
+                all.iter()
+                    .filter(|it| it.1 || !needs_time)
+                    .map(|it| it.0.clone())
+                    .collect()
+            };
+            elect(records.iter().map(fields).collect())
+        };
+        // One that holds no valid time gives a message that says what is wrong with its value.
+        dialect.time = given
+            .map(TimeField::named)
+            .or_else(|| with(true))
+            .or_else(|| with(false));
+        return;
+    };
+    let list = |frame: &&Frame| Some((frame.line, splitter.list(&frame.bytes).ok()?));
+    let rows: Vec<(u64, Cells)> = frames.iter().filter_map(list).collect();
+    let amounts: Vec<_> = context
+        .plan
+        .numeric_fields()
+        .iter()
+        .map(|it| context.plan.fields[*it].clone())
+        .collect();
+    let is_amount = |name: &str| column_named(amounts.iter(), name).is_some();
+    let candidates = rows
+        .iter()
+        .map(|(_, cells)| NamedCells { cells, times }.time_fields(given, &is_amount));
+    let Some(time) = elect(candidates.collect()) else {
+        // A name with a dot may lead into a cell.
+        let inner = given
+            .filter(|name| name.contains('.') && !rows.is_empty())
+            .map(TimeField::named);
+        let unreadable = rows.iter().find_map(|(_, cells)| {
+            let row = NamedCells { cells, times };
+            given.map_or_else(|| row.dated_field(), |_| row.named_field(given))
+        });
+        dialect.time = unreadable.or(inner);
+        return;
+    };
+    let apart = rows.iter().find_map(|(line, cells)| {
+        Some((
+            *line,
+            NamedCells { cells, times }.clock_apart(&time)?.to_owned(),
+        ))
+    });
+    if let Some((line, clock)) = apart.filter(|(_, clock)| {
+        given.is_none() && !is_amount(clock) && context.plan.needs_time_of_day()
+    }) {
+        let date = &time.name;
+        findings.refusal = Some((
+            line,
+            format!(
+                "`{date}` has only dates, and `{clock}` may be their clock; give --time '{date},{clock}', or --time '{date}'"
+            ),
+        ));
+    }
+    let is_usual = USUAL_NAMES
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(time.name.trim()));
+    if given.is_none() && dialect.format != Format::W3c && !is_usual {
+        findings.notice = Some(format!(
+            "times are taken from `{time}`; --time names another field"
+        ));
+    }
+    dialect.time = Some(time);
+}
+
+/// Each record has its candidates, the likeliest first.
+fn elect(records: Vec<Vec<TimeField>>) -> Option<TimeField> {
+    const MOST_CANDIDATES: usize = 16;
+    let all = || {
+        records
+            .iter()
+            .flat_map(|fields| fields.iter().take(MOST_CANDIDATES))
+    };
+    let votes = |field: &TimeField| {
+        let has_it = |fields: &&Vec<TimeField>| {
+            fields
+                .iter()
+                .take(MOST_CANDIDATES)
+                .any(|it| it.name == field.name)
+        };
+        records.iter().filter(has_it).count()
+    };
+    // The record with the most candidates shows their order best.
+    let fullest = records.iter().rev().max_by_key(|fields| fields.len())?;
+    let most = all().map(votes).max()?;
+    let winner = fullest
+        .iter()
+        .take(MOST_CANDIDATES)
+        .chain(all())
+        .find(|it| 2 * votes(it) > most || votes(it) * 2 == most && most > 2)?;
+    // A clock counts if any record has it, and a further part if all that have the clock do.
+    let forms = all().filter(|it| it.name == winner.name);
+    forms
+        .min_by_key(|it| (it.clock.is_none(), it.rest.len()))
+        .cloned()
+}
+
+/// What follows the time in every line of a text belongs to it. An offset is read as one, and
+/// anything else is refused.
+fn read_sequels(
+    dialect: &mut Dialect,
+    frames: &[&Frame],
+    context: Context,
+) -> Option<(u64, String)> {
+    let Some(Splitter::Text(mut text)) = Splitter::new(dialect, context) else {
+        return None;
+    };
+    let sequel = |frame: &&Frame| {
+        text.split(&frame.bytes, |_, _| ())
+            .ok()
+            .map(|()| text.sequel)
+    };
+    let sequels = frames
+        .iter()
+        .filter_map(sequel)
+        .collect::<Option<Vec<_>>>()?;
+    let is_all = |wanted: Sequel| !sequels.is_empty() && sequels.iter().all(|it| *it == wanted);
+    let offset = |sequel: &Sequel| {
+        if let Sequel::Offset(offset) = sequel {
+            Some(*offset)
+        } else {
+            None
+        }
+    };
+    let offsets = sequels
+        .iter()
+        .map(offset)
+        .collect::<Option<Vec<_>>>()
+        .unwrap_or_default();
+    let has_zone = context.plan.options.time.input_tz.is_some();
+    let advice = match (offsets.iter().min(), offsets.iter().max()) {
+        (Some(least), Some(most)) if !has_zone && most - least <= 60 * Duration::MINUTE.0 => {
+            dialect.style.offset = Some(offsets[0]);
+            return None;
+        }
+        (Some(_), _) if !has_zone => {
+            "may be followed by its offset; give the zone with --input-tz, or the spelling with --time-format"
+        }
+        _ if !has_zone && is_all(Sequel::Letters) => {
+            "may be followed by its zone; give that with --input-tz"
+        }
+        _ if is_all(Sequel::Clock) && context.plan.needs_time_of_day() => {
+            "may have its clock further on; spell it with --time-format"
+        }
+        _ if is_all(Sequel::Digits) => {
+            "may go on in the digits after it; spell it with --time-format"
+        }
+        _ => return None,
+    };
+    let first = frames.iter().find(|frame| text.has_time(&frame.bytes))?;
+    Some((
+        first.line,
+        format!("the time {advice}: {}", excerpt(&first.bytes)),
+    ))
+}
+
+fn settle_style(dialect: &mut Dialect, times: &[Vec<u8>], context: Context) {
+    for time in times {
+        let style = dialect.style;
+        let reads = |is_day_first| {
+            let mut reader = dialect.time_reader(context).with_style(TimeStyle {
+                is_day_first,
+                ..style
+            });
+            reader.read_text(time).is_ok()
+        };
+        let (as_it_is, orders) = (
+            reads(style.is_day_first),
+            [true, false].map(|it| reads(Some(it))),
+        );
+        let style = &mut dialect.style;
+        style.has_times |= as_it_is;
+        style.has_epochs |= as_it_is && time.len() == 10 && Decimal::parse(time).is_some();
+        if orders[0] != orders[1] {
+            style.is_day_first.get_or_insert(orders[0]);
+        }
+    }
+}
+
+/// `records` have a value for each of the `fields`, which are those that are used as numbers.
+fn settle_numerals(
+    dialect: &mut Dialect,
+    fields: &[usize],
+    records: &[Vec<Value>],
+    context: Context,
+) {
+    let (plan, defaults) = (context.plan, dialect.conventions(context).numerals);
+    let (mut shown, mut assumed) = (None, None);
+    for (field, value) in records.iter().flat_map(|values| fields.iter().zip(values)) {
+        // JSON's own numbers, and those that have been worked out, show nothing.
+        let is_written = value.raw().is_string()
+            || dialect.format != Format::Json && !plan.fields.is_worked_out(*field);
+        let Some(written) = is_written
+            .then(|| Written::parse(&value.raw().unquoted()))
+            .flatten()
+        else {
+            continue;
+        };
+        shown = match (shown, written.shows) {
+            (Some(old), Some(new)) if old != new => Some(DecimalMark::Mixed),
+            (old, new) => old.or(new),
+        };
+        if let Some(sign) = &written.currency {
+            dialect
+                .numerals
+                .currencies
+                .entry(plan.fields[*field].as_str().into())
+                .or_insert(sign.clone());
+        }
+        // A number that is read by the default settles it, so that no later one can contradict it.
+        assumed = assumed.or(written
+            .may_group
+            .filter(|_| defaults.with_point(written).is_ok()));
+    }
+    dialect.numerals.mark = dialect.numerals.mark.or(shown).or(assumed);
+}

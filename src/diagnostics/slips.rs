@@ -1,0 +1,157 @@
+//! Slips in a question that only the events can show: a misspelled field, or one taken for text.
+
+use std::mem::take;
+
+use super::field_names::FieldNames;
+use crate::decode::cells::column_named;
+use crate::decode::events::Event;
+use crate::json::{Raw, presence_bit};
+use crate::plan::Plan;
+use crate::text::{excerpt, spaces_advice};
+
+/// A shorter name is near too many others to be called misspelled.
+const LEAST_MISSPELLED_LEN: usize = 5;
+
+pub struct Slips {
+    /// The bits of [`Event::fields_present`] that no event has had.
+    unseen: u64,
+    events: u64,
+    names: FieldNames,
+    /// What [`Event::words`] has had.
+    words: u16,
+}
+
+/// A field that no event has had.
+pub struct MissingField {
+    pub message: String,
+    pub is_misspelled: bool,
+}
+
+impl Slips {
+    /// Field names are collected from so many events, and then from ever fewer.
+    const SAMPLE: u64 = 100;
+
+    pub fn new(plan: &Plan) -> Self {
+        let wanted = (0..plan.fields.len()).filter(|it| !plan.fields.only_watched.contains(it));
+        Self {
+            unseen: wanted.map(presence_bit).sum(),
+            events: 0,
+            names: FieldNames::default(),
+            words: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, event: &Event, json: impl FnOnce() -> Vec<u8>) {
+        self.words |= event.words();
+        if self.unseen != 0 {
+            self.unseen &= !event.fields_present();
+            self.events += 1;
+            if self.unseen != 0 && (self.events <= Self::SAMPLE || self.events.is_power_of_two()) {
+                self.names.add(Raw::new(&json()));
+            }
+        }
+    }
+
+    pub fn has_full_sample(&self) -> bool {
+        self.events >= Self::SAMPLE
+    }
+
+    /// The test that has never held of its word as text, and has held of the field of that name.
+    pub fn field_taken_for_text(&self, plan: &Plan) -> Option<String> {
+        let mut words = plan.fields.words.iter().enumerate();
+        let (_, (test, field)) = words.find(|(word, _)| self.words >> (2 * word) & 3 == 2)?;
+        let word = &plan.fields[*field];
+        Some(format!(
+            "in {test}, {word} is text, which no event matches; write `{word}` in backticks for the field, or '{word}' in quotes"
+        ))
+    }
+
+    /// Names the fields that no event has had so far, each only once.
+    pub fn missing_fields(&mut self, plan: &Plan) -> Vec<MissingField> {
+        let unseen = if self.events == 0 {
+            0
+        } else {
+            take(&mut self.unseen)
+        };
+        let mut missing: Vec<_> = (0..plan.fields.len())
+            .filter(|field| unseen & presence_bit(*field) != 0)
+            .map(|field| &plan.fields[field])
+            .collect();
+        missing.sort();
+        let describe = |field: &String| {
+            let near = self.names.nearest(field);
+            let hint = match near {
+                Some(name) if name == field => "; it is there, but always empty".into(),
+                _ => hint(field, plan, &self.names),
+            };
+            MissingField {
+                message: format!("no event had the field `{field}`{hint}"),
+                is_misspelled: near.is_some_and(|name| name != field)
+                    && field.chars().count() >= LEAST_MISSPELLED_LEN,
+            }
+        };
+        missing.into_iter().map(describe).collect()
+    }
+}
+
+/// The refusal of the first field that is none of the `columns` of the tables, nor inside one.
+pub fn missing_column(plan: &Plan, columns: Vec<String>) -> Option<String> {
+    let fields = &plan.fields;
+    let is_own = |field: &usize| {
+        !fields.only_watched.contains(field) && fields.computed.iter().all(|(it, _)| it != field)
+    };
+    let is_named = |name: &str| column_named(columns.iter(), name).is_some();
+    let is_missing = |name: &&String| {
+        !is_named(name)
+            && !name
+                .match_indices('.')
+                .any(|(dot, _)| is_named(&name[..dot]))
+    };
+    let missing = (0..fields.len())
+        .filter(is_own)
+        .map(|it| &fields[it])
+        .find(is_missing)
+        .filter(|_| !columns.is_empty())?;
+    if columns
+        .iter()
+        .any(|it| it.contains(char::REPLACEMENT_CHARACTER))
+    {
+        return Some(format!(
+            "no table has a column `{missing}`, and a header is not UTF-8; name its encoding with --encoding, like --encoding latin1"
+        ));
+    }
+    let mut names = FieldNames::default();
+    names.add_names(columns);
+    Some(format!(
+        "no table has a column `{missing}`{}",
+        hint(missing, plan, &names)
+    ))
+}
+
+/// The first value of an event that should be a number, and is junk.
+pub fn bad_value(event: &Event, plan: &Plan) -> Option<String> {
+    let (input, json) = event.bad_values().find(|(_, json)| !json.is_empty())?;
+    let name = &plan.fields[plan.aggregates.inputs[input].field?];
+    Some(format!(
+        "`{name}` is {}, which is not a number",
+        excerpt(json)
+    ))
+}
+
+/// What to add about a field that is not among `names`.
+fn hint(field: &str, plan: &Plan, names: &FieldNames) -> String {
+    let advice = if field.contains(" if ") {
+        "; after a field, a condition needs a comparison, like `if error = true`"
+    } else if plan.fields.is_defined(field) {
+        "; a --let sees only the fields of those before it"
+    } else if field.contains('(') {
+        "; to compute a field, give --let"
+    } else {
+        spaces_advice(field)
+    };
+    match names.nearest(field) {
+        Some(name) => format!("{advice}; the nearest is `{name}`"),
+        None => format!("{advice}; there are: {}", names.list()),
+    }
+}
