@@ -218,7 +218,23 @@ def pipe_jobs(c: Commands) -> dict[str, Job]:
             f"window {MINUTES} {percentiles}",
             "percentiles",
             5_000_000,
-            Against(c.peer("DuckDB", "percentiles", events)),
+            Against(c.peer("DuckDB", "percentiles", events), least_speed=1),
+        ),
+        "total-percentiles": against_a_tenth(
+            c,
+            "Percentiles in totals",
+            f"window {percentiles}",
+            "total-percentiles",
+            5_000_000,
+            Against(c.peer("DuckDB", "total-percentiles", events), least_speed=1),
+        ),
+        "sliding-percentiles": against_a_tenth(
+            c,
+            "Percentiles with `--size 5m --slide 1m`",
+            f"window --size 5m --slide 1m --max-delay 30s {percentiles}",
+            "sliding-percentiles",
+            5_000_000,
+            Against(c.peer("DuckDB", "sliding-percentiles", events), least_speed=1),
         ),
         "per-key": against_a_tenth(
             c,
@@ -285,7 +301,7 @@ def joining_jobs(c: Commands) -> dict[str, Job]:
     pairs = r"--pattern 'page=(?<page>\S+) bytes=(?<bytes>\S+) latency_ms=(?<latency_ms>\S+)'"
     return {
         "kubernetes": job("A Kubernetes log", "kubernetes", container, prefixed),
-        "docker": job("A Docker log", "docker", container, lets),
+        "docker": job("A Docker log", "docker", container, f"--input json {lets}"),
         "multiline": job("Stack traces", "traces", f"--multiline {pairs}", pairs),
     }
 

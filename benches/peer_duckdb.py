@@ -54,6 +54,10 @@ SLIDING = f"""SELECT lo - to_minutes(back) AS lo, hi + to_minutes(59 - back) AS 
     sum(count) AS count, sum(sum_bytes) AS sum_bytes, max(max_latency_ms) AS max_latency_ms
     FROM ({minutes(events("page"), "page")}), range(60) AS steps(back) GROUP BY ALL"""
 
+SLIDING_PERCENTILES = f"""SELECT *, lo + INTERVAL 5 MINUTE AS hi FROM (
+    SELECT date_trunc('minute', ts) - to_minutes(back) AS lo, status, {PERCENTILES}
+    FROM {STATUSES}, range(5) AS steps(back) GROUP BY ALL)"""
+
 STEPS = f"""SELECT date_trunc('hour', lo) AS lo, hi + to_minutes(later) AS hi, page,
     sum(count) AS count, sum(sum_bytes) AS sum_bytes, max(max_latency_ms) AS max_latency_ms
     FROM ({minutes(events("page"), "page")}), range(60) AS steps(later)
@@ -110,6 +114,8 @@ QUERIES = {
     "logs": tumbling(LOGS, '"http.page"'),
     "requests": tumbling(REQUESTS, "page"),
     "percentiles": tumbling(STATUSES, "status", PERCENTILES),
+    "total-percentiles": f"SELECT status, {PERCENTILES} FROM {STATUSES} GROUP BY ALL ORDER BY status",
+    "sliding-percentiles": rows(SLIDING_PERCENTILES, "status"),
     "sliding": rows(SLIDING, "page"),
     "steps": rows(STEPS, "page"),
     "totals": f"SELECT page, {TOTALS} FROM {events('page')} GROUP BY ALL ORDER BY page",

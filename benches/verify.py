@@ -1,8 +1,6 @@
 """Check that a command's rows are those of the command that it must agree with."""
 
 import json
-import math
-import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -61,7 +59,6 @@ def same_row(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
 
 
 def close_enough(column: str, ours: Any, theirs: Any) -> bool:
-    """A time may be spelled without `.000`, and a percentile is promised within 1%."""
-    if column in ("window_start", "window_end"):
-        return datetime.fromisoformat(ours) == datetime.fromisoformat(theirs)
-    return bool(re.match(r"p\d+_", column)) and math.isclose(ours, theirs, rel_tol=0.01)
+    """A time may be spelled without `.000`."""
+    is_time = column in ("window_start", "window_end")
+    return is_time and datetime.fromisoformat(ours) == datetime.fromisoformat(theirs)

@@ -41,7 +41,7 @@ pub use windowing::results::{Accumulator, Arrival, Error, Placement, WindowResul
 #[doc(hidden)]
 pub use windowing::snapshot::Snapshot as SavedWindows;
 pub use windowing::snapshot::{RestoreError, Snapshot};
-pub use windowing::watermark::{Watermark, WatermarkGenerator};
+pub use windowing::watermark::{Horizon, Watermark, WatermarkGenerator};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -30,6 +30,11 @@ pub enum Extreme<const GREATEST: bool> {
         high: i64,
         low: u64,
     },
+    Fixed {
+        high: i64,
+        low: u64,
+        scale: u8,
+    },
     Float(f64),
 }
 
@@ -62,6 +67,11 @@ impl<const GREATEST: bool> From<Option<Number>> for Extreme<GREATEST> {
                 high: (int >> 64) as i64,
                 low: int as u64,
             },
+            Some(Number::Fixed(units, scale)) => Extreme::Fixed {
+                high: (units >> 64) as i64,
+                low: units as u64,
+                scale,
+            },
             Some(Number::Float(float)) => Extreme::Float(float),
         }
     }
@@ -74,6 +84,10 @@ impl<const GREATEST: bool> From<Extreme<GREATEST>> for Option<Number> {
             Extreme::Int { high, low } => {
                 Some(Number::Int(i128::from(high) << 64 | i128::from(low)))
             }
+            Extreme::Fixed { high, low, scale } => Some(Number::Fixed(
+                i128::from(high) << 64 | i128::from(low),
+                scale,
+            )),
             Extreme::Float(float) => Some(Number::Float(float)),
         }
     }

@@ -67,7 +67,7 @@ impl Aggregator for Duration {
     fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
         Ok(self
             .0
-            .map(|(first, last)| Number::Float((last - first) as f64 / 1e6))
+            .map(|(first, last)| Number::Fixed((last - first).into(), 6))
             .into())
     }
 }

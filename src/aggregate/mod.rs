@@ -7,6 +7,7 @@ mod deviation;
 mod distinct;
 mod lists;
 mod percentile;
+mod sketch;
 mod sum;
 
 use anyhow::{Context, Result};
@@ -71,13 +72,21 @@ trait Aggregator: Default {
 impl Function {
     pub fn parse(name: &str) -> Result<Self> {
         let percentile = || Rank::parse(name.strip_prefix('p')?).map(Self::Percentile);
-        Self::named(name).or_else(percentile).with_context(|| {
+        let approx = || Rank::parse(name.strip_prefix("approx_p")?).map(Self::ApproxPercentile);
+        Self::named(name).or_else(percentile).or_else(approx).with_context(|| {
             format!(
                 "write FN or FN:FIELD, like avg:bytes; the functions are {} and percentiles from \
-                 p0 to p100, like p99.9",
+                 p0 to p100, like p99.9 or approx_p99.9",
                 Self::NAMES.join(", ")
             )
         })
+    }
+
+    fn rank(self) -> Option<Rank> {
+        match self {
+            Self::Percentile(rank) | Self::ApproxPercentile(rank) => Some(rank),
+            _ => None,
+        }
     }
 }
 
@@ -89,6 +98,7 @@ macro_rules! aggregates {
         pub enum Function {
             $($function,)*
             Percentile(Rank),
+            ApproxPercentile(Rank),
         }
 
         impl Function {
@@ -106,6 +116,7 @@ macro_rules! aggregates {
                 match self {
                     $($(Self::$function => Self::$source,)?)*
                     Self::Percentile(_) => Self::Median,
+                    Self::ApproxPercentile(_) => Self::ApproxMedian,
                     _ => self,
                 }
             }
@@ -180,7 +191,8 @@ aggregates! {
     "max" => Max(best::Extreme<true>),
     "avg" => Avg from Sum,
     "stddev" => Stddev(deviation::Deviation),
-    "median" => Median(#[serde(rename = "percentiles")] percentile::Percentiles),
+    "median" => Median(#[serde(rename = "percentiles")] percentile::Percentiles<false>),
+    "approx_median" => ApproxMedian(#[serde(rename = "approx")] percentile::Percentiles<true>),
     "first" => First(best::ByTime<false>),
     "last" => Last(best::ByTime<true>),
     "distinct" => Distinct(distinct::Distinct),

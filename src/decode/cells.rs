@@ -56,7 +56,7 @@ enum Held {
     Json(Span),
     /// A short number in a slot that needs no typing. It is read once, and has no JSON.
     Int(i64),
-    Float(f64),
+    Fixed(i64, u8),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -261,7 +261,7 @@ impl Decoded for &Cells {
             Held::Missing => None,
             Held::Json(span) => Number::parse_short(span.of(&self.values.json).bytes),
             Held::Int(int) => Some(Number::Int(int.into())),
-            Held::Float(float) => Some(Number::Float(float)),
+            Held::Fixed(units, scale) => Some(Number::Fixed(units.into(), scale)),
         }
     }
 }
@@ -373,8 +373,8 @@ impl Values {
             .and_then(Number::parse_short)
         {
             Some(Number::Int(int)) => self.held[slot] = Held::Int(int as i64),
-            Some(Number::Float(float)) => self.held[slot] = Held::Float(float),
-            None => match typing::write_json(cell, &mut self.json) {
+            Some(Number::Fixed(units, scale)) => self.held[slot] = Held::Fixed(units as i64, scale),
+            _ => match typing::write_json(cell, &mut self.json) {
                 Some(span) => self.held[slot] = Held::Json(span),
                 None if self.is_lossy => {
                     self.held[slot] = Held::Json(typing::write_text(cell, &mut self.json))

@@ -70,7 +70,7 @@ impl Decoder {
             } else {
                 String::new()
             },
-            extractor: Extractor::new(plan, context.file, conventions, dialect.is_reversed),
+            extractor: Extractor::new(plan, context.file, conventions, dialect),
             max_line: context.max_line,
         })
     }

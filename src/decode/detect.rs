@@ -143,7 +143,7 @@ impl Detector<'_> {
                 .sample
                 .begun_lines()
                 .any(|it| it.starts_with(b"{\"log\":") || b"{\"log\":".starts_with(it));
-        (self.is_json() && !(is_dockers && !self.sample.is_ready)).then_some(Format::Json)
+        (self.is_json() && (self.sample.is_ready || !is_dockers)).then_some(Format::Json)
     }
 
     /// Whether it has an object, and no more events of another format than of JSON.

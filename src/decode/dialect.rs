@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::formats::csv::w3c_names;
+use super::formats::csv::{Csv, w3c_names};
 use super::options::{Context, Format};
 use crate::expression::Conventions;
 use crate::time::{TimeReader, TimeStyle, Zone};
@@ -168,6 +168,26 @@ impl Dialect {
             time: None,
             ..self.clone()
         })
+    }
+
+    /// Whether a line of a table names its time column, and other columns than its header does.
+    pub fn is_another_header(&self, line: &[u8]) -> bool {
+        let (Format::Csv, Some(header), Some(time)) = (self.format, &self.header, &self.time)
+        else {
+            return false;
+        };
+        let names = |line| {
+            let cells = Csv::new(header.separator).cells(without_bom(line).trim_ascii());
+            let names = cells
+                .iter()
+                .map(|it| String::from_utf8_lossy(it).trim().to_lowercase());
+            names.filter(|it| !it.is_empty()).collect::<Vec<_>>()
+        };
+        let (theirs, ours) = (names(line), names(&header.bytes));
+        !ours.is_empty()
+            && theirs.contains(&time.name.trim().to_lowercase())
+            && theirs.len() > 1
+            && theirs != ours
     }
 
     /// Whether a line is blank, an empty row, a remark, or the header again.

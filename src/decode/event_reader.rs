@@ -554,6 +554,7 @@ impl EventReader {
             }
             self.notices.extend(findings.notice);
             if dialect != decoding.dialect {
+                sink.header(&dialect)?;
                 decoding.set_dialect(dialect, context);
             }
         }
@@ -588,6 +589,16 @@ impl EventReader {
                     .binary
                     .filter(|_| dialect.time.is_none())
                     .map_or(why, Rejection::Binary);
+                let why = match why {
+                    Rejection::NoTime(_) | Rejection::NotATime(_)
+                        if dialect.is_another_header(&frame.bytes) =>
+                    {
+                        Rejection::Unreadable(Unreadable::new(
+                            "this header names other columns than the first; split the file here",
+                        ))
+                    }
+                    why => why,
+                };
                 decoding
                     .other_formats
                     .count(&mut position.tally, &frame.bytes, &why, context);

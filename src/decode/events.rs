@@ -29,10 +29,11 @@ pub enum Value {
     Absent,
     Present,
     Int(i64),
-    Float(f64),
-    /// A duration with units, where a number is needed.
-    Seconds(f64),
-    /// The digits of an integer beyond 64 bits.
+    /// As [`Number::Fixed`].
+    Fixed(i64, u8),
+    /// A duration with units, in nanoseconds.
+    Nanoseconds(i64),
+    /// The digits of any other number.
     Wide(At),
     /// Compact JSON, or an encoded key.
     Bytes(At),
@@ -45,7 +46,8 @@ impl Value {
     pub(super) fn narrow(number: Number) -> Option<Self> {
         match number {
             Number::Int(value) => value.try_into().ok().map(Value::Int),
-            Number::Float(value) => Some(Value::Float(value)),
+            Number::Fixed(units, scale) => Some(Value::Fixed(units.try_into().ok()?, scale)),
+            Number::Float(_) => None,
         }
     }
 }
@@ -89,7 +91,7 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// Whether any of its values is [`Value::Bad`] or [`Value::Seconds`].
+    /// Whether any of its values is [`Value::Bad`] or [`Value::Nanoseconds`].
     pub fn has_odd_values(&self) -> bool {
         self.has_odd_values
     }

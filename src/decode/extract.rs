@@ -1,7 +1,9 @@
 //! From the fields of a record, in any format, to an event.
 
+use super::dialect::Dialect;
 use super::events::{At, EventHeader, Events, Value};
 use super::json::Objects;
+use super::options::Format;
 use crate::aggregate::Need;
 use crate::diagnostics::Unreadable;
 use crate::expression::{self, Context, Conventions, Expression, InputPart};
@@ -14,6 +16,7 @@ use crate::value::Record;
 use crate::value::amount::Amount;
 use crate::value::key::{self, Head};
 use crate::value::number::Number;
+use crate::value::typing;
 
 /// A record that has just been decoded. It is handed on by value, so that it can stay in registers.
 pub trait Decoded: Record + Copy {
@@ -41,6 +44,8 @@ pub struct Extractor {
     /// An event that is left out still moves the watermark of its key.
     always_needs_key: bool,
     names: Vec<String>,
+    /// For each field, whether its type comes from its spelling.
+    is_from_cell: Vec<bool>,
     conventions: Conventions,
     is_reversed: bool,
     lets: Option<Box<Lets>>,
@@ -179,11 +184,17 @@ impl Lets {
 
 impl Extractor {
     /// `file` is the name of the input.
-    pub fn new(plan: &Plan, file: &str, conventions: Conventions, is_reversed: bool) -> Self {
+    pub fn new(plan: &Plan, file: &str, conventions: Conventions, dialect: &Dialect) -> Self {
+        let mut is_from_cell = vec![dialect.format != Format::Json; plan.fields.len()];
+        for (field, computed) in &plan.fields.computed {
+            is_from_cell[*field] |=
+                matches!(computed, Computed::Let(expression, _) if expression.gives_a_cell());
+        }
         Self {
+            is_from_cell,
             names: plan.fields.to_vec(),
             conventions,
-            is_reversed,
+            is_reversed: dialect.is_reversed,
             lets: (!plan.fields.computed.is_empty()).then(|| Lets::new(plan, file).into()),
             keys: plan.keys.clone(),
             ids: plan.ids.clone(),
@@ -347,9 +358,11 @@ impl Extractor {
         // reading it back at once stalls the processor.
         match number {
             Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
-            Some(Number::Float(float)) => events.values.push(Value::Float(float)),
-            None if record.get(field).is_none() => events.values.push(Value::Absent),
-            None => {
+            Some(Number::Fixed(units, scale)) => {
+                events.values.push(Value::Fixed(units as i64, scale))
+            }
+            _ if record.get(field).is_none() => events.values.push(Value::Absent),
+            _ => {
                 header.has_odd_values |=
                     self.push_converted(record, field, input.need, context, events)
             }
@@ -366,7 +379,14 @@ impl Extractor {
         context: &Context,
         events: &mut Events,
     ) -> bool {
-        let json = record.get(field).unwrap_or(Raw::NULL);
+        let mut json = record.get(field).unwrap_or(Raw::NULL);
+        // As a key, `190.10` must keep its spelling. Here it goes with the `190.25` of the next row.
+        if need == Need::Json
+            && self.is_from_cell[field]
+            && let Some(text) = json.plain_text().filter(|it| typing::is_plain_decimal(it))
+        {
+            json = Raw::new(text);
+        }
         let value = convert(
             json,
             need,
@@ -374,7 +394,7 @@ impl Extractor {
             &mut events.bytes,
         );
         events.values.push(value);
-        matches!(value, Value::Bad(_) | Value::Seconds(_))
+        matches!(value, Value::Bad(_) | Value::Nanoseconds(_))
     }
 }
 
@@ -392,7 +412,9 @@ fn convert(
     match need {
         _ if is_absent(value) => Value::Absent,
         Need::Number => match amount() {
-            Some(Amount::Seconds(seconds)) => Value::Seconds(seconds),
+            Some(Amount::Seconds(Number::Fixed(nanos, 9))) if i64::try_from(nanos).is_ok() => {
+                Value::Nanoseconds(nanos as i64)
+            }
             Some(amount) => Value::narrow(amount.number())
                 .unwrap_or_else(|| Value::Wide(written(&|out| amount.number().write(out)))),
             None => Value::Bad(written(&|out| out.extend_from_slice(value.bytes))),

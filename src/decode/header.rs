@@ -10,7 +10,7 @@ use super::formats::csv::Csv;
 use super::framing::LineFramer;
 use super::options::{Context, Format};
 use super::sample::FirstLines;
-use super::time_field::NamedCells;
+use super::time_field::{NamedCells, names_a_date};
 use crate::io::frame::{Frame, Place};
 use crate::json::Decimal;
 use crate::time::TimeReader;
@@ -127,7 +127,10 @@ impl SplitRow {
         let is_fraction = |(digits, rest): (&[u8], &[u8])| {
             digits.iter().all(u8::is_ascii_digit) && rest.starts_with(b" ")
         };
-        separator == b',' && self.date == Some(0) && rest.is_some_and(is_fraction)
+        separator == b','
+            && self.date == Some(0)
+            && self.cells[0].contains(&b':')
+            && rest.is_some_and(is_fraction)
     }
 }
 
@@ -236,7 +239,15 @@ impl<'a> Grid<'a> {
         let words = above.filter(|(_, above)| above.date.is_none());
         let best = words.max_by_key(|(_, above)| {
             let heads_the_date = date.is_none_or(|date| above.has_cell(date));
-            let naming = (above.names_a_time, heads_the_date, !above.has_number);
+            let naming = (
+                above.names_a_time,
+                above
+                    .cells
+                    .iter()
+                    .any(|it| names_a_date(&String::from_utf8_lossy(it))),
+                heads_the_date,
+                !above.has_number,
+            );
             (above.width.min(width), naming)
         });
         best.map(|(index, _)| index)

@@ -123,12 +123,20 @@ fn find_time_field(
         dialect.time = unreadable.or(inner);
         return;
     };
-    let apart = rows.iter().find_map(|(line, cells)| {
+    // One row at midnight does not show that all are.
+    let apart = rows
+        .iter()
+        .filter(|(_, cells)| NamedCells { cells, times }.time_field(given).is_some())
+        .collect::<Vec<_>>();
+    let apart = apart.into_iter().map(|(line, cells)| {
         Some((
             *line,
             NamedCells { cells, times }.clock_apart(&time)?.to_owned(),
         ))
     });
+    let apart = apart
+        .collect::<Option<Vec<_>>>()
+        .and_then(|all| all.into_iter().next());
     if let Some((line, clock)) = apart.filter(|(_, clock)| {
         given.is_none() && !is_amount(clock) && context.plan.needs_time_of_day()
     }) {
@@ -256,7 +264,15 @@ fn settle_style(dialect: &mut Dialect, times: &[Vec<u8>], context: Context) {
             reads(style.is_day_first),
             [true, false].map(|it| reads(Some(it))),
         );
+        let mut strict = dialect.time_reader(context).with_style(TimeStyle {
+            offset: Some(0),
+            ..style
+        });
+        let is_local = strict
+            .read_text(time)
+            .map_or(true, |it| it.unsettled.is_some());
         let style = &mut dialect.style;
+        style.has_local_times |= is_local && dialect.format != Format::W3c;
         style.has_times |= as_it_is;
         style.has_epochs |= as_it_is && time.len() == 10 && Decimal::parse(time).is_some();
         if orders[0] != orders[1] {

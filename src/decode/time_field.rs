@@ -4,7 +4,7 @@ use super::cells::column_named;
 use super::dialect::TimeField;
 use super::json::Objects;
 use crate::json::Decimal;
-use crate::time::{TimeReader, has_shape_of_date, names_a_zone};
+use crate::time::{TimeError, TimeReader, has_shape_of_date, names_a_zone};
 
 pub const USUAL_NAMES: [&str; 12] = [
     "event_time",
@@ -21,8 +21,10 @@ pub const USUAL_NAMES: [&str; 12] = [
     "timeUnixNano",
 ];
 
-/// Under these names a number such as `20240310` is a date too.
-const NAMES_OF_DATES: [&str; 4] = ["date", "datum", "day", "datetime"];
+/// Under such a name a number like `20240310` is a date too.
+pub fn names_a_date(name: &str) -> bool {
+    ["date", "datum", "day", "datetime"].contains(&&*name.trim().to_lowercase())
+}
 
 /// Those of [`USUAL_NAMES`] that an object has, each with whether it holds a time.
 pub fn in_json(json: &[u8], times: &mut TimeReader) -> Vec<(TimeField, bool)> {
@@ -72,9 +74,15 @@ impl NamedCells<'_> {
                 clock.is_some()
                     || Decimal::parse(cell).is_none()
                     || self.times.has_pattern()
-                    || NAMES_OF_DATES.contains(&&*name.trim().to_lowercase()) && cell.len() >= 5
+                    || names_a_date(name) && cell.len() >= 5
             });
-        let candidates: Vec<_> = named.into_iter().chain(others).collect();
+        let mut candidates: Vec<_> = named.into_iter().chain(others).collect();
+        // A column called `time` may well hold how long something took.
+        candidates.sort_by_cached_key(|(date, _)| {
+            self.times
+                .read_text(&self.cells[*date].1)
+                .is_err_and(TimeError::is_of_a_number)
+        });
         let mut found = Vec::new();
         for (date, clock) in candidates {
             let clock = clock.filter(|clock| !is_amount(&self.cells[*clock].0));
@@ -142,13 +150,19 @@ impl NamedCells<'_> {
     /// A field with a time of day, if `time` is only a date.
     pub fn clock_apart(&self, time: &TimeField) -> Option<&str> {
         let date = &self.cells[self.column(&time.name).filter(|_| time.clock.is_none())?].1;
-        let is_date = !date.contains(&b':')
-            && !date.contains(&b'T')
-            && (date.len() == 8 || Decimal::parse(date).is_none());
-        let (name, _) = self
-            .cells
+        let is_midnight = [&b" 0:00"[..], b" 00:00", b"00:00:00"]
             .iter()
-            .find(|(_, cell)| is_date && is_clock(cell))?;
+            .any(|it| date.ends_with(it));
+        let is_date = is_midnight
+            || !date.contains(&b':')
+                && !date.contains(&b'T')
+                && (date.len() == 8 || Decimal::parse(date).is_none());
+        let is_it = |(name, cell): &&(String, Vec<u8>)| {
+            let is_named = ["time", "hour"].contains(&&*name.trim().to_lowercase())
+                && cell.first().is_some_and(u8::is_ascii_digit);
+            *name != time.name && !names_a_duration(name) && (is_clock(cell) || is_named)
+        };
+        let (name, _) = self.cells.iter().find(is_it).filter(|_| is_date)?;
         Some(name)
     }
 
@@ -178,7 +192,7 @@ impl NamedCells<'_> {
             && self
                 .cells
                 .get(column + 1)
-                .is_some_and(|(_, cell)| is_clock(cell));
+                .is_some_and(|(name, cell)| is_clock(cell) && !names_a_duration(name));
         (column, joins.then_some(column + 1))
     }
 
@@ -200,6 +214,12 @@ impl NamedCells<'_> {
             rest: Vec::new(),
         }
     }
+}
+
+fn names_a_duration(name: &str) -> bool {
+    ["duration", "elapsed", "dauer"]
+        .iter()
+        .any(|it| name.to_lowercase().contains(it))
 }
 
 fn is_half_of_day(_name: &str, cell: &str) -> bool {

@@ -2,7 +2,6 @@
 
 pub mod console;
 pub mod field_names;
-pub mod jumps;
 pub mod slips;
 
 use std::fmt;

@@ -5,12 +5,11 @@ use std::ops::RangeInclusive;
 use super::search::Search;
 use super::{Context, Expression, Value};
 use crate::diagnostics::Unreadable;
-use crate::json::Decimal;
 use crate::text::excerpt;
 use crate::time::Time;
 use crate::value::Record;
 use crate::value::amount::Amount;
-use crate::value::number::Number;
+use crate::value::number::{Number, shifted};
 
 #[derive(Debug)]
 pub struct Function {
@@ -28,6 +27,8 @@ pub struct Function {
 pub enum Gives {
     Number,
     Text,
+    /// Text that is typed as a table's cell.
+    Cell,
     AnArgument,
 }
 
@@ -57,11 +58,12 @@ pub static FUNCTIONS: [Function; 11] = [
         (0..call.arguments.len()).find_map(|at| call.value(at))
     }),
     function("floor(x)", 0, Gives::Number, |call| {
-        whole(call.number(0)?, f64::floor).map(Value::number)
+        floor(call.number(0)?).map(Value::number)
     }),
-    function("abs(x)", 0, Gives::Number, |call| match call.number(0)? {
-        Number::Int(int) => int.checked_abs().map(Number::Int).map(Value::number),
-        Number::Float(float) => Some(Value::number(Number::Float(float.abs()))),
+    function("abs(x)", 0, Gives::Number, |call| {
+        let number = call.number(0)?;
+        let sign = if number.to_f64() < 0.0 { -1 } else { 1 };
+        number.calculate(b'*', Number::Int(sign)).map(Value::number)
     }),
     function("round(x, digits)", 1, Gives::Number, |call| {
         round(call).map(Value::number)
@@ -81,7 +83,7 @@ pub static FUNCTIONS: [Function; 11] = [
         call.text(text)
     }),
     function("replace(s, 'regex', text)", 0, Gives::Text, replace),
-    function("extract(s, 'regex')", 0, Gives::Text, |call| {
+    function("extract(s, 'regex')", 0, Gives::Cell, |call| {
         let (value, pattern) = (call.value(0)?, &call.pattern?.regex);
         let (text, group) = (
             value.raw().unquoted(),
@@ -92,7 +94,7 @@ pub static FUNCTIONS: [Function; 11] = [
             &call.context.conventions.numerals,
         )
     }),
-    function("split(s, separator, n)", 0, Gives::Text, split),
+    function("split(s, separator, n)", 0, Gives::Cell, split),
     function("epoch(t)", 0, Gives::Number, |call| {
         call.time(0)
             .map(|time| Value::number(Number::seconds(time.0)))
@@ -154,11 +156,12 @@ impl<'a> Call<'a> {
     }
 
     fn integer(self, at: usize) -> Option<i128> {
-        match self.number(at)? {
-            Number::Int(int) => Some(int),
-            Number::Float(float) if float.fract() == 0.0 => Some(float as i128),
-            Number::Float(float) => self.fail(format_args!(
-                "needs a whole number, not {float}; floor() makes one"
+        let number = self.number(at)?;
+        match floor(number) {
+            Some(whole @ Number::Int(int)) if whole.compare_values(&number).is_eq() => Some(int),
+            _ => self.fail(format_args!(
+                "needs a whole number, not {}; floor() makes one",
+                number.to_f64()
             )),
         }
     }
@@ -184,37 +187,57 @@ impl<'a> Call<'a> {
     }
 }
 
-fn whole(number: Number, round: fn(f64) -> f64) -> Option<Number> {
-    match number {
-        Number::Int(_) => Some(number),
-        Number::Float(float) => {
-            (float.abs() < i128::MAX as f64).then(|| Number::Int(round(float) as i128))
+fn floor(number: Number) -> Option<Number> {
+    Some(match number.exact() {
+        Some((units, scale)) => Number::Int(units.div_euclid(shifted(1, scale)?)),
+        None if number.to_f64().abs() < i128::MAX as f64 => {
+            Number::Int(number.to_f64().floor() as i128)
         }
-    }
+        None => number,
+    })
 }
 
-/// Rounds the digits that a row would show, so that 1.005 becomes 1.01, although the nearest float
-/// is a little less.
+/// Rounds the digits that a row would show, and takes a half away from zero.
 fn round(call: Call) -> Option<Number> {
-    let number = call.number(0)?;
-    if call.arguments.len() == 1 {
-        return whole(number, f64::round);
-    }
-    let digits = call.integer(1)?.clamp(-400, 400) as i32;
-    if let Number::Int(int) = number {
-        let Some(unit) = 10i128.checked_pow(digits.min(0).unsigned_abs()) else {
-            return Some(Number::Int(0));
-        };
-        let units = int / unit + (int % unit) / ((unit + 1) / 2);
-        return units.checked_mul(unit).map(Number::Int);
-    }
-    let size = Value::number(Number::Float(number.to_f64().abs()));
-    let Some(scaled) = Decimal::parse(size.raw().bytes)?.floor_scaled(digits + 1) else {
-        // It has no digits that far to the right.
-        return Some(number);
+    let (number, has_digits) = (call.number(0)?, call.arguments.len() > 1);
+    let digits = if has_digits {
+        call.integer(1)?.clamp(-400, 400) as i32
+    } else {
+        0
     };
-    let rounded = (i128::from(scaled) + 5) / 10 * number.to_f64().signum() as i128;
-    Number::finite(format!("{rounded}e{}", -digits).parse().ok()?)
+    let spelled = match number {
+        Number::Float(float) => Number::as_spelled(float)?,
+        _ => number,
+    };
+    let Some((units, scale)) = spelled.exact() else {
+        // It is huge, or tiny.
+        return match has_digits {
+            true => Number::finite(
+                format!("{:.*}", digits.max(0) as usize, number.to_f64())
+                    .parse()
+                    .ok()?,
+            ),
+            false => floor(Number::Float(number.to_f64().round())),
+        };
+    };
+    let dropped = u8::try_from((i32::from(scale) - digits).clamp(0, 255)).ok()?;
+    let kept =
+        shifted(1, dropped).map_or(0, |unit| units / unit + (units % unit) / ((unit + 1) / 2));
+    let (units, scale) = match scale.checked_sub(dropped) {
+        Some(scale) => (kept, scale),
+        None => (
+            if kept == 0 {
+                0
+            } else {
+                shifted(kept, dropped - scale)?
+            },
+            0,
+        ),
+    };
+    Some(match number {
+        Number::Fixed(..) | Number::Float(_) if has_digits => Number::Fixed(units, scale),
+        _ => Number::Int(units),
+    })
 }
 
 fn replace(call: Call<'_>) -> Option<Value<'_>> {

@@ -16,7 +16,7 @@ use crate::text::excerpt;
 use crate::time::TimeReader;
 use crate::value::amount::{Amount, NoAmount, Numerals};
 use crate::value::number::Number;
-use crate::value::{Record, typing};
+use crate::value::{Datum, Record, typing};
 pub use functions::FUNCTIONS;
 use functions::{Call, Function, Gives};
 pub use parse::{InputPart, Names, Subject, condition, conditions, value};
@@ -86,7 +86,23 @@ impl Value<'_> {
     fn number(number: Number) -> Value<'static> {
         let mut json = Vec::new();
         number.write(&mut json);
-        Value::Owned(json, Plain::Yes)
+        // A float whose digits are not exact is marked, so that arithmetic does not spin them out.
+        let is_rounded = matches!(number.or_short(), Number::Float(_));
+        Value::Owned(
+            json,
+            if is_rounded {
+                Plain::Rounded
+            } else {
+                Plain::Yes
+            },
+        )
+    }
+
+    pub fn of(datum: &Datum) -> Value<'static> {
+        match datum {
+            Datum::Number(number) => Value::number(*number),
+            other => Value::Owned(other.to_json().into(), Plain::No),
+        }
     }
 
     pub fn text(text: &[u8]) -> Value<'static> {
@@ -290,9 +306,7 @@ impl Expression {
                     let amount =
                         context.amount_of(operand, operand.value(record, context).raw(), site)?;
                     Some(match (operand, amount) {
-                        (Self::Literal(_, Unit::Seconds), _) => {
-                            Amount::Seconds(amount.number().to_f64())
-                        }
+                        (Self::Literal(_, Unit::Seconds), _) => Amount::Seconds(amount.number()),
                         // Only a field's own number can be in another unit.
                         (_, Amount::Number(number))
                             if !matches!(operand, Self::Field(_, Unit::Unknown, _)) =>
@@ -306,7 +320,10 @@ impl Expression {
                     right if b"+-".contains(sign) && left.clashes_with(right) => {
                         context.clash(site)
                     }
-                    right => calculate(left.number(), *sign, right.number()).map(Amount::Either),
+                    right => left
+                        .number()
+                        .calculate(*sign, right.number())
+                        .map(Amount::Either),
                 };
                 let result = amount(first).and_then(|first| rest.iter().try_fold(first, apply));
                 result.map_or(Value::NULL, |it| Value::number(it.number()))
@@ -348,6 +365,11 @@ impl Expression {
         }
     }
 
+    /// Whether it gives text that is typed as a table's cell.
+    pub fn gives_a_cell(&self) -> bool {
+        matches!(self, Self::Call(function, ..) if function.gives == Gives::Cell)
+    }
+
     /// The fields whose values it may give as they are.
     pub fn passed_fields(&self) -> Vec<usize> {
         match self {
@@ -368,22 +390,6 @@ impl Expression {
             }
             _ => &[],
         }
-    }
-}
-
-/// `None` for a division by zero and for an overflow.
-fn calculate(left: Number, sign: u8, right: Number) -> Option<Number> {
-    let (a, b) = (left.to_f64(), right.to_f64());
-    match (left, sign, right) {
-        (Number::Int(a), b'+', Number::Int(b)) => a.checked_add(b).map(Number::Int),
-        (Number::Int(a), b'-', Number::Int(b)) => a.checked_sub(b).map(Number::Int),
-        (Number::Int(a), b'*', Number::Int(b)) => a.checked_mul(b).map(Number::Int),
-        (Number::Int(a), b'%', Number::Int(b)) => a.checked_rem(b).map(Number::Int),
-        (_, b'+', _) => Number::finite(a + b),
-        (_, b'-', _) => Number::finite(a - b),
-        (_, b'*', _) => Number::finite(a * b),
-        (_, b'%', _) => Number::finite(a % b),
-        _ => Number::finite(a / b),
     }
 }
 

@@ -216,7 +216,9 @@ impl<'a> Parser<'a> {
                     false => literal.test(relation, left.unit()),
                 };
                 let test = test.map_err(|error| self.mistake(at, error))?;
-                self.compare(&left, relation);
+                if matches!(test, Test::Compares(..) | Test::Equals(_, Some(_))) {
+                    self.needs_number(&left);
+                }
                 literal
                     .value()
                     .into_iter()
@@ -346,7 +348,7 @@ impl<'a> Parser<'a> {
                 _ => self.settle_value(term)?,
             });
         }
-        if function.gives == Gives::Text {
+        if matches!(function.gives, Gives::Text | Gives::Cell) {
             let fields = arguments.iter().flat_map(Expression::passed_fields);
             fields.for_each(|field| self.names.needs_text(field));
         }
@@ -498,10 +500,7 @@ impl<'a> Literal<'a> {
             }
             Literal::Bare(word) => match Number::parse(word.as_bytes()) {
                 Some(number) => (Value::number(number), Unit::Unknown),
-                None => (
-                    Value::number(Number::Float(seconds_in_option(word)?)),
-                    Unit::Seconds,
-                ),
+                None => (Value::number(seconds_in_option(word)?), Unit::Seconds),
             },
         };
         Some(Expression::Literal(value, unit))
@@ -514,9 +513,12 @@ impl<'a> Literal<'a> {
             .map(Amount::Seconds)
             .map(in_unit);
         let Relation::Compares(holds) = relation else {
+            let number = Number::parse(self.text().as_bytes()).map(Amount::Number);
             return Ok(Test::Equals(
                 self.to_json(),
-                duration.filter(|_| matches!(self, Literal::Bare(_))),
+                duration
+                    .or(number)
+                    .filter(|_| matches!(self, Literal::Bare(_))),
             ));
         };
         let Some(to) = Number::parse(self.text().as_bytes())

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use regex::bytes::Regex;
 
 use crate::json::{self, Decimal, Raw};
-use crate::value::amount::Amount;
+use crate::value::amount::{Amount, Written};
 use crate::value::key;
 use crate::value::number::{Number, seconds_in_event};
 
@@ -39,7 +39,7 @@ impl Test {
                 json::write_canonical(&mut canonical, value);
                 Test::Equals(
                     canonical,
-                    amount.filter(|it| !matches!(it, Amount::Number(_))),
+                    amount.filter(|it| !value.is_string() || !matches!(it, Amount::Number(_))),
                 )
             }
         })
@@ -54,11 +54,10 @@ impl Test {
     ) -> Result<bool, Clash> {
         Ok(match self {
             Test::Equals(json, _) if is_equal(value, json) => true,
-            Test::Equals(json, None) if is_duration_and_number(value, json) => return Err(Clash),
+
             Test::Equals(_, None) => false,
-            Test::Equals(_, Some(duration)) => {
-                compare(amount(), *duration)? == Some(Ordering::Equal)
-            }
+            Test::Equals(_, Some(Amount::Number(_))) if !is_like_an_amount(value) => false,
+            Test::Equals(_, Some(to)) => compare(amount(), *to)? == Some(Ordering::Equal),
             Test::Compares(holds, to) => match (Number::parse_short(value.bytes), to) {
                 (Some(Number::Int(value)), Amount::Number(Number::Int(to))) => holds(value.cmp(to)),
                 _ => compare(amount(), *to)?.is_some_and(holds),
@@ -71,11 +70,12 @@ impl Test {
     }
 }
 
-fn is_duration_and_number(value: Raw, json: &[u8]) -> bool {
-    matches!(json, [b'-' | b'0'..=b'9', ..])
-        && json != b"0"
-        && value.bytes.ends_with(b"s\"")
-        && seconds_in_event(&value.unquoted()).is_some()
+/// Other text is simply not equal to a number.
+fn is_like_an_amount(value: Raw) -> bool {
+    value.is_string() && {
+        let text = value.unquoted();
+        Written::parse(&text).is_some() || seconds_in_event(&text).is_some()
+    }
 }
 
 /// As keys compare, except that a number equals the same number in quotes.

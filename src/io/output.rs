@@ -1,9 +1,10 @@
 //! A buffered output that knows its name.
 
 use std::fmt;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use anyhow::{Context, Result, ensure};
 
@@ -34,6 +35,8 @@ pub struct Output {
     /// Set while the file still has its old contents, to the length of the header in `buffer`.
     /// A header alone is no reason to give them up.
     old_contents: Option<usize>,
+    /// Whether another program may still be reading the old contents into our input.
+    pub may_be_read: bool,
 }
 
 /// A handle of our own on a standard stream, free of the standard library's line buffering.
@@ -58,6 +61,7 @@ impl Output {
             preamble: &[],
             heading: Vec::new(),
             old_contents: None,
+            may_be_read: false,
         }
     }
 
@@ -80,6 +84,7 @@ impl Output {
 
     /// The run has succeeded, so the old contents go even if there are no new ones.
     pub fn finish(&mut self) -> Result<()> {
+        self.may_be_read = false;
         self.cut_old_contents()?;
         self.flush()
     }
@@ -92,7 +97,23 @@ impl Output {
     }
 
     fn cut_old_contents(&mut self) -> Result<()> {
-        self.old_contents.take().map_or(Ok(()), |_| self.cut_to(0))
+        match self.old_contents.take() {
+            Some(_) if self.may_be_read => self.make_anew().with_context(|| self.cannot_write()),
+            Some(_) => self.cut_to(0),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives the name to a new file, so that whoever has the old one open can read it to its end.
+    fn make_anew(&mut self) -> io::Result<()> {
+        let (path, mode) = (fs::canonicalize(self.name())?, self.file.metadata()?.mode());
+        fs::remove_file(&path)?;
+        self.file = File::options()
+            .append(true)
+            .create_new(true)
+            .mode(mode)
+            .open(path)?;
+        Ok(())
     }
 
     /// Begins an empty output with a byte order mark, which overrides `--encoding` when it is read.

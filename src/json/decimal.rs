@@ -71,7 +71,7 @@ impl<'a> Decimal<'a> {
         self.runs[0].iter().chain(self.runs[1]).copied()
     }
 
-    fn len(self) -> usize {
+    pub fn len(self) -> usize {
         self.runs[0].len() + self.runs[1].len()
     }
 

@@ -25,6 +25,8 @@ pub struct Raw<'a> {
 pub enum Plain {
     No,
     Yes,
+    /// It is no string, but a computed number whose last digits are those of a float.
+    Rounded,
 }
 
 impl From<bool> for Plain {

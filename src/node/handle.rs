@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::members::{as_members, bad_time, milliseconds, required, unknown};
 use super::protocol::{self, Code, Echo, Failure, Init, Json, Judged, Process, Reply, Request};
+use crate::decode::dialect::Dialect;
 use crate::decode::events::Events;
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
@@ -304,7 +305,7 @@ impl Node {
             times: plan.time_reader().taking_any_epoch(),
             timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
-            extractor: Extractor::new(&plan, "", plan.conventions(), false),
+            extractor: Extractor::new(&plan, "", plan.conventions(), &Dialect::json(None)),
             events: Events::default(),
             renderer: Jsonl::new(&plan),
             slips: Slips::new(&plan),

@@ -16,7 +16,6 @@ use super::run::Run;
 use super::tool::Tool;
 use crate::decode::event_reader::Arrived;
 use crate::diagnostics::OrUsage;
-use crate::diagnostics::jumps::Jumps;
 use crate::plan::Plan;
 use crate::plan::options::{Options, RowOptions};
 use crate::stream::{Fate, Refusal, Stream, Verdict};
@@ -109,7 +108,6 @@ pub fn run(mut args: AdviseArgs, clock: Clock) -> Result<ExitCode> {
     let delays: Vec<_> = Duration::round_values().collect();
     let kept_from = vec![0; delays.len()];
     let first_events = vec![Vec::new(); run.stream.inputs().len()];
-    let jumps = Jumps::new(run.stream.plan(), first_events.len());
     run.drive(Adviser {
         json: args.json,
         delays,
@@ -118,7 +116,6 @@ pub fn run(mut args: AdviseArgs, clock: Clock) -> Result<ExitCode> {
         lags: Greatest::default(),
         leads: Greatest::default(),
         first_events,
-        jumps,
     })
 }
 
@@ -156,7 +153,6 @@ struct Adviser {
     out_of_order: u64,
     lags: Greatest,
     leads: Greatest,
-    jumps: Jumps,
     /// The lines and times of each input's first three events.
     first_events: Vec<Vec<(u64, i64)>>,
 }
@@ -195,14 +191,9 @@ impl Tool for Adviser {
             self.out_of_order += 1;
             self.lags.offer(Duration(watermark - time), input, line);
             let deadline = plan.deadline(Time(time), verdict.window).0;
-            if deadline <= watermark {
-                self.jumps.late(input, line, Time(time), Time(deadline));
-            }
             self.kept_from[self
                 .delays
                 .partition_point(|delay| watermark - delay.0 >= deadline)] += 1;
-        } else {
-            self.jumps.accepted(input, line, Time(time));
         }
         Ok(Verdict { fate, ..verdict })
     }
@@ -312,13 +303,10 @@ impl Adviser {
         if self.out_of_order > 0 {
             self.leads.describe(&mut text, "Furthest ahead:", names)?;
         }
-        if let Some((_, guard)) = self.jumps.culprit(most) {
-            writeln!(
-                text,
-                "One jump stands out. If its time is wrong, ask again with --max-jump {guard}"
-            )?;
-        }
         write!(text, "To lose none:    --max-delay {enough}")?;
+        if enough.0 > 24 * 60 * Duration::MINUTE.0 {
+            text += ", or --max-jump if a time far ahead is wrong";
+        }
         Ok(text)
     }
 }

@@ -20,6 +20,7 @@ use crate::plan::settings::{Settings, as_flags};
 use crate::render::{Format, Target};
 use crate::source::open::{Missing, Named};
 use crate::stream::Stream;
+use crate::time::Time;
 
 #[derive(Args, Debug)]
 pub struct MergeArgs {
@@ -109,6 +110,7 @@ impl Runs {
         if let Mark::Last {
             events: 1..,
             digest,
+            ..
         } = mark
             && let Some(other) = self.digests.insert(digest, input.into())
         {
@@ -170,6 +172,12 @@ fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<Opt
         as_flags(&serde_json::from_str(first)?)
     );
     let (Some((start, end)), Some(key), Some(totals)) = (window, key, totals) else {
+        if let Some(Mark::Last {
+            newest: Some(time), ..
+        }) = mark
+        {
+            stream.note_event(Time(time));
+        }
         return mark.context("the line is damaged").map(Some);
     };
     let Plan { windows, zone, .. } = stream.plan();

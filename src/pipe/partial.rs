@@ -53,6 +53,7 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> 
         routes_by_window: settings.contains_key("size")
             && !settings.contains_key("slide")
             && !settings.contains_key("step"),
+        has_steps: settings.contains_key("step"),
         ..Partial::default()
     };
     let mut run = Run::plain::<Partial>(plan.for_partials().or_usage()?, input, output, clock)?;
@@ -71,6 +72,9 @@ struct Partial {
     preamble: String,
     /// Whether windows of one key never need each other's partials.
     routes_by_window: bool,
+    /// Steps end at the newest event of any key, so one `merge` needs all of them, and the marks.
+    has_steps: bool,
+    newest: Option<i64>,
     /// Takes the events for which the stream has no window open, or no room. Has no watermark.
     overflow: Option<Box<Stream>>,
     /// An overflow that takes no more events, and waits to be written.
@@ -87,7 +91,13 @@ struct Partial {
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     First,
-    Last { events: u64, digest: String },
+    Last {
+        events: u64,
+        digest: String,
+        /// Only with `--step`: the time of the newest event, even if it was filtered.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        newest: Option<i64>,
+    },
 }
 
 impl Partial {
@@ -116,7 +126,11 @@ impl Partial {
         self.key_json.clear();
         serde_json::to_writer(&mut self.key_json, &row.key)?;
         let window = if self.routes_by_window { start } else { 0 };
-        let route = xxh3_64_with_seed(&self.key_json, window as u64);
+        let route = if self.has_steps {
+            ROUTE_OF_MARKS
+        } else {
+            xxh3_64_with_seed(&self.key_json, window as u64)
+        };
 
         let (line_start, line) = (out.buffer.len(), &mut out.buffer);
         write!(
@@ -159,6 +173,7 @@ impl Tool for Partial {
         self.events += 1;
         self.digest = self.digest.wrapping_add(xxh3_64(arrived.text.trim_ascii()));
         let (watermark, time) = (stream.watermark(), arrived.event.time.0);
+        self.newest = self.newest.max(self.has_steps.then_some(time));
         let is_closed =
             watermark.is_ahead_of(time) && watermark.closes(stream.plan().windows.slice(time).end);
         if !is_closed {
@@ -206,7 +221,14 @@ impl Tool for Partial {
 
     fn complete(&mut self, outputs: &mut Outputs) -> Result<()> {
         let (events, digest) = (self.events, format!("{:016x}", self.digest));
-        self.write_mark(&Mark::Last { events, digest }, outputs.rows()?)
+        self.write_mark(
+            &Mark::Last {
+                events,
+                digest,
+                newest: self.newest,
+            },
+            outputs.rows()?,
+        )
     }
 }
 

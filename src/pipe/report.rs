@@ -4,8 +4,9 @@
 //! alone.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -17,7 +18,6 @@ use crate::decode::strays::{Strays, Tally};
 use crate::diagnostics::Unreadable;
 use crate::diagnostics::console::{Console, say};
 use crate::diagnostics::field_names::FieldNames;
-use crate::diagnostics::jumps::Jumps;
 use crate::diagnostics::slips::{MissingField, Slips};
 use crate::io::explain;
 use crate::io::frame::Frame;
@@ -26,6 +26,7 @@ use crate::plan::Plan;
 use crate::stream::{Counters, Stream};
 use crate::text::{counted, excerpt};
 use crate::time::{Duration, Time};
+use crate::value::amount::Numerals;
 
 const REJECTIONS_SHOWN: u64 = 5;
 /// Field names are collected from so many rejected events.
@@ -73,6 +74,7 @@ pub struct Report {
     first_rejection: Option<String>,
     first_unreadable: Option<String>,
     has_told_of_a_value: bool,
+    currencies: HashMap<Arc<str>, String>,
     /// What has been said about some input. A thousand files alike need only one notice.
     told_of_inputs: HashSet<String>,
     /// The fields of the first records in which no time was found, and the first time that was not
@@ -82,7 +84,6 @@ pub struct Report {
     first_bad_time: Option<String>,
     /// How much more delay would have kept every late event.
     shortfall: Duration,
-    pub jumps: Jumps,
     /// Whether inputs may have been given up as idle.
     has_idle: bool,
     has_lag: bool,
@@ -112,12 +113,12 @@ impl Report {
             first_rejection: None,
             first_unreadable: None,
             has_told_of_a_value: false,
+            currencies: HashMap::new(),
             told_of_inputs: HashSet::new(),
             fields_seen: FieldNames::default(),
             wrapped_array: None,
             first_bad_time: None,
             shortfall: Duration(0),
-            jumps: Jumps::new(stream.plan(), stream.inputs().len()),
             has_idle: input.idle.is_some(),
             has_lag: input.max_lag.is_some(),
             follows_a_flush: false,
@@ -171,6 +172,22 @@ impl Report {
             self.first_rejection
                 .get_or_insert_with(|| format!("{place}: {message}"));
             self.tell(format!("{place}: passed over: {message}"));
+        }
+        Ok(())
+    }
+
+    /// All inputs must have the same currency in a field.
+    pub fn check_currencies(&mut self, name: &str, numerals: &Numerals) -> Result<()> {
+        for (field, sign) in &numerals.currencies {
+            let first = self
+                .currencies
+                .entry(field.clone())
+                .or_insert_with(|| sign.clone());
+            if first != sign {
+                bail!(Stop(format!(
+                    "{name}: `{field}` is in {sign}, and in {first} in another input; take the number out with --let"
+                )));
+            }
         }
         Ok(())
     }
@@ -423,7 +440,7 @@ impl Report {
     }
 
     /// Says nothing if nothing was lost. Fails if a live run has passed over what it could not read.
-    pub fn summary(&mut self, stream: &mut Stream, names: &[String]) -> Result<()> {
+    pub fn summary(&mut self, stream: &mut Stream) -> Result<()> {
         self.missing_fields(stream.plan());
         self.about_rows(stream);
         self.console
@@ -437,7 +454,7 @@ impl Report {
             warn(self.tally(counters));
         }
         if late > 0 {
-            self.advise(plan, names, late);
+            self.advise(plan, late);
         }
         if rejected > REJECTIONS_SHOWN && !self.keeps_rejects {
             warn("--rejects FILE saves the rejected input".into());
@@ -462,19 +479,7 @@ impl Report {
     }
 
     /// Says what would have kept the late events.
-    fn advise(&self, plan: &Plan, names: &[String], late: u64) {
-        if let Some((jump, guard)) = self.jumps.culprit(late) {
-            let has_keys = !plan.keys.is_empty() && !plan.options.per_key;
-            self.console.warn(format_args!(
-                "{}:{} jumped ahead to {} and made {} late; if its time is wrong, --max-jump {guard} \
-                 guards against that{}",
-                names[jump.input],
-                jump.line,
-                plan.zone.show(jump.to),
-                counted(jump.made_late, "event"),
-                if has_keys { ", and --per-key if it is one key's clock" } else { "" }
-            ));
-        }
+    fn advise(&self, plan: &Plan, late: u64) {
         let saving = if self.keeps_late {
             ""
         } else {
@@ -484,6 +489,8 @@ impl Report {
             ", unless an earlier --flush has closed their windows"
         } else if self.has_idle {
             ", and so may a longer --idle"
+        } else if plan.options.time.max_jump.is_none() {
+            ", or --max-jump if a time far ahead is wrong"
         } else {
             ""
         };

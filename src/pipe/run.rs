@@ -48,6 +48,7 @@ pub struct Run {
     checkpoints: Option<Checkpoints>,
     report: Report,
     signals: Signals,
+    clock: Clock,
     /// Whether the end of input closes the windows, or leaves them to a later run.
     flushes: bool,
     /// Whether the notice about a live stream without `--max-delay` is still to be given.
@@ -105,6 +106,7 @@ impl Run {
         args.is_live = args.follow || (named.has_pipes() && is_timed && T::WAITS_FOR_WATERMARK);
 
         let mut stream = Stream::new(plan.clone(), args.limits.max_open);
+        stream.set_now(clock());
         let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
         let format = resume.as_ref().map_or(by_name, |resume| resume.format);
@@ -149,6 +151,8 @@ impl Run {
             ..Target::default()
         };
         let mut outputs = Outputs::open(output, &plan, format, target, kept)?;
+        // As in `cat a.log | highwater sort --max-delay 1s -o a.log`.
+        outputs.rows()?.may_be_read = T::WRITES_EVENTS && args.is_live && !args.follow;
         outputs.writer.may_use_a_thread = setup.may_use_threads;
         for role in [Role::Late, Role::Rejects] {
             outputs.takes_lines_of(role, &args)?;
@@ -179,6 +183,7 @@ impl Run {
             checkpoints,
             report,
             signals,
+            clock,
         })
     }
 
@@ -198,7 +203,7 @@ impl Run {
             Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
         }?;
-        let summary = self.report.summary(&mut self.stream, &self.inputs.names());
+        let summary = self.report.summary(&mut self.stream);
         let Some(code) = signal else {
             return summary.map(|()| ExitCode::SUCCESS);
         };
@@ -339,12 +344,9 @@ impl Run {
             self.check_columns()?;
         }
         let context = self.args.context(&self.plan);
-        for input in self
-            .inputs
-            .watch(&mut self.stream, context, &self.report.console)
-        {
-            self.report.jumps.renew(input);
-        }
+        self.inputs
+            .watch(&mut self.stream, context, &self.report.console);
+        self.stream.set_now((self.clock)());
         for input in self.inputs.resting.clone() {
             self.refill(input)?;
         }

@@ -88,6 +88,10 @@ impl<T: Tool> Sink for Turn<'_, T> {
     }
 
     fn header(&mut self, dialect: &Dialect) -> Result<()> {
+        self.report.check_currencies(self.name, &dialect.numerals)?;
+        if dialect.style.has_local_times {
+            self.stream.allow_for_any_zone();
+        }
         self.outputs
             .expect_header(self.name, dialect, T::WRITES_EVENTS)
     }
@@ -106,10 +110,7 @@ impl<T: Tool> Turn<'_, T> {
     fn take(&mut self, arrived: Arrived) -> Result<bool> {
         match self.tool.take(self.stream, &arrived, self.input) {
             Ok(verdict) if verdict.fate == Fate::Late => self.late(arrived, verdict)?,
-            Ok(_) => self
-                .report
-                .jumps
-                .accepted(self.input, arrived.line, arrived.event.time),
+            Ok(_) => {}
             Err(refusal) => self.turn_away(arrived, refusal)?,
         }
         let json = || as_json(arrived.text, arrived.dialect, self.context);
@@ -148,9 +149,6 @@ impl<T: Tool> Turn<'_, T> {
         let watermark = Time(verdict.watermark.time().unwrap_or(deadline.0));
         self.report
             .late(self.stream, place, time, watermark, deadline);
-        self.report
-            .jumps
-            .late(self.input, arrived.line, time, deadline);
         self.outputs.write_late(arrived.text)
     }
 

@@ -186,6 +186,10 @@ impl<T: Clone + Eq + Hash> Numbered<T> {
             self.all.len() - 1
         })
     }
+
+    pub fn position(&self, thing: &T) -> Option<usize> {
+        self.numbers.get(thing).copied()
+    }
 }
 
 impl<T> Deref for Numbered<T> {

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use highwater::Window;
+use highwater::{Window, WindowAssigner};
 
 use crate::aggregate::Need;
 use crate::expression::{self, Conventions, Expression};
@@ -96,6 +96,11 @@ impl Plan {
         // A change of clocks can make a window longer than its size, but never by this much.
         let margin = 2 * options.window_length().0 + 48 * 60 * Duration::MINUTE.0;
         let range = zone.range();
+        let mut filter = Filter::new(&options.filter, zone, &mut fields)?;
+        if options.filter.looks_back && options.size.is_some() {
+            // The first row is then of a whole window.
+            filter.times.start = Time(windows.assign(filter.times.start.0).newest.start);
+        }
         Ok(Self {
             windows,
             has_totals,
@@ -103,7 +108,7 @@ impl Plan {
             update_for: options.update_for.unwrap_or_default(),
             zone,
             input_zone: options.time.input_tz.unwrap_or(zone),
-            filter: Filter::new(&options.filter, zone, &mut fields)?,
+            filter,
             keys,
             ids: fields.list(&options.dedup).context("--dedup")?,
             fields,
@@ -260,9 +265,12 @@ impl Filter {
 
 fn read_time(text: &str, zone: Zone) -> Result<Time> {
     ensure!(
-        text.parse::<Duration>().is_err(),
+        options::ago(text).is_none(),
         "`{text}` ago is another time in each run; with --state or --partial, and in the node, write a time"
     );
+    if text == "0" {
+        return Ok(Time(0));
+    }
     let mut string = Vec::new();
     json::write_string(&mut string, text);
     let reading = TimeReader::new(None, zone).read(Raw::new(&string)).ok();

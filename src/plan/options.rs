@@ -98,6 +98,11 @@ pub struct FilterOptions {
     /// Keep only the events before this time
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub until: Option<String>,
+
+    /// Whether `--since` was given as a duration.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub looks_back: bool,
 }
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
@@ -139,7 +144,7 @@ pub struct TimeOptions {
     pub max_delay: Option<Delay>,
 
     /// Guard against wrong times: an event that is further ahead than this does not move the
-    /// watermark, unless ten come in a row
+    /// watermark, unless ten come in a row [default: 1h, for events from the future only]
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub max_jump: Option<Duration>,
 
@@ -161,7 +166,7 @@ pub struct TimeOptions {
 fn agg_help() -> String {
     format!(
         "What to compute, like count,avg:bytes. Each is [NAME=]FN[:FIELD] [if COND], where FN is \
-         {} or a percentile like p99 [default: count]",
+         {} or a percentile like p99 or approx_p99 [default: count]",
         Function::NAMES.join(", ")
     )
 }
@@ -197,11 +202,17 @@ pub fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
 }
 
+/// The duration that a bound is, if it is one. `0` is an epoch.
+pub fn ago(bound: &str) -> Option<Duration> {
+    bound.parse().ok().filter(|_| bound != "0")
+}
+
 impl FilterOptions {
     /// Turns a `--since` or `--until` that is a duration into the time that long before `now`.
     pub fn look_back_from(&mut self, now: Time) {
+        self.looks_back = self.since.as_deref().and_then(ago).is_some();
         for bound in [&mut self.since, &mut self.until].into_iter().flatten() {
-            if let Ok(Duration(ago)) = bound.parse() {
+            if let Some(Duration(ago)) = ago(bound) {
                 *bound = Zone::default().show(Time(now.0 - ago).max(Time::MIN));
             }
         }

@@ -191,7 +191,7 @@ impl Follower {
                 self.surveyor.setup.may_use_threads,
             );
             (self.current, self.reading) = (Some((index, file)), Some((blocks, more)));
-            return Some(Next::Text(position));
+            return Some(Next::Text(Box::new(position)));
         }
         None
     }

@@ -118,7 +118,7 @@ pub enum End {
 
 pub enum Next {
     /// A new text, to be read from this position.
-    Text(Position),
+    Text(Box<Position>),
     /// There is more, though not at once, so the wait for it is not silence.
     Soon,
     NothingYet,

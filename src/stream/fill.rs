@@ -3,7 +3,7 @@
 //! Rows come in order of window and then of key, and the remembered keys are in that order too. So
 //! each window is one walk along both, which makes the list of keys for the next window.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use highwater::{Watermark, Window, WindowAssigner};
 use serde::{Deserialize, Serialize};
@@ -33,8 +33,12 @@ pub struct Fill {
     /// The keys that are still to get their row for it, and those that have.
     waiting: VecDeque<Remembered>,
     done: VecDeque<Remembered>,
-    /// The time of the newest event that has been read.
+    /// Where an older state has the time of the newest event.
+    #[serde(default, skip_serializing)]
     pub newest: Option<i64>,
+    /// The keys that are filled from `--since`, until its window has closed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    early: BTreeSet<Key>,
     /// No window that ends after this is filled.
     #[serde(skip)]
     pub until: Option<i64>,
@@ -49,9 +53,43 @@ pub struct Fill {
     pub has_given_up: bool,
 }
 
+/// The first window of the range, if `--since` gives it a start.
+fn first_window(plan: &Plan) -> Option<Window> {
+    let since = plan
+        .options
+        .filter
+        .since
+        .as_ref()
+        .map(|_| plan.filter.times.start)?;
+    Some(plan.windows.assign(since.0).oldest)
+}
+
 impl Fill {
+    pub fn new(plan: &Plan) -> Self {
+        let is_whole_range = plan.keys.is_empty() && first_window(plan).is_some();
+        Self {
+            early: is_whole_range.then(Key::default).into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn keys(&self) -> usize {
-        self.waiting.len() + self.done.len()
+        self.waiting.len() + self.done.len() + self.early.len()
+    }
+
+    /// A key has had an event at this `time`, which is before `--since`.
+    pub fn note_early(&mut self, key: &Key, time: Time, watermark: Watermark, plan: &Plan) {
+        let is_due = |first: Window| {
+            !watermark.closes(first.end)
+                && plan
+                    .options
+                    .rows
+                    .fill_for
+                    .is_none_or(|it| first.start - time.0 <= it.0)
+        };
+        if first_window(plan).is_some_and(is_due) && !self.early.contains(key) {
+            self.early.insert(key.clone());
+        }
     }
 
     pub fn fits(&self, plan: &Plan) -> bool {
@@ -60,6 +98,10 @@ impl Fill {
             |time| (Time::MIN.0 - Duration::MAX.0..Time::MAX.0 + Duration::MAX.0).contains(&time);
         let mut keys = self.waiting.iter().chain(&self.done);
         bounds.chain(self.newest).all(is_time)
+            && self
+                .early
+                .iter()
+                .all(|key| key.count_values() == plan.keys.len())
             && keys.all(|it| is_time(it.last_end) && it.key.count_values() == plan.keys.len())
     }
 
@@ -71,12 +113,30 @@ impl Fill {
         plan: &Plan,
         empty: &Results,
     ) -> Option<Row> {
+        if !self.early.is_empty()
+            && let Some(first) = first_window(plan).filter(|it| watermark.closes(it.end))
+        {
+            let remembered = |key| Remembered {
+                key,
+                last_end: first.start,
+                empty_windows: 0,
+            };
+            self.waiting = std::mem::take(&mut self.early)
+                .into_iter()
+                .map(remembered)
+                .collect();
+            self.window = Some(first);
+        }
         loop {
             if self.held.is_none() {
                 self.held = rows.next();
             }
             let held = self.held.as_ref().map(|row| row.window);
-            let window = if self.keys() == 0 { held } else { self.window };
+            let window = if self.waiting.is_empty() && self.done.is_empty() {
+                held
+            } else {
+                self.window
+            };
             // A flush also writes windows that `--max-jump` does not trust, ahead of the watermark.
             // Nothing is filled up to those.
             let Some(window) = window.filter(|window| watermark.closes(window.end)) else {
@@ -129,6 +189,8 @@ impl Fill {
             _ if is_outside || self.until.is_some_and(|until| window.end > until) => return false,
             Some(limit) if window.end - silent.last_end > limit.0 => return false,
             Some(_) => self.unseen_windows,
+            // A range that has been asked for is filled whole.
+            None if plan.keys.is_empty() && plan.options.filter.until.is_some() => 0,
             None => silent.empty_windows,
         };
         self.has_given_up |= empty_windows >= MOST_EMPTY_WINDOWS;

@@ -6,14 +6,22 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Remarks;
 use crate::aggregate::CounterValue;
+use crate::diagnostics::Unreadable;
 use crate::plan::Plan;
 use crate::time::Time;
 use crate::value::key::Key;
 use crate::value::number::Number;
 
-/// The time and value of the last sample, for each key and aggregate.
+/// A smaller counter may well get back to where it was, just after a restart.
+const LEAST_TO_RETURN: f64 = 1_000.0;
+
+/// The last reading, for each key and aggregate.
 #[derive(Clone, Default)]
-pub struct LastValues(BTreeMap<(Key, usize), (i64, Number)>);
+pub struct LastValues(BTreeMap<(Key, usize), Last>);
+
+/// Its time and value. If the counter has just fallen, also the value that it had before.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Last(i64, Number, #[serde(default)] Option<Number>);
 
 impl LastValues {
     pub fn len(&self) -> usize {
@@ -34,57 +42,71 @@ impl LastValues {
         remarks: &mut Remarks,
     ) -> Option<Number> {
         samples.sort_unstable_by_key(|(time, arrival, _)| (*time, *arrival));
-        let (&(start, _, first), &(end, _, last)) = (samples.first()?, samples.last()?);
-        let before = self.0.insert((key.clone(), aggregate), (end, last));
-        let base = before
-            .filter(|(time, _)| *time < start)
-            .map_or(first, |(_, value)| value);
-
-        // The total increase is the last value less the first, plus the value that the counter had
-        // before each reset.
-        let fell = |how: &str, time| {
-            format!(
-                "the counter of `{}` fell {how} at {}",
-                plan.aggregates.columns[aggregate].name,
-                plan.zone.show(Time(time))
-            )
-        };
-        let (mut gains, mut previous) = (vec![last], base);
-        for &(time, _, value) in &*samples {
-            if previous.to_f64() - value.to_f64() > previous.to_f64().abs() / 10.0 {
-                gains.push(previous);
-                remarks.notice("reset", || {
-                    fell("by more than a tenth", time) + "; such a fall is taken as a reset to 0"
-                });
-            } else if value.compare_values(&previous).is_lt() {
-                remarks.notice("fall", || {
-                    fell("a little", time) + "; such a fall lowers the increase"
-                });
-            }
-            previous = value;
+        let &(start, _, first) = samples.first()?;
+        let last = self
+            .0
+            .entry((key.clone(), aggregate))
+            .or_insert(Last(start, first, None));
+        if last.0 >= start {
+            *last = Last(start, first, None);
         }
-        exact_total(&gains, base).or_else(|| float_total(&gains, base))
+        let mut total = Number::Int(0);
+        for &(time, _, value) in &*samples {
+            let Last(then, previous, before_fall) =
+                std::mem::replace(last, Last(time, value, None));
+            let fell = |how: &str, time| {
+                let name = &plan.aggregates.columns[aggregate].name;
+                format!(
+                    "the counter of `{name}` fell {how} at {}",
+                    plan.zone.show(Time(time))
+                )
+            };
+            let is_zero = |number: Number| number.to_f64() == 0.0;
+            // The step is from this value to the new one.
+            let base = match before_fall {
+                Some(before) if is_back(before, value) => {
+                    if !is_zero(previous) {
+                        let message = fell("and came back", then)
+                            + ", so two counters are mixed; tell them apart with --key";
+                        remarks.unreadable.get_or_insert(Unreadable::new(message));
+                    }
+                    // The low value has counted as a step from 0, which this takes back.
+                    before.calculate(b'+', previous)?
+                }
+                Some(_) if is_zero(previous) && is_zero(value) => {
+                    last.2 = before_fall;
+                    previous
+                }
+                _ if previous.to_f64() - value.to_f64() > previous.to_f64().abs() / 10.0 => {
+                    last.2 = Some(previous).filter(|it| it.to_f64() >= LEAST_TO_RETURN);
+                    if last.2.is_none() || !is_zero(value) {
+                        remarks.notice("reset", || fell("by more than a tenth", time) + RESET);
+                    }
+                    Number::Int(0)
+                }
+                _ => {
+                    if before_fall.is_some() {
+                        remarks.notice("reset", || fell("by more than a tenth", then) + RESET);
+                    } else if value.compare_values(&previous).is_lt() {
+                        remarks.notice("fall", || {
+                            fell("a little", time) + "; such a fall lowers the increase"
+                        });
+                    }
+                    previous
+                }
+            };
+            total = total.calculate(b'+', value.calculate(b'-', base)?)?;
+        }
+        Some(total)
     }
 }
 
-fn exact_total(gains: &[Number], base: Number) -> Option<Number> {
-    let int = |number| match number {
-        Number::Int(value) => Some(value),
-        Number::Float(_) => None,
-    };
-    let start = int(base)?.checked_neg()?;
-    let total = gains
-        .iter()
-        .try_fold(start, |sum, gain| sum.checked_add(int(*gain)?));
-    total.map(Number::Int)
-}
+const RESET: &str = "; such a fall is taken as a reset to 0";
 
-/// Keeps fifteen digits of the counter, so that 11452.002 − 11447.713 is 4.289 and nothing more.
-fn float_total(gains: &[Number], base: Number) -> Option<Number> {
-    let sum: f64 = gains.iter().map(|gain| gain.to_f64()).sum();
-    let size = sum.abs().max(base.to_f64().abs());
-    let decimals = (14.0 - size.log10().floor()).clamp(0.0, 320.0) as usize;
-    Number::finite(format!("{:.decimals$}", sum - base.to_f64()).parse().ok()?)
+/// Whether a counter is where it was `before`, or at most a tenth above.
+fn is_back(before: Number, value: Number) -> bool {
+    value.compare_values(&before).is_ge()
+        && value.to_f64() - before.to_f64() <= before.to_f64() / 10.0
 }
 
 impl Serialize for LastValues {

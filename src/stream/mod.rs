@@ -4,6 +4,7 @@
 mod fill;
 mod increase;
 mod outcome;
+mod recent_ids;
 pub mod row;
 mod stages;
 pub mod totals;
@@ -11,23 +12,27 @@ mod units;
 
 use anyhow::{Context, Result, ensure};
 use highwater::{
-    Accumulator, Arrival, InputState, Origin, Watermark, WatermarkGenerator, Window,
+    Accumulator, Arrival, Horizon, InputState, Origin, Watermark, WatermarkGenerator, Window,
     WindowAssigner, WindowManager,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::decode::events::Event;
 use crate::plan::Plan;
+use crate::plan::options::TimeOptions;
 use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 use fill::Fill;
 use increase::LastValues;
 pub use outcome::{Counters, Fate, Refusal, Remarks, Verdict};
+use recent_ids::RecentIds;
 use row::Row;
 use stages::Stages;
 use totals::Totals;
 use units::Units;
+
+const HOUR: Duration = Duration(60 * Duration::MINUTE.0);
 
 /// What a stream leaves behind for a later process.
 #[derive(Serialize, Deserialize)]
@@ -40,6 +45,8 @@ pub struct Snapshot<E = highwater::Snapshot<Totals, Key>> {
     last_values: LastValues,
     #[serde(default)]
     units: Units,
+    #[serde(default)]
+    newest: Option<i64>,
 }
 
 impl Snapshot {
@@ -60,6 +67,12 @@ pub struct Stream {
     key: Key,
     stages: Stages,
     pub units: Units,
+    /// Only with `--dedup`, and windows that overlap.
+    recent_ids: Option<RecentIds>,
+    /// The time on the machine's clock, if the caller gives it, and how far ahead of that an event
+    /// may be without being doubted.
+    now: Option<Time>,
+    leeway: Duration,
 }
 
 /// The way in.
@@ -86,6 +99,11 @@ impl Stream {
             counters: Counters::new(&plan.options),
             stages: Stages::new(&plan),
             units: Units::new(&plan),
+            recent_ids: (!plan.ids.is_empty()
+                && (plan.options.is_sliding() || plan.options.step.is_some()))
+            .then(RecentIds::default),
+            now: None,
+            leeway: HOUR,
             plan,
             manager,
             max_open,
@@ -115,6 +133,15 @@ impl Stream {
         self.prepare(event)?;
         let id = (!self.plan.ids.is_empty()).then(|| event.id()).flatten();
         let verdict = if self.is_filtered(event) {
+            let watermark = self.watermark();
+            if let Some(fill) = self
+                .stages
+                .fill
+                .as_mut()
+                .filter(|_| !event.is_left_out() && event.time < self.plan.filter.times.start)
+            {
+                fill.note_early(&self.key, event.time, watermark, &self.plan);
+            }
             self.turn_away(event.time, Fate::Filtered, origin)?
         } else if let Some(id) = id
             && self.has_id(id, event.time, origin)
@@ -135,7 +162,20 @@ impl Stream {
     /// Ids are kept in the totals of their window, slice or session, and so go when it goes.
     fn has_id(&mut self, id: &[u8], time: Time, origin: Origin) -> bool {
         let id = &Key::new(id);
-        let is_held = |it: &mut Self| it.manager.peek(&it.key, time.0).any(|it| it.has_id(id));
+        let is_held = |it: &mut Self| {
+            let mut holds = |time| it.manager.peek(&it.key, time).any(|it| it.has_id(id));
+            let Some(recent) = &it.recent_ids else {
+                return holds(time.0);
+            };
+            let windows = it.plan.windows.assign(time.0);
+            let shares_a_window =
+                |other: &&i64| (windows.oldest.start..windows.newest.end).contains(other);
+            recent
+                .times(&it.key, id)
+                .iter()
+                .filter(shares_a_window)
+                .any(|other| holds(*other))
+        };
         if let Origin::Caller(watermark) = origin
             && is_held(self)
         {
@@ -169,6 +209,10 @@ impl Stream {
         let placed = placed.map_err(|error| self.full(error))?;
         let fate = match placed.arrival {
             Arrival::OnTime => {
+                if let (Some(id), Some(recent)) = (id, &mut self.recent_ids) {
+                    recent.add(&self.key, &Key::new(id), event.time.0);
+                    recent.tidy(|key, time| self.manager.peek(key, time).next().is_some());
+                }
                 self.counters.partly_late += u64::from(placed.partly_late);
                 self.count_accepted(event)
             }
@@ -222,6 +266,7 @@ impl Stream {
     pub fn merge(&mut self, key: &Key, window: Window, totals: Totals) -> Result<()> {
         let fits = self.fits(window, key, &totals) && self.plan.windows_fit(Time(window.start));
         ensure!(fits, "the line is damaged: it does not fit its own options");
+        self.stages.note_event(Time(window.start));
         // A tally of distinct values is only right if its window grows by one event at a time.
         self.stages.finisher.tallies.clear();
         let merged = self
@@ -230,6 +275,11 @@ impl Stream {
         merged
             .map(drop)
             .context("the line does not fit its own options")
+    }
+
+    /// An event that has been seen elsewhere had this time.
+    pub fn note_event(&mut self, time: Time) {
+        self.stages.note_event(time);
     }
 
     /// Whether rows can be made of stored totals. A checksum shows that a state or partial is as it
@@ -295,33 +345,63 @@ impl Stream {
         row
     }
 
-    /// Closes every window. With `--fill`, that includes the empty ones up to the newest event.
+    /// Closes every window. With `--fill`, that includes the empty ones up to the newest event, or
+    /// to the end of the range that was asked for.
     pub fn flush(&mut self) {
-        let Some(mut newest) = self.stages.fill.as_ref().and_then(|fill| fill.newest) else {
+        if self.plan.options.step.is_some() && !self.plan.is_partial {
+            let passed = self.watermark().time().map(|time| time - 1);
+            self.stages.last_step = self.stages.newest.max(passed);
+        }
+        let Some(fill) = &self.stages.fill else {
             return self.manager.flush();
         };
-        let is_guarded = self.plan.options.time.max_jump.is_some();
+        let (mut newest, range_end) = (
+            self.stages.newest,
+            self.end_of_range().filter(|_| fill.until.is_none()),
+        );
+        let horizon = self.now.map(|now| now.0 + self.leeway.0);
+        let is_guarded = self.plan.options.time.max_jump.is_some()
+            || horizon.is_some_and(|it| newest > Some(it));
         if is_guarded {
             if self.newest_trusted().is_none() {
                 // There were too few events for the jump guard to trust any. A flush makes it
                 // decide which to trust.
                 self.manager.flush();
             }
-            newest = self.newest_trusted().map_or(newest, |it| it.min(newest));
+            newest = self
+                .newest_trusted()
+                .map_or(newest, |it| newest.min(Some(it)));
         }
-        let end = self.plan.windows.assign(newest).newest.end;
-        self.advance_watermark(Some(end).into());
+        let end = newest.map(|newest| self.plan.windows.assign(newest).newest.end);
+        self.advance_watermark(end.max(range_end).into());
         if is_guarded {
             // Windows that the guard does not trust are still open.
             self.manager.flush();
         }
     }
 
+    /// The end of the last window that `--until`, or a `--since` that looks back, asks for. It is
+    /// never in the future.
+    fn end_of_range(&self) -> Option<i64> {
+        let (filter, now) = (&self.plan.options.filter, self.now?.0);
+        let until = filter.until.as_ref().map(|_| {
+            self.plan
+                .windows
+                .assign(self.plan.filter.times.end.0 - 1)
+                .newest
+                .end
+        });
+        until
+            .map(|end| end.min(now))
+            .or(filter.looks_back.then_some(now))
+    }
+
     /// The run stops in the middle of a window. That window may yet get events, so the flush must
     /// not give it an empty row.
     pub fn cut_short(&mut self) {
+        let until = self.stages.newest;
         if let Some(fill) = &mut self.stages.fill {
-            fill.until = fill.newest;
+            fill.until = Some(until.unwrap_or(i64::MIN));
         }
     }
 
@@ -349,6 +429,35 @@ impl Stream {
         self.manager.advance_watermark(watermark);
     }
 
+    /// Without `--max-jump`, events that are far ahead of this are guarded against.
+    pub fn set_now(&mut self, now: Time) {
+        self.now = Some(now);
+        if self.plan.options.time.max_jump.is_none() {
+            self.manager.set_horizon(Horizon {
+                time: now.0 + self.leeway.0,
+                max_jump: HOUR.ticks(),
+            });
+        }
+    }
+
+    /// An input has times without an offset. Unless an option gives their zone, they may rightly
+    /// look up to a day ahead.
+    pub fn allow_for_any_zone(&mut self) {
+        let TimeOptions { tz, input_tz, .. } = self.plan.options.time;
+        if let (None, Some(now)) = (tz.or(input_tz), self.now) {
+            self.leeway = Duration(24 * HOUR.0);
+            self.set_now(now);
+        }
+    }
+
+    /// A stored generator goes by the `--max-jump` of this run.
+    fn adopt(&self, generator: WatermarkGenerator) -> WatermarkGenerator {
+        match self.plan.options.time.max_jump {
+            Some(jump) => generator.with_max_jump(jump.ticks()),
+            None => generator,
+        }
+    }
+
     pub fn max_delay(&self) -> Option<Duration> {
         self.manager.max_delay().map(|ticks| Duration(ticks as i64))
     }
@@ -366,11 +475,12 @@ impl Stream {
     }
 
     pub fn set_inputs(&mut self, generators: Vec<WatermarkGenerator>) {
-        self.manager.set_inputs(generators);
+        let adopted = generators.into_iter().map(|it| self.adopt(it)).collect();
+        self.manager.set_inputs(adopted);
     }
 
     pub fn set_input(&mut self, input: usize, generator: WatermarkGenerator) {
-        self.manager.set_input(input, generator);
+        self.manager.set_input(input, self.adopt(generator));
     }
 
     pub fn advance_input(&mut self, input: usize, time: Time) {
@@ -437,6 +547,7 @@ impl Stream {
             fill: self.stages.fill.clone(),
             last_values: self.stages.finisher.last_values.clone(),
             units: self.units.clone(),
+            newest: self.stages.newest,
         }
     }
 
@@ -451,6 +562,15 @@ impl Stream {
             snapshot.engine.contents().all(fits),
             "a window does not fit its options"
         );
+        let mut newest = snapshot
+            .newest
+            .filter(|it| self.plan.range.contains(&Time(*it)));
+        for (span, key, totals) in snapshot.engine.contents() {
+            newest = newest.max(Some(span.start));
+            if let Some(recent) = &mut self.recent_ids {
+                totals.ids().for_each(|id| recent.add(key, id, span.start));
+            }
+        }
         // A flush has closed the window of all time. Totals then start anew, so that nothing is
         // late.
         if !self.plan.has_totals || snapshot.engine.contents().next().is_some() {
@@ -458,7 +578,8 @@ impl Stream {
         }
         self.counters = snapshot.counters;
         self.units.restore(snapshot.units);
-        self.stages.restore(snapshot.fill, snapshot.last_values);
+        self.stages
+            .restore(snapshot.fill, snapshot.last_values, newest);
         self.set_max_open(self.max_open);
         Ok(())
     }

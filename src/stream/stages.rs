@@ -13,8 +13,8 @@ use super::row::{Results, Row};
 use super::totals::Totals;
 use crate::aggregate::{Function, Tally, TooLarge};
 use crate::diagnostics::Unreadable;
-use crate::expression::{Context, Conventions, Expression};
-use crate::json::Raw;
+use crate::expression::{Context, Conventions, Expression, Value};
+use crate::json::{Decimal, Raw};
 use crate::plan::{Column, Plan};
 use crate::time::Time;
 use crate::value::key::{self, Key};
@@ -23,6 +23,10 @@ use crate::value::{Datum, Record};
 pub struct Stages {
     pub finisher: Finisher,
     pub fill: Option<Fill>,
+    /// The time of the newest event, even if it was late or filtered.
+    pub newest: Option<i64>,
+    /// After a flush, steps that begin later than this get no row.
+    pub last_step: Option<i64>,
     top: Top,
     conventions: Conventions,
     /// The results of a window without events.
@@ -36,27 +40,26 @@ impl Stages {
         Self {
             empty: finisher.results(&Key::default(), &mut Totals::default(), plan, &mut remarks),
             finisher,
-            fill: plan.options.fills().then(Fill::default),
+            fill: plan.options.fills().then(|| Fill::new(plan)),
+            newest: None,
+            last_step: None,
             top: Top::default(),
             conventions: plan.conventions(),
             remarks,
         }
     }
 
-    pub fn restore(&mut self, fill: Option<Fill>, last_values: LastValues) {
+    pub fn restore(&mut self, fill: Option<Fill>, last_values: LastValues, newest: Option<i64>) {
+        self.newest = newest.max(fill.as_ref().and_then(|it| it.newest));
         if let (Some(own), Some(saved)) = (&mut self.fill, fill) {
             *own = saved;
         }
         self.finisher.last_values = last_values;
     }
 
-    /// Notes the time of every event, even a late or filtered one, because a flush fills up to the
-    /// newest.
     #[inline(always)]
     pub fn note_event(&mut self, time: Time) {
-        if let Some(fill) = &mut self.fill {
-            fill.newest = fill.newest.max(Some(time.0));
-        }
+        (self.newest, self.last_step) = (self.newest.max(Some(time.0)), None);
     }
 
     /// Each stage takes as many rows from the one before it as it needs.
@@ -74,20 +77,32 @@ impl Stages {
             .and_then(|fill| fill.until)
             .unwrap_or(i64::MAX);
         let closed = closed.filter(|it| it.window.end <= until || !it.value.is_empty());
+        let has_begun = |window: Window| {
+            self.last_step
+                .is_none_or(|last| plan.windows.slice(window.end - 1).start <= last)
+        };
+        let closed = closed.filter(|it| has_begun(it.window));
         let mut finished = closed.map(|closed| self.finisher.row(closed, plan, &mut self.remarks));
+        // Sliding windows that reach back before `--since 1h` lack their first events.
+        let is_whole = |row: &Row| {
+            !(plan.options.filter.looks_back && plan.options.is_sliding())
+                || Time(row.window.start) >= plan.filter.times.start
+        };
         // The stages are skipped if none is in use, since each would copy the row.
         let has_expressions = plan.columns.having.is_some() || !plan.columns.computed.is_empty();
         if plan.is_partial
             || self.fill.is_none() && !has_expressions && plan.options.rows.top.is_none()
         {
-            return finished.next();
+            return finished.find(is_whole);
         }
         let filled = from_fn(|| match &mut self.fill {
             Some(fill) => fill.next(&mut finished, watermark, plan, &self.empty),
             None => finished.next(),
         });
         let context = Context::new(&self.conventions);
-        let mut kept = filled.filter_map(|row| compute(row, plan, &context));
+        let mut kept = filled
+            .filter(is_whole)
+            .filter_map(|row| compute(row, plan, &context));
         let row = match plan.options.rows.top {
             Some(count) => self.top.next(&mut kept, count, plan),
             None => kept.next(),
@@ -195,31 +210,27 @@ impl Finisher {
 }
 
 /// The columns that expressions use, as JSON. One that has yet to be computed is missing.
-struct Used(Vec<Option<String>>);
+struct Used(Vec<Option<Value<'static>>>);
 
 impl Record for Used {
     fn get(&self, field: usize) -> Option<Raw<'_>> {
-        Some(Raw::new(self.0[field].as_ref()?.as_bytes()))
+        Some(self.0[field].as_ref()?.raw())
     }
 }
 
 /// Adds the columns of `--column`, and returns the row if it meets `--having`.
 fn compute(mut row: Row, plan: &Plan, context: &Context) -> Option<Row> {
     let columns = &plan.columns;
-    let json_of = |column: &Column| match *column {
-        Column::Aggregate(index) => row.results.get(index).map(Datum::to_json),
-        other => Some(row.get(other, plan.zone).to_json()),
+    let value_of = |column: &Column| match *column {
+        Column::Aggregate(index) => row.results.get(index).map(Value::of),
+        other => Some(Value::of(&row.get(other, plan.zone))),
     };
-    let mut used = Used(columns.used.iter().map(json_of).collect());
+    let mut used = Used(columns.used.iter().map(value_of).collect());
     for (index, expression) in &columns.computed {
-        let json: String =
-            String::from_utf8_lossy(expression.value(&used, context).raw().bytes).into();
-        if let Some(field) = columns
-            .used
-            .iter()
-            .position(|it| *it == Column::Aggregate(*index))
-        {
-            used.0[field] = Some(json.clone());
+        let value = expression.value(&used, context).into_owned();
+        let json = String::from_utf8_lossy(value.raw().bytes).into();
+        if let Some(field) = columns.used.position(&Column::Aggregate(*index)) {
+            used.0[field] = Some(value);
         }
         row.results
             .resize(row.results.len().max(index + 1), Datum::Null);
@@ -273,9 +284,13 @@ impl Top {
     }
 }
 
-/// Values rank as keys sort, so `null` is the least.
+/// Values rank as keys sort, so `null` is the least. A number in quotes is a number.
 fn rank(row: &Row, plan: &Plan) -> Key {
     let (json, mut encoded) = (row.get(plan.by, plan.zone).to_json(), Vec::new());
-    key::encode(&mut encoded, Raw::new(json.as_bytes()));
+    let value = Raw::new(json.as_bytes());
+    match Decimal::parse(&value.unquoted()).filter(|it| it.is_exact()) {
+        Some(number) => key::encode_number(&mut encoded, number),
+        None => key::encode(&mut encoded, value),
+    }
     Key::new(&encoded)
 }

@@ -58,7 +58,9 @@ impl Totals {
         for (cell, (_, input)) in self.cells.iter_mut().zip(&*aggregates.cells) {
             match &event.values[*input] {
                 Value::Int(int) => cell.add_number(Number::Int((*int).into()), stamp),
-                Value::Float(float) => cell.add_number(Number::Float(*float), stamp),
+                Value::Fixed(units, scale) => {
+                    cell.add_number(Number::Fixed((*units).into(), *scale), stamp)
+                }
                 Value::Absent => {}
                 other => add_other(cell, other, event, stamp),
             }
@@ -71,6 +73,10 @@ impl Totals {
 
     pub fn has_id(&self, id: &Key) -> bool {
         self.ids.as_ref().is_some_and(|ids| ids.contains(id))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &Key> {
+        self.ids.iter().flat_map(|ids| ids.iter())
     }
 
     pub fn add_id(&mut self, id: Key) {
@@ -138,7 +144,7 @@ impl Totals {
 fn add_other(cell: &mut Cell, value: &Value, event: &Event, stamp: Stamp) {
     match *value {
         Value::Present => cell.add_presence(stamp),
-        Value::Seconds(seconds) => cell.add_number(Number::Float(seconds), stamp),
+        Value::Nanoseconds(nanos) => cell.add_number(Number::Fixed(nanos.into(), 9), stamp),
         Value::Wide(at) => Number::parse(event.bytes(at))
             .into_iter()
             .for_each(|number| cell.add_number(number, stamp)),

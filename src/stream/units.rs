@@ -73,9 +73,9 @@ impl Units {
         let mut clash = None;
         for (input, (kind, value)) in self.kinds.iter_mut().zip(event.values).enumerate() {
             let own = match *value {
-                Value::Int(0) | Value::Float(0.0) | Value::Seconds(0.0) => continue,
-                Value::Int(_) | Value::Float(_) | Value::Wide(_) => Kind::Plain,
-                Value::Seconds(_) => Kind::Durations,
+                Value::Int(0) | Value::Fixed(0, _) | Value::Nanoseconds(0) => continue,
+                Value::Int(_) | Value::Fixed(..) | Value::Wide(_) => Kind::Plain,
+                Value::Nanoseconds(_) => Kind::Durations,
                 _ => continue,
             };
             if *kind == Kind::Open {

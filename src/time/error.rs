@@ -69,7 +69,7 @@ pub fn has_shape_of_date(text: &[u8]) -> bool {
 impl fmt::Display for TimeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Unknown => "is not a valid time in a known spelling; --time-format takes a pattern for others",
+            Self::Unknown => "is not a valid time in a known spelling; spell it with --time-format, or pass it over with --lenient",
             Self::NotThePattern => "does not fit the pattern of --time-format",
             Self::ShortYear => "has a year of under four digits; in --time-format, %y reads two",
             Self::NoYear => "has no year; give that of the first event with --year",

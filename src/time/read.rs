@@ -40,6 +40,8 @@ pub struct TimeStyle {
     pub is_day_first: Option<bool>,
     /// Whether any of its times could be read as it stands.
     pub has_times: bool,
+    /// Whether it has times without an offset.
+    pub has_local_times: bool,
     /// Whether it has numbers that can only be epochs.
     pub has_epochs: bool,
     /// The offset of two digits, such as ` -03`, that its lines have after their times.

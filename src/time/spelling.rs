@@ -4,7 +4,7 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use super::zone::{Zone, is_zone_name};
+use super::zone::{Zone, is_zone_name, names_a_zone};
 use super::{
     DAY, HOUR, LEAP_YEAR, Local, MINUTE, SECOND, TimeError, TimeStyle, Unsettled, Written,
 };
@@ -84,6 +84,15 @@ pub fn leading(line: &str, zone: Zone, style: TimeStyle) -> Option<(usize, Optio
         || !parser.parts.has_clock && parser.rest.strip_prefix('_').is_some_and(runs_on)
     {
         parser.take_while(|c| !c.is_whitespace());
+    }
+    let word = parser
+        .rest
+        .strip_prefix(' ')
+        .and_then(|it| it.split(' ').next());
+    if let Some(name) =
+        word.filter(|it| it.contains('/') && parser.parts.has_clock && names_a_zone(it))
+    {
+        parser.rest = &parser.rest[1 + name.len()..];
     }
     let next = &parser.rest.as_bytes()[..parser.rest.len().min(24)];
     let has_a_clock = |it: &[u8]| {

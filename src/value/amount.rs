@@ -6,14 +6,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::number::{Number, seconds_in_event};
-use crate::json::Raw;
+use crate::json::{Plain, Raw};
 
 const CURRENCY_WORDS: [&str; 9] = ["USD", "EUR", "GBP", "CHF", "kr", "kr.", "zł", "Kč", "Ft"];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Amount {
     Number(Number),
-    Seconds(f64),
+    Seconds(Number),
     /// A number that has been computed, and so may be seconds.
     Either(Number),
 }
@@ -22,8 +22,7 @@ impl Amount {
     /// A duration is its seconds.
     pub fn number(self) -> Number {
         match self {
-            Self::Number(number) | Self::Either(number) => number,
-            Self::Seconds(seconds) => Number::Float(seconds),
+            Self::Number(number) | Self::Either(number) | Self::Seconds(number) => number,
         }
     }
 
@@ -107,7 +106,11 @@ impl Numerals {
         if (!value.is_string() || self.has_plain_points())
             && let Some(number) = Number::parse(&text)
         {
-            return Ok(Amount::Number(number));
+            return Ok(Amount::Number(if value.plain == Plain::Rounded {
+                Number::Float(number.to_f64())
+            } else {
+                number
+            }));
         }
         let is_an_error_code = *text == *b"#DIV/0!" || text.starts_with(b"Err:");
         if is_an_error_code || !String::from_utf8_lossy(&text).chars().any(char::is_numeric) {

@@ -47,8 +47,8 @@ fn numbers_are_read_as_the_standard_library_reads_them() {
         let float = text.parse::<f64>().ok().filter(|value| value.is_finite());
         match (Number::parse(text.as_bytes()), text.parse::<i128>()) {
             (Some(Number::Int(ours)), theirs) => assert_eq!(Ok(ours), theirs, "{text}"),
-            (Some(Number::Float(ours)), Err(_)) => {
-                assert_eq!(Some(ours.to_bits()), float.map(f64::to_bits), "{text}");
+            (Some(ours), Err(_)) => {
+                assert_eq!(Some(ours.to_f64()), float, "{text}");
                 floats += 1;
             }
             (ours, theirs) => assert!(
@@ -61,15 +61,15 @@ fn numbers_are_read_as_the_standard_library_reads_them() {
 }
 
 #[test]
-fn integers_and_floats_compare_exactly() {
+fn numbers_of_all_kinds_compare_by_value() {
     let two_to_53 = 1 << 53;
     let rising = [
         Number::Float(-1e40),
         Number::Int(i128::MIN),
         Number::Int(1),
-        Number::Float(1.0),
+        Number::Fixed(10, 1),
         Number::Float(1.5),
-        Number::Float(two_to_53 as f64),
+        Number::Fixed(10 * two_to_53 + 9, 1),
         Number::Int(two_to_53 + 1),
         Number::Int(i128::MAX),
         Number::Float(1e40),

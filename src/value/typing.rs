@@ -82,3 +82,13 @@ pub fn may_be_grouped(cell: &[u8]) -> bool {
     let (whole, rest) = split_digits(cell.strip_prefix(b"-").unwrap_or(cell));
     matches!((whole, rest), ([b'1'..=b'9', ..], [b'.', _, _, _]) if whole.len() <= 3)
 }
+
+/// Whether it is a number of JSON with a fraction and no exponent.
+pub fn is_plain_decimal(text: &[u8]) -> bool {
+    match split_digits(text.strip_prefix(b"-").unwrap_or(text)) {
+        ([_] | [b'1'..=b'9', ..], [b'.', fraction @ ..]) => {
+            matches!(split_digits(fraction), ([_, ..], []))
+        }
+        _ => false,
+    }
+}

@@ -1,6 +1,6 @@
 //! One watermark from several inputs: the least of theirs.
 
-use super::watermark::{Watermark, WatermarkGenerator};
+use super::watermark::{Horizon, Watermark, WatermarkGenerator};
 
 /// Whether an input holds the watermark back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,10 +65,10 @@ impl Inputs {
 
     /// Observes an event. Returns whether that has moved the input's watermark; most events do not.
     #[inline(always)]
-    pub fn observe(&mut self, input: usize, time: i64) -> bool {
+    pub fn observe(&mut self, input: usize, time: i64, horizon: Option<Horizon>) -> bool {
         let generator = &mut self.generators[input];
         let before = generator.current_watermark();
-        generator.on_event(time);
+        generator.on_event_within(time, horizon);
         let moved = generator.current_watermark() != before;
         if moved {
             self.change(input, |_| ());

@@ -14,7 +14,7 @@ use super::merge_cache::{self, MergeCache};
 use super::results::{Accumulator, Placement, WindowResult};
 use super::revisions::Revisions;
 use super::time_map::TimeMap;
-use super::watermark::{Watermark, WatermarkGenerator};
+use super::watermark::{Horizon, Watermark, WatermarkGenerator};
 
 /// What all keys of a manager have in common.
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub struct Rules<A> {
     /// Whether each key has its own watermark, and the generator that it then starts with.
     pub per_key: bool,
     pub generator: WatermarkGenerator,
+    pub horizon: Option<Horizon>,
 }
 
 impl<A> Rules<A> {

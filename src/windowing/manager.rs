@@ -10,7 +10,7 @@ use super::inputs::{InputState, Inputs};
 use super::key_index::AsKey;
 use super::key_state::{KeyState, Results, Rules};
 use super::results::{Accumulator, Arrival, Error, Placement, WindowResult};
-use super::watermark::{CONFIRMATIONS, Watermark, WatermarkGenerator};
+use super::watermark::{CONFIRMATIONS, Horizon, Watermark, WatermarkGenerator};
 
 /// Puts events into windows, and closes each window when the watermark reaches its end.
 ///
@@ -108,6 +108,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             update_for: 0,
             per_key: false,
             generator: generator.clone(),
+            horizon: None,
         };
         Self {
             held: Held::of(Vec::new(), &rules),
@@ -263,7 +264,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
                 let placement = keys.add(rules, id, windows, watermark, update, results);
                 if rules.per_key {
                     keys.move_key(rules, id, watermark, results, |own| match origin {
-                        Origin::Input(_) => own.on_event(time),
+                        Origin::Input(_) => own.on_event_within(time, rules.horizon),
                         Origin::Caller(_) => own.vet(time),
                     });
                 }
@@ -280,7 +281,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
 
     #[inline(always)]
     fn move_input(&mut self, input: usize, time: i64) {
-        if self.inputs.observe(input, time) && !self.rules.per_key {
+        if self.inputs.observe(input, time, self.rules.horizon) && !self.rules.per_key {
             self.raise(self.inputs.watermark());
         }
     }
@@ -358,7 +359,9 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             let id = keys.id_of(key, rules);
             before = keys.states[id].watermark(before);
             let results = &mut self.results;
-            keys.move_key(rules, id, self.watermark, results, |own| own.on_event(time));
+            keys.move_key(rules, id, self.watermark, results, |own| {
+                own.on_event_within(time, rules.horizon)
+            });
         }
         self.move_input(input, time);
         Ok(before)
@@ -478,10 +481,16 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.settle();
         let assigner = &self.rules.assigner;
         let trusted_end = |generator: &mut WatermarkGenerator| {
-            if !generator.has_guard() {
-                return Some(i64::MAX);
-            }
-            let trusted = generator.confirm_first_events()?;
+            let trusted = match self.rules.horizon {
+                None if !generator.has_guard() => return Some(i64::MAX),
+                None => generator.confirm_first_events()?,
+                Some(horizon) => {
+                    generator.confirm_first_events();
+                    generator
+                        .max_timestamp_seen()
+                        .map_or(horizon.time, |it| it.max(horizon.time))
+                }
+            };
             Some(assigner.assign(trusted).newest.end)
         };
         let newest = match &mut self.held {
@@ -597,6 +606,12 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         self.rules.generator.max_delay = Some(max_delay);
         self.inputs
             .change_all(|generator| generator.max_delay = Some(max_delay));
+    }
+
+    /// Guards against events from the future. The manager has no clock, so move the horizon as time
+    /// passes. It takes the place of any [jump guard](WatermarkGenerator::with_max_jump).
+    pub fn set_horizon(&mut self, horizon: Horizon) {
+        self.rules.horizon = Some(horizon);
     }
 
     /// The generator of each input.
@@ -774,7 +789,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             1
         };
         let observe = |generator: &mut WatermarkGenerator| {
-            (0..repeats).for_each(|_| generator.on_event(time))
+            (0..repeats).for_each(|_| generator.on_event_within(time, self.rules.horizon))
         };
         let after = match origin {
             Origin::Caller(given) => given,

@@ -127,6 +127,10 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         for state in states.iter_mut().filter(|state| !state.fits(assigner)) {
             state.recut(assigner);
         }
+        if let Some(max_jump) = self.rules.generator.max_jump() {
+            let own = states.iter_mut().flat_map(|state| &mut state.generator);
+            own.for_each(|generator| generator.guard_with(max_jump));
+        }
         self.held = Held::of(states, &self.rules);
         Ok(())
     }

@@ -143,11 +143,32 @@ impl WatermarkGenerator {
     /// assert_eq!(generator.current_watermark(), Watermark::At(110));
     /// ```
     #[must_use]
-    pub fn with_max_jump(self, max_jump: u64) -> Self {
-        Self {
-            guard: Some(Box::new(JumpGuard::new(max_jump))),
-            ..self
+    pub fn with_max_jump(mut self, max_jump: u64) -> Self {
+        self.guard_with(max_jump);
+        self
+    }
+
+    /// What has been observed so far stays trusted.
+    pub(super) fn guard_with(&mut self, max_jump: u64) {
+        let new = || {
+            Box::new(JumpGuard {
+                max_jump,
+                trusted: self.newest,
+                suspects: Vec::new(),
+            })
+        };
+        self.guard.get_or_insert_with(new).max_jump = max_jump;
+    }
+
+    /// As [`Self::on_event`], but with a guard only for as long as events are beyond the `horizon`.
+    #[inline(always)]
+    pub(super) fn on_event_within(&mut self, time: i64, horizon: Option<Horizon>) {
+        match horizon {
+            Some(horizon) if time > horizon.time => self.guard_with(horizon.max_jump),
+            Some(_) if self.guard.is_some() => self.guard = None,
+            _ => {}
         }
+        self.on_event(time);
     }
 
     /// Observes an event's time.
@@ -208,6 +229,10 @@ impl WatermarkGenerator {
         );
     }
 
+    pub(super) fn max_jump(&self) -> Option<u64> {
+        Some(self.guard.as_ref()?.max_jump)
+    }
+
     pub(super) fn has_guard(&self) -> bool {
         self.guard.is_some()
     }
@@ -224,6 +249,16 @@ impl WatermarkGenerator {
     }
 }
 
+/// A time beyond which events are not trusted at once. They are guarded against as
+/// [`WatermarkGenerator::with_max_jump`] describes, and all others are taken as they come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Horizon {
+    /// The latest time that is trusted at once, such as an hour from now.
+    pub time: i64,
+    /// How far a later event may be ahead of the newest trusted one.
+    pub max_jump: u64,
+}
+
 /// A gap counts as real after this many events in a row that are too far ahead.
 pub const CONFIRMATIONS: usize = 10;
 
@@ -238,14 +273,6 @@ struct JumpGuard {
 }
 
 impl JumpGuard {
-    fn new(max_jump: u64) -> Self {
-        Self {
-            max_jump,
-            trusted: None,
-            suspects: Vec::new(),
-        }
-    }
-
     /// Judges an event; `moves` says whether it may move the watermark. Returns the newest time
     /// that has just become trusted and may move the watermark.
     fn observe(&mut self, time: i64, moves: bool) -> Option<i64> {

@@ -77,6 +77,7 @@ mod rows {
     mod aggregates;
     mod choosing;
     mod csv_and_chart;
+    mod exact;
     mod expressions;
     mod totals_and_steps;
 }

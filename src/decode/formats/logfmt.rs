@@ -2,6 +2,7 @@
 
 use super::quoted::until_quote;
 use super::{Malformed, Name};
+use crate::time::has_shape_of_date;
 
 /// A key without a value has an empty one. A bare value may have `=` in it, as URLs do.
 pub fn split(mut line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
@@ -28,12 +29,29 @@ pub fn split(mut line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), 
             [b'=', b'"', inside @ ..] => until_quote(inside)?,
             [b'=', bare @ ..] => match split_before(bare, |byte| matches!(byte, 0..=b' ' | b'"')) {
                 (_, [b'"', ..]) => return Err("it is not logfmt: a bare value has a quote in it"),
-                (value, rest) => (value.into(), rest),
+                (value, _) => {
+                    let (value, rest) = bare.split_at(end_of_time(bare, value.len()));
+                    (value.into(), rest)
+                }
             },
             _ => (Default::default(), rest),
         };
         visit(Name::Key(key), &value);
     }
+}
+
+/// A time without quotes, such as `2024-01-15 10:30:00 +0200`, goes on past the `end` of its first
+/// word.
+fn end_of_time(text: &[u8], mut end: usize) -> usize {
+    while let [b' ', next @ ..] = &text[end..]
+        && let (word @ [b'0'..=b'9' | b'+' | b'-', _, ..], _) =
+            split_before(next, |byte| byte <= b' ')
+        && word.iter().all(|byte| b"0123456789:.,+-Z".contains(byte))
+        && has_shape_of_date(text)
+    {
+        end += 1 + word.len();
+    }
+    end
 }
 
 fn split_before(text: &[u8], stops: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {

@@ -112,7 +112,7 @@ impl Feed {
         Ok(
             match self.source.advance(self.reader.position(), end, console)? {
                 Next::Text(position) => {
-                    self.reader = EventReader::new(position, false, context);
+                    self.reader = EventReader::new(*position, false, context);
                     Refill::NewText
                 }
                 Next::Soon => Refill::Soon,

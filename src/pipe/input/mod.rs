@@ -172,19 +172,14 @@ impl Inputs {
         self.watcher.is_some()
     }
 
-    /// Looks at the patterns again, if it is time to. Returns the inputs that are new.
-    pub fn watch(
-        &mut self,
-        stream: &mut Stream,
-        context: Context,
-        console: &Console,
-    ) -> Vec<usize> {
+    /// Looks at the patterns again, if it is time to.
+    pub fn watch(&mut self, stream: &mut Stream, context: Context, console: &Console) {
         let Some((watcher, next)) = self
             .watcher
             .as_mut()
             .filter(|(_, next)| Instant::now() >= *next)
         else {
-            return Vec::new();
+            return;
         };
         let feeds = self
             .feeds
@@ -200,13 +195,12 @@ impl Inputs {
         for input in &self.live {
             self.feeds[*input].is_missing = self.feeds[*input].source.is_missing();
         }
-        starts
-            .into_iter()
-            .map(|start| self.add(start, stream, context))
-            .collect()
+        for start in starts {
+            self.add(start, stream, context);
+        }
     }
 
-    fn add(&mut self, start: Start, stream: &mut Stream, context: Context) -> usize {
+    fn add(&mut self, start: Start, stream: &mut Stream, context: Context) {
         let feed = Feed::new(start.source, start.position, context);
         let input = self.vacant.pop().unwrap_or(self.feeds.len());
         match self.feeds.get_mut(input) {
@@ -217,7 +211,6 @@ impl Inputs {
         self.order.enlist(input, stream);
         self.live.push(input);
         self.silence.iter_mut().for_each(|it| it.heard(input));
-        input
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -4,7 +4,13 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::aggregate::Function;
+use crate::plan::Plan;
+use crate::plan::options::Options;
 
 use super::files::{Files, Saved, TOOL, Written};
 use crate::decode::dialect::Dialect;
@@ -170,8 +176,13 @@ fn restore(
     input: &mut InputArgs,
     encoding: Option<String>,
 ) -> Result<Files> {
-    let mut saved = read(stored)?;
-    let given = stream.plan().options.to_settings();
+    let (mut saved, given) = (read(stored)?, stream.plan().options.to_settings());
+    if let Some(approximated) = with_sketches(stored, &saved.options, stream.plan())? {
+        saved.stream = approximated;
+        saved.options.insert("agg".into(), given["agg"].clone());
+    }
+    saved.options.remove("max_jump");
+    take_added(&mut saved.options, &given, &["max_jump"]);
     take_added(&mut saved.options, &given, &["time_format", "input_tz"]);
     // Without a key, `--top` kept every row, and is refused by now.
     if !saved.options.contains_key("key")
@@ -233,6 +244,64 @@ fn read(stored: &StateFile) -> Result<Saved<Snapshot, Files>> {
         stream,
         files,
     })
+}
+
+/// The stored stream with cells for `plan`, if that has the same aggregates but for an `approx_`
+/// before some percentiles.
+fn with_sketches(stored: &StateFile, options: &Settings, plan: &Plan) -> Result<Option<Snapshot>> {
+    let items = |settings: &Settings| Vec::<String>::deserialize(settings.get("agg")?).ok();
+    let (Some(old), Some(new)) = (items(options), items(&plan.options.to_settings())) else {
+        return Ok(None);
+    };
+    let is_same =
+        |(old, new): (&String, &String)| old == new || *old == new.replacen("approx_", "", 1);
+    if old == new || old.len() != new.len() || !old.iter().zip(&new).all(is_same) {
+        return Ok(None);
+    }
+    let earlier = Plan::for_rows(Options {
+        agg: old,
+        column: Vec::new(),
+        rows: Default::default(),
+        ..plan.options.clone()
+    })?;
+    let mut sources = vec![0; plan.aggregates.cells.len()];
+    for (old, new) in earlier
+        .aggregates
+        .columns
+        .iter()
+        .zip(&plan.aggregates.columns)
+    {
+        old.cell
+            .zip(new.cell)
+            .into_iter()
+            .for_each(|(old, new)| sources[new] = old);
+    }
+    let mut stream = stored.snapshot::<Saved<Value, IgnoredAny>>(TOOL)?.stream;
+    let keys = stream
+        .pointer_mut("/engine/lanes")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten();
+    let pieces = keys
+        .filter_map(|key| key.get_mut("pieces")?.as_array_mut())
+        .flatten();
+    for cells in pieces
+        .filter_map(|piece| piece.pointer_mut("/1/value/cells"))
+        .filter(|it| it.get(0).is_some())
+    {
+        let cell = |(source, (function, _)): (&usize, &(Function, usize))| match cells[source]
+            .get("percentiles")
+        {
+            Some(values) if *function == Function::ApproxMedian => json!({ "approx": values }),
+            _ => cells[source].clone(),
+        };
+        *cells = sources
+            .iter()
+            .zip(&*plan.aggregates.cells)
+            .map(cell)
+            .collect();
+    }
+    stored.or_damaged(serde_json::from_value(stream)).map(Some)
 }
 
 /// An option that settles what a run was refused for may be added to a state.

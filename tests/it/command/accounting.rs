@@ -81,8 +81,8 @@ fn output_files_hold_nothing_from_an_earlier_run() {
 #[test]
 fn without_a_max_delay_nothing_is_late() {
     for options in ["--size 10s", "--size 10s --max-delay inf"] {
-        let outcome = window(options, events([100_000_000, 1]));
-        assert_eq!(outcome.counts(), [(0, 1), (100_000_000, 1)]);
+        let outcome = window(options, events([10_000_000, 1]));
+        assert_eq!(outcome.counts(), [(0, 1), (10_000_000, 1)]);
     }
 }
 
@@ -168,13 +168,16 @@ fn the_summary_names_a_max_delay_that_keeps_every_event() {
 }
 
 #[test]
-fn the_summary_blames_a_jump_only_where_there_was_one() {
-    let jump = window(PROMPT, events((0..76).chain([100_000_000]).chain(76..99)));
+fn the_summary_of_late_events_names_the_guard_unless_it_is_given() {
+    let input = events((0..76).chain([10_000_000]).chain(76..99));
     assert_eq!(
-        jump.says("stdin:77").says("--max-jump").fates(),
+        window(PROMPT, &input).says("--max-jump").fates(),
         [77, 23, 0]
     );
-    let straggler = window(PROMPT, events((0..76).chain([5]).chain(76..99)));
+    let straggler = window(
+        &format!("{PROMPT} --max-jump 1h"),
+        events((0..76).chain([5]).chain(76..99)),
+    );
     assert_eq!(straggler.fates(), [99, 1, 0]);
     assert!(
         !straggler.stderr.contains("--max-jump"),

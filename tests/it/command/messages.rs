@@ -6,7 +6,8 @@ use crate::helpers::binary::{Live, PATIENCE, run};
 use crate::helpers::node_client::Client;
 use crate::helpers::pipe_tools::events;
 
-const YEARS: i64 = 100_000_000;
+/// Far ahead of the other events, and twice that is still in the past.
+const FAR: i64 = 40_000_000;
 
 /// Twenty seconds, then `bad`, then twenty more.
 fn around(bad: &[i64]) -> String {
@@ -14,74 +15,26 @@ fn around(bad: &[i64]) -> String {
 }
 
 #[test]
-fn a_jump_that_makes_events_late_is_named_and_the_advised_guard_keeps_them() {
-    for (options, input, place) in [
-        (
-            "--size 1s --max-delay 1s",
-            around(&[YEARS, YEARS + 1]),
-            "stdin:21 ",
-        ),
-        (
-            "--size 1s --max-delay 1s",
-            around(&[YEARS, 20, 2 * YEARS, 20, 3 * YEARS]),
-            "stdin:21 ",
-        ),
-        ("--size 1d --max-delay 1h", around(&[172_800]), "stdin:21 "),
-        (
-            "--size 1s --max-delay 0s",
-            events([YEARS].into_iter().chain(0..30)),
-            "stdin:1 ",
-        ),
+fn the_guard_keeps_the_events_that_a_jump_makes_late_and_advise_names_the_jump() {
+    for input in [
+        around(&[FAR, FAR + 1]),
+        around(&[FAR, 20, 2 * FAR, 20]),
+        events([FAR].into_iter().chain(0..30)),
     ] {
-        let first = run(&format!("window {options}"), &input)
-            .exits(0)
-            .says(&format!("{place}jumped"));
-        let guard = first
-            .stderr
-            .split("--max-jump ")
-            .nth(1)
-            .unwrap()
-            .split(' ')
-            .next()
-            .unwrap();
+        let job = "window --size 1s --max-delay 1s";
+        run(job, &input).exits(0).says("late").says("--max-jump");
         assert_eq!(
-            run(&format!("window {options} --max-jump {guard}"), &input)
-                .exits(0)
-                .stderr,
+            run(&format!("{job} --max-jump 1h"), &input).exits(0).stderr,
             ""
         );
     }
-    run(
-        "window --size 1s --max-delay 0s --max-jump 1d",
-        around(&[7_200]),
-    )
-    .says("stdin:21 jumped");
-    run(
-        "window --size 1s --max-delay 0s --key device",
-        around(&[86_400]),
-    )
-    .says("--per-key");
-    for (input, line) in [(around(&[YEARS]), 21), (events([YEARS, 0, 1, 2]), 1)] {
+    for (input, line) in [(around(&[FAR]), 21), (events([FAR, 0, 1, 2]), 1)] {
         let advice = run("advise", input).stdout;
         assert!(
             advice.contains(&format!("Furthest ahead:  stdin:{line} ")),
             "{advice}"
         );
         assert!(advice.contains("--max-jump"), "{advice}");
-    }
-}
-
-#[test]
-fn no_line_is_blamed_for_an_event_that_is_simply_old() {
-    for input in [
-        events([100, -YEARS, 101]),
-        around(&[-YEARS]),
-        events([1, 12, 3]),
-    ] {
-        let said = run("window --size 10s --max-delay 0s", input)
-            .says("1 late")
-            .stderr;
-        assert!(!said.contains("--max-jump"), "{said}");
     }
 }
 

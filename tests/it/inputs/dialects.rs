@@ -276,3 +276,42 @@ fn sort_keeps_a_stack_trace_with_its_event() {
         [info, error].concat()
     );
 }
+
+#[test]
+fn tables_and_logs_as_people_save_them_are_right_or_refused() {
+    for [options, text, outcome] in table(
+        r#"
+        --agg n=sum:v        | date,v & 2024-01-15,100 EUR & 2024-01-16,250 EUR         | "n":350
+        --where v!=0         | date,v & 2024-01-15,$0.00 & 2024-01-16,$5.00             | "count":1
+        --where v=1200       | date,v & 2024-01-15,"1,200.00" & 2024-01-16,x1           | "count":1
+        --size 1h            | time=2024-01-15 12:30:00 +0200 v=1                       | T10:00:00Z","window_end
+        --size 1h            | 2024-01-15 11:00:00 Europe/Vienna up                     | T10:00:00Z","window_end
+        --size 1h            | Date,Duration & 2024-01-15,1:16:00                       | T00:00:00Z","window_end
+        --agg n=sum:time     | date,time & 2024-01-16,120                               | "n":120
+        --key shop           | date,shop & Pending,Aldi & 2024-01-16,a & 2024-01-17,a   | "a","count":2
+        --size 1h            | Date,Time & 1/15/2024 0:00,10:30:00                      | --time
+        --size 1h            | Date,Hour & 2024-01-15,10                                | --time
+        --agg sum:in         | Date,in,out & 2024-01-15,1,9 & Date,out,in & 2024-01-17,9,1 | split the file
+        --agg count          | {"ts":1705312800} & {"ts":1705312801,}                   | a comma before
+        "#,
+    ) {
+        let run = run(
+            &format!("window {options}"),
+            text.replace(" & ", "\n") + "\n",
+        );
+        let said = if run.code == Some(0) {
+            &run.stdout
+        } else {
+            &run.stderr
+        };
+        assert!(
+            said.contains(outcome) && (run.code == Some(0)) == outcome.contains('"'),
+            "{text}: {run:?}"
+        );
+    }
+    let dir = Scratch::with("a", column(",", "$1"));
+    dir.write("b", column(",", "€1"));
+    dir.run("window --agg sum:v a b")
+        .exits(1)
+        .says("another input");
+}

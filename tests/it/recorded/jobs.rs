@@ -179,3 +179,14 @@ fn jobs_with_totals_on_real_files() {
 fn jobs_that_are_right_or_refused() {
     assert_eq!(check_jobs("refused"), 44);
 }
+
+#[test]
+fn jobs_with_exact_answers() {
+    assert_eq!(check_jobs("exact"), 14);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_with_exact_answers_on_real_files() {
+    assert_eq!(check_jobs_on_files("exact"), 2);
+}

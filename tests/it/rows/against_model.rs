@@ -9,7 +9,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::helpers::binary::{json_lines, run_in};
-use crate::helpers::naive_model::{Model, Rules, Shape};
+use crate::helpers::naive_model::{Model, Row, Rules, Shape};
 use crate::helpers::node_client::assert_has;
 use crate::helpers::scratch::Scratch;
 use crate::helpers::workload::to_lines;
@@ -210,12 +210,18 @@ impl Job {
         for (number, event) in events.iter().enumerate() {
             let time = hour(event);
             let key = event["k"].as_u64().filter(|_| self.is_keyed).unwrap_or(0) as u8;
+            let has_slices = self.args.contains("--slide") || self.args.contains("--step");
             let is_twin = |other: usize| {
-                let has_slices = self.args.contains("--slide") || self.args.contains("--step");
+                let its_time = hour(&events[other]);
+                let shares = |window: &(i64, i64)| (window.0..window.1).contains(&its_time);
                 fates[other] == "accepted"
                     && events[other]["id"] == event["id"]
-                    && (!has_slices
-                        || model.windows_of(hour(&events[other])) == model.windows_of(time))
+                    && if has_slices {
+                        model.windows_of(time).iter().any(shares)
+                            && model.company(key, its_time).contains(&other)
+                    } else {
+                        model.company(key, time).contains(&other)
+                    }
             };
             let has_id = self.dedup && !event["id"].is_null();
             let fate = if !self.times.contains(&time) {
@@ -225,7 +231,7 @@ impl Job {
                     model.add(key, time, number);
                 }
                 "filtered"
-            } else if has_id && model.company(key, time).into_iter().any(is_twin) {
+            } else if has_id && (0..number).any(is_twin) {
                 "duplicates"
             } else if model.add(key, time, number).0 == 0 {
                 "late"
@@ -235,7 +241,14 @@ impl Job {
             fates.push(fate);
             model.observe(key, time, Some(0));
         }
+        let (newest, written) = (events.iter().map(hour).max().unwrap(), model.rows.len());
         model.flush();
+        if let Shape::Steps { step, .. } = self.rules.shape {
+            let has_begun =
+                |row: &Row| row.start + (row.end - 1 - row.start) / step * step <= newest;
+            let flushed = model.rows.split_off(written);
+            model.rows.extend(flushed.into_iter().filter(has_begun));
+        }
 
         let mut groups = Vec::new();
         for mut row in std::mem::take(&mut model.rows) {
@@ -243,9 +256,34 @@ impl Job {
             groups.push((row.end, row.start, row.key, row.events));
         }
         if let Some(limit) = self.fill_for {
-            let newest = events.iter().map(hour).max().unwrap();
-            for (end, start, key, _) in groups.clone() {
-                let windows = (start..=newest).flat_map(|time| model.windows_of(time));
+            // Each of these is filled from: its end, the time from which to look, and its key.
+            let mut seen: Vec<_> = groups.iter().map(|it| (it.0, it.1, it.2)).collect();
+            let (since, until) = (self.times.start, self.times.end);
+            if since > 0 {
+                let first = model.windows_of(since)[0].0;
+                let is_early = |e: &&Value| {
+                    hour(e) < since
+                        && first - hour(e) <= limit
+                        && self.conditions.iter().all(|it| it.1(e))
+                };
+                let early = events
+                    .iter()
+                    .filter(is_early)
+                    .map(|e| e["k"].as_u64().unwrap() as u8);
+                let keys: Vec<u8> = if self.is_keyed {
+                    early.collect()
+                } else {
+                    vec![0]
+                };
+                seen.extend(keys.into_iter().map(|key| (first, since, key)));
+            }
+            let last = if until < i64::MAX {
+                newest.max(until - 1)
+            } else {
+                newest
+            };
+            for (end, start, key) in seen {
+                let windows = (start.max(since)..=last).flat_map(|time| model.windows_of(time));
                 let later = windows.filter(|(_, to)| *to > end);
                 for (from, to) in later.take_while(|(_, to)| to - end <= limit) {
                     if from < self.times.end && !groups.iter().any(|it| (it.0, it.2) == (to, key)) {

@@ -36,7 +36,10 @@ fn operators_and_functions_keep_their_rules() {
         ("a - b * 3 % 4", json!(5)),
         ("a % 0", json!(null)),
         ("1e308 * 10", json!(null)),
-        ("170141183460469231731687303715884105727 + 1", json!(null)),
+        (
+            "170141183460469231731687303715884105727 + 1",
+            json!(2f64.powi(127)),
+        ),
         ("a > `b` and not s = /", json!(true)),
         ("took * 4 = 1s", json!(true)),
         ("round(1.005, 2)", json!(1.01)),

@@ -79,7 +79,8 @@ fn steps_count_elapsed_time_and_the_last_is_cut_at_the_end_of_a_short_day() {
     let rows = window(
         "--size 1d --step 10h --tz America/New_York",
         lines(
-            ["00:30", "12:00"].map(|time| json!({"ts": format!("2024-03-10 {time}")}).to_string()),
+            ["00:30", "12:00", "23:00"]
+                .map(|time| json!({"ts": format!("2024-03-10 {time}")}).to_string()),
         ),
     );
     let row = |end: &str, count: u8| json!({"window_start": "2024-03-10T00:00:00-05:00", "window_end": end, "count": count});
@@ -88,7 +89,7 @@ fn steps_count_elapsed_time_and_the_last_is_cut_at_the_end_of_a_short_day() {
         [
             row("2024-03-10T11:00:00-04:00", 1),
             row("2024-03-10T21:00:00-04:00", 2),
-            row("2024-03-11T00:00:00-04:00", 2),
+            row("2024-03-11T00:00:00-04:00", 3),
         ]
     );
 }

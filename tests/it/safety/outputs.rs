@@ -12,12 +12,17 @@ const SAVED: &str = "window --size 1m --max-delay 0s --state state";
 
 #[test]
 fn a_file_can_be_sorted_in_place_through_a_pipe() {
-    let dir = Scratch::with("a.log", ticks(10_000..20_000) + &ticks(0..10_000));
-    let mut sh = program("sh");
-    sh.args(["-c", "(sleep 0.2; cat a.log) | \"$0\" sort -o a.log"]);
-    sh.arg(env!("CARGO_BIN_EXE_highwater")).current_dir(&dir);
-    Run::of(sh, "").exits(0);
-    assert!(dir.read("a.log") == ticks(0..20_000));
+    for options in ["", "--max-delay 1m"] {
+        let dir = Scratch::with("a.log", ticks(10..20) + &ticks(0..10) + &ticks(20..100_000));
+        let mut sh = program("sh");
+        sh.args([
+            "-c",
+            &format!("(sleep 0.2; cat a.log) | \"$0\" sort {options} -o a.log"),
+        ]);
+        sh.arg(env!("CARGO_BIN_EXE_highwater")).current_dir(&dir);
+        Run::of(sh, "").exits(0);
+        assert!(dir.read("a.log") == ticks(0..100_000), "{options}");
+    }
 }
 
 #[test]

@@ -147,7 +147,6 @@ fn other_options_are_refused_by_name() {
             ("--update-for", "1s"),
             ("--key", "k"),
             ("--agg", "sum:n"),
-            ("--max-jump", "1h"),
         ] {
             assert_refused(&dir, &format!("{args} {option} {value}"), option);
         }

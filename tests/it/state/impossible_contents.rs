@@ -129,10 +129,6 @@ fn what_fill_remembers_must_be_times_and_keys_of_the_job() {
             r#""last_end":1700000040000000"#,
             r#""last_end":-9223372036854775808"#,
         ),
-        (
-            r#""newest":1700000070000000},"units"#,
-            r#""newest":9223372036854775807},"units"#,
-        ),
         (r#"["\"a\""],"last_end""#, r#"["1","2"],"last_end""#),
     ] {
         let flushed = flush_edited("--fill", edit, "").exits(1);

@@ -142,7 +142,8 @@ fn what_could_not_be_written_is_not_acknowledged() {
     let dir = Scratch::new();
     let args = "--size 1m --state state";
     let mut node = Client(Live::of(dir.cramped(args)));
-    let event = |msg_id| numbered(msg_id, process("10:00:00"));
+    // The disk is full in the middle of a request, and not of the short line that follows it.
+    let event = |msg_id| numbered(msg_id, process_key(&"k".repeat(5000), "10:00:00"));
     let mut replies = (1..10_000).map(|msg_id| (msg_id, node.ask(&event(msg_id))));
     let (failed, reply) = replies
         .find(|(_, reply)| reply["handled"] != "accepted")

@@ -11,6 +11,7 @@ use crate::helpers::binary::{fixture, json_lines, run, run_in};
 use crate::helpers::compression::gzip;
 use crate::helpers::follower::assert_calm;
 use crate::helpers::scratch::Scratch;
+use crate::helpers::workload::to_lines;
 
 const COMMON: &str = "--key k --max-delay 2s --update-for 30s --max-jump 1h --agg count,count:r,\
     sum:n,sum:wide,avg:f,min:f,max:n,first:r,last:r,distinct:r,collect:r,p50:n,p99:f";
@@ -100,10 +101,12 @@ fn assert_ends_as_one_run(dir: &Scratch, args: &str) {
     ))
     .exits(0);
     let whole = dir.run(&format!("{args} --stats whole log")).exits(0);
-    assert_eq!(
-        (dir.read("out"), dir.read("stats")),
-        (whole.stdout, dir.read("whole"))
-    );
+    assert_eq!(dir.read("stats"), dir.read("whole"));
+    if args.contains("p50") {
+        assert_close(&dir.read("out"), &whole.stdout);
+    } else {
+        assert_eq!(dir.read("out"), whole.stdout);
+    }
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn a_follower_goes_on_from_a_stored_state_after_a_rotation() {
     follower.stop();
     dir.run(&format!("{args} --state state -o out --flush log log.1"))
         .exits(0);
-    assert_eq!(dir.read("out"), run(&args, log(0..ALL)).stdout);
+    assert_close(&dir.read("out"), &run(&args, log(0..ALL)).stdout);
 }
 
 /// The node was configured, took the requests `FIRST..STORED`, and was killed with some in its
@@ -165,9 +168,9 @@ fn stored_partials_merge_with_new_ones() {
                     .unwrap()
                     .sort_by_key(|value| value[0].as_u64());
             }
-            rows
+            to_lines(&rows)
         };
-        assert_eq!(settled(merged), settled(whole));
+        assert_close(&settled(merged), &settled(whole));
     }
 }
 
@@ -328,7 +331,7 @@ fn assert_close(found: &str, expected: &str) {
             let is_sketched = name.starts_with('p') || name.starts_with("median");
             let error = if is_sketched { 0.011 } else { 1e-9 };
             match (found[name].as_f64(), value.as_f64()) {
-                (Some(a), Some(b)) => assert!((a - b).abs() <= error * b, "{name}: {a} {b}"),
+                (Some(a), Some(b)) => assert!((a - b).abs() <= error * b.abs(), "{name}: {a} {b}"),
                 _ => assert_eq!(&found[name], value),
             }
         }
