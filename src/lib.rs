@@ -38,8 +38,6 @@ pub use windowing::assigner::{
 pub use windowing::inputs::InputState;
 pub use windowing::manager::{Origin, WindowManager};
 pub use windowing::results::{Accumulator, Arrival, Error, Placement, WindowResult};
-#[doc(hidden)]
-pub use windowing::snapshot::Snapshot as SavedWindows;
 pub use windowing::snapshot::{RestoreError, Snapshot};
 pub use windowing::watermark::{Horizon, Watermark, WatermarkGenerator};
 

@@ -124,7 +124,7 @@ impl Lets {
             computed: all,
             slots,
             file: expression::Value::text(file.as_bytes()),
-            room: (16 * plan.most_text).clamp(1 << 20, 1 << 31),
+            room: (16 * plan.limits.max_line).clamp(1 << 20, 1 << 31),
         }
     }
 

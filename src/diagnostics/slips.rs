@@ -141,9 +141,7 @@ pub fn bad_value(event: &Event, plan: &Plan) -> Option<String> {
 
 /// What to add about a field that is not among `names`.
 fn hint(field: &str, plan: &Plan, names: &FieldNames) -> String {
-    let advice = if field.contains(" if ") {
-        "; after a field, a condition needs a comparison, like `if error = true`"
-    } else if plan.fields.is_defined(field) {
+    let advice = if plan.fields.is_defined(field) {
         "; a --let sees only the fields of those before it"
     } else if field.contains('(') {
         "; to compute a field, give --let"

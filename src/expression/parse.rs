@@ -6,6 +6,7 @@ use anyhow::{Error, Result, anyhow, bail};
 use unicode_width::UnicodeWidthStr;
 
 use super::functions::{FUNCTIONS, Function, Gives};
+use super::search::Search;
 use super::test::{Relation, Test};
 use super::{Expression, Patterns, Site, Unit, Value};
 use crate::json::{self, Decimal, Raw};
@@ -336,7 +337,7 @@ impl<'a> Parser<'a> {
             let (start, term) = (self.rest, self.any()?);
             arguments.push(match (parameters.next(), &term) {
                 (Some("'regex'"), Term::Alone(Literal::Quoted(text), _)) => {
-                    let pattern = self.names.patterns().compile_search(text);
+                    let pattern = self.names.patterns().compile(text).map(Search::new);
                     regex = Some(pattern.map_err(|error| self.mistake(start, error))?);
                     self.settle_value(term)?
                 }

@@ -42,13 +42,6 @@ impl Search {
         Self { regex, direct }
     }
 
-    /// The bytes that it takes beside its `regex`.
-    pub fn automaton_size(&self) -> usize {
-        self.direct
-            .as_ref()
-            .map_or(0, |it| size_of::<Direct>() + it.automaton.memory_usage())
-    }
-
     /// The matches that [`Regex::find_iter`] gives.
     #[inline(always)]
     pub fn matches(&self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {

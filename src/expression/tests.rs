@@ -29,7 +29,7 @@ impl Names for Patterns {
 
 /// Whether the condition holds, and whether it has met something unreadable.
 fn check(text: &str, values: [&str; 2]) -> anyhow::Result<(bool, bool)> {
-    let conventions = Plan::new(Default::default())?.conventions();
+    let conventions = Plan::new(Default::default(), Default::default())?.conventions();
     let context = Context::new(&conventions);
     let holds = condition(text, &mut Patterns::default())?.holds(Pair(values), &context);
     Ok((holds, context.take_unreadable().is_some()))

@@ -7,17 +7,6 @@ use crate::text::excerpt;
 /// So many bytes before a fault are quoted with it.
 const CONTEXT_LEN: usize = 30;
 
-/// What to add to the rejection of a line that may be in another encoding. Zeros at its start are
-/// a hole in the file instead.
-pub fn encoding_advice(line: &[u8]) -> &'static str {
-    let has_zeros = line.contains(&0) && !line.starts_with(&[0, 0]);
-    if has_zeros || str::from_utf8(line).is_err() {
-        "; if the input is not UTF-8, give its --encoding"
-    } else {
-        ""
-    }
-}
-
 pub fn too_long(max_line: usize) -> String {
     format!("it is longer than the limit of {max_line} bytes; --max-line raises it")
 }
@@ -77,7 +66,6 @@ fn guess(text: &[u8]) -> &'static str {
         [b'`', b'`', b'`', ..] => " but a Markdown code fence",
         [0, 0, ..] => " but zeros, left by a crash or by truncating a log that is not appended to",
         [b'#', ..] | [b'/', b'/' | b'*', ..] => " but a comment",
-        _ if str::from_utf8(text).is_err() => ", nor valid UTF-8",
         _ => "",
     }
 }

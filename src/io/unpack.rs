@@ -10,7 +10,6 @@ use super::buffer::Buffer;
 
 const PACKED_CHUNK_LEN: usize = 32 << 10;
 const PEEK_LEN: usize = 4 << 10;
-const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
 const SIGNATURES: [(&[u8], Compression); 6] = [
     (b"\x1f\x8b", Compression::Gzip),
     (b"\x28\xb5\x2f\xfd", Compression::Zstd),
@@ -43,25 +42,19 @@ fn compression(start: &[u8]) -> Option<Compression> {
     found.filter(|_| !is_text).map(|(_, found)| *found)
 }
 
-/// `None` for UTF-8, which is passed on as it is.
-fn encoding(start: &[u8], fallback: Fallback) -> Option<&'static Encoding> {
-    let marked = Encoding::for_bom(start).map(|(encoding, _)| encoding);
-    marked.or(fallback).filter(|encoding| *encoding != UTF_8)
-}
-
 pub fn is_compressed(start: &[u8]) -> bool {
     compression(start).is_some()
 }
 
 /// Whether bytes that begin with `start` are their own text.
 pub fn is_plain(start: &[u8], fallback: Fallback) -> bool {
-    !is_compressed(start) && encoding(start, fallback).is_none()
+    let marked = Encoding::for_bom(start).map_or(UTF_8, |(encoding, _)| encoding);
+    !is_compressed(start) && fallback.is_none() && marked == UTF_8
 }
 
 /// The text in `source`. Compressed data that ends too soon is an [`ErrorKind::UnexpectedEof`].
 pub fn text(source: impl Read + Send + 'static, fallback: Fallback) -> io::Result<Reader> {
-    let signatures = SIGNATURES.map(|(signature, _)| signature);
-    let (found, source) = peek(Box::new(source), &signatures, compression)?;
+    let (found, source) = peek(Box::new(source))?;
     let buffered = |source| BufReader::with_capacity(PACKED_CHUNK_LEN, source);
     let source: Reader = match found {
         None => source,
@@ -77,15 +70,12 @@ pub fn text(source: impl Read + Send + 'static, fallback: Fallback) -> io::Resul
             )));
         }
     };
-    let (found, source) = peek(source, &BYTE_ORDER_MARKS, |start| encoding(start, fallback))?;
-    Ok(match found {
-        None => source,
-        found => Box::new(
-            DecodeReaderBytesBuilder::new()
-                .encoding(found)
-                .build(source),
-        ),
-    })
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder
+        .encoding(fallback)
+        .bom_override(true)
+        .utf8_passthru(fallback.is_none());
+    Ok(Box::new(decoder.build(source)))
 }
 
 pub fn skip(text: &mut Reader, len: u64) -> io::Result<()> {
@@ -106,17 +96,13 @@ pub fn block(text: &mut Reader, len: usize) -> io::Result<Vec<u8>> {
     Ok(block)
 }
 
-/// Lets `judge` see the first bytes, and puts them back. It waits for more only while they may
-/// still become one of the `signatures`, so a short first line in a pipe is not held back.
-fn peek<T>(
-    mut source: Reader,
-    signatures: &[&[u8]],
-    judge: impl FnOnce(&[u8]) -> T,
-) -> io::Result<(T, Reader)> {
+/// Looks at the first bytes, and puts them back. It waits for more only while they may still become
+/// a signature, so a short first line in a pipe is not held back.
+fn peek(mut source: Reader) -> io::Result<(Option<Compression>, Reader)> {
     let (mut start, mut chunk) = (Vec::new(), Buffer::default());
     let is_partial =
         |sign: &[u8], start: &[u8]| sign.len() > start.len() && sign.starts_with(start);
-    while signatures.iter().any(|sign| is_partial(sign, &start)) {
+    while SIGNATURES.iter().any(|(sign, _)| is_partial(sign, &start)) {
         chunk.read_up_to(&mut source, PEEK_LEN)?;
         if chunk.is_empty() {
             // A terminal would wait for a second end of input.
@@ -125,7 +111,10 @@ fn peek<T>(
         }
         start.extend_from_slice(&chunk);
     }
-    Ok((judge(&start), Box::new(Cursor::new(start).chain(source))))
+    Ok((
+        compression(&start),
+        Box::new(Cursor::new(start).chain(source)),
+    ))
 }
 
 /// The members of a gzip file. Tapes and archives pad it with zeros.
@@ -163,10 +152,9 @@ impl<R: Read> Read for Named<R> {
             let message = match error.kind() {
                 _ if error.raw_os_error().is_some() => return error,
                 ErrorKind::UnexpectedEof => format!("its {format} data is cut short"),
-                _ if error.to_string().contains("too much memory") => {
-                    "its zstd window is over 128 MiB; unpack it with `zstd -dc --long=31`".into()
+                _ => {
+                    format!("its {format} data is damaged, or needs to be unpacked first: {error}")
                 }
-                _ => format!("its {format} data is damaged or unusable: {error}"),
             };
             io::Error::new(error.kind(), message)
         })

@@ -13,7 +13,7 @@ mod text;
 
 pub use decimal::Decimal;
 pub use found::{Found, Gathered, Span, presence_bit};
-pub use raw::{Object, Plain, Raw};
+pub use raw::{Plain, Raw};
 pub use scan::{Failure, Fault, MAX_DEPTH, is_value, not_plain_text, string_len};
 pub use select::{Field, Selector};
 pub use text::{

@@ -1,27 +1,28 @@
 //! The node: a line loop that reads requests on standard input and answers each on standard output.
 //!
-//! [`run`] is the loop, `protocol` has the messages, and [`Node::handle`] says what each request
-//! does. That hands `watermark` and `process` to the pure core, which [`Stream::new`] builds:
+//! Three files are the whole of it. [`run`] is the loop, `protocol` has the messages, and
+//! [`Node::handle`] says what each request does. The node hands `watermark` and `process` to the
+//! pure core, which [`Node::new`] builds:
 //!
 //! - a [`TumblingWindowAssigner`], or one of its siblings, says which window an event is in;
 //! - a [`WatermarkGenerator`] says how far time has come;
 //! - the [`WindowManager`] keeps the windows, and closes those that the watermark has reached.
 //!
-//! [`Stream::new`]: crate::stream::Stream::new
+//! `recovery` wraps it, so that a request counts once although it is sent again or the node is
+//! killed.
+//!
 //! [`TumblingWindowAssigner`]: highwater::TumblingWindowAssigner
 //! [`WatermarkGenerator`]: highwater::WatermarkGenerator
 //! [`WindowManager`]: highwater::WindowManager
 
 mod handle;
-mod history;
-mod inbox;
-mod journal;
-mod members;
-mod outbox;
 mod protocol;
-mod retries;
+mod recovery;
+mod stdio;
 #[cfg(test)]
 mod tests;
+mod translate;
+mod typos;
 
 use std::path::PathBuf;
 
@@ -30,14 +31,14 @@ use clap::Args;
 
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::say;
-use crate::json::Raw;
 use crate::plan::options::{Limits, Options};
-use handle::{Node, Notice};
-use history::History;
-use inbox::Inbox;
-use members::Typos;
-use outbox::Outbox;
+use crate::text::counted;
+use handle::Node;
 use protocol::Envelope;
+use recovery::Recovery;
+use stdio::{Inbox, Outbox};
+use translate::Notice;
+use typos::Typos;
 
 #[derive(Args, Debug)]
 pub struct NodeArgs {
@@ -58,41 +59,61 @@ pub struct NodeArgs {
 
 pub fn run(args: NodeArgs) -> Result<()> {
     let mut node = Node::new(&args.options, args.limits).or_usage()?;
-    let mut history = History::open(args.state.as_deref(), &args.options, &mut node)?;
+    let mut recovery = Recovery::open(args.state.as_deref(), &args.options, &mut node)?;
     let mut inbox = Inbox::open(args.limits.max_line)?;
     let mut outbox = Outbox::open(args.bare)?;
     let mut typos = Typos::default();
 
-    while let Some(frame) = inbox.next_message()? {
-        let text = Raw::new(frame.json());
-        let message = protocol::parse(text);
-        let Envelope { src, dest, body } = &message;
-        if !body.is_reply {
-            // A request that has been answered before gets the same reply, and is not handled
-            // again.
-            let reply = match history.first_reply(&message, text, &mut node) {
-                Some(reply) => reply,
-                None => history.record(node.handle(body.request), body.msg_id, &node),
-            };
-            outbox.send(Envelope {
-                src: node.id().or(*dest),
-                dest: *src,
-                body: reply,
+    while let Some((line, text)) = inbox.next_message()? {
+        if let Some(message) = protocol::parse(&text) {
+            let warnings = typos.check(&message.body);
+            let earlier_reply = recovery.earlier_reply(&message, &text, &mut node);
+
+            let Envelope { src, dest, body } = message;
+            let reply = earlier_reply.unwrap_or_else(|| {
+                let reply = node.handle(body.request);
+                recovery.remember(&reply, reply.to(body.msg_id.as_deref()), &node)
             });
-            tell(typos.check(body), node.take_notices(), frame.line);
+            let (src, dest) = (node.id.clone().or(dest), src);
+            outbox.send(
+                Envelope {
+                    src,
+                    dest,
+                    body: reply,
+                },
+                body.is_bare,
+            );
+
+            tell(warnings, node.translator.take_notices(), line);
         }
-        if inbox.is_empty()? || outbox.is_full() || history.is_full() {
-            history.release(&mut outbox, &mut node)?;
+        // Replies wait for one another only while more requests are at hand.
+        if inbox.is_empty()? || outbox.is_full() || recovery.is_full() {
+            recovery.release(&mut outbox, &mut node)?;
         }
     }
 
-    history.save(&mut node)?;
-    node.end_of_input(args.state.is_some()).iter().for_each(say);
+    recovery.save(&mut node)?;
+    node.translator.last_notices().for_each(say);
+    if let open @ 1.. = node.stream.manager.count_open() as u64 {
+        say(format_args!(
+            r#"the input ended with {} still open and {}; send {{"type":"flush","msg_id":1}} to get the rows"#,
+            counted(open, "window"),
+            if args.state.is_some() {
+                "saved"
+            } else {
+                "not written"
+            }
+        ));
+    }
     Ok(())
 }
 
-fn tell(typos: Vec<String>, notices: Vec<Notice>, line: u64) {
-    for notice in typos.into_iter().map(Notice::AboutRequest).chain(notices) {
+fn tell(warnings: Vec<String>, notices: Vec<Notice>, line: u64) {
+    for notice in warnings
+        .into_iter()
+        .map(Notice::AboutRequest)
+        .chain(notices)
+    {
         match notice {
             Notice::AboutRequest(text) => say(format_args!("stdin:{line}: {text}")),
             Notice::AboutStream(text) => say(text),

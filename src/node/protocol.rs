@@ -1,148 +1,173 @@
-//! The messages that the node takes and gives. Values that it only passes on, or whose meaning
-//! depends on its options, are [`Raw`]: valid JSON, as it was spelled.
+//! The messages that the node takes and gives.
 
 use std::fmt::Display;
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::json::{Object, Raw};
-use crate::stream::{Counters, Refusal};
-use crate::time::TimeText;
+use crate::json::{Decimal, Raw};
+use crate::plan::settings::Settings;
+use crate::stream::Counters;
+use crate::time::{Duration, TimeText};
 
-/// A body that came without an envelope has neither address.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-pub struct Envelope<'a, B> {
-    #[serde(borrow)]
-    pub src: Option<Raw<'a>>,
-    pub dest: Option<Raw<'a>>,
+/// A value as it was spelled. The node passes it on, or reads it as its options say.
+pub type Json = Box<RawValue>;
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Envelope<B> {
+    pub src: Option<Json>,
+    pub dest: Option<Json>,
     pub body: B,
 }
 
 #[derive(Debug)]
-pub struct Body<'a> {
-    pub msg_id: Option<Raw<'a>>,
-    pub request: Request<'a>,
-    /// It is itself an answer. Answering it could set two nodes talking for ever.
-    pub is_reply: bool,
-    /// The body as it was sent, if it is an object, and its members.
-    pub text: Option<Raw<'a>>,
-    pub members: Object<'a>,
+pub struct Body {
+    pub msg_id: Option<Json>,
+    pub request: Request,
+    /// The body as it was sent.
+    pub text: Json,
+    /// Whether it came without an envelope. Its reply then has none.
+    pub is_bare: bool,
 }
 
-/// The members that any body may have.
-#[derive(Deserialize)]
-struct Header<'a> {
-    #[serde(borrow, rename = "type")]
-    kind: Option<Raw<'a>>,
-    msg_id: Option<Raw<'a>>,
-    in_reply_to: Option<Raw<'a>>,
-}
-
-/// A member is `None` if it is missing or `null`, except that `null` can be echoed. The handlers
-/// check the members, so that an error can name the one at fault.
-#[derive(Clone, Copy, Debug)]
-pub enum Request<'a> {
-    Watermark(Watermark<'a>),
-    Process(Process<'a>),
+#[derive(Debug)]
+pub enum Request {
+    Watermark(Watermark),
+    Process(Process),
     Flush,
     Status,
-    /// The members of this body are the options.
-    Configure(Raw<'a>),
-    Init(Init<'a>),
-    Echo(Echo<'a>),
-    /// The `type` is none of the above, or is not a string.
-    Unknown(Option<Raw<'a>>),
-    /// The body is missing, or is not an object.
-    Missing,
+    /// The members of its body are the options.
+    Configure(Settings),
+    Init(Init),
+    Echo(Echo),
+    /// It has this `type`, and cannot be read.
+    Malformed(String, Failure),
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Watermark<'a> {
-    #[serde(borrow)]
-    pub max_timestamp: Option<Raw<'a>>,
-    pub allowed_lateness_ms: Option<Raw<'a>>,
+#[derive(Debug, Deserialize)]
+pub struct Watermark {
+    pub max_timestamp: Json,
+    pub allowed_lateness_ms: Option<Millis>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Process<'a> {
-    #[serde(borrow)]
-    pub event: Option<Raw<'a>>,
-    pub event_time: Option<Raw<'a>>,
-    pub watermark: Option<Raw<'a>>,
-    /// This is ignored. It is read only to tell the caller so.
-    pub allowed_lateness_ms: Option<Raw<'a>>,
+#[derive(Debug, Deserialize)]
+pub struct Process {
+    pub event: Json,
+    pub event_time: Json,
+    pub watermark: Option<Json>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Init<'a> {
-    #[serde(borrow)]
-    pub node_id: Option<Raw<'a>>,
+#[derive(Debug, Deserialize)]
+pub struct Init {
+    pub node_id: Json,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Echo<'a> {
-    #[serde(borrow)]
-    pub echo: Option<Raw<'a>>,
+#[derive(Debug, Deserialize)]
+pub struct Echo {
+    pub echo: Json,
 }
 
-/// Deserializes a message, which is an envelope or a body by itself.
-pub fn parse(message: Raw<'_>) -> Envelope<'_, Body<'_>> {
-    let members = Object::of(message);
-    let Envelope::<Option<Raw>> { src, dest, body } = members.read();
-    let is_addressed = src.is_some() || dest.is_some();
-    let is_envelope = match members.get("type") {
-        Some(_) => is_addressed && body.is_some(),
-        None => is_addressed || body.is_some(),
+/// Deserializes an envelope, or a body by itself. `None` for a message that is itself an answer,
+/// since answering it could set two nodes talking for ever.
+pub fn parse(text: &RawValue) -> Option<Envelope<Body>> {
+    /// The members that any body may have.
+    #[derive(Default, Deserialize)]
+    struct Header {
+        r#type: Option<serde_json::Value>,
+        msg_id: Option<Json>,
+        in_reply_to: Option<IgnoredAny>,
+    }
+
+    let envelope = open_envelope(text);
+    let is_bare = envelope.is_none();
+    let (src, dest, text) = match envelope {
+        Some(Envelope { src, dest, body }) => (src, dest, body.unwrap_or_default()),
+        None => (None, None, text.to_owned()),
     };
-    let address = |given: Option<_>| is_envelope.then(|| given.unwrap_or(Raw::NULL));
-    Envelope {
-        src: address(src),
-        dest: address(dest),
-        body: Body::parse(if is_envelope { body } else { Some(message) }),
+    let (header, failure) = match read::<Header>(&text) {
+        Ok(header) => (header, None),
+        Err(failure) => (Header::default(), Some(failure)),
+    };
+    let kind = header.r#type.as_ref().and_then(|kind| kind.as_str());
+    if header.in_reply_to.is_some() || kind.is_some_and(|it| it == "error" || it.ends_with("_ok")) {
+        return None;
+    }
+    let request = failure.map_or_else(|| read_request(kind, &text), Err);
+    let body = Body {
+        msg_id: header.msg_id,
+        request: request.unwrap_or_else(|why| Request::Malformed(kind.unwrap_or("").into(), why)),
+        text,
+        is_bare,
+    };
+    Some(Envelope { src, dest, body })
+}
+
+/// `None` if the message is a body by itself.
+pub fn open_envelope(text: &RawValue) -> Option<Envelope<Option<Json>>> {
+    let envelope: Envelope<Option<Json>> = read(text).ok()?;
+    let is_addressed = envelope.src.is_some() || envelope.dest.is_some();
+    let has_both = is_addressed && envelope.body.is_some();
+    let lacks_type = || Raw::of(text).member("type").is_none();
+    (has_both || (is_addressed || envelope.body.is_some()) && lacks_type()).then_some(envelope)
+}
+
+fn read_request(kind: Option<&str>, body: &RawValue) -> Result<Request, Failure> {
+    match kind {
+        Some("watermark") => read(body).map(Request::Watermark),
+        Some("process") => read(body).map(Request::Process),
+        Some("flush") => Ok(Request::Flush),
+        Some("status") => Ok(Request::Status),
+        Some("configure") => read(body).map(Request::Configure),
+        Some("init") => read(body).map(Request::Init),
+        Some("echo") => read(body).map(Request::Echo),
+        Some(other) => Err(Code::NotSupported.because(format_args!(
+            "unknown type \"{}\"; there are init, echo, watermark, process, configure, flush and status",
+            crate::text::excerpt(other.as_bytes())
+        ))),
+        None => Err(Failure::bad_member(
+            "type",
+            "is missing, or not a string; plain events are for `highwater window`",
+        )),
     }
 }
 
-impl<'a> Body<'a> {
-    fn parse(text: Option<Raw<'a>>) -> Self {
-        let text = text.filter(|text| text.is_object());
-        let mut members = Object::of(text.unwrap_or(Raw::NULL));
-        members.0.retain(|name, it| !it.is_null() || name == "echo");
-        let header: Header = members.read();
-        let kind = header.kind.filter(|kind| kind.is_string());
-        let name = kind.map(Raw::unquoted).unwrap_or_default();
-        let request = match (&*name, text) {
-            (_, None) => Request::Missing,
-            (b"watermark", _) => Request::Watermark(members.read()),
-            (b"process", _) => Request::Process(members.read()),
-            (b"flush", _) => Request::Flush,
-            (b"status", _) => Request::Status,
-            (b"configure", Some(text)) => Request::Configure(text),
-            (b"init", _) => Request::Init(members.read()),
-            (b"echo", _) => Request::Echo(members.read()),
-            _ => Request::Unknown(kind),
-        };
-        Self {
-            msg_id: header.msg_id,
-            request,
-            is_reply: header.in_reply_to.is_some() || *name == *b"error" || name.ends_with(b"_ok"),
-            text,
-            members,
+fn read<T: DeserializeOwned>(body: &RawValue) -> Result<T, Failure> {
+    if !Raw::of(body).is_object() {
+        return Err(Failure::bad_member("body", "is missing, or not an object"));
+    }
+    serde_json::from_str(body.get()).map_err(|error| Code::MalformedRequest.because(error))
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Json")]
+pub struct Millis(pub Duration);
+
+impl TryFrom<Json> for Millis {
+    type Error = &'static str;
+
+    fn try_from(value: Json) -> Result<Self, Self::Error> {
+        let micros = Decimal::parse(&Raw::of(&value).unquoted()).and_then(|it| it.floor_scaled(3));
+        match micros.map(Duration) {
+            Some(length) if (Duration(0)..=Duration::MAX).contains(&length) => Ok(Self(length)),
+            _ => Err(
+                "`allowed_lateness_ms` must be a number of milliseconds, from 0 to 10,000 years",
+            ),
         }
     }
 }
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub enum Reply<'a> {
+pub enum Reply {
     Watermark {
         watermark: Option<TimeText>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         rows: Vec<Json>,
     },
-    OnTimeEvent(Judged<'a>),
+    OnTimeEvent(Judged),
     /// The event was behind the watermark. A window may have taken it all the same.
-    LateEvent(Judged<'a>),
+    LateEvent(Judged),
     FlushOk {
         #[serde(skip_serializing_if = "Vec::is_empty")]
         rows: Vec<Json>,
@@ -160,14 +185,14 @@ pub enum Reply<'a> {
     },
     InitOk,
     EchoOk {
-        echo: Raw<'a>,
+        echo: Json,
     },
     Error(Failure),
 }
 
 #[derive(Debug, Serialize)]
-pub struct Judged<'a> {
-    pub event_id: Option<Raw<'a>>,
+pub struct Judged {
+    pub event_id: Option<Json>,
     pub handled: &'static str,
     /// Left out if the request had its own, and `null` for −∞.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -180,19 +205,17 @@ pub struct Judged<'a> {
     pub rows: Vec<Json>,
 }
 
-/// Something that has been written already: a row, or the body of a reply.
-pub type Json = Box<RawValue>;
-
-impl Reply<'_> {
-    /// The body as it is sent, and as it is kept for retries.
-    pub fn to_body(&self, in_reply_to: Option<Raw>) -> Json {
+impl Reply {
+    /// The body of this reply to the request `msg_id`.
+    pub fn to(&self, msg_id: Option<&RawValue>) -> Json {
+        // Harnesses compare bodies as text, so `type` is first and `in_reply_to` second.
         #[derive(Serialize)]
         struct Members<'a> {
             r#type: &'static str,
             #[serde(skip_serializing_if = "Option::is_none")]
-            in_reply_to: Option<Raw<'a>>,
+            in_reply_to: Option<&'a RawValue>,
             #[serde(flatten)]
-            reply: &'a Reply<'a>,
+            reply: &'a Reply,
         }
         let r#type = match self {
             Reply::Watermark { .. } => "watermark",
@@ -207,7 +230,7 @@ impl Reply<'_> {
         };
         let members = Members {
             r#type,
-            in_reply_to,
+            in_reply_to: msg_id,
             reply: self,
         };
         to_raw_value(&members).expect("a reply is made of valid JSON")
@@ -244,16 +267,5 @@ impl Code {
 impl Failure {
     pub fn bad_member(name: &str, problem: impl Display) -> Self {
         Code::MalformedRequest.because(format_args!("`{name}` {problem}"))
-    }
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::OutOfRange => {
-                Failure::bad_member("event_time", format_args!("is unusable: {refusal}"))
-            }
-            Refusal::Full { .. } => Code::TemporarilyUnavailable.because(refusal),
-        }
     }
 }

@@ -93,7 +93,7 @@ impl AdviseArgs {
             ..self.options.clone()
         };
         options.time.max_delay = Some(Delay::NONE);
-        Plan::new(options)
+        Plan::new(options, self.input.limits)
     }
 }
 

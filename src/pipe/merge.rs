@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use highwater::Window;
 
@@ -15,8 +15,8 @@ use super::partial::{Mark, PartialLine};
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
-use crate::plan::options::Options;
-use crate::plan::settings::{Settings, as_flags};
+use crate::plan::options::{Limits, Options};
+use crate::plan::settings::{Settings, as_flags, quote_fields_with_if};
 use crate::render::{Format, Target};
 use crate::source::open::{Missing, Named};
 use crate::stream::Stream;
@@ -83,7 +83,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
 
     let mut stream = match merger {
         Some(Merger { stream, .. }) => stream,
-        None => Stream::new(Plan::new(Options::default())?, 0),
+        None => Stream::new(Plan::new(Options::default(), Limits::default())?),
     };
     format.check(stream.plan()).or_usage()?;
     let mut outputs = Outputs::open(&output, stream.plan(), format, Target::default(), |_| None)?;
@@ -137,40 +137,62 @@ impl Runs {
     }
 }
 
-/// A stream with the options of the first partial, and those as it spelled them.
+/// A stream with the options of the first partial.
 struct Merger {
     stream: Stream,
-    first: String,
+    settings: Settings,
+    /// The version and the options of the last line, as it spelled them.
+    last: (u32, String),
 }
 
 /// Returns the line's mark, if it is one.
 fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<Option<Mark>> {
     let PartialLine {
+        version,
         options,
         mark,
         window,
         key,
         totals,
     } = PartialLine::parse(line)?;
-    let options = options.get();
-    let settings = || serde_json::from_str::<Settings>(options);
-    let Merger { stream, first } = match merger {
-        Some(merger) => merger,
-        None => {
-            let mut job = Options::from_settings(&settings()?)?;
-            job.rows.by = by.map(String::from);
-            merger.insert(Merger {
-                stream: Stream::new(Plan::for_rows(job)?, usize::MAX),
-                first: options.into(),
-            })
+    let stream = match merger {
+        Some(Merger { stream, last, .. }) if (last.0, &*last.1) == (version, options.get()) => {
+            stream
+        }
+        _ => {
+            let mut settings: Settings = serde_json::from_str(options.get())?;
+            if version == 1 {
+                quote_fields_with_if(&mut settings);
+            }
+            let stream = match merger.take() {
+                Some(earlier) if earlier.settings == settings => earlier.stream,
+                Some(earlier) => bail!(
+                    "this partial was made with the options {}, and those before it with {}; merge each job's apart",
+                    as_flags(&settings),
+                    as_flags(&earlier.settings)
+                ),
+                None => {
+                    let mut job = Options::from_settings(&settings)?;
+                    job.rows.by = by.map(String::from);
+                    Stream::new(Plan::for_rows(
+                        job,
+                        Limits {
+                            max_open: usize::MAX,
+                            ..Limits::default()
+                        },
+                    )?)
+                }
+            };
+            let last = (version, options.get().into());
+            &mut merger
+                .insert(Merger {
+                    stream,
+                    settings,
+                    last,
+                })
+                .stream
         }
     };
-    ensure!(
-        options == first,
-        "this partial was made with the options {}, and those before it with {}; merge each job's apart",
-        as_flags(&settings()?),
-        as_flags(&serde_json::from_str(first)?)
-    );
     let (Some((start, end)), Some(key), Some(totals)) = (window, key, totals) else {
         if let Some(Mark::Last {
             newest: Some(time), ..

@@ -58,7 +58,7 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> 
     };
     let mut run = Run::plain::<Partial>(plan.for_partials().or_usage()?, input, output, clock)?;
     run.stream
-        .set_max_open(run.stream.max_open().min(MOST_HELD));
+        .set_max_open(run.stream.plan().limits.max_open.min(MOST_HELD));
     // It is written at once, so that a run that is killed leaves it behind.
     let out = run.outputs.rows()?;
     partial.write_mark(&Mark::First, out)?;
@@ -75,7 +75,7 @@ struct Partial {
     /// Steps end at the newest event of any key, so one `merge` needs all of them, and the marks.
     has_steps: bool,
     newest: Option<i64>,
-    /// Takes the events for which the stream has no window open, or no room. Has no watermark.
+    /// Takes the events for which the stream has no room.
     overflow: Option<Box<Stream>>,
     /// An overflow that takes no more events, and waits to be written.
     full: Option<Box<Stream>>,
@@ -106,7 +106,7 @@ impl Partial {
         stream: &mut Stream,
         arrived: &Arrived,
     ) -> Result<Verdict, Refusal> {
-        let new = || Box::new(Stream::new(stream.plan().clone(), stream.max_open()));
+        let new = || Box::new(Stream::new(stream.plan().clone()));
         let (event, origin) = (&arrived.event, Origin::Caller(Watermark::NegativeInfinity));
         match self.overflow.get_or_insert_with(new).add_numbered(
             event,
@@ -172,15 +172,12 @@ impl Tool for Partial {
     ) -> Result<Verdict, Refusal> {
         self.events += 1;
         self.digest = self.digest.wrapping_add(xxh3_64(arrived.text.trim_ascii()));
-        let (watermark, time) = (stream.watermark(), arrived.event.time.0);
-        self.newest = self.newest.max(self.has_steps.then_some(time));
-        let is_closed =
-            watermark.is_ahead_of(time) && watermark.closes(stream.plan().windows.slice(time).end);
-        if !is_closed {
-            match stream.add(&arrived.event, Origin::Input(input)) {
-                Err(Refusal::Full { .. }) => {}
-                added => return added,
-            }
+        self.newest = self
+            .newest
+            .max(self.has_steps.then_some(arrived.event.time.0));
+        match stream.add(&arrived.event, Origin::Input(input)) {
+            Err(Refusal::Full { .. }) => {}
+            added => return added,
         }
         let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
         if verdict.fate == Fate::Filtered {
@@ -235,6 +232,8 @@ impl Tool for Partial {
 /// A line that [`Partial`] has written.
 #[derive(Deserialize)]
 pub struct PartialLine<'a> {
+    #[serde(rename = "partial")]
+    pub version: u32,
     #[serde(borrow)]
     pub options: &'a RawValue,
     /// A line has either this or the other three.

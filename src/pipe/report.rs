@@ -228,9 +228,7 @@ impl Report {
                 return self.unreadable(place, &Unreadable::new(explain::too_long(self.max_line)));
             }
             _ if self.junk >= REJECTIONS_STUDIED => return Ok(()),
-            Rejection::NotJson(failure) => {
-                explain::not_json(frame, failure) + explain::encoding_advice(&frame.bytes)
-            }
+            Rejection::NotJson(failure) => explain::not_json(frame, failure),
             Rejection::CutOff => format!(
                 "a signal came before the end of the line: {}",
                 excerpt(frame.json())
@@ -306,8 +304,14 @@ impl Report {
                 let cause = notice
                     .or(self.first_rejection.as_ref())
                     .map_or(String::new(), |it| format!("; {it}"));
+                let is_garbled = cause.contains(['\0', char::REPLACEMENT_CHARACTER]);
+                let advice = if is_garbled {
+                    "; if it is not UTF-8, give its --encoding"
+                } else {
+                    ""
+                };
                 Some(format!(
-                    "all input was rejected ({}){cause}",
+                    "all input was rejected ({}){cause}{advice}",
                     counted(counters.read, "event")
                 ))
             }

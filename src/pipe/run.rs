@@ -78,7 +78,7 @@ impl Run {
 
     /// Nothing is written until every check has passed.
     pub fn open<T: Tool>(
-        mut plan: Plan,
+        plan: Plan,
         input: &InputArgs,
         output: &OutputArgs,
         format: Option<Format>,
@@ -86,7 +86,6 @@ impl Run {
         clock: Clock,
     ) -> Result<Self> {
         input.decode.check(&plan).or_usage()?;
-        plan.most_text = input.limits.max_line;
         let (mut args, console) = (input.clone(), Console::new(output.quiet));
         let lag = args.max_lag.map(|lag| Lag::new(lag, clock));
         let named = Named::open(
@@ -105,7 +104,7 @@ impl Run {
         let is_timed = plan.max_delay().is_some() || args.max_lag.is_some() || state.dir.is_some();
         args.is_live = args.follow || (named.has_pipes() && is_timed && T::WAITS_FOR_WATERMARK);
 
-        let mut stream = Stream::new(plan.clone(), args.limits.max_open);
+        let mut stream = Stream::new(plan.clone());
         stream.set_now(clock());
         let open = |dir| Resume::open(dir, &mut stream, &mut args, output, format);
         let mut resume = state.dir.as_deref().map(open).transpose()?;
@@ -116,7 +115,7 @@ impl Run {
             encoding: args.encoding(),
             may_use_threads: args.threads() > 1,
             flushes: state.dir.is_none() || state.flush,
-            generator: stream.new_generator(),
+            generator: plan.generator(),
             outputs: written
                 .chain(["-", "/dev/stderr"].map(AsRef::as_ref))
                 .map(PathBuf::from)

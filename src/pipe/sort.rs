@@ -37,11 +37,14 @@ pub struct SortArgs {
 pub fn run(mut args: SortArgs, clock: Clock) -> Result<ExitCode> {
     args.filter.look_back_from(clock());
     args.input.decode.keeps_all_lines = true;
-    let plan = Plan::new(Options {
-        filter: args.filter,
-        time: args.time,
-        ..Options::default()
-    })
+    let plan = Plan::new(
+        Options {
+            filter: args.filter,
+            time: args.time,
+            ..Options::default()
+        },
+        args.input.limits,
+    )
     .or_usage()?;
     let mut run = Run::plain::<Sorter>(plan, &args.input, &args.output, clock)?;
     run.outputs.takes_lines_of(Role::Output, &args.input)?;
@@ -81,10 +84,12 @@ impl Tool for Sorter {
         let (event, time) = (&arrived.event, arrived.event.time);
         let verdict = stream.observe(event, Origin::Input(input))?;
         if verdict.fate == Fate::Accepted {
-            if self.held.len() >= stream.max_open() && !self.has_one_before(stream.watermark()) {
+            if self.held.len() >= stream.plan().limits.max_open
+                && !self.has_one_before(stream.watermark())
+            {
                 return Err(Refusal::Full {
                     what: "events held",
-                    limit: stream.max_open(),
+                    limit: stream.plan().limits.max_open,
                 });
             }
             let mut text = self.spare.pop().unwrap_or_default();

@@ -51,7 +51,7 @@ impl WindowArgs {
         if self.state.dir.is_none() && !self.partial {
             options.filter.look_back_from(clock());
         }
-        let plan = Plan::for_rows(options)?;
+        let plan = Plan::for_rows(options, self.input.limits)?;
         self.format.unwrap_or_default().check(&plan)?;
         ensure!(
             self.state.dir.is_none()

@@ -14,7 +14,7 @@ pub fn fields(lists: &[String]) -> impl Iterator<Item = &str> {
 pub fn aggregates(lists: &[String]) -> impl Iterator<Item = &str> {
     split(lists, |rest| {
         let end = find(rest, "`", ",").unwrap_or(rest.len());
-        let Some(start) = rest[..end].find(" if ") else {
+        let (call, Some(_)) = split_condition(&rest[..end]) else {
             return end;
         };
         let mut depth = 0;
@@ -23,20 +23,8 @@ pub fn aggregates(lists: &[String]) -> impl Iterator<Item = &str> {
                 i32::from(rest[*at..].starts_with('(')) - i32::from(rest[*at..].starts_with(')'));
             depth <= 0 && rest[*at..].starts_with(',')
         };
-        let (call, condition) = split_condition(&rest[..end]);
-        let start = condition.map_or(start, |_| call.len());
-        let later_end = places(&rest[start..], "`'\"")
-            .map(|at| start + at)
-            .find(ends_it)
-            .unwrap_or(rest.len());
-        // In `sum:x if f(a, b) > 1`, the comparison that shows a condition comes after a comma.
-        let is_in_a_call =
-            rest[start..end].contains('(') && split_condition(&rest[..later_end]).1.is_some();
-        if condition.is_some() || is_in_a_call {
-            later_end
-        } else {
-            end
-        }
+        let mut in_condition = places(&rest[call.len()..], "`'\"").map(|at| call.len() + at);
+        in_condition.find(ends_it).unwrap_or(rest.len())
     })
 }
 
@@ -55,23 +43,10 @@ pub fn unquoted(name: &str) -> &str {
     inside.unwrap_or(name)
 }
 
-/// Splits `NAME=FN:FIELD if CONDITION` at its `if`. A name or a bare field may itself have ` if `
-/// in it, so after such a field only a condition with a comparison counts.
+/// Splits `NAME=FN:FIELD if CONDITION` at the first `if` after the name.
 pub fn split_condition(item: &str) -> (&str, Option<&str>) {
-    let padded = format!("{item} ");
-    let name_len = name_of(item).map_or(0, str::len);
-    let ifs: Vec<_> = places(&padded, "`")
-        .filter(|at| *at >= name_len && padded[*at..].starts_with(" if "))
-        .collect();
-    let has_bare_field =
-        |at: usize| find(&item[..at], "`", ":").is_some() && !item[..at].trim_end().ends_with('`');
-    let at = match ifs.first() {
-        Some(&first) if has_bare_field(first) => {
-            let operator = find(&item[first..], "`", "=<>~").map(|at| first + at);
-            ifs.into_iter().rfind(|at| Some(*at) < operator)
-        }
-        first => first.copied(),
-    };
+    let (padded, name_len) = (format!("{item} "), name_of(item).map_or(0, str::len));
+    let at = places(&padded, "`").find(|at| *at >= name_len && padded[*at..].starts_with(" if "));
     at.map_or((item, None), |at| {
         (&item[..at], Some(item[at + " if".len()..].trim_start()))
     })

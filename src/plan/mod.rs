@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use highwater::{Window, WindowAssigner};
+use highwater::{WatermarkGenerator, Window, WindowAssigner};
 
 use crate::aggregate::Need;
 use crate::expression::{self, Conventions, Expression};
@@ -24,7 +24,7 @@ use aggregates::Aggregates;
 pub use columns::Column;
 use columns::Columns;
 use fields::{Computed, WantedFields};
-use options::{FilterOptions, MAX_LINE, Options};
+use options::{FilterOptions, Limits, Options};
 use windows::Windows;
 
 #[derive(Clone, Debug)]
@@ -48,8 +48,7 @@ pub struct Plan {
     pub ids: Vec<usize>,
     pub aggregates: Aggregates,
     pub columns: Columns,
-    /// The longest text that an expression may make.
-    pub most_text: usize,
+    pub limits: Limits,
     /// The column that `--top` ranks and a chart draws.
     pub by: Column,
     /// The times that can be read and written.
@@ -60,17 +59,17 @@ pub struct Plan {
 
 impl Plan {
     /// For the node, and for the tools that make no rows.
-    pub fn new(options: Options) -> Result<Self> {
-        Self::build(options, false)
+    pub fn new(options: Options, limits: Limits) -> Result<Self> {
+        Self::build(options, limits, false)
     }
 
     /// For `window` and `merge`, which give totals if there are no windows.
-    pub fn for_rows(options: Options) -> Result<Self> {
+    pub fn for_rows(options: Options, limits: Limits) -> Result<Self> {
         let has_totals = options.size.is_none() && options.gap.is_none();
-        Self::build(options, has_totals)
+        Self::build(options, limits, has_totals)
     }
 
-    fn build(options: Options, has_totals: bool) -> Result<Self> {
+    fn build(options: Options, limits: Limits, has_totals: bool) -> Result<Self> {
         let zone = options.time.tz.unwrap_or_default();
         let windows = Windows::new(&options, false)?;
         let mut fields = WantedFields::default();
@@ -114,7 +113,7 @@ impl Plan {
             fields,
             aggregates,
             columns,
-            most_text: MAX_LINE,
+            limits,
             by: by
                 .transpose()
                 .context("--by")?
@@ -126,14 +125,16 @@ impl Plan {
     }
 
     /// The plan that gathers partials for this one: a row for each tumbling window, slice or
-    /// session, under one watermark and without updates.
+    /// session, without a watermark.
     pub fn for_partials(self) -> Result<Self> {
         conflicts::check(&self.options, &self.aggregates, self.has_totals, true)?;
-        let plan = Self::for_rows(Options {
+        let mut options = Options {
             update_for: None,
             per_key: false,
             ..self.options
-        })?;
+        };
+        (options.time.max_delay, options.time.max_jump) = (None, None);
+        let plan = Self::for_rows(options, self.limits)?;
         Ok(Self {
             is_partial: true,
             windows: Windows::new(&plan.options, true)?,
@@ -144,7 +145,7 @@ impl Plan {
     /// How expressions read text, as far as no input's dialect has a say.
     pub fn conventions(&self) -> Conventions {
         Conventions {
-            most_text: self.most_text,
+            most_text: self.limits.max_line,
             times: TimeReader::new(None, self.input_zone),
             numerals: Numerals::default(),
         }
@@ -219,6 +220,23 @@ impl Plan {
             Some(Delay::Of(delay)) => Some(delay),
             Some(Delay::UntilFlush) | None => None,
         }
+    }
+
+    /// The generator with the guard of `--max-jump`, if that is given.
+    pub fn guarded(&self, generator: WatermarkGenerator) -> WatermarkGenerator {
+        match self.options.time.max_jump {
+            Some(jump) => generator.with_max_jump(jump.ticks()),
+            None => generator,
+        }
+    }
+
+    /// The generator that a new input starts with.
+    pub fn generator(&self) -> WatermarkGenerator {
+        let delayed = |delay: Duration| WatermarkGenerator::new(delay.ticks());
+        self.guarded(
+            self.max_delay()
+                .map_or_else(WatermarkGenerator::unbounded, delayed),
+        )
     }
 
     /// The least watermark at which an event is late, given its newest window.

@@ -183,6 +183,7 @@ fn signpost(flag: &'static str, advice: &'static str) -> clap::Arg {
         .default_missing_value("")
 }
 
+const MAX_OPEN: usize = 5_000_000;
 pub const MAX_LINE: usize = 16 << 20;
 
 #[derive(Args, Clone, Copy, Debug)]
@@ -193,8 +194,17 @@ pub struct Limits {
     pub max_line: usize,
 
     /// The most to hold in memory: open windows × keys, per-key watermarks, or events in sort
-    #[arg(long, value_name = "N", default_value_t = 5_000_000, value_parser = up_to(u64::MAX))]
+    #[arg(long, value_name = "N", default_value_t = MAX_OPEN, value_parser = up_to(u64::MAX))]
     pub max_open: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_line: MAX_LINE,
+            max_open: MAX_OPEN,
+        }
+    }
 }
 
 /// Reads a count from 1 to `most`.

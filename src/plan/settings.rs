@@ -48,12 +48,18 @@ impl Options {
 fn to_flags(command: &mut Command, name: &str, value: &Value) -> Result<Vec<String>> {
     let is_option = |arg: &&clap::Arg| !arg.is_hide_set() && arg.get_id() != "help";
     let options = || command.get_arguments().filter(is_option);
-    let Some(option) = options().find(|option| option.get_id() == name) else {
+    let flag = format!("--{}", name.replace('_', "-"));
+    let is_named = |option: &&clap::Arg| {
+        option.get_id() == name
+            || option
+                .get_all_aliases()
+                .is_some_and(|it| it.contains(&&flag[2..]))
+    };
+    let Some(option) = options().find(is_named) else {
         let mut names: Vec<_> = options().map(|option| option.get_id().as_str()).collect();
         let last = names.pop().unwrap_or_default();
         bail!("no such option; there are {} and {last}", names.join(", "));
     };
-    let flag = format!("--{}", name.replace('_', "-"));
     let flags = match (option.get_action(), value) {
         (_, Value::Null) | (ArgAction::SetTrue, Value::Bool(false)) => Vec::new(),
         (ArgAction::SetTrue, Value::Bool(true)) => vec![flag],
@@ -69,6 +75,24 @@ fn to_flags(command: &mut Command, name: &str, value: &Value) -> Result<Vec<Stri
     match command.try_get_matches_from_mut(&flags) {
         Ok(_) => Ok(flags),
         Err(error) => Err(anyhow!("{}", error.source().unwrap_or(&error))),
+    }
+}
+
+/// Migrates the settings that states before version 4 and partials of version 1 have. In those,
+/// ` if ` was part of a bare field's name unless a comparison followed.
+pub fn quote_fields_with_if(settings: &mut Settings) {
+    let words = r"(?:[^`=<>~()]|\([^`=<>~()]*\))*";
+    let item = format!(r"^((?:[^:=]*=)?\s*\w+\s*:)({words} if {words})( if .*[=<>~].*|$)");
+    let item = regex::Regex::new(&item).expect("the pattern is valid");
+    let lists = match settings.get_mut("agg") {
+        Some(Value::Array(lists)) => lists.iter_mut().collect(),
+        other => Vec::from_iter(other),
+    };
+    for list in lists {
+        if let Value::String(list) = list {
+            let items = list.split(',').map(|it| item.replace(it, "$1`$2`$3"));
+            *list = items.collect::<Vec<_>>().join(",");
+        }
     }
 }
 

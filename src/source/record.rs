@@ -111,13 +111,18 @@ impl Opening {
     pub fn compare(&self, text: &[u8]) -> Likeness {
         let agrees =
             |own: &str, text: &[u8]| own.chars().zip(text).all(|(a, b)| a == char::from(*b));
+        let last_line = text
+            .split_inclusive(|byte| *byte == b'\n')
+            .next_back()
+            .unwrap_or_default();
         let mut parts = text.splitn(self.titles.matches('\n').count() + 1, |byte| *byte == b'\n');
         match parts.nth(self.titles.matches('\n').count()) {
             Some(events @ [_, ..]) if !agrees(&self.events, events) => Likeness::Different,
             Some(events) if events.len() >= self.events.chars().count() => Likeness::Same,
             Some([_, ..]) => Likeness::SameEventsSoFar,
-            _ if agrees(&self.titles, text) => Likeness::SameTitlesSoFar,
-            _ => Likeness::Different,
+            // The last of the titles may be a header, and then this is a row without one.
+            Some(_) if !self.titles.ends_with(&as_chars(last_line)) => Likeness::Different,
+            _ => Likeness::SameTitlesSoFar,
         }
     }
 }

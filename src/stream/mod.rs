@@ -58,11 +58,8 @@ impl Snapshot {
 
 pub struct Stream {
     plan: Plan,
-    manager: WindowManager<Totals, Key, Windows>,
-    /// The generator that a new input starts with.
-    generator: WatermarkGenerator,
+    pub manager: WindowManager<Totals, Key, Windows>,
     counters: Counters,
-    max_open: usize,
     /// The key of the last event.
     key: Key,
     stages: Stages,
@@ -77,25 +74,21 @@ pub struct Stream {
 
 /// The way in.
 impl Stream {
-    /// Builds the core from the options.
-    pub fn new(plan: Plan, max_open: usize) -> Self {
-        // With just `--size`, this is a `TumblingWindowAssigner`.
-        let assigner = Windows::new(&plan.options, plan.is_partial).expect("the plan is checked");
-        let mut generator = match plan.max_delay() {
-            Some(delay) => WatermarkGenerator::new(delay.ticks()),
-            None => WatermarkGenerator::unbounded(),
-        };
-        if let Some(jump) = plan.options.time.max_jump {
-            generator = generator.with_max_jump(jump.ticks());
-        }
-        let mut manager = WindowManager::keyed(assigner, generator.clone())
-            .with_update_for(plan.update_for.ticks());
+    pub fn new(plan: Plan) -> Self {
+        Self::around(
+            WindowManager::keyed(plan.windows.clone(), plan.generator()),
+            plan,
+        )
+    }
+
+    /// Sets the rest of a manager up as the plan says.
+    pub fn around(manager: WindowManager<Totals, Key, Windows>, plan: Plan) -> Self {
+        let mut manager = manager.with_update_for(plan.update_for.ticks());
         if plan.options.per_key {
             manager = manager.with_watermark_per_key();
         }
-        manager.set_max_open(max_open);
+        manager.set_max_open(plan.limits.max_open);
         Self {
-            generator,
             counters: Counters::new(&plan.options),
             stages: Stages::new(&plan),
             units: Units::new(&plan),
@@ -106,7 +99,6 @@ impl Stream {
             leeway: HOUR,
             plan,
             manager,
-            max_open,
             key: Key::default(),
         }
     }
@@ -311,7 +303,7 @@ impl Stream {
         };
         Refusal::Full {
             what,
-            limit: self.max_open,
+            limit: self.plan.limits.max_open,
         }
     }
 }
@@ -341,7 +333,7 @@ impl Stream {
             .stages
             .next(self.manager.drain_closed(), watermark, &self.plan);
         self.counters.rows_written += u64::from(row.is_some());
-        self.set_max_open(self.max_open);
+        self.set_max_open(self.plan.limits.max_open);
         row
     }
 
@@ -450,24 +442,8 @@ impl Stream {
         }
     }
 
-    /// A stored generator goes by the `--max-jump` of this run.
-    fn adopt(&self, generator: WatermarkGenerator) -> WatermarkGenerator {
-        match self.plan.options.time.max_jump {
-            Some(jump) => generator.with_max_jump(jump.ticks()),
-            None => generator,
-        }
-    }
-
     pub fn max_delay(&self) -> Option<Duration> {
         self.manager.max_delay().map(|ticks| Duration(ticks as i64))
-    }
-
-    pub fn set_max_delay(&mut self, delay: Duration) {
-        self.manager.set_max_delay(delay.ticks());
-    }
-
-    pub fn new_generator(&self) -> WatermarkGenerator {
-        self.generator.clone()
     }
 
     pub fn inputs(&self) -> &[WatermarkGenerator] {
@@ -475,12 +451,15 @@ impl Stream {
     }
 
     pub fn set_inputs(&mut self, generators: Vec<WatermarkGenerator>) {
-        let adopted = generators.into_iter().map(|it| self.adopt(it)).collect();
+        let adopted = generators
+            .into_iter()
+            .map(|it| self.plan.guarded(it))
+            .collect();
         self.manager.set_inputs(adopted);
     }
 
     pub fn set_input(&mut self, input: usize, generator: WatermarkGenerator) {
-        self.manager.set_input(input, self.adopt(generator));
+        self.manager.set_input(input, self.plan.guarded(generator));
     }
 
     pub fn advance_input(&mut self, input: usize, time: Time) {
@@ -526,16 +505,8 @@ impl Stream {
         self.counters.rows_written += lines;
     }
 
-    pub fn open_windows(&mut self) -> u64 {
-        self.manager.count_open() as u64
-    }
-
-    pub fn max_open(&self) -> usize {
-        self.max_open
-    }
-
     pub fn set_max_open(&mut self, limit: usize) {
-        self.max_open = limit;
+        self.plan.limits.max_open = limit;
         self.manager
             .set_max_open(limit.saturating_sub(self.stages.held()));
     }
@@ -580,7 +551,7 @@ impl Stream {
         self.units.restore(snapshot.units);
         self.stages
             .restore(snapshot.fill, snapshot.last_values, newest);
-        self.set_max_open(self.max_open);
+        self.set_max_open(self.plan.limits.max_open);
         Ok(())
     }
 }

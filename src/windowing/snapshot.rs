@@ -87,13 +87,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         T: DeserializeOwned,
         K: DeserializeOwned,
     {
-        self.resume(Snapshot::deserialize(snapshot)?)
-    }
-
-    /// As [`restore_snapshot`](Self::restore_snapshot), with an error of `serde`'s.
-    #[doc(hidden)]
-    pub fn resume<E: Error>(&mut self, snapshot: Snapshot<T, K>) -> Result<(), E> {
-        self.restore_snapshot(snapshot).map_err(E::custom)
+        self.restore_snapshot(Snapshot::deserialize(snapshot)?)
+            .map_err(D::Error::custom)
     }
 
     /// As [`restore`](Self::restore), for a [`Snapshot`] that you have read.

@@ -29,18 +29,14 @@ pub fn unescape(mut text: &[u8]) -> Result<Vec<u8>, Malformed> {
     let mut plain = Vec::new();
     while let [byte, ..] = *text {
         let len = match text {
-            [
-                b'\\',
-                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
-                ..,
-            ] => as_in_json(text, 2, &mut plain),
             [b'\\', b'u', ..] => {
-                // A character beyond 16 bits takes two escapes.
-                let len =
-                    as_in_json(text, 6, &mut plain).or_else(|| as_in_json(text, 12, &mut plain));
-                Some(len.ok_or("a \\u escape is malformed")?)
+                Some(escaped_units(text, &mut plain).ok_or("a \\u escape is malformed")?)
             }
             [b'\\', b'x', ..] => escaped_bytes(text, &mut plain),
+            [b'\\', letter, ..] => memchr::memchr(*letter, b"\"\\/bfnrt").map(|at| {
+                plain.push(b"\"\\/\x08\x0c\n\r\t"[at]);
+                2
+            }),
             _ => None,
         };
         if len.is_none() {
@@ -51,10 +47,16 @@ pub fn unescape(mut text: &[u8]) -> Result<Vec<u8>, Malformed> {
     Ok(plain)
 }
 
-fn as_in_json(text: &[u8], len: usize, plain: &mut Vec<u8>) -> Option<usize> {
-    let string = [b"\"", text.get(..len)?, b"\""].concat();
-    plain.extend(serde_json::from_slice::<String>(&string).ok()?.bytes());
-    Some(len)
+/// The character that one or two `\uHHHH` spell in UTF-16, if they do.
+fn escaped_units(text: &[u8], plain: &mut Vec<u8>) -> Option<usize> {
+    let unit = |escape: &[u8]| {
+        u16::from_str_radix(str::from_utf8(escape.strip_prefix(b"\\u")?).ok()?, 16).ok()
+    };
+    let found = char::decode_utf16(text.chunks_exact(6).map_while(unit))
+        .next()?
+        .ok()?;
+    plain.extend(found.encode_utf8(&mut [0; 4]).bytes());
+    Some(6 * found.len_utf16())
 }
 
 /// The character that one to four `\xHH` spell in UTF-8, if they do.

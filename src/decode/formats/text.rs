@@ -1,6 +1,5 @@
 //! Lines of text that begin with a time, and the groups of `--pattern` in them.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::bytes::{CaptureLocations, Regex};
@@ -91,12 +90,13 @@ impl Text {
 
         let mut has_time = leading.is_some();
         if let Some((pattern, found)) = &mut self.pattern
-            && (pattern.captures_read(found, &as_utf8(line)).is_some()
-                || !line.is_ascii() && pattern.captures_read(found, line).is_some())
+            // `.` and `\S` would not match a byte that is not UTF-8.
+            && let text = String::from_utf8_lossy(line)
+            && pattern.captures_read(found, text.as_bytes()).is_some()
         {
             for &(group, column) in &self.groups {
                 if let Some((start, end)) = found.get(group) {
-                    visit(Name::Column(column), &line[start..end]);
+                    visit(Name::Column(column), &text.as_bytes()[start..end]);
                     has_time |= column == TIME;
                     self.sequel.take_if(|_| column == TIME);
                 }
@@ -140,15 +140,4 @@ fn after_colours(text: &[u8]) -> &[u8] {
     } else {
         text
     }
-}
-
-/// The line with a letter for each byte that is not UTF-8, which `.` and `\S` would not match.
-fn as_utf8(line: &[u8]) -> Cow<'_, [u8]> {
-    if str::from_utf8(line).is_ok() {
-        return line.into();
-    }
-    let chunks = line.utf8_chunks();
-    chunks
-        .flat_map(|it| it.valid().bytes().chain(it.invalid().iter().map(|_| b'x')))
-        .collect()
 }

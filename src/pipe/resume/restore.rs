@@ -18,7 +18,7 @@ use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
 use crate::io::identity::{Identity, is_inherited};
 use crate::pipe::args::{InputArgs, OutputArgs, Role, extension_of};
-use crate::plan::settings::Settings;
+use crate::plan::settings::{Settings, quote_fields_with_if};
 use crate::render::Format;
 use crate::source::file::Mark;
 use crate::source::open::{Named, Sources};
@@ -177,6 +177,9 @@ fn restore(
     encoding: Option<String>,
 ) -> Result<Files> {
     let (mut saved, given) = (read(stored)?, stream.plan().options.to_settings());
+    if stored.version < 4 {
+        quote_fields_with_if(&mut saved.options);
+    }
     if let Some(approximated) = with_sketches(stored, &saved.options, stream.plan())? {
         saved.stream = approximated;
         saved.options.insert("agg".into(), given["agg"].clone());
@@ -258,12 +261,15 @@ fn with_sketches(stored: &StateFile, options: &Settings, plan: &Plan) -> Result<
     if old == new || old.len() != new.len() || !old.iter().zip(&new).all(is_same) {
         return Ok(None);
     }
-    let earlier = Plan::for_rows(Options {
-        agg: old,
-        column: Vec::new(),
-        rows: Default::default(),
-        ..plan.options.clone()
-    })?;
+    let earlier = Plan::for_rows(
+        Options {
+            agg: old,
+            column: Vec::new(),
+            rows: Default::default(),
+            ..plan.options.clone()
+        },
+        plan.limits,
+    )?;
     let mut sources = vec![0; plan.aggregates.cells.len()];
     for (old, new) in earlier
         .aggregates

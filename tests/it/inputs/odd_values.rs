@@ -95,7 +95,7 @@ fn padding_and_skippable_frames_are_passed_over_and_a_long_window_is_named() {
     }
     run("sort", b"\x28\xb5\x2f\xfd\x00\xa0\x01\0\0")
         .exits(1)
-        .says("zstd window");
+        .says("unpacked first");
 }
 
 #[test]

@@ -133,20 +133,13 @@ fn values_come_back_as_they_were_spelled() {
 }
 
 #[test]
-fn a_bare_nan_is_not_a_string() {
-    let replies = run("", r#"{"type":"init","node_id":NaN}"#).json();
-    assert_eq!(replies[0]["text"], "`node_id` must be a string");
-}
-
-#[test]
-fn of_two_members_with_one_name_the_last_counts() {
-    for message in [
-        r#"{"type":"flush","echo":2,"type":"echo","echo":1}"#,
-        r#"{"type":"echo","\ud800":0,"echo":2,"\u0065cho":1,"msg_id":5,"msg_id":null}"#,
-        r#"{"body":{"type":"flush","msg_id":5},"body":{"type":"echo","echo":1}}"#,
-    ] {
-        assert_eq!(run("--bare", message).stdout, ECHO_OK, "{message}");
-    }
+fn a_member_that_comes_twice_is_named() {
+    let reply = &run("", r#"{"type":"echo","msg_id":5,"echo":2,"\u0065cho":1}"#).json()[0];
+    assert_eq!([&reply["code"], &reply["in_reply_to"]], [12, 5]);
+    assert!(
+        reply["text"].as_str().unwrap().contains("`echo`"),
+        "{reply}"
+    );
 }
 
 #[test]

@@ -100,8 +100,6 @@ fn a_field_that_no_event_has_gets_the_nearest_name() {
         let run = run(args, r#"{"ts":1705312800,"status":1}"#);
         run.says("`staus`; the nearest is `status`");
     }
-    let args = "window --size 1m --agg 'sum:n if k'";
-    run(args, events(&[(0, "a")])).says("needs a comparison");
 }
 
 #[test]
@@ -272,11 +270,22 @@ fn backticks_quote_a_name_in_every_option() {
     );
 }
 
+#[test]
+fn a_word_after_if_is_a_condition() {
+    let log = "{\"ts\":1705312800,\"bytes\":5,\"cached\":true}\n{\"ts\":1705312800,\"bytes\":7,\"cached\":false}";
+    assert_eq!(
+        run("window --agg 'sum:bytes if cached'", log)
+            .exits(0)
+            .stdout,
+        "{\"sum_bytes\":5}\n"
+    );
+}
+
 /// The fixture has what the first release wrote for these options with `--partial`.
 #[test]
 fn odd_names_mean_what_they_always_did() {
     let args = |more: &[&str]| {
-        let aggregates = "sum:a if b, last:it's,first:it's,n if any=count,m if x=max:a=b,sum:p`q,sum:r`s,z =min: y";
+        let aggregates = "sum:`a if b`, last:it's,first:it's,n if any=count,m if x=max:a=b,sum:p`q,sum:r`s,z =min: y";
         let options = [
             "window",
             "--size",

@@ -420,3 +420,25 @@ fn the_node_replays_a_stored_journal_of_decimals() {
         whole.stdout
     );
 }
+
+/// The node was given this aggregate, and an event in a request that had `event_time` twice.
+#[test]
+fn a_stored_field_with_if_in_its_name_keeps_its_meaning() {
+    let row = r#"{"window_start":"2024-01-15T10:00:00Z","window_end":"2024-01-15T10:01:00Z","sum_bytes if cached":7}"#;
+    let dir = holding(stored_in("format-3", "if-node.state"));
+    let flushed = run_in(&dir, "--state state", r#"{"type":"flush"}"#)
+        .exits(0)
+        .json();
+    assert_eq!(flushed[0]["rows"][0], json_lines(row)[0]);
+
+    let dir = holding(stored_in("format-3", "if.state"));
+    let job = "window --size 1m --max-delay 0s --agg 'sum:`bytes if cached`' --state state --flush";
+    assert_eq!(run_in(&dir, job, "").exits(0).stdout.trim_end(), row);
+    assert_eq!(
+        run("merge", stored_in("format-3", "if.partials"))
+            .exits(0)
+            .stdout
+            .trim_end(),
+        row
+    );
+}

@@ -6,8 +6,8 @@ use hashbrown::hash_map::{Entry, HashMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::protocol::{Body, Envelope};
 use crate::json::{self, Raw, Tokens};
+use crate::node::protocol::{Body, Envelope};
 
 const REMEMBERED: usize = 10_000;
 /// Beyond this, the oldest replies are dropped. Their requests are still known as retries.
@@ -92,9 +92,12 @@ pub struct Digest(u64, u64);
 impl Digest {
     /// `None` without a `msg_id`.
     pub fn of(message: &Envelope<Body>) -> Option<Self> {
-        let sender = hash(message.src.unwrap_or(Raw::NULL), 0);
-        let Body { msg_id, text, .. } = message.body;
-        Some(Self(hash(msg_id?, sender), hash(text?, 0)))
+        let sender = hash(message.src.as_deref().map_or(Raw::NULL, Raw::of), 0);
+        let Body { msg_id, text, .. } = &message.body;
+        Some(Self(
+            hash(Raw::of(msg_id.as_ref()?), sender),
+            hash(Raw::of(text), 0),
+        ))
     }
 }
 

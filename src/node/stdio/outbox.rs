@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::protocol::{Envelope, Json};
 use crate::io::output::Output;
 use crate::json::{self, Raw};
+use crate::node::protocol::{Envelope, Json};
 
 pub struct Outbox {
     out: Output,
@@ -22,10 +22,10 @@ impl Outbox {
     }
 
     /// Holds a reply until the next flush.
-    pub fn send(&mut self, reply: Envelope<Json>) {
+    pub fn send(&mut self, reply: Envelope<Json>, is_bare: bool) {
         let line = &mut self.out.buffer;
-        if self.bare || reply.dest.is_none() {
-            json::write_spaced(line, Raw::new(reply.body.get().as_bytes()));
+        if self.bare || is_bare {
+            json::write_spaced(line, Raw::of(&reply.body));
         } else {
             serde_json::to_writer(&mut *line, &reply).expect("a reply is made of valid JSON");
         }

@@ -7,6 +7,10 @@
 //! each batch is marked once it has been answered, and a restart keeps the replies of the unmarked
 //! one.
 
+mod journal;
+mod older;
+mod retries;
+
 use std::collections::VecDeque;
 use std::path::Path;
 
@@ -15,16 +19,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::handle::Node;
-use super::journal::{self, Admission, Journal};
-use super::outbox::Outbox;
 use super::protocol::{Body, Code, Envelope, Failure, Json, Reply, Request, parse};
-use super::retries::{Answered, Digest, Retries};
-use crate::json::Raw;
+use super::stdio::Outbox;
 use crate::plan::options::{Limits, Options};
-use crate::plan::settings::Settings;
+use crate::plan::settings::{Settings, quote_fields_with_if};
 use crate::state::{StateFile, Store};
 use crate::stream::Snapshot;
 use crate::time::Timeline;
+use journal::{Admission, Journal};
+use retries::{Answered, Digest, Retries};
 
 const TOOL: &str = "node";
 const FORGOTTEN: &str = "this is a retry, and the request has been counted once; its first reply \
@@ -48,7 +51,7 @@ struct Saved<S, R> {
     unanswered: Replies,
 }
 
-pub struct History {
+pub struct Recovery {
     retries: Retries,
     /// Replies that the last process may not have got out.
     unanswered: Replies,
@@ -65,29 +68,29 @@ pub struct History {
 }
 
 /// Answering each request once.
-impl History {
+impl Recovery {
     /// The reply to a message that must not be handled: a retry, or one that the state cannot take.
-    /// Any other message's reply must go to [`History::record`].
-    pub fn first_reply(
+    /// Any other message's reply must go to [`Recovery::remember`].
+    pub fn earlier_reply(
         &mut self,
         message: &Envelope<Body>,
-        text: Raw,
+        text: &RawValue,
         node: &mut Node,
     ) -> Option<Json> {
-        if let Err(failure) = self.write_to_journal(message.body.request, text, node) {
-            return Some(Reply::Error(failure).to_body(message.body.msg_id));
+        if let Err(failure) = self.write_to_journal(&message.body.request, text, node) {
+            return Some(Reply::Error(failure).to(message.body.msg_id.as_deref()));
         }
         self.recall(message, node)
     }
 
     fn recall(&mut self, message: &Envelope<Body>, node: &Node) -> Option<Json> {
-        (self.current, self.taken) = (None, node.stream().counters().taken());
+        (self.current, self.taken) = (None, node.stream.counters().taken());
         // Without `init` or a state, the sender is probably a person or a script, for whom a
         // repeated line is a new request.
-        if node.id().is_none() && self.journal.is_none() {
+        if node.id.is_none() && self.journal.is_none() {
             return None;
         }
-        let (request, digest) = (message.body.request, Digest::of(message)?);
+        let (request, digest) = (&message.body.request, Digest::of(message)?);
         let missed = self.unanswered.iter().position(|(old, _)| *old == digest);
         let reply = match (request, missed) {
             (Request::Init(_), _) => return None,
@@ -100,14 +103,13 @@ impl History {
         };
         let forgotten = || Reply::Error(Code::ReplyForgotten.because(FORGOTTEN));
         let reply = reply.and_then(|reply| RawValue::from_string(reply).ok());
-        Some(reply.unwrap_or_else(|| forgotten().to_body(message.body.msg_id)))
+        Some(reply.unwrap_or_else(|| forgotten().to(message.body.msg_id.as_deref())))
     }
 
-    /// Writes the body of a new reply, and remembers it for a retry.
-    pub fn record(&mut self, reply: Reply, in_reply_to: Option<Raw>, node: &Node) -> Json {
-        let body = reply.to_body(in_reply_to);
+    /// Remembers a new reply for a retry, and gives its `body` back.
+    pub fn remember(&mut self, reply: &Reply, body: Json, node: &Node) -> Json {
         match (reply, self.current) {
-            (Reply::ConfigureOk { is_new_stream }, _) if is_new_stream => {
+            (Reply::ConfigureOk { is_new_stream }, _) if *is_new_stream => {
                 self.retries = Retries::default();
             }
             (Reply::Error(_), _) | (_, None) => {}
@@ -118,13 +120,13 @@ impl History {
             }),
         }
         // The client has moved on, and a `flush` that it repeats from now on is a new one.
-        if node.stream().counters().taken() != self.taken {
+        if node.stream.counters().taken() != self.taken {
             self.unanswered.clear();
         }
         body
     }
 
-    /// Whether it is time for [`History::release`].
+    /// Whether it is time for [`Recovery::release`].
     pub fn is_full(&self) -> bool {
         self.journal.as_ref().is_some_and(Journal::is_full) || self.failure.is_some()
     }
@@ -138,13 +140,21 @@ impl History {
         if let Err(error) = journal.commit() {
             let crash = Reply::Error(Code::Crash.because(&error));
             outbox.take_back();
-            for text in journal::messages(&journal.batch())? {
-                let Envelope { src, dest, body } = parse(text);
-                outbox.send(Envelope {
-                    src: node.id().or(dest),
-                    dest: src,
-                    body: crash.to_body(body.msg_id),
-                });
+            let texts = journal::messages(&journal.batch())?;
+            for Envelope { src, dest, body } in texts.iter().filter_map(|text| parse(text)) {
+                let (src, dest, reply) = (
+                    node.id.clone().or(dest),
+                    src,
+                    crash.to(body.msg_id.as_deref()),
+                );
+                outbox.send(
+                    Envelope {
+                        src,
+                        dest,
+                        body: reply,
+                    },
+                    body.is_bare,
+                );
             }
             outbox.flush().ok();
             return Err(error);
@@ -159,33 +169,33 @@ impl History {
 }
 
 /// The state on disk.
-impl History {
+impl Recovery {
     /// Brings `node` to where the state left it.
     pub fn open(state: Option<&Path>, given: &Options, node: &mut Node) -> Result<Self> {
-        let mut history = Self {
+        let mut recovery = Self {
             retries: Retries::default(),
             unanswered: Replies::new(),
             current: None,
             taken: 0,
             journal: state.map(Journal::new),
-            started_with: node.stream().plan().options.to_settings(),
+            started_with: node.stream.plan().options.to_settings(),
             has_options: *given != Options::default(),
             failure: None,
         };
         if let Some(dir) = state.filter(|dir| !journal::is_named_by_init(dir)) {
-            history.open_store(dir, node)?;
+            recovery.open_store(dir, node)?;
         }
-        Ok(history)
+        Ok(recovery)
     }
 
     fn write_to_journal(
         &mut self,
-        request: Request,
-        text: Raw,
+        request: &Request,
+        text: &RawValue,
         node: &mut Node,
     ) -> Result<(), Failure> {
         if let Some(journal) = &self.journal
-            && let Admission::Open(dir) = journal.admit(request, node.id())?
+            && let Admission::Open(dir) = journal.admit(request, node.id.as_deref())?
         {
             let opened = self.open_store(&dir, node);
             opened.map_err(|error| Code::Crash.because(self.failure.insert(error)))?;
@@ -206,21 +216,22 @@ impl History {
     }
 
     fn recover(&mut self, stored: &StateFile, node: &mut Node) -> Result<()> {
-        let saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
-        let max_open = node.stream().max_open();
-        let restored = Options::from_settings(&saved.options).and_then(|options| {
-            Node::restore(
-                &options,
-                Limits {
-                    max_open: saved.max_open,
-                    ..node.limits()
-                },
-                saved.node_id,
-                saved.stream,
-            )
-        });
-        *node = stored.or_damaged(restored)?;
-        node.timeline = saved.timeline;
+        let mut saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
+        let is_older = stored.version < 4;
+        if is_older {
+            quote_fields_with_if(&mut saved.started_with);
+            quote_fields_with_if(&mut saved.options);
+        }
+        let limits = node.stream.plan().limits;
+        let options = Options::from_settings(&saved.options);
+        let as_then = Limits {
+            max_open: saved.max_open,
+            ..limits
+        };
+        *node = stored.or_damaged(options.and_then(|options| Node::new(&options, as_then)))?;
+        stored.or_damaged(node.stream.restore(saved.stream))?;
+        node.id = stored.or_damaged(saved.node_id.map(RawValue::from_string).transpose())?;
+        node.translator.timeline = saved.timeline;
         (self.retries, self.unanswered) = (saved.retries, saved.unanswered);
 
         let mut unmarked = Replies::new();
@@ -230,20 +241,33 @@ impl History {
                 unmarked.clear();
             }
             for text in stored.or_damaged(journal::messages(&entry))? {
-                let message = parse(text);
+                let text = if is_older {
+                    older::as_it_was_read(&text)
+                } else {
+                    text
+                };
+                let Some(mut message) = parse(&text) else {
+                    continue;
+                };
+                if let (true, Request::Configure(settings)) = (is_older, &mut message.body.request)
+                {
+                    quote_fields_with_if(settings);
+                }
+                let digest = Digest::of(&message);
                 let reply = self.recall(&message, node).unwrap_or_else(|| {
                     let reply = node.handle(message.body.request);
-                    self.record(reply, message.body.msg_id, node)
+                    self.remember(&reply, reply.to(message.body.msg_id.as_deref()), node)
                 });
-                unmarked.extend(Digest::of(&message).map(|it| (it, reply.get().into())));
+                unmarked.extend(digest.map(|it| (it, reply.get().into())));
             }
         }
         unmarked.append(&mut self.unanswered);
         self.unanswered = unmarked;
-        node.end_replay(max_open);
+        node.stream.set_max_open(limits.max_open);
+        node.translator.forget_notices();
 
         let given = std::mem::replace(&mut self.started_with, saved.started_with);
-        let in_force = node.stream().plan().options.to_settings();
+        let in_force = node.stream.plan().options.to_settings();
         if !self.has_options || given == self.started_with || given == in_force {
             return Ok(());
         }
@@ -257,11 +281,11 @@ impl History {
         };
         let saved = Saved {
             started_with: self.started_with.clone(),
-            options: node.stream().plan().options.to_settings(),
-            max_open: node.stream().max_open(),
-            node_id: node.id().map(|id| String::from_utf8_lossy(id.bytes).into()),
-            timeline: node.timeline,
-            stream: node.snapshot(),
+            options: node.stream.plan().options.to_settings(),
+            max_open: node.stream.plan().limits.max_open,
+            node_id: node.id.as_ref().map(|id| id.get().into()),
+            timeline: node.translator.timeline,
+            stream: node.stream.snapshot(),
             retries: &self.retries,
             unanswered: self.unanswered.clone(),
         };

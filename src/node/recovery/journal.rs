@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde_json::value::RawValue;
 
-use super::protocol::{Code, Failure, Init, Request};
 use crate::json::{Raw, Scanner, Selector};
+use crate::node::protocol::{Code, Failure, Init, Json, Request};
 use crate::state::Store;
 
 pub const ANSWERED: &[u8] = b"\"answered\"";
@@ -48,10 +49,14 @@ impl Journal {
     }
 
     /// Whether the state is ready for a request, in a node that has this id so far.
-    pub fn admit(&self, request: Request, own_id: Option<Raw>) -> Result<Admission, Failure> {
+    pub fn admit(
+        &self,
+        request: &Request,
+        own_id: Option<&RawValue>,
+    ) -> Result<Admission, Failure> {
         let id = match request {
             Request::Init(Init { node_id }) if is_named_by_init(&self.dir) => {
-                node_id.and_then(Raw::text).unwrap_or_default()
+                Raw::of(node_id).text().unwrap_or_default()
             }
             Request::Echo(_) => return Ok(Admission::Ready),
             _ if self.store.is_some() => return Ok(Admission::Ready),
@@ -67,7 +72,7 @@ impl Journal {
         } else if self.store.is_none() {
             let dir = self.dir.to_string_lossy().replace(PLACEHOLDER, &id);
             Ok(Admission::Open(dir.into()))
-        } else if own_id.and_then(Raw::text) == Some(id) {
+        } else if own_id.and_then(|own| Raw::of(own).text()) == Some(id) {
             Ok(Admission::Ready)
         } else {
             Err(Code::PreconditionFailed.because("this node has its id, and its state, already"))
@@ -75,11 +80,9 @@ impl Journal {
     }
 
     /// Notes a request for the next commit.
-    pub fn push(&mut self, request: Request, text: Raw) {
-        let on_one_line = |byte: &u8| if *byte == b'\n' { b' ' } else { *byte };
-        self.batch
-            .push(text.bytes.iter().map(on_one_line).collect());
-        self.batch_bytes += text.bytes.len();
+    pub fn push(&mut self, request: &Request, text: &RawValue) {
+        self.batch.push(text.get().into());
+        self.batch_bytes += text.get().len();
         self.batch_changes_state |= !matches!(request, Request::Echo(_) | Request::Status);
     }
 
@@ -110,13 +113,13 @@ impl Journal {
 }
 
 /// The messages of a line of the journal.
-pub fn messages(mut line: &[u8]) -> Result<Vec<Raw<'_>>> {
+pub fn messages(mut line: &[u8]) -> Result<Vec<Json>> {
     let (mut validator, mut messages) = (Scanner::new(Selector::default()), Vec::new());
     while let [b'[' | b',', rest @ ..] = line {
         let valid = validator.on_one_line(rest);
         let message;
         (message, line) = rest.split_at(valid.context("a request is not JSON")?.text.len());
-        messages.push(Raw::new(message));
+        messages.push(Raw::new(message).to_json());
     }
     Ok(messages)
 }

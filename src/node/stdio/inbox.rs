@@ -11,24 +11,28 @@ use crossbeam_channel::{Receiver, Sender};
 use crate::diagnostics::console::say;
 use crate::io::buffer::Buffer;
 use crate::io::explain;
-use crate::io::frame::{Array, Frame, Kind, Place};
+use crate::io::frame::{Array, Kind, Place};
 use crate::io::framer::Framer;
 use crate::io::output::unbuffered;
-use crate::json::{Scanner, Selector};
+use crate::json::{Raw, Scanner, Selector};
+use crate::node::protocol::Json;
 
 /// The thread stops reading when the messages of so many reads are waiting.
 const READS_AHEAD: usize = 16;
 const UNREADABLE: &str = "cannot read standard input";
 const HINT: &str = r#"waiting for JSON messages. Try {"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z","allowed_lateness_ms":30000} or see --help; Ctrl-D ends."#;
 
-/// What one read has brought: valid JSON objects, and a warning for anything else.
-type Arrivals = Vec<Result<Frame, String>>;
+/// The number of its first line, and a valid JSON object on one line.
+type Message = (u64, Json);
+
+/// What one read has brought: messages, and a warning for anything else.
+type Arrivals = Vec<Result<Message, String>>;
 
 /// A thread reads ahead, so that one write and one sync can serve all the requests that have
 /// arrived.
 pub struct Inbox {
     reads: Receiver<io::Result<Arrivals>>,
-    waiting: VecDeque<Result<Frame, String>>,
+    waiting: VecDeque<Result<Message, String>>,
 }
 
 impl Inbox {
@@ -47,7 +51,7 @@ impl Inbox {
     }
 
     /// Waits for the next message. Input that is none is reported and passed over.
-    pub fn next_message(&mut self) -> Result<Option<Frame>> {
+    pub fn next_message(&mut self) -> Result<Option<Message>> {
         loop {
             match self.waiting.pop_front() {
                 Some(Ok(message)) => return Ok(Some(message)),
@@ -88,7 +92,7 @@ fn read_all(mut file: File, max_line: usize, to: &Sender<io::Result<Arrivals>>) 
                 Kind::Part => return None,
                 Kind::TooLong => explain::too_long(max_line),
                 Kind::Whole | Kind::CutOff => match validator.whole(frame.json()) {
-                    Ok(_) => return Some(Ok(frame)),
+                    Ok(_) => return Some(Ok((frame.line, Raw::new(frame.json()).to_json()))),
                     Err(failure) => explain::not_json(&frame, failure),
                 },
             };
