@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod cli;
+mod clock;
 mod decode;
 mod diagnostics;
 mod expression;
@@ -10,13 +11,16 @@ mod json;
 mod node;
 mod pipe;
 mod plan;
+mod pool;
 mod render;
+mod run;
 mod source;
 mod state;
 mod stream;
 mod text;
 mod time;
 mod value;
+mod write;
 
 use std::process::ExitCode;
 use std::time::UNIX_EPOCH;

@@ -3,12 +3,13 @@
 //! A sliding window is given out again for each event that updates it, and to join the sets of its
 //! slices each time would cost as much as all its events. So a merge only lists its parts, and they
 //! are joined when the values are asked for. A revision does not ask: it has at most one value more
-//! than the revision before it.
+//! than the revision before it. Nor does a step, which has the values of the step before and those of
+//! the parts that are new.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Aggregator, Function, Need, Stamp, TooLarge};
@@ -37,6 +38,31 @@ struct Set {
 pub struct Tally {
     entries: usize,
     count: usize,
+}
+
+/// The values of a window's last step, and the parts that they are from.
+#[derive(Default)]
+pub struct Running {
+    values: HashSet<Key>,
+    parts: HashMap<*const Set, Distinct>,
+}
+
+impl Running {
+    /// The count of the next step. A part that is held here is copied before it changes, so its
+    /// address shows that it is the same.
+    pub fn count(&mut self, step: &Distinct) -> usize {
+        let (known, mut parts) = (std::mem::take(&mut self.parts), vec![step]);
+        while let Some(part) = parts.pop() {
+            let address = Rc::as_ptr(&part.0);
+            if !known.contains_key(&address) {
+                parts.extend(&part.0.parts);
+                self.values
+                    .extend(part.0.values.get().into_iter().flatten().cloned());
+            }
+            self.parts.insert(address, part.clone());
+        }
+        self.values.len()
+    }
 }
 
 impl Aggregator for Distinct {

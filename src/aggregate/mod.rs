@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::value::Datum;
 use crate::value::number::Number;
-pub use distinct::Tally;
+pub use distinct::{Distinct, Running, Tally};
 pub use lists::CounterValue;
 use percentile::Rank;
 

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::Rejection;
+use super::batch::Batch;
 use super::cells::Cells;
 use super::dialect::{Dialect, TimeField};
-use super::events::Events;
 use super::extract::{Decoded, Extractor};
 use super::formats::{Splitter, find};
 use super::join::Joiner;
@@ -30,6 +30,8 @@ pub struct Decoder {
     times: TimeReader,
     extractor: Extractor,
     max_line: usize,
+    /// The header is passed over wherever it comes again, even if it could be read.
+    header_is_an_event: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -38,16 +40,12 @@ enum Records {
     Cells(Cells, Option<Box<Joiner>>),
 }
 
-/// Where in a block an event starts, where its text ends and where the next line starts, and how
-/// many lines it has.
-pub type Bounds = [u32; 4];
-
 impl Decoder {
     /// `None` while the dialect has no time field.
     pub fn new(dialect: &Dialect, context: Context) -> Option<Self> {
         let (plan, time) = (context.plan, dialect.time.as_ref()?);
         let conventions = dialect.conventions(context);
-        let records = match Splitter::new(dialect, context) {
+        let mut records = match Splitter::new(dialect, context) {
             Some(splitter) => {
                 let joiner = Joiner::new(&splitter, dialect.newline, context.max_line);
                 Records::Cells(
@@ -59,12 +57,21 @@ impl Decoder {
                 plan.fields.iter().chain([&time.name]).map(String::as_str),
             )),
         };
+        let mut times = dialect.time_reader(context);
+        let header_is_an_event = match (&mut records, &dialect.header) {
+            (Records::Cells(cells, _), Some(header)) => {
+                cells.read(&header.bytes).is_ok()
+                    && cells.time().is_some_and(|it| times.read_text(it).is_ok())
+            }
+            _ => false,
+        };
         Some(Self {
+            header_is_an_event,
             dialect: dialect.clone(),
             records,
             time: time.clone(),
             time_number: plan.fields.len(),
-            times: dialect.time_reader(context),
+            times,
             file: if plan.fields.uses(InputPart::File) {
                 context.file.into()
             } else {
@@ -75,12 +82,13 @@ impl Decoder {
         })
     }
 
-    /// Adds one event to `events`, and returns what [`Extractor::extract`] does.
+    /// Makes `batch` the event of a frame, and returns what [`Extractor::extract`] does.
     pub fn read(
         &mut self,
         frame: &Frame,
-        events: &mut Events,
+        batch: &mut Batch,
     ) -> Result<Option<Box<Unreadable>>, Rejection> {
+        self.extractor.begin(batch);
         let Self {
             records,
             time,
@@ -106,7 +114,7 @@ impl Decoder {
                     .map_err(|failure| not_json(json, failure))?;
                 let value = object.get(self.time_number).ok_or_else(missing)?;
                 match times.read(value) {
-                    Ok(reading) => Ok(extractor.extract(object, reading, json, events)),
+                    Ok(reading) => Ok(extractor.extract(object, reading, json, batch)),
                     Err(why) => Err(bad(
                         why,
                         &value.unquoted(),
@@ -119,7 +127,7 @@ impl Decoder {
                 cells.read(&frame.bytes)?;
                 let text = cells.time().ok_or_else(missing)?;
                 match times.read_text(text) {
-                    Ok(reading) => Ok(extractor.extract(&*cells, reading, &frame.bytes, events)),
+                    Ok(reading) => Ok(extractor.extract(&*cells, reading, &frame.bytes, batch)),
                     Err(why) => Err(bad(
                         why,
                         text,
@@ -153,24 +161,25 @@ impl Decoder {
         }
     }
 
-    /// Reads each line of a block that is one good event. Any other line is left for the framer,
-    /// so the result is the same wherever the block starts and ends.
-    pub fn read_lines(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
+    /// Makes `batch` the lines of a block that are each one good event. Any other line is left for
+    /// the framer, so the result is the same wherever the block starts and ends.
+    pub fn read_lines(&mut self, bytes: &[u8], batch: &mut Batch) {
+        self.extractor.begin(batch);
         match self.records {
-            Records::Objects(_) => self.read_objects(bytes, found, events),
-            Records::Cells(..) => self.read_cells(bytes, found, events),
+            Records::Objects(_) => self.read_objects(bytes, batch),
+            Records::Cells(..) => self.read_cells(bytes, batch),
         }
     }
 
     /// This loop and the next are faster in functions of their own.
     #[inline(never)]
-    fn read_objects(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
+    fn read_objects(&mut self, bytes: &[u8], batch: &mut Batch) {
         let Records::Objects(objects) = &mut self.records else {
             return;
         };
         let mut start = 0;
         while let rest @ [first, ..] = &bytes[start..]
-            && !events.is_full()
+            && !batch.is_full()
         {
             let indent = if *first == b'{' {
                 0
@@ -184,12 +193,10 @@ impl Decoder {
             {
                 match self
                     .extractor
-                    .extract(object, reading, &rest[indent..indent + len], events)
+                    .extract(object, reading, &rest[indent..indent + len], batch)
                 {
-                    None => found.push(
-                        [start, start + line.text_len, start + line.len, 1].map(|it| it as u32),
-                    ),
-                    Some(_) => drop(events.pop()),
+                    None => batch.locate([start, start + line.text_len, start + line.len], 1),
+                    Some(_) => batch.truncate(batch.len() - 1),
                 }
                 start += line.len;
             } else {
@@ -199,7 +206,7 @@ impl Decoder {
     }
 
     #[inline(never)]
-    fn read_cells(&mut self, bytes: &[u8], found: &mut Vec<Bounds>, events: &mut Events) {
+    fn read_cells(&mut self, bytes: &[u8], batch: &mut Batch) {
         let Records::Cells(cells, joiner) = &mut self.records else {
             return;
         };
@@ -212,14 +219,15 @@ impl Decoder {
         } {
             let text = &bytes[start..end];
             if text.len() <= self.max_line
-                && !events.is_full()
+                && !batch.is_full()
+                && !(self.header_is_an_event && self.dialect.passes_over(text))
                 && cells.read(text).is_ok()
                 && let Some(time) = cells.time()
                 && let Ok(reading) = self.times.read_text(time)
             {
-                match self.extractor.extract(&*cells, reading, text, events) {
-                    None => found.push([start, end, end + 1, lines].map(|it| it as u32)),
-                    Some(_) => drop(events.pop()),
+                match self.extractor.extract(&*cells, reading, text, batch) {
+                    None => batch.locate([start, end, end + 1], lines),
+                    Some(_) => batch.truncate(batch.len() - 1),
                 }
             }
             start = end + 1;
@@ -229,9 +237,10 @@ impl Decoder {
 
 /// A record that fails `--where` needs no time.
 fn is_left_out(extractor: &mut Extractor, record: impl Decoded, line: &[u8]) -> bool {
-    let mut events = Events::default();
-    extractor.extract(record, Reading::from(Time(0)), line, &mut events);
-    events.pop().is_some_and(|event| event.is_left_out)
+    let mut batch = Batch::default();
+    extractor.begin(&mut batch);
+    extractor.extract(record, Reading::from(Time(0)), line, &mut batch);
+    batch.event(0).is_left_out()
 }
 
 /// An object that is whole but for its encoding, or for a comma too many, would have been an event.

@@ -1,7 +1,7 @@
 //! From the fields of a record, in any format, to an event.
 
+use super::batch::{At, Batch, Marks, Value};
 use super::dialect::Dialect;
-use super::events::{At, EventHeader, Events, Value};
 use super::json::Objects;
 use super::options::Format;
 use crate::aggregate::Need;
@@ -36,8 +36,6 @@ pub struct Extractor {
     keys: Vec<usize>,
     inputs: Vec<Input>,
     ids: Vec<usize>,
-    /// One for each input, and one for the id.
-    values_each: usize,
     filter: Option<Expression>,
     /// Those of the aggregates.
     conditions: Vec<Expression>,
@@ -198,7 +196,6 @@ impl Extractor {
             lets: (!plan.fields.computed.is_empty()).then(|| Lets::new(plan, file).into()),
             keys: plan.keys.clone(),
             ids: plan.ids.clone(),
-            values_each: plan.aggregates.inputs.len() + usize::from(!plan.ids.is_empty()),
             filter: plan.filter.condition.clone(),
             conditions: plan.aggregates.conditions.clone(),
             always_needs_key: plan.options.per_key,
@@ -206,7 +203,7 @@ impl Extractor {
         }
     }
 
-    /// Adds the record of a `line` to the end of `events`. Returns the first value that the job uses
+    /// Adds the record of a `line` to the end of `batch`. Returns the first value that the job uses
     /// and cannot read. The event is as if that were missing.
     #[inline(always)]
     pub fn extract(
@@ -214,13 +211,13 @@ impl Extractor {
         record: impl Decoded,
         reading: Reading,
         line: &[u8],
-        events: &mut Events,
+        batch: &mut Batch,
     ) -> Option<Box<Unreadable>> {
         let context = &Context::new(&self.conventions);
         match self.lets.take() {
-            None => self.push(record, reading, context, events),
+            None => self.push(record, reading, context, batch),
             Some(mut lets) => {
-                self.push_extended(lets.extend(record, line, context), reading, context, events);
+                self.push_extended(lets.extend(record, line, context), reading, context, batch);
                 self.lets = Some(lets);
             }
         }
@@ -253,46 +250,71 @@ impl Extractor {
         record: impl Decoded,
         reading: Reading,
         context: &Context,
-        events: &mut Events,
+        batch: &mut Batch,
     ) {
-        self.push(record, reading, context, events);
+        self.push(record, reading, context, batch);
     }
 
     #[inline(always)]
-    fn push(&self, record: impl Decoded, reading: Reading, context: &Context, events: &mut Events) {
-        let mut header = EventHeader::new(reading, record.present());
-        if let Some(filter) = &self.filter {
-            header.is_left_out = !filter.holds(record, context);
-        }
-        if !self.keys.is_empty() && (!header.is_left_out || self.always_needs_key) {
-            (header.head, header.tail) = self.key(record, &mut events.bytes);
-        }
-        if header.is_left_out {
-            events
-                .values
-                .resize(events.values.len() + self.values_each, Value::Absent);
+    fn push(&self, record: impl Decoded, reading: Reading, context: &Context, batch: &mut Batch) {
+        let is_left_out = self
+            .filter
+            .as_ref()
+            .is_some_and(|it| !it.holds(record, context));
+        let has_key = !self.keys.is_empty() && (!is_left_out || self.always_needs_key);
+        let key = if has_key {
+            self.key(record, &mut batch.bytes)
+        } else {
+            Default::default()
+        };
+        batch.keys.push(key);
+        let Batch {
+            columns,
+            bytes,
+            has_odd_values,
+            ..
+        } = batch;
+        if is_left_out {
+            columns.iter_mut().for_each(|it| it.push(Value::Absent));
         } else {
             // Aggregates with one condition tend to stand together, so the last answer is kept.
             let (mut last, mut is_met) = (usize::MAX, true);
-            for input in &self.inputs {
+            for (input, column) in self.inputs.iter().zip(&mut *columns) {
                 if let Some(condition) = input.condition {
                     if condition != last {
                         (last, is_met) =
                             (condition, self.conditions[condition].holds(record, context));
                     }
                     if !is_met {
-                        events.values.push(Value::Absent);
+                        column.push(Value::Absent);
                         continue;
                     }
                 }
-                self.push_value(record, input, context, &mut header, events);
+                self.push_value(record, input, context, column, bytes, has_odd_values);
             }
-            if !self.ids.is_empty() {
-                self.extract_id(record, events);
+            if let Some(ids) = columns.get_mut(self.inputs.len()) {
+                ids.push(self.id(record, bytes));
             }
         }
-        (header.words, header.is_reversed) = (context.words.get(), self.is_reversed);
-        events.push(header, self.values_each);
+        if let Some(unsettled) = reading.unsettled {
+            batch.unsettled.push((batch.times.len(), unsettled));
+        }
+        batch.times.push(reading.time.0);
+        batch.marks.push(Marks {
+            present: record.present(),
+            words: context.words.get(),
+            is_left_out,
+        });
+    }
+
+    /// Empties a batch, and gives it the columns of this job.
+    pub fn begin(&self, batch: &mut Batch) {
+        batch.clear();
+        batch.columns.resize(
+            self.inputs.len() + usize::from(!self.ids.is_empty()),
+            Vec::new(),
+        );
+        batch.is_reversed = self.is_reversed;
     }
 
     #[inline(always)]
@@ -309,20 +331,17 @@ impl Extractor {
     }
 
     /// An event that lacks one of the fields has no id.
-    fn extract_id(&self, record: impl Decoded, events: &mut Events) {
-        let start = events.bytes.len();
+    fn id(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> Value {
+        let start = bytes.len();
         let has_all = self.ids.iter().all(|field| {
             let value = record.get(*field).filter(|value| !is_absent(*value));
-            value
-                .map(|value| key::encode(&mut events.bytes, value))
-                .is_some()
+            value.map(|value| key::encode(bytes, value)).is_some()
         });
-        let id = At::end_of(&events.bytes, events.bytes.len() - start);
-        events.values.push(if has_all {
-            Value::Bytes(id)
+        if has_all {
+            Value::Bytes(At::end_of(bytes, bytes.len() - start))
         } else {
             Value::Absent
-        });
+        }
     }
 
     #[inline(never)]
@@ -344,11 +363,12 @@ impl Extractor {
         record: impl Decoded,
         input: &Input,
         context: &Context,
-        header: &mut EventHeader,
-        events: &mut Events,
+        column: &mut Vec<Value>,
+        bytes: &mut Vec<u8>,
+        has_odd_values: &mut bool,
     ) {
         let Some(field) = input.field else {
-            return events.values.push(Value::Present);
+            return column.push(Value::Present);
         };
         let number = match input.need {
             Need::Number => record.short_number(field),
@@ -357,28 +377,26 @@ impl Extractor {
         // Each kind is pushed on its own. One value for all would be put together in memory, and
         // reading it back at once stalls the processor.
         match number {
-            Some(Number::Int(int)) => events.values.push(Value::Int(int as i64)),
-            Some(Number::Fixed(units, scale)) => {
-                events.values.push(Value::Fixed(units as i64, scale))
-            }
-            _ if record.get(field).is_none() => events.values.push(Value::Absent),
+            Some(Number::Int(int)) => column.push(Value::Int(int as i64)),
+            Some(Number::Fixed(units, scale)) => column.push(Value::Fixed(units as i64, scale)),
+            _ if record.get(field).is_none() => column.push(Value::Absent),
             _ => {
-                header.has_odd_values |=
-                    self.push_converted(record, field, input.need, context, events)
+                let value = self.convert(record, field, input.need, context, bytes);
+                *has_odd_values |= matches!(value, Value::Bad(_) | Value::Nanoseconds(_));
+                column.push(value);
             }
         }
     }
 
-    /// Returns whether the value is bad, or a duration.
     #[inline(never)]
-    fn push_converted(
+    fn convert(
         &self,
         record: impl Decoded,
         field: usize,
         need: Need,
         context: &Context,
-        events: &mut Events,
-    ) -> bool {
+        bytes: &mut Vec<u8>,
+    ) -> Value {
         let mut json = record.get(field).unwrap_or(Raw::NULL);
         // As a key, `190.10` must keep its spelling. Here it goes with the `190.25` of the next row.
         if need == Need::Json
@@ -387,14 +405,12 @@ impl Extractor {
         {
             json = Raw::new(text);
         }
-        let value = convert(
+        convert(
             json,
             need,
             || context.amount(json, &self.names[field], true),
-            &mut events.bytes,
-        );
-        events.values.push(value);
-        matches!(value, Value::Bad(_) | Value::Nanoseconds(_))
+            bytes,
+        )
     }
 }
 

@@ -4,12 +4,11 @@
 //! `json` or one of the `formats` finds the fields, and `extract` makes the event. That work runs
 //! on several threads, so the result for an event depends on nothing but its own bytes.
 
+pub mod batch;
 pub mod cells;
 pub mod decoder;
 pub mod detect;
 pub mod dialect;
-pub mod event_reader;
-pub mod events;
 pub mod extract;
 pub mod formats;
 pub mod framing;
@@ -17,6 +16,8 @@ mod header;
 mod join;
 pub mod json;
 pub mod options;
+pub mod position;
+pub mod reader;
 pub mod sample;
 mod settle;
 pub mod strays;

@@ -3,8 +3,8 @@
 use std::mem::take;
 
 use super::field_names::FieldNames;
+use crate::decode::batch::{Event, Marks};
 use crate::decode::cells::column_named;
-use crate::decode::events::Event;
 use crate::json::{Raw, presence_bit};
 use crate::plan::Plan;
 use crate::text::{excerpt, spaces_advice};
@@ -13,12 +13,13 @@ use crate::text::{excerpt, spaces_advice};
 const LEAST_MISSPELLED_LEN: usize = 5;
 
 pub struct Slips {
-    /// The bits of [`Event::fields_present`] that no event has had.
+    /// The bits of [`Marks::present`] that no event has had.
     unseen: u64,
     events: u64,
     names: FieldNames,
-    /// What [`Event::words`] has had.
+    /// What [`Marks::words`] has had, if the plan has any.
     words: u16,
+    has_words: bool,
 }
 
 /// A field that no event has had.
@@ -38,17 +39,23 @@ impl Slips {
             events: 0,
             names: FieldNames::default(),
             words: 0,
+            has_words: !plan.fields.words.is_empty(),
         }
     }
 
-    #[inline(always)]
-    pub fn note(&mut self, event: &Event, json: impl FnOnce() -> Vec<u8>) {
-        self.words |= event.words();
-        if self.unseen != 0 {
-            self.unseen &= !event.fields_present();
+    /// `json` gives the event at an index of `marks`.
+    pub fn note(&mut self, marks: &[Marks], json: impl Fn(usize) -> Vec<u8>) {
+        if self.has_words {
+            marks.iter().for_each(|it| self.words |= it.words);
+        }
+        for (index, marks) in marks.iter().enumerate() {
+            if self.unseen == 0 {
+                return;
+            }
+            self.unseen &= !marks.present;
             self.events += 1;
             if self.unseen != 0 && (self.events <= Self::SAMPLE || self.events.is_power_of_two()) {
-                self.names.add(Raw::new(&json()));
+                self.names.add(Raw::new(&json(index)));
             }
         }
     }
@@ -130,7 +137,7 @@ pub fn missing_column(plan: &Plan, columns: Vec<String>) -> Option<String> {
 }
 
 /// The first value of an event that should be a number, and is junk.
-pub fn bad_value(event: &Event, plan: &Plan) -> Option<String> {
+pub fn bad_value(event: Event, plan: &Plan) -> Option<String> {
     let (input, json) = event.bad_values().find(|(_, json)| !json.is_empty())?;
     let name = &plan.fields[plan.aggregates.inputs[input].field?];
     Some(format!(

@@ -180,6 +180,15 @@ impl Output {
         self.flush_if_full()
     }
 
+    /// Takes the bytes out of `text`, without a copy if they are many.
+    pub fn write_all_of(&mut self, text: &mut Vec<u8>) -> Result<()> {
+        if self.buffer.is_empty() {
+            std::mem::swap(&mut self.buffer, text);
+        }
+        self.buffer.append(text);
+        self.flush_if_full()
+    }
+
     pub fn write_line(&mut self, line: &[u8]) -> Result<()> {
         self.buffer.append(&mut self.heading);
         self.buffer.extend_from_slice(line);

@@ -5,7 +5,7 @@ use highwater::{Origin, Watermark, WatermarkGenerator, WindowManager};
 
 use super::protocol::{self, Code, Echo, Failure, Init, Json, Judged, Process, Reply, Request};
 use super::translate::{Translator, as_members};
-use crate::decode::events::Event;
+use crate::decode::batch::Event;
 use crate::expression::InputPart;
 use crate::json::Raw;
 use crate::plan::Plan;
@@ -96,7 +96,7 @@ impl Node {
         };
 
         // `Stream::add` is `WindowManager::insert`, after the filters.
-        let add = |event: &Event| stream.add(event, origin).map_err(refused);
+        let add = |event: Event| stream.add(event, origin).map_err(refused);
         let verdict = translator.with_event(&request.event, &request.event_time, add)?;
 
         let watermark = translator.show(stream.watermark_of_last_key());

@@ -6,8 +6,8 @@ use highwater::{Watermark, Window};
 use serde_json::value::RawValue;
 
 use super::protocol::{Failure, Json};
+use crate::decode::batch::{Batch, Event};
 use crate::decode::dialect::Dialect;
-use crate::decode::events::{Event, Events};
 use crate::decode::extract::Extractor;
 use crate::decode::json::Objects;
 use crate::diagnostics::slips::{Slips, bad_value};
@@ -31,7 +31,8 @@ pub struct Translator {
     pub timeline: Timeline,
     objects: Objects,
     extractor: Extractor,
-    events: Events,
+    /// The last event.
+    batch: Batch,
     renderer: Jsonl,
     slips: Slips,
     told_of_a_value: bool,
@@ -46,7 +47,7 @@ impl Translator {
             timeline: Timeline::default(),
             objects: Objects::new(plan.fields.iter().map(String::as_str)),
             extractor: Extractor::new(plan, "", plan.conventions(), &Dialect::json(None)),
-            events: Events::default(),
+            batch: Batch::default(),
             renderer: Jsonl::new(plan),
             slips: Slips::new(plan),
             told_of_a_value: false,
@@ -71,8 +72,7 @@ impl Translator {
         };
         let reading = self.times.read(value).or_else(as_we_write);
         let reading = reading.map_err(|why| bad_time(name, value, why))?;
-        // A copy of the timeline is used, because only events may change how later times are read.
-        Ok({ self.timeline }.settle(reading, self.plan.input_zone))
+        Ok(self.timeline.settle(reading, self.plan.input_zone))
     }
 
     /// Gives `add` the event, with the key and the values that the options ask for.
@@ -80,7 +80,7 @@ impl Translator {
         &mut self,
         json: &RawValue,
         time: &RawValue,
-        add: impl FnOnce(&Event) -> Result<Verdict, Failure>,
+        add: impl FnOnce(Event) -> Result<Verdict, Failure>,
     ) -> Result<Verdict, Failure> {
         let (json, time) = (json.get().as_bytes(), Raw::of(time));
         let fields = self.objects.whole(json);
@@ -89,21 +89,21 @@ impl Translator {
             .times
             .read(time)
             .map_err(|why| bad_time("event_time", time, why))?;
-        self.events.clear();
-        let unreadable = self.extractor.extract(fields, time, json, &mut self.events);
+        self.extractor.begin(&mut self.batch);
+        let unreadable = self.extractor.extract(fields, time, json, &mut self.batch);
 
         // The timeline moves on only if the event is taken.
-        let mut timeline = self.timeline;
-        let event = self.events.get(0, &mut timeline, self.plan.input_zone);
-        let verdict = add(&event)?;
-        self.timeline = timeline;
+        self.batch.settle(0..1, self.timeline, self.plan.input_zone);
+        let event = self.batch.event(0);
+        let verdict = add(event)?;
+        self.timeline.pass(&self.batch.times);
 
-        self.slips.note(&event, || json.into());
+        self.slips.note(self.batch.marks(0..1), |_| json.into());
         if verdict.fate != Fate::Late
             && !self.told_of_a_value
             && let Some(what) = unreadable
                 .map(|it| it.message)
-                .or_else(|| bad_value(&event, &self.plan))
+                .or_else(|| bad_value(event, &self.plan))
         {
             self.told_of_a_value = true;
             let cause = what.split("; ").next().unwrap_or_default();

@@ -4,23 +4,24 @@
 //! are trusted. So one run with no delay tells, for each event, the least delay that keeps it.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use highwater::Origin;
 
-use super::args::{InputArgs, OutputArgs};
-use super::outputs::Outputs;
-use super::run::Run;
-use super::tool::Tool;
-use crate::decode::event_reader::Arrived;
+use crate::decode::reader::Events;
 use crate::diagnostics::OrUsage;
 use crate::plan::Plan;
 use crate::plan::options::{Options, RowOptions};
-use crate::stream::{Fate, Refusal, Stream, Verdict};
+use crate::run::Run;
+use crate::run::args::{InputArgs, OutputArgs};
+use crate::run::turn::Tool;
+use crate::stream::{Fate, Refusal, Stream, Taken};
 use crate::text::{counted, printable};
 use crate::time::{Clock, Delay, Duration, Time};
+use crate::write::Outputs;
 
 const BAR_WIDTH: u64 = 40;
 const LINES_NAMED: usize = 3;
@@ -163,39 +164,16 @@ impl Tool for Adviser {
     fn take(
         &mut self,
         stream: &mut Stream,
-        arrived: &Arrived,
+        events: &Events,
+        run: Range<usize>,
         input: usize,
-    ) -> Result<Verdict, Refusal> {
-        let (time, line) = (arrived.event.time.0, arrived.line);
-        let input_newest = stream.inputs()[input].max_timestamp_seen();
-        let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
-        let watermark = verdict.watermark.time();
-        // Whether an event is late depends on the delay, which is yet to be chosen.
-        let fate = stream.count(if verdict.fate == Fate::Filtered {
-            Fate::Filtered
-        } else {
-            Fate::Accepted
-        });
-
-        let plan = stream.plan();
-        let newest = if plan.options.per_key {
-            watermark
-        } else {
-            self.judge_first_event(input, line, time);
-            input_newest
-        };
-        if let Some(newest) = newest {
-            self.leads.offer(Duration(time - newest), input, line);
+    ) -> Taken {
+        for (at, count) in run.clone().zip(1..) {
+            if let Err(refusal) = self.judge(stream, events, at, input) {
+                return Taken::up_to(count, Err(refusal));
+            }
         }
-        if let Some(watermark) = watermark.filter(|_| verdict.fate == Fate::Late) {
-            self.out_of_order += 1;
-            self.lags.offer(Duration(watermark - time), input, line);
-            let deadline = plan.deadline(Time(time), verdict.window).0;
-            self.kept_from[self
-                .delays
-                .partition_point(|delay| watermark - delay.0 >= deadline)] += 1;
-        }
-        Ok(Verdict { fate, ..verdict })
+        Taken::all(run.len())
     }
 
     fn write(&mut self, _: &mut Stream, _: &mut Outputs) -> Result<()> {
@@ -222,6 +200,45 @@ impl Tool for Adviser {
 }
 
 impl Adviser {
+    fn judge(
+        &mut self,
+        stream: &mut Stream,
+        events: &Events,
+        at: usize,
+        input: usize,
+    ) -> Result<(), Refusal> {
+        let (time, line) = (events.batch.times[at], events.line(at));
+        let input_newest = stream.inputs()[input].max_timestamp_seen();
+        let verdict = stream.observe(events.batch.event(at), Origin::Input(input))?;
+        let watermark = verdict.watermark.time();
+        // Whether an event is late depends on the delay, which is yet to be chosen.
+        stream.count(if verdict.fate == Fate::Filtered {
+            Fate::Filtered
+        } else {
+            Fate::Accepted
+        });
+
+        let plan = stream.plan();
+        let newest = if plan.options.per_key {
+            watermark
+        } else {
+            self.judge_first_event(input, line, time);
+            input_newest
+        };
+        if let Some(newest) = newest {
+            self.leads.offer(Duration(time - newest), input, line);
+        }
+        if let Some(watermark) = watermark.filter(|_| verdict.fate == Fate::Late) {
+            self.out_of_order += 1;
+            self.lags.offer(Duration(watermark - time), input, line);
+            let deadline = plan.deadline(Time(time), verdict.window).0;
+            self.kept_from[self
+                .delays
+                .partition_point(|delay| watermark - delay.0 >= deadline)] += 1;
+        }
+        Ok(())
+    }
+
     /// Checks whether an input's first event is far ahead of those after it. If two events are far
     /// apart either may be the wrong one, so the third decides.
     fn judge_first_event(&mut self, input: usize, line: u64, time: i64) {

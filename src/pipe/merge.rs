@@ -8,19 +8,20 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use highwater::Window;
 
-use super::args::OutputArgs;
-use super::outputs::Outputs;
-use super::overwrite;
 use super::partial::{Mark, PartialLine};
 use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::plan::options::{Limits, Options};
 use crate::plan::settings::{Settings, as_flags, quote_fields_with_if};
+use crate::pool::Pool;
 use crate::render::{Format, Target};
+use crate::run::args::OutputArgs;
 use crate::source::open::{Missing, Named};
 use crate::stream::Stream;
 use crate::time::Time;
+use crate::write::Outputs;
+use crate::write::overwrite;
 
 #[derive(Args, Debug)]
 pub struct MergeArgs {
@@ -86,7 +87,14 @@ pub fn run(args: MergeArgs) -> Result<()> {
         None => Stream::new(Plan::new(Options::default(), Limits::default())?),
     };
     format.check(stream.plan()).or_usage()?;
-    let mut outputs = Outputs::open(&output, stream.plan(), format, Target::default(), |_| None)?;
+    let mut outputs = Outputs::open(
+        &output,
+        stream.plan(),
+        format,
+        Target::default(),
+        Pool::new(1)?,
+        |_| None,
+    )?;
     outputs.stops_at_unreadable = !args.lenient;
     stream.flush();
     outputs.write_rows(&mut stream)?;

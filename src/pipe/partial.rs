@@ -7,28 +7,29 @@
 //! only once. They share one route, so that one `merge` gets them all.
 
 use std::io::Write;
+use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use highwater::{Origin, Watermark, Window};
+use highwater::Window;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::args::{InputArgs, OutputArgs};
-use super::outputs::Outputs;
-use super::run::Run;
-use super::tool::Tool;
-use crate::decode::event_reader::Arrived;
+use crate::decode::reader::Events;
 use crate::diagnostics::OrUsage;
 use crate::expression::InputPart;
 use crate::io::output::Output;
 use crate::plan::Plan;
+use crate::run::Run;
+use crate::run::args::{InputArgs, OutputArgs};
+use crate::run::turn::Tool;
 use crate::stream::row::Row;
 use crate::stream::totals::Totals;
-use crate::stream::{Fate, Refusal, Stream, Verdict};
+use crate::stream::{Refusal, Stream, Taken};
 use crate::time::Clock;
 use crate::value::key::Key;
+use crate::write::Outputs;
 
 const VERSION: u32 = 2;
 const ROUTE_OF_MARKS: u64 = 0;
@@ -75,9 +76,7 @@ struct Partial {
     /// Steps end at the newest event of any key, so one `merge` needs all of them, and the marks.
     has_steps: bool,
     newest: Option<i64>,
-    /// Takes the events for which the stream has no room.
-    overflow: Option<Box<Stream>>,
-    /// An overflow that takes no more events, and waits to be written.
+    /// The windows that were held when there was no room for another.
     full: Option<Box<Stream>>,
     key_json: Vec<u8>,
     events: u64,
@@ -101,24 +100,15 @@ pub enum Mark {
 }
 
 impl Partial {
-    fn add_to_overflow(
-        &mut self,
-        stream: &mut Stream,
-        arrived: &Arrived,
-    ) -> Result<Verdict, Refusal> {
-        let new = || Box::new(Stream::new(stream.plan().clone()));
-        let (event, origin) = (&arrived.event, Origin::Caller(Watermark::NegativeInfinity));
-        match self.overflow.get_or_insert_with(new).add_numbered(
-            event,
-            origin,
-            stream.counters().read,
-        ) {
-            Err(Refusal::Full { .. }) => {
-                self.full = self.overflow.take();
-                self.add_to_overflow(stream, arrived)
-            }
-            added => added.inspect(|_| _ = stream.count_accepted(event)),
+    /// Writes all the windows of a stream, and returns their number.
+    fn write_all(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<u64> {
+        let mut lines = 0;
+        stream.flush();
+        while let Some(row) = stream.next_row() {
+            self.write_line(&row, outputs.rows()?)?;
+            lines += 1;
         }
+        Ok(lines)
     }
 
     fn write_line(&mut self, row: &Row, out: &mut Output) -> Result<()> {
@@ -167,36 +157,31 @@ impl Tool for Partial {
     fn take(
         &mut self,
         stream: &mut Stream,
-        arrived: &Arrived,
+        events: &Events,
+        run: Range<usize>,
         input: usize,
-    ) -> Result<Verdict, Refusal> {
-        self.events += 1;
-        self.digest = self.digest.wrapping_add(xxh3_64(arrived.text.trim_ascii()));
-        self.newest = self
-            .newest
-            .max(self.has_steps.then_some(arrived.event.time.0));
-        match stream.add(&arrived.event, Origin::Input(input)) {
-            Err(Refusal::Full { .. }) => {}
-            added => return added,
+    ) -> Taken {
+        let mut taken = stream.add_run(events.batch, run.clone(), input);
+        let last = run.start + taken.count - 1;
+        if let Err(Refusal::Full { .. }) = taken.last {
+            self.full = Some(stream.split_off_windows().into());
+            taken.last = stream.add_run(events.batch, last..last + 1, input).last;
         }
-        let verdict = stream.observe(&arrived.event, Origin::Input(input))?;
-        if verdict.fate == Fate::Filtered {
-            stream.count(Fate::Filtered);
-            return Ok(verdict);
+        for at in run.start..=last {
+            self.events += 1;
+            self.digest = self
+                .digest
+                .wrapping_add(xxh3_64(events.text(at).trim_ascii()));
+            self.newest = self
+                .newest
+                .max(self.has_steps.then_some(events.batch.times[at]));
         }
-        self.add_to_overflow(stream, arrived)
+        taken
     }
 
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
-        while let Some(row) = stream.next_row() {
-            self.write_line(&row, outputs.rows()?)?;
-        }
         if let Some(mut full) = self.full.take() {
-            full.flush();
-            while let Some(row) = full.next_row() {
-                stream.count_written(1);
-                self.write_line(&row, outputs.rows()?)?;
-            }
+            stream.count_written(self.write_all(&mut full, outputs)?);
         }
         Ok(())
     }
@@ -210,10 +195,7 @@ impl Tool for Partial {
         if self.names_count {
             self.digest = xxh3_64_with_seed(names.join("\n").as_bytes(), self.digest);
         }
-        stream.flush();
-        self.write(stream, outputs)?;
-        self.full = self.overflow.take();
-        self.write(stream, outputs)
+        self.write_all(stream, outputs).map(drop)
     }
 
     fn complete(&mut self, outputs: &mut Outputs) -> Result<()> {

@@ -2,22 +2,23 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 use highwater::{Origin, Watermark};
 
-use super::args::{InputArgs, OutputArgs, Role};
-use super::outputs::Outputs;
-use super::run::Run;
-use super::tool::Tool;
-use crate::decode::event_reader::Arrived;
+use crate::decode::reader::Events;
 use crate::diagnostics::OrUsage;
 use crate::plan::Plan;
 use crate::plan::options::{FilterOptions, Options, TimeOptions};
-use crate::stream::{Fate, Refusal, Stream, Verdict};
+use crate::run::Run;
+use crate::run::args::{InputArgs, OutputArgs, Role};
+use crate::run::turn::Tool;
+use crate::stream::{Fate, Refusal, Stream, Taken, Verdict};
 use crate::time::{Clock, Time};
+use crate::write::Outputs;
 
 #[derive(Args, Debug)]
 pub struct SortArgs {
@@ -65,6 +66,36 @@ struct Sorter {
 }
 
 impl Sorter {
+    fn hold(
+        &mut self,
+        stream: &mut Stream,
+        events: &Events,
+        at: usize,
+        input: usize,
+    ) -> Result<Verdict, Refusal> {
+        let (event, limit) = (events.batch.event(at), stream.plan().limits.max_open);
+        let verdict = stream.observe(event, Origin::Input(input))?;
+        if verdict.fate == Fate::Accepted {
+            if self.held.len() >= limit && !self.has_one_before(stream.watermark()) {
+                return Err(Refusal::Full {
+                    what: "events held",
+                    limit,
+                });
+            }
+            let mut text = self.spare.pop().unwrap_or_default();
+            text.clear();
+            text.reserve_exact(events.text(at).len());
+            text.extend_from_slice(events.text(at));
+            self.held.push(Reverse((
+                event.time(),
+                event.rank(stream.counters().read),
+                text,
+            )));
+        }
+        stream.count(verdict.fate);
+        Ok(verdict)
+    }
+
     fn has_one_before(&self, watermark: Watermark) -> bool {
         self.held
             .peek()
@@ -78,34 +109,20 @@ impl Tool for Sorter {
     fn take(
         &mut self,
         stream: &mut Stream,
-        arrived: &Arrived,
+        events: &Events,
+        run: Range<usize>,
         input: usize,
-    ) -> Result<Verdict, Refusal> {
-        let (event, time) = (&arrived.event, arrived.event.time);
-        let verdict = stream.observe(event, Origin::Input(input))?;
-        if verdict.fate == Fate::Accepted {
-            if self.held.len() >= stream.plan().limits.max_open
-                && !self.has_one_before(stream.watermark())
+    ) -> Taken {
+        for (at, count) in run.clone().zip(1..) {
+            let verdict = self.hold(stream, events, at, input);
+            // At the limit, what is ready must be written before the next event is judged.
+            if !verdict.is_ok_and(|it| it.fate != Fate::Late)
+                || self.held.len() >= stream.plan().limits.max_open
             {
-                return Err(Refusal::Full {
-                    what: "events held",
-                    limit: stream.plan().limits.max_open,
-                });
+                return Taken::up_to(count, verdict);
             }
-            let mut text = self.spare.pop().unwrap_or_default();
-            text.clear();
-            text.reserve_exact(arrived.text.len());
-            text.extend_from_slice(arrived.text);
-            let arrival = stream.counters().read;
-            let rank = if event.is_reversed() {
-                !arrival
-            } else {
-                arrival
-            };
-            self.held.push(Reverse((time, rank, text)));
         }
-        stream.count(verdict.fate);
-        Ok(verdict)
+        Taken::all(run.len())
     }
 
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {

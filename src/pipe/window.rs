@@ -1,25 +1,26 @@
 //! `highwater window`: events in, a row for each window and key out.
 
+use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use highwater::Origin;
 
-use super::args::{InputArgs, OutputArgs};
-use super::outputs::Outputs;
 use super::partial;
-use super::resume::StateArgs;
-use super::run::Run;
-use super::tool::Tool;
-use crate::decode::event_reader::Arrived;
+use crate::decode::options::Format as InputFormat;
+use crate::decode::reader::Events;
 use crate::diagnostics::OrUsage;
 use crate::io::identity::is_standard;
 use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::render::Format;
-use crate::stream::{Refusal, Stream, Verdict};
+use crate::run::Run;
+use crate::run::args::{InputArgs, OutputArgs};
+use crate::run::resume::StateArgs;
+use crate::run::turn::Tool;
+use crate::stream::{Stream, Taken};
 use crate::time::Clock;
+use crate::write::Outputs;
 
 #[derive(Args, Debug)]
 pub struct WindowArgs {
@@ -50,6 +51,10 @@ impl WindowArgs {
         let mut options = self.options.clone();
         if self.state.dir.is_none() && !self.partial {
             options.filter.look_back_from(clock());
+        }
+        if self.input.decode.input == Some(InputFormat::W3c) && !options.column.is_empty() {
+            // Its times are in UTC, also for an `epoch()` in a row.
+            options.time.input_tz.get_or_insert_default();
         }
         let plan = Plan::for_rows(options, self.input.limits)?;
         self.format.unwrap_or_default().check(&plan)?;
@@ -109,17 +114,16 @@ pub fn run(args: WindowArgs, clock: Clock) -> Result<ExitCode> {
 struct Rows;
 
 impl Tool for Rows {
-    #[inline(always)]
     fn take(
         &mut self,
         stream: &mut Stream,
-        arrived: &Arrived,
+        events: &Events,
+        run: Range<usize>,
         input: usize,
-    ) -> Result<Verdict, Refusal> {
-        stream.add(&arrived.event, Origin::Input(input))
+    ) -> Taken {
+        stream.add_run(events.batch, run, input)
     }
 
-    #[inline(always)]
     fn write(&mut self, stream: &mut Stream, outputs: &mut Outputs) -> Result<()> {
         outputs.write_rows(stream)
     }

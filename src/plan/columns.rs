@@ -1,6 +1,6 @@
 //! The columns of a row.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Deref;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -33,6 +33,7 @@ pub enum Column {
 #[derive(Clone, Debug)]
 pub struct Columns {
     all: Vec<(String, Column)>,
+    by_name: HashMap<String, Column>,
     /// The unit of each result.
     units: Vec<Unit>,
     /// What `--column` computes, and which result that is.
@@ -64,10 +65,10 @@ impl Columns {
             columns.push(("revision", Column::Revision));
             columns.extend(options.gap.map(|_| ("replaces", Column::Replaces)));
         }
-        let mut taken = HashSet::new();
-        for (name, _) in &columns {
+        let mut by_name = HashMap::new();
+        for (name, column) in &columns {
             ensure!(
-                taken.insert(name),
+                by_name.insert(name.to_string(), *column).is_none(),
                 "two columns would be named `{name}`; leave one out of --key or --agg, or name \
                  an aggregate, like total=sum:bytes or errors=count if status >= 500"
             );
@@ -78,7 +79,9 @@ impl Columns {
             _ if it.function == Function::Duration => Unit::Seconds,
             _ => Unit::Unknown,
         };
+        by_name.entry(SECONDS.into()).or_insert(Column::Seconds);
         let mut columns = Self {
+            by_name,
             all: columns
                 .into_iter()
                 .map(|(name, column)| (name.into(), column))
@@ -101,10 +104,12 @@ impl Columns {
     fn define(&mut self, definition: &str) -> Result<()> {
         let (name, text) = lists::definition(definition)?;
         let expression = expression::value(text, self)?;
-        let index = match self.named(name) {
-            Ok(Column::Aggregate(index)) => index,
-            Ok(_) => bail!("`{name}` is a key, or belongs to the window; choose another name"),
-            Err(_) => {
+        let index = match self.by_name.get(name) {
+            Some(&Column::Aggregate(index)) => index,
+            Some(_) => bail!("`{name}` is a key, or belongs to the window; choose another name"),
+            None => {
+                self.by_name
+                    .insert(name.into(), Column::Aggregate(self.units.len()));
                 let last = self
                     .iter()
                     .rposition(|(_, it)| matches!(it, Column::Aggregate(_)));
@@ -122,10 +127,7 @@ impl Columns {
     }
 
     pub fn named(&self, wanted: &str) -> Result<Column> {
-        let found = self.iter().find(|(name, _)| name == wanted);
-        let found = found
-            .map(|(_, column)| *column)
-            .or((wanted == SECONDS).then_some(Column::Seconds));
+        let found = self.by_name.get(wanted).copied();
         found.with_context(|| {
             let names: Vec<_> = self.iter().map(|(name, _)| name.as_str()).collect();
             let hint = match nearest(wanted, names.iter().copied().chain([SECONDS])) {
@@ -163,7 +165,7 @@ impl Names for Columns {
     }
 
     fn is_name(&self, word: &str) -> bool {
-        word == SECONDS || self.iter().any(|(name, _)| name == word)
+        self.by_name.contains_key(word)
     }
 
     fn patterns(&mut self) -> &mut Patterns {

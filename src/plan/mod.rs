@@ -54,7 +54,7 @@ pub struct Plan {
     /// The times that can be read and written.
     pub range: RangeInclusive<Time>,
     /// Times whose windows are surely in the years 0000 to 9999.
-    well_inside: Range<Time>,
+    pub well_inside: Range<Time>,
 }
 
 impl Plan {
@@ -239,6 +239,23 @@ impl Plan {
         )
     }
 
+    /// Without keys, `--fill` gives a row to a window whose events all fail `--where`.
+    pub fn opens_window_if_filtered(&self, time: Time) -> bool {
+        self.keys.is_empty() && self.options.fills() && self.filter.times.contains(&time)
+    }
+
+    /// Whether a row is more than the results of its own aggregates.
+    pub fn has_row_stages(&self) -> bool {
+        let Self {
+            columns, options, ..
+        } = self;
+        let has_expressions = columns.having.is_some() || !columns.computed.is_empty();
+        has_expressions
+            || options.fills()
+            || options.rows.top.is_some()
+            || self.aggregates.has_increase()
+    }
+
     /// The least watermark at which an event is late, given its newest window.
     pub fn deadline(&self, time: Time, window: Window) -> Time {
         Time(if self.windows.is_global() {
@@ -263,6 +280,12 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether an event does not count, given whether it fails the condition.
+    #[inline(always)]
+    pub fn leaves_out(&self, time: Time, fails: bool) -> bool {
+        fails || !self.times.contains(&time)
+    }
+
     fn new(options: &FilterOptions, zone: Zone, fields: &mut WantedFields) -> Result<Self> {
         let condition = expression::conditions(&options.conditions, fields).context("--where")?;
         let bound =

@@ -9,6 +9,7 @@ use crate::time::Zone;
 use crate::value::Datum;
 use crate::value::number::Number;
 
+#[derive(Clone)]
 pub struct Csv {
     zone: Zone,
     header: Vec<String>,
@@ -48,6 +49,10 @@ impl Csv {
 }
 
 impl Renderer for Csv {
+    fn copy(&self) -> Option<Box<dyn Renderer>> {
+        Some(Box::new(self.clone()))
+    }
+
     fn begin(&mut self, out: &mut Vec<u8>) {
         self.write(self.header.iter().cloned(), out);
     }

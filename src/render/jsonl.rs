@@ -83,6 +83,10 @@ impl Jsonl {
 }
 
 impl Renderer for Jsonl {
+    fn copy(&self) -> Option<Box<dyn Renderer>> {
+        Some(Box::new(self.clone()))
+    }
+
     fn row(&mut self, row: &Row, out: &mut Vec<u8>) {
         self.object(row, out);
         out.push(b'\n');

@@ -50,6 +50,11 @@ pub trait Renderer: Send {
     /// Takes the next row. It may be held back until a later call.
     fn row(&mut self, row: &Row, out: &mut Vec<u8>);
 
+    /// One for another thread, if each row is rendered by itself.
+    fn copy(&self) -> Option<Box<dyn Renderer>> {
+        None
+    }
+
     /// No more rows are ready for now.
     fn pause(&mut self, _out: &mut Vec<u8>) {}
 

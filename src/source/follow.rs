@@ -17,7 +17,7 @@ use super::record::{Memory, Record, Status};
 use super::rotation::{Stamp, is_being_written};
 use super::survey::{HELD, Stock, Surveyor};
 use super::{End, Next, Source, Start, Supply};
-use crate::decode::event_reader::Position;
+use crate::decode::position::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 

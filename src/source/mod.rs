@@ -28,7 +28,7 @@ use anyhow::Result;
 use crossbeam_channel::Sender;
 use highwater::WatermarkGenerator;
 
-use crate::decode::event_reader::Position;
+use crate::decode::position::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 use crate::io::identity::Identity;

@@ -17,7 +17,7 @@ use super::recognise::{Recognised, recognise, text_lengths};
 use super::record::{Memory, Record, Status};
 use super::rotation::{Folder, absolute, former_names, text_of};
 use super::{End, Next, Setup, Source, Start, Supply};
-use crate::decode::event_reader::Position;
+use crate::decode::position::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 

@@ -15,7 +15,7 @@ use super::blocks::{Chunk, Content, read_ahead};
 use super::file::{MOST_HEAD_LEN, Mark};
 use super::record::{Likeness, Opening, Record};
 use super::{End, Next, Setup, Source, Start, Supply};
-use crate::decode::event_reader::Position;
+use crate::decode::position::Position;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
 use crate::io::buffer::Buffer;

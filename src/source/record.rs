@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{LogFile, Mark, Packing, SAMPLE_LEN};
 use super::rotation::absolute;
-use crate::decode::event_reader::Position;
+use crate::decode::position::Position;
 
 /// Of a compressed file that is left out, only so much is unpacked to know it by.
 pub const SKIMMED_LEN: u64 = 64 << 10;

@@ -1,14 +1,15 @@
 //! Events in, rows out, and a count of what became of each event. No I/O happens here: the node
 //! and every pipe tool drive this one [`Stream`].
 
-mod fill;
-mod increase;
+mod finish;
 mod outcome;
+mod plain;
 mod recent_ids;
 pub mod row;
-mod stages;
 pub mod totals;
 mod units;
+
+use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use highwater::{
@@ -17,21 +18,24 @@ use highwater::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::decode::events::Event;
+use crate::decode::batch::{Batch, Event};
 use crate::plan::Plan;
 use crate::plan::options::TimeOptions;
 use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
-use fill::Fill;
-use increase::LastValues;
-pub use outcome::{Counters, Fate, Refusal, Remarks, Verdict};
+use finish::{Fill, LastValues, Stages};
+pub use outcome::{Counters, Fate, Refusal, Remarks, Taken, Verdict};
+use plain::{PlainEvents, plain_times};
 use recent_ids::RecentIds;
 use row::Row;
-use stages::Stages;
 use totals::Totals;
 use units::Units;
 
+/// Fewer events are added faster one by one.
+const LEAST_BATCH: usize = 4;
+/// A window with so many keys is worth sorting on another thread, and its rows fit in memory.
+const WHOLE_WINDOWS: Range<usize> = 1_000..200_000;
 const HOUR: Duration = Duration(60 * Duration::MINUTE.0);
 
 /// What a stream leaves behind for a later process.
@@ -62,6 +66,8 @@ pub struct Stream {
     counters: Counters,
     /// The key of the last event.
     key: Key,
+    /// The times of the events that can be added as a batch, if any can.
+    plain_times: Option<Range<i64>>,
     stages: Stages,
     pub units: Units,
     /// Only with `--dedup`, and windows that overlap.
@@ -90,6 +96,7 @@ impl Stream {
         manager.set_max_open(plan.limits.max_open);
         Self {
             counters: Counters::new(&plan.options),
+            plain_times: plain_times(&plan),
             stages: Stages::new(&plan),
             units: Units::new(&plan),
             recent_ids: (!plan.ids.is_empty()
@@ -103,52 +110,91 @@ impl Stream {
         }
     }
 
+    /// Adds a `run` of a batch's events, up to the first that is late, is refused or may have made
+    /// rows ready.
+    pub fn add_run(&mut self, batch: &Batch, run: Range<usize>, input: usize) -> Taken {
+        let mut next = run.start;
+        while next < run.end {
+            if run.end - next >= LEAST_BATCH
+                && let Some(within) = self.plain_times.clone()
+            {
+                next += self.add_plain(batch, next..run.end, within, input);
+                if next == run.end {
+                    break;
+                }
+            }
+            let added = self.add(batch.event(next), Origin::Input(input));
+            next += 1;
+            if !added.is_ok_and(|it| it.fate != Fate::Late) || self.may_have_rows() {
+                return Taken::up_to(next - run.start, added);
+            }
+        }
+        Taken::all(run.len())
+    }
+
+    /// Adds the first events of a `run`, as long as none needs a closer look. Returns their number.
+    fn add_plain(
+        &mut self,
+        batch: &Batch,
+        run: Range<usize>,
+        within: Range<i64>,
+        input: usize,
+    ) -> usize {
+        let mut events = PlainEvents {
+            batch,
+            first: run.start,
+            arrival: self.counters.read,
+            plan: &self.plan,
+            key: &mut self.key,
+            has_filter: self.plan.options.filter.chooses_events(),
+            filtered: 0,
+            bad_values: 0,
+        };
+        let times = &batch.times[run];
+        let count = self.manager.insert_batch(input, times, within, &mut events);
+        self.counters
+            .count_plain(count as u64, events.filtered, events.bad_values);
+        times[..count]
+            .iter()
+            .max()
+            .into_iter()
+            .for_each(|newest| self.stages.note_event(Time(*newest)));
+        count
+    }
+
     /// Puts an event into its windows, and counts it. Without windows, it is only judged.
-    #[inline(always)]
-    pub fn add(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
+    pub fn add(&mut self, event: Event, origin: Origin) -> Result<Verdict, Refusal> {
         if self.plan.windows.is_global() && !self.plan.has_totals {
             let verdict = self.observe(event, origin)?;
             self.count(verdict.fate);
             return Ok(verdict);
         }
-        self.add_numbered(event, origin, self.counters.read)
-    }
-
-    /// As [`Stream::add`], with the event's number in order of arrival given by the caller.
-    #[inline(always)]
-    pub fn add_numbered(
-        &mut self,
-        event: &Event,
-        origin: Origin,
-        arrival: u64,
-    ) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
         let id = (!self.plan.ids.is_empty()).then(|| event.id()).flatten();
-        let verdict = if self.is_filtered(event) {
+        let verdict = if self
+            .plan
+            .filter
+            .leaves_out(event.time(), event.is_left_out())
+        {
             let watermark = self.watermark();
             if let Some(fill) = self
                 .stages
                 .fill
                 .as_mut()
-                .filter(|_| !event.is_left_out() && event.time < self.plan.filter.times.start)
+                .filter(|_| !event.is_left_out() && event.time() < self.plan.filter.times.start)
             {
-                fill.note_early(&self.key, event.time, watermark, &self.plan);
+                fill.note_early(&self.key, event.time(), watermark, &self.plan);
             }
-            self.turn_away(event.time, Fate::Filtered, origin)?
+            self.turn_away(event.time(), Fate::Filtered, origin)?
         } else if let Some(id) = id
-            && self.has_id(id, event.time, origin)
+            && self.has_id(id, event.time(), origin)
         {
-            self.turn_away(event.time, Fate::Duplicate, origin)?
+            self.turn_away(event.time(), Fate::Duplicate, origin)?
         } else {
-            self.insert(event, id, origin, arrival)?
+            self.insert(event, id, origin)?
         };
-        self.stages.note_event(event.time);
+        self.stages.note_event(event.time());
         Ok(verdict)
-    }
-
-    #[inline(always)]
-    fn is_filtered(&self, event: &Event) -> bool {
-        event.is_left_out() || !self.plan.filter.times.contains(&event.time)
     }
 
     /// Ids are kept in the totals of their window, slice or session, and so go when it goes.
@@ -180,15 +226,14 @@ impl Stream {
     #[inline(always)]
     fn insert(
         &mut self,
-        event: &Event,
+        event: Event,
         id: Option<&[u8]>,
         origin: Origin,
-        arrival: u64,
     ) -> Result<Verdict, Refusal> {
-        let aggregates = &self.plan.aggregates;
+        let (aggregates, arrival) = (&self.plan.aggregates, self.counters.read);
         let placed = self.manager.insert(
             &self.key,
-            event.time.0,
+            event.time().0,
             origin,
             #[inline(always)]
             |totals| {
@@ -202,11 +247,12 @@ impl Stream {
         let fate = match placed.arrival {
             Arrival::OnTime => {
                 if let (Some(id), Some(recent)) = (id, &mut self.recent_ids) {
-                    recent.add(&self.key, &Key::new(id), event.time.0);
+                    recent.add(&self.key, &Key::new(id), event.time().0);
                     recent.tidy(|key, time| self.manager.peek(key, time).next().is_some());
                 }
                 self.counters.partly_late += u64::from(placed.partly_late);
-                self.count_accepted(event)
+                self.counters.bad_values += event.bad_values().count() as u64;
+                self.count(Fate::Accepted)
             }
             Arrival::Late => self.count(Fate::Late),
         };
@@ -215,12 +261,18 @@ impl Stream {
 
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
     #[inline(always)]
-    pub fn observe(&mut self, event: &Event, origin: Origin) -> Result<Verdict, Refusal> {
+    pub fn observe(&mut self, event: Event, origin: Origin) -> Result<Verdict, Refusal> {
         self.prepare(event)?;
-        let judged = self.manager.judge(&self.key, event.time.0, origin);
+        let judged = self.manager.judge(&self.key, event.time().0, origin);
         let judged = judged.map_err(|error| self.full(error))?;
         let fate = match judged.arrival {
-            _ if self.is_filtered(event) => Fate::Filtered,
+            _ if self
+                .plan
+                .filter
+                .leaves_out(event.time(), event.is_left_out()) =>
+            {
+                Fate::Filtered
+            }
             Arrival::OnTime => Fate::Accepted,
             Arrival::Late => Fate::Late,
         };
@@ -235,12 +287,7 @@ impl Stream {
         fate: Fate,
         origin: Origin,
     ) -> Result<Verdict, Refusal> {
-        let plan = &self.plan;
-        // Without keys, `--fill` gives a row to a window whose events are all filtered.
-        let makes_row = fate == Fate::Filtered
-            && plan.options.fills()
-            && plan.keys.is_empty()
-            && plan.filter.times.contains(&Time(time));
+        let makes_row = fate == Fate::Filtered && self.plan.opens_window_if_filtered(Time(time));
         let placed = if makes_row {
             self.manager.insert(&self.key, time, origin, |_| ())
         } else {
@@ -269,6 +316,15 @@ impl Stream {
             .context("the line does not fit its own options")
     }
 
+    /// A stream with all the windows of this one, which goes on without them. Neither may have a
+    /// watermark.
+    pub fn split_off_windows(&mut self) -> Self {
+        let mut other = Self::new(self.plan.clone());
+        other.manager.set_inputs(self.inputs().to_vec());
+        std::mem::swap(&mut self.manager, &mut other.manager);
+        other
+    }
+
     /// An event that has been seen elsewhere had this time.
     pub fn note_event(&mut self, time: Time) {
         self.stages.note_event(time);
@@ -285,10 +341,10 @@ impl Stream {
     }
 
     #[inline(always)]
-    fn prepare(&mut self, event: &Event) -> Result<(), Refusal> {
+    fn prepare(&mut self, event: Event) -> Result<(), Refusal> {
         let (head, tail) = event.key();
         self.key.set(head, tail);
-        if self.plan.windows_fit(event.time) {
+        if self.plan.windows_fit(event.time()) {
             Ok(())
         } else {
             Err(Refusal::OutOfRange)
@@ -310,24 +366,30 @@ impl Stream {
 
 /// The way out.
 impl Stream {
-    /// The next row that is ready.
-    #[inline(always)]
-    pub fn next_row(&mut self) -> Option<Row> {
-        if self.may_have_rows() {
-            self.run_stages()
-        } else {
-            None
-        }
-    }
-
-    /// Whether [`Stream::next_row`] may give a row. This is asked after every event.
-    #[inline(always)]
+    /// Whether [`Stream::next_row`] may give a row.
     pub fn may_have_rows(&self) -> bool {
         self.manager.may_have_closed() || self.stages.may_have_rows()
     }
 
-    #[inline(never)]
-    fn run_stages(&mut self) -> Option<Row> {
+    /// Adds the rows of the next window in any order, if it is a large one and they need no order to
+    /// be worked out. Otherwise they come from [`Stream::next_row`].
+    pub fn next_window(&mut self, rows: &mut Vec<Row>) {
+        let Stages {
+            finisher, remarks, ..
+        } = &mut self.stages;
+        if !self.plan.has_row_stages()
+            && let Some(closed) = self.manager.drain_closed_window(WHOLE_WINDOWS)
+        {
+            rows.extend(closed.map(|closed| finisher.row(closed, &self.plan, remarks)));
+            self.counters.rows_written += rows.len() as u64;
+        }
+    }
+
+    /// The next row that is ready.
+    pub fn next_row(&mut self) -> Option<Row> {
+        if !self.may_have_rows() {
+            return None;
+        }
         let watermark = self.watermark();
         let row = self
             .stages
@@ -489,15 +551,6 @@ impl Stream {
     pub fn count(&mut self, fate: Fate) -> Fate {
         self.counters.count(fate);
         fate
-    }
-
-    /// Counts an event whose values have gone into a window.
-    #[inline(always)]
-    pub fn count_accepted(&mut self, event: &Event) -> Fate {
-        if event.has_odd_values() {
-            self.counters.bad_values += event.bad_values().count() as u64;
-        }
-        self.count(Fate::Accepted)
     }
 
     /// Counts lines of output that have not come from [`Stream::next_row`].

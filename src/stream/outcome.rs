@@ -44,6 +44,29 @@ impl Verdict {
     }
 }
 
+/// How far a run of events has been taken.
+pub struct Taken {
+    pub count: usize,
+    /// The verdict on the last of them if it was late, or why it was refused.
+    pub last: Result<Option<Verdict>, Refusal>,
+}
+
+impl Taken {
+    pub fn all(count: usize) -> Self {
+        Self {
+            count,
+            last: Ok(None),
+        }
+    }
+
+    pub fn up_to(count: usize, last: Result<Verdict, Refusal>) -> Self {
+        Self {
+            count,
+            last: last.map(|it| Some(it).filter(|it| it.fate == Fate::Late)),
+        }
+    }
+}
+
 /// Why a readable event was not taken. Nothing has changed, and it is not counted yet.
 #[derive(Clone, Copy, Debug)]
 pub enum Refusal {
@@ -106,6 +129,14 @@ impl Counters {
             Fate::Filtered => *self.filtered.get_or_insert(0) += 1,
             Fate::Duplicate => *self.duplicates.get_or_insert(0) += 1,
         }
+    }
+
+    /// Counts events that have each been accepted or filtered.
+    pub(super) fn count_plain(&mut self, events: u64, filtered: u64, bad_values: u64) {
+        self.read += events;
+        self.accepted += events - filtered;
+        self.filtered = self.filtered.map(|before| before + filtered);
+        self.bad_values += bad_values;
     }
 
     /// Whether stored counters have room to count on.

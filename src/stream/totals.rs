@@ -8,8 +8,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
-use crate::aggregate::{Cell, CounterValue, Stamp, Tally, TooLarge, count};
-use crate::decode::events::{Event, Value};
+use crate::aggregate::{Cell, CounterValue, Distinct, Stamp, TooLarge, count};
+use crate::decode::batch::{Event, Value};
 use crate::plan::aggregates::{Aggregate, Aggregates};
 use crate::value::Datum;
 use crate::value::key::Key;
@@ -42,21 +42,14 @@ fn read_cells<'de, D: Deserializer<'de>>(from: D) -> Result<Cells, D::Error> {
 impl Totals {
     /// Adds the `arrival`-th event of the stream.
     #[inline(always)]
-    pub fn add(&mut self, aggregates: &Aggregates, event: &Event, arrival: u64) {
+    pub fn add(&mut self, aggregates: &Aggregates, event: Event, arrival: u64) {
         if self.events == 0 {
             self.make_cells(aggregates);
         }
         self.events += 1;
-        let stamp = (
-            event.time.0,
-            if event.is_reversed() {
-                !arrival
-            } else {
-                arrival
-            },
-        );
+        let stamp = (event.time().0, event.rank(arrival));
         for (cell, (_, input)) in self.cells.iter_mut().zip(&*aggregates.cells) {
-            match &event.values[*input] {
+            match event.value(*input) {
                 Value::Int(int) => cell.add_number(Number::Int((*int).into()), stamp),
                 Value::Fixed(units, scale) => {
                     cell.add_number(Number::Fixed((*units).into(), *scale), stamp)
@@ -103,19 +96,23 @@ impl Totals {
         self.cells.iter().map(kind).eq(expected)
     }
 
-    /// Whether counting the distinct values takes long enough to be worth a [`Tally`].
+    /// Whether counting the distinct values takes long enough to be worth [`Self::recount`].
     pub fn has_many_distinct(&self) -> bool {
         let is_large = |cell: &Cell| matches!(cell, Cell::Distinct(seen) if seen.is_large());
         self.cells.iter().any(is_large)
     }
 
-    /// Replaces each set of distinct values by its count. `tallies` are what the last revision of
-    /// the same window left, or empty.
-    pub fn recount(&mut self, tallies: &mut Vec<Tally>) {
-        tallies.resize(self.cells.len(), Tally::default());
-        for (cell, last) in self.cells.iter_mut().zip(tallies) {
+    /// Replaces each set of distinct values by its `count`. `earlier` is what the last row of the
+    /// same window has left for each cell, or empty.
+    pub fn recount<M: Default>(
+        &mut self,
+        earlier: &mut Vec<M>,
+        count: impl Fn(&Distinct, &mut M) -> usize,
+    ) {
+        earlier.resize_with(self.cells.len(), M::default);
+        for (cell, earlier) in self.cells.iter_mut().zip(earlier) {
             if let Cell::Distinct(seen) = cell {
-                *cell = Cell::Count(count::Count(seen.recount(last) as u64));
+                *cell = Cell::Count(count::Count(count(seen, earlier) as u64));
             }
         }
     }
@@ -141,7 +138,7 @@ impl Totals {
 
 /// Kept out of [`Totals::add`], so that the code for plain numbers stays small.
 #[inline(never)]
-fn add_other(cell: &mut Cell, value: &Value, event: &Event, stamp: Stamp) {
+fn add_other(cell: &mut Cell, value: &Value, event: Event, stamp: Stamp) {
     match *value {
         Value::Present => cell.add_presence(stamp),
         Value::Nanoseconds(nanos) => cell.add_number(Number::Fixed(nanos.into(), 9), stamp),

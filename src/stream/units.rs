@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::Need;
-use crate::decode::events::{At, Event, Value};
+use crate::decode::batch::{Event, Value};
 use crate::diagnostics::Unreadable;
 use crate::plan::Plan;
 
@@ -24,7 +24,7 @@ pub struct Units {
     kinds: Vec<Kind>,
     /// Whether plain numbers need no more looking at.
     #[serde(skip)]
-    takes_plain: bool,
+    pub takes_plain: bool,
 }
 
 impl Units {
@@ -63,16 +63,11 @@ impl Units {
         }
     }
 
-    #[inline(always)]
-    pub fn concern(&self, event: &Event) -> bool {
-        !self.takes_plain || event.has_odd_values()
-    }
-
-    /// If a value is not of its aggregate's kind, says so and gives the values without it.
-    pub fn check(&mut self, event: &Event, plan: &Plan) -> Option<(Unreadable, Vec<Value>)> {
-        let mut clash = None;
-        for (input, (kind, value)) in self.kinds.iter_mut().zip(event.values).enumerate() {
-            let own = match *value {
+    /// The inputs whose values are not of their aggregates' kinds, and what to say about each.
+    pub fn check(&mut self, event: Event, plan: &Plan) -> Vec<(usize, Unreadable)> {
+        let mut clashes = Vec::new();
+        for (input, kind) in self.kinds.iter_mut().enumerate() {
+            let own = match *event.value(input) {
                 Value::Int(0) | Value::Fixed(0, _) | Value::Nanoseconds(0) => continue,
                 Value::Int(_) | Value::Fixed(..) | Value::Wide(_) => Kind::Plain,
                 Value::Nanoseconds(_) => Kind::Durations,
@@ -92,15 +87,13 @@ impl Units {
                 let message = format!(
                     "`{name}` is {what}; bring them to one unit with --let, or pass it over with --lenient"
                 );
-                clash
-                    .get_or_insert_with(|| (Unreadable::new(message), event.values.to_vec()))
-                    .1[input] = Value::Bad(At::default());
+                clashes.push((input, Unreadable::new(message)));
             }
         }
         self.takes_plain = self
             .kinds
             .iter()
             .all(|it| matches!(it, Kind::Plain | Kind::Any));
-        clash
+        clashes
     }
 }

@@ -60,29 +60,27 @@ enum Anchor {
 
 impl Timeline {
     /// The time of the input's next event.
-    #[inline(always)]
-    pub fn settle(&mut self, reading: Reading, zone: Zone) -> Time {
-        let time = match reading.unsettled {
-            Some(unsettled) => self.resolve(reading.time, unsettled, zone),
+    pub fn settle(&self, reading: Reading, zone: Zone) -> Time {
+        match reading.unsettled {
+            Some(Unsettled::RepeatedHour) => self.nearer_pass(reading.time, zone),
+            Some(Unsettled::NoYear) => self.nearest_year(Local(reading.time.0), zone),
             None => reading.time,
-        };
-        match self.previous.replace(time.0) {
-            Some(previous) if previous == time.0 => {
-                self.repeats[1] = self.repeats[1].saturating_add(1)
-            }
-            previous => {
-                self.step = previous.map_or(0, |it| time.0.wrapping_sub(it));
-                self.repeats = [self.repeats[1], 1];
-            }
         }
-        time
     }
 
-    #[cold]
-    fn resolve(&self, time: Time, unsettled: Unsettled, zone: Zone) -> Time {
-        match unsettled {
-            Unsettled::RepeatedHour => self.nearer_pass(time, zone),
-            Unsettled::NoYear => self.nearest_year(Local(time.0), zone),
+    /// Goes past events with these settled times. Only the last three different ones matter.
+    pub fn pass(&mut self, times: &[i64]) {
+        let last: usize = times.chunk_by(i64::eq).rev().take(3).map(<[_]>::len).sum();
+        for &time in &times[times.len() - last..] {
+            match self.previous.replace(time) {
+                Some(previous) if previous == time => {
+                    self.repeats[1] = self.repeats[1].saturating_add(1)
+                }
+                previous => {
+                    self.step = previous.map_or(0, |it| time.wrapping_sub(it));
+                    self.repeats = [self.repeats[1], 1];
+                }
+            }
         }
     }
 

@@ -100,6 +100,21 @@ impl Hash for Key {
     }
 }
 
+/// The indices of some items in order of their keys. Nearly all keys differ in their first twelve
+/// bytes, which are sorted as one integer together with the index.
+pub fn sorted_order<T>(items: &[T], key: impl Fn(&T) -> &Key) -> impl Iterator<Item = usize> {
+    let rank = |(item, index): (&T, u32)| joined(key(item).head) >> 32 << 32 | u128::from(index);
+    let mut ranks: Vec<_> = items.iter().zip(0..).map(rank).collect();
+    ranks.sort_unstable();
+    for tied in ranks
+        .chunk_by_mut(|a, b| a >> 32 == b >> 32)
+        .filter(|it| it.len() > 1)
+    {
+        tied.sort_unstable_by_key(|rank| key(&items[*rank as u32 as usize]));
+    }
+    ranks.into_iter().map(|rank| rank as u32 as usize)
+}
+
 /// Splits what [`encode`] wrote.
 #[inline(always)]
 pub fn split(encoded: &[u8]) -> (Head, &[u8]) {

@@ -3,8 +3,10 @@
 
 use std::hash::Hash;
 use std::mem::take;
+use std::ops::Range;
 
 use super::assigner::{Window, WindowAssigner};
+use super::batch::Batch;
 use super::key_index::{AsKey, KeyIndex};
 use super::key_state::{KeyState, Results, Rules};
 use super::results::{Accumulator, Placement, WindowResult};
@@ -141,6 +143,29 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         placement
     }
 
+    /// Adds events whose windows are all open.
+    #[inline(never)]
+    pub fn add_batch(
+        &mut self,
+        rules: &Rules<impl WindowAssigner>,
+        times: &[i64],
+        batch: &mut impl Batch<T, K>,
+    ) {
+        let mut len = self.len;
+        for (index, &time) in times.iter().enumerate() {
+            let Some(key) = batch.key(index) else {
+                continue;
+            };
+            let table = match self.open.last_until_mut(time) {
+                Some((_, table)) if time < table.window.end => table,
+                _ => self.table(rules.assign(time).newest),
+            };
+            let value = table.entry(key, &mut len);
+            batch.update(index, value);
+        }
+        self.len = len;
+    }
+
     /// Finds or opens the table of `window`.
     #[cold]
     fn table(&mut self, window: Window) -> &mut WindowTable<T, K> {
@@ -193,6 +218,31 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         }));
         self.len -= count;
         count > 0
+    }
+
+    /// Gives out the next window that ends by `until`, unsorted, if it has so many keys.
+    pub fn close_whole(
+        &mut self,
+        until: i64,
+        sizes: Range<usize>,
+    ) -> Option<impl Iterator<Item = WindowResult<T, K>>> {
+        let (start, table) = self.open.first()?;
+        let is_next =
+            self.closing.as_ref().is_none_or(|it| it.keys.is_empty()) && table.window.end <= until;
+        if !is_next || !sizes.contains(&table.keys.len()) {
+            return None;
+        }
+        let table = self.closing.insert(self.open.remove(start)?);
+        self.len -= table.keys.len();
+        let window = table.window;
+        let entries = table.keys.drain(..).zip(&mut table.values);
+        Some(entries.map(move |((key, _), value)| WindowResult {
+            window,
+            key,
+            value: take(value),
+            revision: 0,
+            replaces: Vec::new(),
+        }))
     }
 
     /// Every open window of every key, in order of key and then of time.

@@ -23,7 +23,7 @@ pub struct WindowManager<T, K = (), A = TumblingWindowAssigner> {
     /// The watermark of all keys. If each has its own, the least that any can have.
     pub(super) watermark: Watermark,
     pub(super) held: Held<T, K>,
-    max_open: usize,
+    pub(super) max_open: usize,
     /// Windows that count as closed, but have not been turned into results yet. That is done when
     /// they are asked for, so a flush of millions never has them all in memory.
     pub(super) pending: Option<Pending>,
@@ -51,7 +51,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> Held<T, K> {
 
     /// The number of accumulators.
     #[inline(always)]
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         match self {
             Self::ByWindow(windows) => windows.len,
             Self::ByKey(keys) => keys.len,
@@ -280,7 +280,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     #[inline(always)]
-    fn move_input(&mut self, input: usize, time: i64) {
+    pub(super) fn move_input(&mut self, input: usize, time: i64) {
         if self.inputs.observe(input, time, self.rules.horizon) && !self.rules.per_key {
             self.raise(self.inputs.watermark());
         }

@@ -3,6 +3,7 @@
 
 pub mod accumulators;
 pub mod assigner;
+pub mod batch;
 mod by_key;
 mod by_window;
 pub mod inputs;

@@ -192,6 +192,23 @@ impl WatermarkGenerator {
         self.newest
     }
 
+    /// Whether its jump guard has seen events that it does not trust yet.
+    pub fn has_suspects(&self) -> bool {
+        self.guard
+            .as_ref()
+            .is_some_and(|guard| !guard.suspects.is_empty())
+    }
+
+    /// Events before this time are trusted at once, in any order.
+    pub(super) fn trusted_until(&self, horizon: Option<Horizon>) -> Option<i64> {
+        match (horizon, &self.guard) {
+            _ if self.has_suspects() => None,
+            (Some(horizon), _) => Some(horizon.time),
+            (None, Some(guard)) => Some(guard.trusted?.saturating_add_unsigned(guard.max_jump)),
+            (None, None) => Some(i64::MAX),
+        }
+    }
+
     #[inline(always)]
     fn follow(&mut self, time: Option<i64>) {
         if time > self.newest {

@@ -5,7 +5,7 @@ use highwater::Origin;
 use serde_json::value::RawValue;
 
 use crate::decode::decoder::Decoder;
-use crate::decode::events::Events;
+use crate::decode::batch::Events;
 use crate::decode::dialect::Dialect;
 use crate::decode::options::{Context, DecodeOptions};
 use crate::plan::Plan;

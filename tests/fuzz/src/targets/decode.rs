@@ -4,7 +4,7 @@
 use super::framers::frames;
 use crate::decode::decoder::Decoder;
 use crate::decode::detect::detect;
-use crate::decode::events::Events;
+use crate::decode::batch::Events;
 use crate::decode::framing::Framing;
 use crate::decode::options::{Context, DecodeOptions};
 use crate::decode::reader::{FrameReader, as_json};

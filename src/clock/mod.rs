@@ -4,38 +4,36 @@
 //! need be. The order of events therefore depends on the data alone, unless `--idle` or `--max-lag`
 //! is given.
 
+mod ahead;
 mod feed;
 pub mod order;
-mod pool;
 mod silence;
 
 use std::io;
 use std::mem::replace;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use crossbeam_channel::Receiver;
 use highwater::InputState;
 
-use super::args::InputArgs;
 use crate::decode::options::Context;
 use crate::diagnostics::console::Console;
+use crate::pool::Pool;
+use crate::run::args::InputArgs;
 use crate::source::logs::Watcher;
 use crate::source::open::Sources;
 use crate::source::record::{Memory, Record};
 use crate::source::{Source, Start};
 use crate::stream::Stream;
 use crate::time::{self, Size, Unsettled};
+use ahead::Ahead;
 pub use feed::Refill;
-use feed::{Feed, Pace};
+use feed::{Feed, State};
 use order::Order;
-use pool::Pool;
 pub use silence::Lag;
 use silence::Silence;
 
-/// Small enough to stay in the cache while it is parsed. Many inputs get shorter blocks.
-const BLOCK_LEN: u64 = 256 << 10;
-const LEAST_BLOCK_LEN: u64 = 16 << 10;
 /// The longest wait before signals, timers and followed files are looked at again.
 const TICK: Duration = Duration::from_millis(100);
 /// After waiting this long for one pipe, the others are taken in, since one writer may be feeding
@@ -52,14 +50,9 @@ pub struct Inputs {
     pub order: Order,
     /// What is known of the files that none of them has.
     pub memory: Memory,
-    pool: Pool,
-    pace: Pace,
-    /// The inputs that are written while they are read and have not ended.
-    pub live: Vec<usize>,
-    /// Those of them that have no turns for now, because they have nothing and are not waited for.
-    pub resting: Vec<usize>,
-    /// The places of logs that have been deleted, for those that appear later.
-    vacant: Vec<usize>,
+    ahead: Ahead,
+    /// How many inputs are written while they are read, and have not ended.
+    live: usize,
     /// `None` without patterns, and after a signal.
     watcher: Option<(Watcher, Instant)>,
     silence: Option<Silence>,
@@ -82,8 +75,9 @@ impl Inputs {
         args: &InputArgs,
         lag: Option<Lag>,
         bell: Receiver<()>,
+        pool: Pool,
         stream: &mut Stream,
-    ) -> Result<Self> {
+    ) -> Self {
         stream.set_inputs(starts.iter().map(|it| it.generator.clone()).collect());
         let (mut feeds, mut order) = (Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
@@ -93,32 +87,21 @@ impl Inputs {
                 args.context(stream.plan()),
             ));
             if start.is_dormant {
-                feeds[input].has_ended = true;
+                feeds[input].state = State::Ended;
                 stream.set_input_state(input, InputState::Finished);
             } else {
                 order.enlist(input, stream);
             }
         }
-        let (count, threads) = (feeds.len().max(1), args.threads());
         let idle = args.idle.map(|idle| Duration::from_micros(idle.ticks()));
-        Ok(Self {
+        let mut ahead = Ahead::new(pool);
+        ahead.inputs = order.len();
+        Self {
             order,
             memory,
-            pool: Pool::new(threads).context("cannot start the threads of --threads")?,
-            pace: Pace {
-                block_len: (8 * BLOCK_LEN / count as u64).clamp(LEAST_BLOCK_LEN, BLOCK_LEN),
-                blocks_ahead: if threads == 1 {
-                    1
-                } else {
-                    (4 * threads.min(16) / count).max(2)
-                },
-            },
-            live: (0..feeds.len())
-                .filter(|input| feeds[*input].source.is_live())
-                .collect(),
-            resting: Vec::new(),
+            ahead,
+            live: feeds.iter().filter(|it| it.is_live()).count(),
             lag,
-            vacant: Vec::new(),
             watcher: (!watcher.patterns.is_empty()).then(|| (watcher, Instant::now())),
             silence: idle.map(|limit| Silence::new(limit, feeds.len())),
             bell,
@@ -126,7 +109,7 @@ impl Inputs {
             told_of_waiting: false,
             is_stopping: false,
             feeds,
-        })
+        }
     }
 
     /// `--year` is that of the earliest input, so each file is read up to its first time. Of times
@@ -143,7 +126,7 @@ impl Inputs {
         {
             while feed.reader.is_sampling()
                 && matches!(
-                    feed.refill(&mut self.pool, self.pace, false, context, console)?,
+                    feed.refill(&mut self.ahead, false, context, console)?,
                     Refill::Ready | Refill::NewText
                 )
             {}
@@ -167,9 +150,21 @@ impl Inputs {
         Ok(())
     }
 
-    /// Whether logs may yet appear.
-    pub fn is_watching(&self) -> bool {
-        self.watcher.is_some()
+    /// Whether an input may yet be written to, or a log may yet appear.
+    pub fn is_live(&self) -> bool {
+        self.live > 0 || self.watcher.is_some()
+    }
+
+    /// The resting inputs, to be asked for more.
+    pub fn due_for_a_look(&mut self) -> Vec<usize> {
+        let inputs = if self.live > 0 {
+            0..self.feeds.len()
+        } else {
+            0..0
+        };
+        inputs
+            .filter(|it| self.feeds[*it].state.is_resting())
+            .collect()
     }
 
     /// Looks at the patterns again, if it is time to.
@@ -181,19 +176,15 @@ impl Inputs {
         else {
             return;
         };
-        let feeds = self
-            .feeds
-            .iter_mut()
-            .enumerate()
-            .filter(|(input, _)| !self.vacant.contains(input));
+        let feeds = self.feeds.iter_mut().filter(|it| it.state != State::Vacant);
         let mut running: Vec<_> = feeds
-            .map(|(_, it)| (&*it.file, &mut *it.source as &mut dyn Source))
+            .map(|it| (&*it.file, &mut *it.source as &mut dyn Source))
             .collect();
         let starts = watcher.look(&mut running, &mut self.memory, console);
         *next = Instant::now() + LOOK_EVERY;
-        self.memory.count_logs(self.live.len() + starts.len());
-        for input in &self.live {
-            self.feeds[*input].is_missing = self.feeds[*input].source.is_missing();
+        self.memory.count_logs(self.live + starts.len());
+        for feed in self.feeds.iter_mut().filter(|it| it.is_live()) {
+            feed.is_missing = feed.source.is_missing();
         }
         for start in starts {
             self.add(start, stream, context);
@@ -202,14 +193,18 @@ impl Inputs {
 
     fn add(&mut self, start: Start, stream: &mut Stream, context: Context) {
         let feed = Feed::new(start.source, start.position, context);
-        let input = self.vacant.pop().unwrap_or(self.feeds.len());
+        let input = self
+            .feeds
+            .iter()
+            .position(|it| it.state == State::Vacant)
+            .unwrap_or(self.feeds.len());
         match self.feeds.get_mut(input) {
             Some(old) => *old = feed,
             None => self.feeds.push(feed),
         }
         stream.set_input(input, start.generator);
         self.order.enlist(input, stream);
-        self.live.push(input);
+        self.live += 1;
         self.silence.iter_mut().for_each(|it| it.heard(input));
     }
 
@@ -256,20 +251,16 @@ impl Inputs {
         }
         // The clock is read first, so that all that was written by then has been looked for.
         let mark = self.lag.as_ref().map(|lag| {
-            if self.live.contains(&input) {
+            if self.feeds[input].is_live() {
                 lag.watermark()
             } else {
                 lag.at_start
             }
         });
-        let refill = self.feeds[input].refill(
-            &mut self.pool,
-            self.pace,
-            self.is_stopping,
-            context,
-            console,
-        )?;
-        let was_resting = self.resting.contains(&input);
+        self.ahead.inputs = self.order.len();
+        let refill =
+            self.feeds[input].refill(&mut self.ahead, self.is_stopping, context, console)?;
+        let was_resting = self.feeds[input].state.is_resting();
         if refill == Refill::Starved && !was_resting {
             return Ok(refill);
         }
@@ -286,27 +277,26 @@ impl Inputs {
             .into_iter()
             .for_each(|mark| stream.advance_input(input, mark));
         if refill == Refill::Starved {
-            if is_idle && !replace(&mut feed.is_idle, true) {
+            if is_idle && replace(&mut feed.state, State::Idle) != State::Idle {
                 stream.set_input_state(input, InputState::Idle);
             }
             return Ok(refill);
         }
         self.starved_for = Duration::ZERO;
-        self.resting.retain(|resting| *resting != input);
         if refill == Refill::Ended {
-            feed.has_ended = true;
-            self.live.retain(|live| *live != input);
+            self.live -= usize::from(feed.is_live());
+            feed.state = State::Ended;
             if !was_resting {
                 self.order.drop_current();
             }
             if feed.is_missing {
                 // The log may only be away for a while.
                 self.memory.remember(feed.source.take_records());
-                self.vacant.push(input);
+                feed.state = State::Vacant;
                 stream.set_input_state(input, InputState::Idle);
             }
         } else if was_resting {
-            feed.is_idle = false;
+            feed.state = State::Reading;
             stream.set_input_state(input, InputState::Active);
             self.order.enlist(input, stream);
         }
@@ -327,13 +317,9 @@ impl Inputs {
     /// With `--max-lag`, raises the watermark of all keys once no input has more for now.
     pub fn follow_clock(&self, stream: &mut Stream) {
         if let Some(lag) = self.lag.as_ref().filter(|_| self.order.current().is_none()) {
-            let feeds = self
-                .feeds
-                .iter()
-                .enumerate()
-                .filter(|(input, _)| !self.vacant.contains(input));
-            let least = feeds.filter_map(|(_, feed)| feed.clock_mark).min();
-            let without_inputs = if self.is_watching() {
+            let feeds = self.feeds.iter().filter(|it| it.state != State::Vacant);
+            let least = feeds.filter_map(|feed| feed.clock_mark).min();
+            let without_inputs = if self.watcher.is_some() {
                 lag.watermark()
             } else {
                 lag.at_start
@@ -346,13 +332,15 @@ impl Inputs {
     /// run `flushes`, the lines that an input holds back are handled too.
     pub fn stop(&mut self, flushes: bool) {
         if !replace(&mut self.is_stopping, true) {
-            let goes_on = |input: usize| {
-                let Feed { source, holdup, .. } = &self.feeds[input];
-                !source.can_be_read_again() || (flushes && holdup.is_some())
-            };
+            for feed in self.feeds.iter_mut().filter(|it| !it.state.has_ended()) {
+                if feed.source.can_be_read_again() && !(flushes && feed.holdup.is_some()) {
+                    self.live -= usize::from(feed.is_live());
+                    feed.state = State::Ended;
+                }
+            }
             self.watcher = None;
-            self.order.keep(goes_on);
-            self.resting.retain(|input| goes_on(*input));
+            self.order
+                .keep(|input| self.feeds[input].state == State::Reading);
         }
     }
 
@@ -373,12 +361,12 @@ impl Inputs {
             if self.has_no_patience_with(input) || (self.lag.is_some() && is_at_its_end) {
                 if !self.feeds[input].release_event() {
                     self.order.drop_current();
-                    self.resting.push(input);
+                    self.feeds[input].state = State::Resting;
                 }
                 return;
             }
         }
-        let are_all_idle = self.resting.iter().all(|input| self.feeds[*input].is_idle);
+        let are_all_idle = self.feeds.iter().all(|it| it.state != State::Resting);
         match (&mut self.silence, current) {
             (Some(silence), Some(input)) => timeout = timeout.min(silence.patience_with(input)),
             (Some(silence), None) if are_all_idle => {
@@ -402,15 +390,11 @@ impl Inputs {
             _ => {}
         }
         if self.starved_for >= GRACE {
-            let others = self
-                .live
-                .iter()
-                .filter(|input| Some(**input) != current && !self.resting.contains(input));
             let mut take_in = |room| {
-                others
-                    .clone()
-                    .map(|it| self.feeds[*it].source.take_in(room))
-                    .sum()
+                let feeds = self.feeds.iter_mut().enumerate();
+                let others = feeds
+                    .filter(|(input, it)| Some(*input) != current && it.state == State::Reading);
+                others.map(|(_, it)| it.source.take_in(room)).sum()
             };
             let held: usize = take_in(0);
             take_in(MOST_BACKLOG.saturating_sub(held));

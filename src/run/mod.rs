@@ -1,22 +1,28 @@
-//! The loop that `window`, `sort` and `advise` share: take the next event from the input that is
-//! furthest behind, hand it to the tool, account for it, and write what has become ready.
+//! The loop that `window`, `sort` and `advise` share. The batch is its unit:
+//!
+//! ```text
+//! source/ ─ block ─▶ decode/ ─ batch ─▶ clock/ ─ run ─▶ stream/ ─ rows ─▶ render/ ─▶ write/
+//! ╰──────── any thread ───────╯         ╰──── this thread ────╯           ╰─ any thread ─╯
+//! ```
+//!
+//! The clock says which input's events come next, and how many. The tool takes that run of its
+//! batch, each event is accounted for, and what has become ready is written.
+
+pub mod args;
+mod report;
+pub mod resume;
+mod signals;
+pub mod turn;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use highwater::InputState;
 
-use super::args::{InputArgs, OutputArgs, Role};
-use super::input::{Inputs, Lag, Refill};
-use super::outputs::Outputs;
-use super::overwrite;
-use super::report::{Report, Stop};
-use super::resume::{Checkpoints, Resume, Stage, StateArgs, regular_outputs};
-use super::signals::Signals;
-use super::tool::{Tool, Turn};
+use crate::clock::{Inputs, Lag, Refill};
 use crate::decode::formats::Splitter;
 use crate::decode::framing::Holdup;
 use crate::decode::options::Context;
@@ -25,11 +31,19 @@ use crate::diagnostics::slips::missing_column;
 use crate::diagnostics::{OrUsage, Unreadable};
 use crate::io::output::ReaderGone;
 use crate::plan::Plan;
+use crate::pool::Pool;
 use crate::render::{Format, Target};
 use crate::source::open::Named;
 use crate::source::{SentAgain, Setup};
 use crate::stream::Stream;
 use crate::time::Clock;
+use crate::write::Outputs;
+use crate::write::overwrite;
+use args::{InputArgs, OutputArgs, Role};
+use report::{Report, Stop};
+use resume::{Checkpoints, Resume, Stage, StateArgs, regular_outputs};
+use signals::Signals;
+use turn::{Tool, Turn};
 
 /// A pipe that is still open after this long is taken for a live stream.
 const LIVE_AFTER: Duration = Duration::from_secs(2);
@@ -149,15 +163,15 @@ impl Run {
                 .map_or(Vec::new(), |resume| resume.table_widths(output)),
             ..Target::default()
         };
-        let mut outputs = Outputs::open(output, &plan, format, target, kept)?;
+        let pool = Pool::new(args.threads()).context("cannot start the threads of --threads")?;
+        let mut outputs = Outputs::open(output, &plan, format, target, pool.clone(), kept)?;
         // As in `cat a.log | highwater sort --max-delay 1s -o a.log`.
         outputs.rows()?.may_be_read = T::WRITES_EVENTS && args.is_live && !args.follow;
-        outputs.writer.may_use_a_thread = setup.may_use_threads;
         for role in [Role::Late, Role::Rejects] {
             outputs.takes_lines_of(role, &args)?;
         }
         let signals = Signals::listen(&setup.stop)?;
-        let mut inputs = Inputs::new(starts, &args, lag, bell, &mut stream)?;
+        let mut inputs = Inputs::new(starts, &args, lag, bell, pool, &mut stream);
         inputs.date_files(args.context(&plan), &console)?;
         let checkpoints = resume
             .map(|resume| resume.into_checkpoints(output))
@@ -224,7 +238,7 @@ impl Run {
             let refill = match self.inputs.order.current() {
                 Some(input) if !self.take_turn(tool, input)? => continue,
                 Some(input) => self.refill(input)?,
-                None if self.inputs.resting.is_empty() && !self.inputs.is_watching() => {
+                None if !self.inputs.is_live() => {
                     return Ok(());
                 }
                 None => Refill::Starved,
@@ -258,7 +272,7 @@ impl Run {
             name: feed.source.name(),
             context,
         };
-        feed.reader.read(context, &mut turn)
+        turn.take(&mut feed.reader)
     }
 
     /// Asks an input for more, and hands on what that has shown, such as its header and its
@@ -300,7 +314,7 @@ impl Run {
             .inputs
             .feeds
             .iter()
-            .filter(|it| !(it.has_ended && it.reader.is_sampling()));
+            .filter(|it| !(it.state.has_ended() && it.reader.is_sampling()));
         let Some(dialects) = feeds
             .map(|it| it.reader.dialect())
             .collect::<Option<Vec<_>>>()
@@ -346,7 +360,7 @@ impl Run {
         self.inputs
             .watch(&mut self.stream, context, &self.report.console);
         self.stream.set_now((self.clock)());
-        for input in self.inputs.resting.clone() {
+        for input in self.inputs.due_for_a_look() {
             self.refill(input)?;
         }
         if self.signals.received().is_none() {
@@ -355,7 +369,7 @@ impl Run {
         tool.write(&mut self.stream, &mut self.outputs)?;
         let (now, report) = (Instant::now(), &mut self.report);
         report.now_and_then(&mut self.stream, now);
-        if !self.inputs.live.is_empty() || self.inputs.is_watching() {
+        if self.inputs.is_live() {
             self.outputs.flush()?;
             self.outputs
                 .preview(now, self.stream.watermark(), || report.status(&self.stream))?;

@@ -1,145 +1,82 @@
 //! One text, given block by block, as a sequence of events and rejections in the order of its
 //! bytes.
 
-use std::mem::take;
+use std::mem::{replace, take};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
 use super::Rejection;
-use super::decoder::{Bounds, Decoder, not_json};
+use super::batch::Batch;
+use super::decoder::{Decoder, not_json};
 use super::detect::detect;
 use super::dialect::Dialect;
-use super::events::{Event, Events};
 use super::formats::Splitter;
 use super::framing::{Framing, Holdup};
 use super::json::Objects;
-use super::options::{Context, Format};
+use super::options::Context;
+use super::position::Position;
 use super::sample::{FirstLines, More, SAMPLE_LINES, binary_kind};
 use super::settle::{Findings, settle};
 use super::strays::{OtherFormats, Tally};
 use crate::diagnostics::Unreadable;
 use crate::io::buffer::Buffer;
-use crate::io::frame::{Array, Frame, Kind, Place};
+use crate::io::frame::{Frame, Kind, Place};
 use crate::time::{Reading, Timeline};
 
 /// Some bytes, cut anywhere, and the events that a thread has read from them ahead of their turn.
 #[derive(Default)]
 pub struct Block {
     pub bytes: Buffer,
-    /// Where the line of each event is in the bytes.
-    pub lines: Vec<Bounds>,
-    pub events: Events,
+    pub batch: Batch,
     /// What they were read with.
     pub decoder: Option<Arc<Decoder>>,
 }
 
-/// How far a text has been read, with all that is needed to go on from there.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Position {
-    pub place: Place,
-    #[serde(rename = "layout")]
-    pub dialect: Option<Dialect>,
-    /// The format was told from only a few lines. Until it has held through this line, it is told
-    /// again from the next ones.
-    #[serde(default)]
-    pub provisional_until: u64,
-    #[serde(default)]
-    pub timeline: Timeline,
-    /// Where the text's first event is. Titles and a header may be the same in many texts, but
-    /// another text with this event is the same text.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_event: Option<Range<u64>>,
-    #[serde(default)]
-    pub tally: Tally,
-}
-
-impl Default for Position {
-    fn default() -> Self {
-        Self {
-            place: Place::start(Array::Possible),
-            dialect: None,
-            provisional_until: 0,
-            timeline: Timeline::default(),
-            first_event: None,
-            tally: Tally::default(),
-        }
-    }
-}
-
-impl Position {
-    /// The dialect, if it is that of a table. The next file of the same log may have no header.
-    pub fn table(&self) -> Option<Dialect> {
-        self.dialect.clone().filter(|it| it.header.is_some())
-    }
-
-    /// The start of a text that goes on from this one.
-    pub fn for_a_new_text(self) -> Self {
-        let place = Self::default().place;
-        Self {
-            place,
-            first_event: None,
-            ..self
-        }
-    }
-
-    /// Whether so few events have been read that more may settle what they have left open.
-    fn is_within_sample(&self) -> bool {
-        self.tally.events < SAMPLE_LINES as u64
-    }
-
-    /// The dialect, if the format and the header need no sample.
-    fn known_format(&self) -> Option<&Dialect> {
-        self.dialect
-            .as_ref()
-            .filter(|dialect| match dialect.format {
-                // A new text may bring a new header.
-                Format::Csv => self.place.line > 1,
-                Format::Json => dialect.time.is_some(),
-                Format::W3c => true,
-                _ => dialect.time.is_some() && self.place.line > self.provisional_until,
-            })
-    }
-}
-
-/// An event with where it is from.
-#[derive(Clone, Copy)]
-pub struct Arrived<'a> {
-    pub event: Event<'a>,
-    /// As it was read.
-    pub text: &'a [u8],
-    pub line: u64,
-    pub dialect: &'a Dialect,
-    /// A value that the job uses, and that the event lacks since it could not be read.
-    pub unreadable: Option<&'a Unreadable>,
-}
-
-/// Takes what an [`EventReader`] finds.
-pub trait Sink {
-    /// Returns whether it wants the next one too.
-    fn event(&mut self, arrived: Arrived) -> Result<bool>;
-
-    fn rejected(&mut self, frame: &Frame, why: Rejection, dialect: &Dialect) -> Result<()>;
-
-    /// The lines from here on have this format and header.
-    fn header(&mut self, dialect: &Dialect) -> Result<()>;
-
-    /// No event can be read, for a reason that this line shows.
-    fn refuse(&mut self, line: u64, why: &str) -> anyhow::Error;
-
-    /// What there is to say about the text as a whole.
-    fn notice(&mut self, notice: String);
-
+/// What comes next in a text.
+pub enum Item<'a> {
+    /// These two stay next until they have been [passed](Reader::pass).
+    Events(Events<'a>),
+    Rejected(&'a Frame, Rejection, &'a Dialect),
     /// Some bytes of something that is going to be rejected as too long.
-    fn part(&mut self, bytes: &[u8]) -> Result<()>;
+    Part(Vec<u8>),
+    /// The lines from here on are in this dialect.
+    Dialect(&'a Dialect),
+    /// Something to say about the text as a whole.
+    Notice(String),
+    /// No event can be read, for a reason that this line shows.
+    Refused(u64, String),
+    /// The reader needs the next block.
+    UsedUp,
 }
 
-pub struct EventReader {
+/// Events that follow each other in a text.
+pub struct Events<'a> {
+    pub batch: &'a mut Batch,
+    pub range: Range<usize>,
+    pub dialect: &'a Dialect,
+    /// A value that the job uses, and that the only event lacks since it could not be read.
+    pub unreadable: Option<&'a Unreadable>,
+    text: &'a [u8],
+    /// The number of the batch's first line, if it had no gaps.
+    first_line: u64,
+}
+
+impl Events<'_> {
+    /// An event as it was read.
+    pub fn text(&self, index: usize) -> &[u8] {
+        let [start, end, ..] = self.batch.lines[index];
+        &self.text[start as usize..end as usize]
+    }
+
+    pub fn line(&self, index: usize) -> u64 {
+        self.first_line.wrapping_add(self.batch.lines_before(index))
+    }
+}
+
+pub struct Reader {
     stage: Stage,
-    /// Where the last whole frame ended, which is where to go on if the framer is in the middle of
-    /// the next. The dialect in it is that of the text before this one.
+    /// Where the last frame that has been passed ended, which is where to go on if the framer is in
+    /// the middle of the next. The dialect in it is that of the text before this one.
     position: Position,
     /// It reads a live pipe, which cannot wait for a whole sample. Each of its first events is read
     /// as the lines up to that one have shown.
@@ -165,14 +102,27 @@ struct Decoding {
     /// For this thread, and for others to copy. `None` until the time field is known.
     decoder: Option<(Decoder, Arc<Decoder>)>,
     other_formats: OtherFormats,
-    /// Whether the sink has yet to hear of the header.
+    /// Whether the dialect has yet to be handed out.
     is_new: bool,
     block: Block,
     /// How far into the block's bytes and events we are.
     cursor: usize,
     next_event: usize,
-    /// The last event that came through the framer.
-    framed: Events,
+    /// The end of the run of events that `next_event` is in, once their times are settled.
+    run_end: usize,
+    /// The last frame, until it has been passed.
+    framed: Option<Framed>,
+    /// Its event, as a batch of one.
+    single: Batch,
+}
+
+struct Framed {
+    frame: Frame,
+    /// Whether the dialect has been settled with it.
+    has_settled: bool,
+    /// The text's tally once the frame has been passed.
+    tally: Tally,
+    unreadable: Option<Box<Unreadable>>,
 }
 
 impl Decoding {
@@ -186,7 +136,9 @@ impl Decoding {
             block: Block::default(),
             cursor: 0,
             next_event: 0,
-            framed: Events::default(),
+            run_end: 0,
+            framed: None,
+            single: Batch::default(),
         });
         decoding.set_dialect(dialect, context);
         decoding
@@ -195,19 +147,22 @@ impl Decoding {
     /// What has been read ahead in another dialect is dropped.
     fn set_dialect(&mut self, dialect: Dialect, context: Context) {
         self.decoder = Decoder::new(&dialect, context).map(|it| (it.clone(), it.into()));
-        self.dialect = dialect;
-        self.block.lines.clear();
+        (self.dialect, self.is_new) = (dialect, true);
+        self.block.batch.clear();
+        (self.next_event, self.run_end) = (0, 0);
     }
 
-    /// Decodes a frame into `framed`.
+    /// Decodes the frame into `single`.
     fn decode(
         &mut self,
         frame: &Frame,
         context: Context,
     ) -> Result<Option<Box<Unreadable>>, Rejection> {
-        self.framed.clear();
-        if let Some((decoder, _)) = &mut self.decoder {
-            return decoder.read(frame, &mut self.framed);
+        match (frame.kind, &mut self.decoder) {
+            (Kind::Whole, Some((decoder, _))) => return decoder.read(frame, &mut self.single),
+            (Kind::Whole, None) => {}
+            (Kind::CutOff, _) => return Err(Rejection::CutOff),
+            _ => return Err(Rejection::TooLong),
         }
         match Splitter::new(&self.dialect, context) {
             Some(mut splitter) => splitter
@@ -222,65 +177,43 @@ impl Decoding {
         Err(Rejection::NoTime(context.options.time.clone()))
     }
 
-    /// Hands on the events that have been read ahead, as nearly all are, unless the framer is in
-    /// the middle of something. Returns whether `sink` wants more.
-    #[inline(never)]
-    fn pass_on_lines(
-        &mut self,
-        position: &mut Position,
-        context: Context,
-        sink: &mut impl Sink,
-    ) -> Result<bool> {
-        let Some(first_line) = self.framer.idle_at() else {
-            return Ok(true);
-        };
-        let (bytes, dialect, zone) = (
-            &self.block.bytes[..],
-            &self.dialect,
-            context.plan.input_zone,
-        );
-        let (mut cursor, mut line, mut wants_more) = (self.cursor, first_line, Ok(true));
-        let (all, events) = (&self.block.lines[..], &self.block.events);
-        let mut next = self.next_event;
-        while let Some(bounds) = all.get(next) {
-            let [start, text_end, end, lines] = bounds.map(|it| it as usize);
-            if start != cursor || !matches!(wants_more, Ok(true)) {
-                break;
-            }
-            wants_more = sink.event(Arrived {
-                event: events.get(next, &mut position.timeline, zone),
-                text: &bytes[start..text_end],
-                line,
-                dialect,
-                unreadable: None,
-            });
-            if wants_more.is_ok() {
-                (cursor, line, next) = (end, line + lines as u64, next + 1);
-            }
+    /// Whether an event that has been read ahead, as nearly all are, comes next. It does not if the
+    /// framer is in the middle of something.
+    fn is_at_a_run(&self) -> bool {
+        let next = self.block.batch.lines.get(self.next_event);
+        next.is_some_and(|[start, ..]| *start as usize == self.cursor)
+            && self.framed.is_none()
+            && self.framer.idle_at().is_some()
+    }
+
+    fn run(&mut self, timeline: &Timeline, context: Context) -> Events<'_> {
+        let (batch, first) = (&mut self.block.batch, self.next_event);
+        if self.run_end <= first {
+            self.run_end = batch.end_of_run(first);
+            batch.settle(first..self.run_end, *timeline, context.plan.input_zone);
         }
-        position.tally.events = position
-            .tally
-            .events
-            .saturating_add((next - self.next_event) as u64);
-        if cursor > self.cursor {
-            self.framer
-                .skip((cursor - self.cursor) as u64, line - first_line);
-            (self.cursor, self.next_event) = (cursor, next);
+        let line = self.framer.idle_at().unwrap_or_default();
+        Events {
+            first_line: line.wrapping_sub(batch.lines_before(first)),
+            batch,
+            range: first..self.run_end,
+            dialect: &self.dialect,
+            unreadable: None,
+            text: &self.block.bytes,
         }
-        wants_more
     }
 
     fn frame_a_line(&mut self) {
         self.cursor += self.framer.push_line(&self.block.bytes[self.cursor..]);
         // A thread may have parsed this line as an event, although it was part of a longer frame.
         // That event is skipped.
-        let next = self.block.lines.get(self.next_event);
+        let next = self.block.batch.lines.get(self.next_event);
         self.next_event +=
             usize::from(next.is_some_and(|[start, ..]| (*start as usize) < self.cursor));
     }
 }
 
-impl EventReader {
+impl Reader {
     pub fn new(position: Position, is_hurried: bool, context: Context) -> Self {
         let needs_sample = position.is_within_sample() && !is_hurried;
         Self {
@@ -339,7 +272,10 @@ impl EventReader {
     }
 
     pub fn place(&self) -> Place {
-        let settled = self.decoding().and_then(|it| it.framer.settled());
+        let settled = self
+            .decoding()
+            .filter(|it| it.framed.is_none())
+            .and_then(|it| it.framer.settled());
         settled.unwrap_or(self.position.place)
     }
 
@@ -364,11 +300,11 @@ impl EventReader {
         let Stage::Decoding(decoding) = &mut self.stage else {
             return Block::default();
         };
-        (decoding.cursor, decoding.next_event) = (0, 0);
+        (decoding.cursor, decoding.next_event, decoding.run_end) = (0, 0, 0);
         take(&mut decoding.block)
     }
 
-    /// Takes the next block, once [`Self::read`] has used up the last. Returns that one.
+    /// Takes the next block, once [`Self::next`] has used up the last. Returns that one.
     pub fn push(&mut self, mut block: Block, context: Context) -> Block {
         let used = self.take_block();
         match &mut self.stage {
@@ -380,7 +316,7 @@ impl EventReader {
                         .as_ref()
                         .map(|(_, shared)| Arc::as_ptr(shared))
                 {
-                    block.lines.clear();
+                    block.batch.clear();
                 }
                 decoding.block = block;
                 used
@@ -403,7 +339,7 @@ impl EventReader {
         }
     }
 
-    /// There are no more blocks for now. Returns whether that has given [`Self::read`] more to do.
+    /// There are no more blocks for now. Returns whether that has given [`Self::next`] more to do.
     pub fn run_dry(&mut self, more: More, context: Context) -> bool {
         self.position.place = self.place();
         match &mut self.stage {
@@ -481,129 +417,148 @@ impl EventReader {
         true
     }
 
-    /// Hands on what the block has, for as long as `sink` wants it. Returns whether the block is
-    /// used up. After an error, the position is before what has caused it.
-    pub fn read(&mut self, context: Context, sink: &mut impl Sink) -> Result<bool> {
+    pub fn next(&mut self, context: Context) -> Item<'_> {
+        if !self.notices.is_empty() {
+            return Item::Notice(self.notices.remove(0));
+        }
+        let settles = self.settles_each_line();
+        let (decoding, position) = match &mut self.stage {
+            Stage::Sampling(_) => return Item::UsedUp,
+            Stage::Refused(line, why) => return Item::Refused(*line, why.clone()),
+            Stage::Decoding(decoding) => (decoding, &mut self.position),
+        };
         loop {
-            let (decoding, position) = match &mut self.stage {
-                Stage::Sampling(_) => return Ok(true),
-                Stage::Refused(line, why) => return Err(sink.refuse(*line, why)),
-                Stage::Decoding(decoding) => (decoding, &mut self.position),
-            };
             if take(&mut decoding.is_new) {
-                sink.header(&decoding.dialect)?;
+                return Item::Dialect(&decoding.dialect);
             }
-            if position.first_event.is_some() && !decoding.pass_on_lines(position, context, sink)? {
-                return Ok(false);
+            if position.first_event.is_some() && decoding.is_at_a_run() {
+                return Item::Events(decoding.run(&position.timeline, context));
             }
-            position.place = decoding.framer.settled().unwrap_or(position.place);
-            let Some(frame) = decoding.framer.pop() else {
-                if decoding.cursor == decoding.block.bytes.len() {
-                    return Ok(true);
+            let Some(framed) = &mut decoding.framed else {
+                position.place = decoding.framer.settled().unwrap_or(position.place);
+                match decoding.framer.pop() {
+                    Some(frame) if frame.kind == Kind::Part => return Item::Part(frame.bytes),
+                    Some(frame)
+                        if frame.kind == Kind::Whole
+                            && decoding.dialect.passes_over(&frame.bytes) =>
+                    {
+                        position.place = frame.after;
+                        if let Some(dialect) = decoding.dialect.below(&frame.bytes) {
+                            decoding.set_dialect(dialect, context);
+                        }
+                    }
+                    Some(frame) => {
+                        let has_settled =
+                            frame.kind != Kind::Whole || !(settles || decoding.decoder.is_none());
+                        decoding.framed = Some(Framed {
+                            frame,
+                            has_settled,
+                            tally: position.tally,
+                            unreadable: None,
+                        });
+                    }
+                    None if decoding.cursor == decoding.block.bytes.len() => return Item::UsedUp,
+                    None => decoding.frame_a_line(),
                 }
-                decoding.frame_a_line();
                 continue;
             };
-            let before = Position {
-                dialect: None,
-                first_event: self.position.first_event.clone(),
-                ..self.position
-            };
-            match self.pass_on_frame(&frame, context, sink) {
-                Ok(true) => {}
-                Ok(false) => return Ok(false),
-                Err(error) => {
-                    self.position = Position {
-                        dialect: self.dialect().cloned(),
-                        ..before
-                    };
-                    self.stage = Stage::Sampling(Vec::new());
-                    return Err(error);
-                }
+            if replace(&mut framed.has_settled, true) {
+                return decoding.read_frame(position, self.binary, context);
+            }
+            let mut dialect = decoding.dialect.clone();
+            let findings = settle(&mut dialect, &[&framed.frame], context);
+            if let Some((line, why)) = findings.refusal {
+                return Item::Refused(line, why);
+            }
+            if dialect != decoding.dialect {
+                decoding.set_dialect(dialect, context);
+            }
+            if let Some(notice) = findings.notice {
+                return Item::Notice(notice);
             }
         }
     }
 
-    /// Returns whether `sink` wants more.
-    fn pass_on_frame(
-        &mut self,
-        frame: &Frame,
-        context: Context,
-        sink: &mut impl Sink,
-    ) -> Result<bool> {
-        let settles = self.settles_each_line();
-        let (Stage::Decoding(decoding), position) = (&mut self.stage, &mut self.position) else {
-            return Ok(true);
+    /// Moves past the first `count` of the events that are next, or past the rejected frame.
+    pub fn pass(&mut self, count: usize) {
+        let (Stage::Decoding(decoding), position, 1..) =
+            (&mut self.stage, &mut self.position, count)
+        else {
+            return;
         };
-        if frame.kind == Kind::Part {
-            return sink.part(&frame.bytes).map(|()| true);
-        }
-        position.place = frame.after;
-        if frame.kind == Kind::Whole && decoding.dialect.passes_over(&frame.bytes) {
-            if let Some(dialect) = decoding.dialect.below(&frame.bytes) {
-                sink.header(&dialect)?;
-                decoding.set_dialect(dialect, context);
-            }
-            return Ok(true);
-        }
-        if frame.kind == Kind::Whole && (settles || decoding.decoder.is_none()) {
-            let mut dialect = decoding.dialect.clone();
-            let findings = settle(&mut dialect, &[frame], context);
-            if let Some((line, why)) = findings.refusal {
-                return Err(sink.refuse(line, &why));
-            }
-            self.notices.extend(findings.notice);
-            if dialect != decoding.dialect {
-                sink.header(&dialect)?;
-                decoding.set_dialect(dialect, context);
-            }
-        }
-        self.notices
-            .drain(..)
-            .for_each(|notice| sink.notice(notice));
-        let decoded = match frame.kind {
-            Kind::Whole => decoding.decode(frame, context),
-            Kind::CutOff => Err(Rejection::CutOff),
-            _ => Err(Rejection::TooLong),
-        };
-        let dialect = &decoding.dialect;
-        match decoded {
-            Ok(unreadable) => {
+        if let Some(Framed { frame, tally, .. }) = decoding.framed.take() {
+            if tally.events > position.tally.events || tally.events == u64::MAX {
                 let end = frame.after.offset;
                 position
                     .first_event
                     .get_or_insert(end.saturating_sub(frame.bytes.len() as u64 + 1)..end);
-                position.tally.events = position.tally.events.saturating_add(1);
-                sink.event(Arrived {
-                    event: decoding
-                        .framed
-                        .get(0, &mut position.timeline, context.plan.input_zone),
-                    text: &frame.bytes,
-                    line: frame.line,
+                position.timeline.pass(&decoding.single.times);
+            }
+            (position.place, position.tally) = (frame.after, tally);
+            return;
+        }
+        let (batch, passed) = (
+            &decoding.block.batch,
+            decoding.next_event..decoding.next_event + count,
+        );
+        let end = batch.lines[passed.end - 1][2] as usize;
+        let lines = batch.lines_before(passed.end) - batch.lines_before(passed.start);
+        decoding.framer.skip((end - decoding.cursor) as u64, lines);
+        (decoding.cursor, decoding.next_event) = (end, passed.end);
+        position.tally.events = position.tally.events.saturating_add(count as u64);
+        position.timeline.pass(&batch.times[passed]);
+    }
+}
+
+impl Decoding {
+    /// `binary` is what kind of file it is, if it is not text.
+    fn read_frame(
+        &mut self,
+        position: &Position,
+        binary: Option<&'static str>,
+        context: Context,
+    ) -> Item<'_> {
+        let framed = self.framed.take().expect("there is a frame");
+        let decoded = self.decode(&framed.frame, context);
+        let (
+            Framed {
+                frame,
+                tally,
+                unreadable,
+                ..
+            },
+            dialect,
+        ) = (self.framed.insert(framed), &self.dialect);
+        let why = match decoded {
+            Ok(value) => {
+                (tally.events, *unreadable) = (position.tally.events.saturating_add(1), value);
+                self.single
+                    .locate([0, frame.bytes.len(), frame.bytes.len()], 1);
+                self.single
+                    .settle(0..1, position.timeline, context.plan.input_zone);
+                return Item::Events(Events {
+                    batch: &mut self.single,
+                    range: 0..1,
                     dialect,
                     unreadable: unreadable.as_deref(),
-                })
+                    text: &frame.bytes,
+                    first_line: frame.line,
+                });
             }
-            Err(why) => {
-                let why = self
-                    .binary
-                    .filter(|_| dialect.time.is_none())
-                    .map_or(why, Rejection::Binary);
-                let why = match why {
-                    Rejection::NoTime(_) | Rejection::NotATime(_)
-                        if dialect.is_another_header(&frame.bytes) =>
-                    {
-                        Rejection::Unreadable(Unreadable::new(
-                            "this header names other columns than the first; split the file here",
-                        ))
-                    }
-                    why => why,
-                };
-                decoding
-                    .other_formats
-                    .count(&mut position.tally, &frame.bytes, &why, context);
-                sink.rejected(frame, why, dialect).map(|()| true)
+            Err(why) => binary
+                .filter(|_| dialect.time.is_none())
+                .map_or(why, Rejection::Binary),
+        };
+        let why = match why {
+            Rejection::NoTime(_) | Rejection::NotATime(_)
+                if dialect.is_another_header(&frame.bytes) =>
+            {
+                let cause = "this header names other columns than the first; split the file here";
+                Rejection::Unreadable(Unreadable::new(cause))
             }
-        }
+            why => why,
+        };
+        self.other_formats.count(tally, &frame.bytes, &why, context);
+        Item::Rejected(frame, why, dialect)
     }
 }

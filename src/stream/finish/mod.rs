@@ -1,24 +1,28 @@
 //! The way from closed windows to the rows that are written: finish, fill, compute, having, top.
 
+mod fill;
+mod increase;
+
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::iter::from_fn;
 
-use highwater::{Watermark, Window, WindowResult};
+use highwater::{Watermark, Window, WindowAssigner, WindowResult};
 
-use super::fill::{Fill, MOST_EMPTY_WINDOWS};
-use super::increase::LastValues;
-use super::outcome::Remarks;
-use super::row::{Results, Row};
-use super::totals::Totals;
-use crate::aggregate::{Function, Tally, TooLarge};
+use crate::aggregate::{Distinct, Function, Running, Tally, TooLarge};
 use crate::diagnostics::Unreadable;
 use crate::expression::{Context, Conventions, Expression, Value};
 use crate::json::{Decimal, Raw};
 use crate::plan::{Column, Plan};
+use crate::stream::Remarks;
+use crate::stream::row::{Results, Row};
+use crate::stream::totals::Totals;
 use crate::time::Time;
 use crate::value::key::{self, Key};
 use crate::value::{Datum, Record};
+pub use fill::Fill;
+use fill::MOST_EMPTY_WINDOWS;
+pub use increase::LastValues;
 
 pub struct Stages {
     pub finisher: Finisher,
@@ -59,7 +63,11 @@ impl Stages {
 
     #[inline(always)]
     pub fn note_event(&mut self, time: Time) {
-        (self.newest, self.last_step) = (self.newest.max(Some(time.0)), None);
+        self.newest = self.newest.max(Some(time.0));
+        if self.last_step.take().is_some() {
+            // A window that has been flushed may begin anew.
+            self.finisher.steps.clear();
+        }
     }
 
     /// Each stage takes as many rows from the one before it as it needs.
@@ -89,10 +97,7 @@ impl Stages {
                 || Time(row.window.start) >= plan.filter.times.start
         };
         // The stages are skipped if none is in use, since each would copy the row.
-        let has_expressions = plan.columns.having.is_some() || !plan.columns.computed.is_empty();
-        if plan.is_partial
-            || self.fill.is_none() && !has_expressions && plan.options.rows.top.is_none()
-        {
+        if plan.is_partial || !plan.has_row_stages() {
             return finished.find(is_whole);
         }
         let filled = from_fn(|| match &mut self.fill {
@@ -144,6 +149,8 @@ pub struct Finisher {
     pub last_values: LastValues,
     /// The counts of distinct values in the last revision of each sliding window.
     pub tallies: HashMap<(Window, Key), Vec<Tally>>,
+    /// The last step of each key, with its distinct values.
+    steps: HashMap<Key, (Window, Vec<Running>)>,
 }
 
 impl Finisher {
@@ -165,7 +172,22 @@ impl Finisher {
             if self.tallies.len() == MOST_TALLIED {
                 self.tallies.clear();
             }
-            totals.recount(self.tallies.entry((window, key.clone())).or_default());
+            totals.recount(
+                self.tallies.entry((window, key.clone())).or_default(),
+                Distinct::recount,
+            );
+        } else if plan.options.step.is_some() && totals.has_many_distinct() {
+            let earlier = self
+                .steps
+                .remove(&key)
+                .filter(|(last, _)| last.start == window.start && last.end < window.end);
+            let mut running = earlier.map_or(Vec::new(), |(_, running)| running);
+            totals.recount(&mut running, |step, running: &mut Running| {
+                running.count(step)
+            });
+            if window.end < plan.windows.assign(window.start).newest.end {
+                self.steps.insert(key.clone(), (window, running));
+            }
         }
         let results = self.results(&key, &mut totals, plan, remarks);
         Row {

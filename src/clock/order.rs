@@ -26,8 +26,29 @@ impl Order {
         self.0.len() > 1
     }
 
-    /// The current input has had an event. Returns whether it is still its turn.
-    #[inline(always)]
+    /// How many inputs have turns.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// How many events with these times the current input gives before the turn may pass.
+    pub fn length_of_turn(&self, times: &[i64], stream: &Stream) -> usize {
+        // The second input of a heap is one of the two below the first.
+        let [Reverse((_, input)), others @ ..] = self.0.as_slice() else {
+            return times.len();
+        };
+        match others.iter().take(2).max() {
+            None => times.len(),
+            // Any event may confirm an earlier one that is far ahead.
+            Some(_) if stream.inputs()[*input].has_suspects() => 1,
+            Some(Reverse(next)) => {
+                let last = times.iter().position(|time| (Some(*time), *input) > *next);
+                last.map_or(times.len(), |last| last + 1)
+            }
+        }
+    }
+
+    /// The current input has had events. Returns whether it is still its turn.
     pub fn stays_with(&mut self, input: usize, stream: &Stream) -> bool {
         if !self.has_others() {
             return true;

@@ -1,29 +1,36 @@
 //! The files that a run writes.
 
+pub mod overwrite;
+mod rows;
+
 use std::fs::File;
 use std::io::IsTerminal;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use highwater::Watermark;
 
-use super::args::{InputArgs, OutputArgs, Role};
-use super::row_writer::{RowWriter, Sink};
 use crate::decode::dialect::Dialect;
 use crate::decode::options;
 use crate::diagnostics::console;
 use crate::io::identity::{is_inherited, is_standard};
 use crate::io::output::Output;
 use crate::plan::Plan;
+use crate::pool::Pool;
 use crate::render::{Format, Target};
+use crate::run::args::{InputArgs, OutputArgs, Role};
 use crate::stream::Stream;
+use crate::stream::row::Row;
+use rows::{RowWriter, Sink};
 
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
 pub struct Outputs {
-    pub writer: RowWriter,
+    writer: RowWriter,
+    /// Room for the rows of a whole window.
+    window: Vec<Row>,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
     /// Whether a value that a row needs and cannot have ends the run.
@@ -61,6 +68,7 @@ impl Outputs {
         plan: &Plan,
         format: Format,
         target: Target,
+        pool: Pool,
         kept: impl Fn(Role) -> Option<u64>,
     ) -> Result<Self> {
         let [rows, late, rejects, stats] =
@@ -84,13 +92,17 @@ impl Outputs {
         }
         let mut outputs = Self {
             rows_may_be_watched: is_terminal || rows.file.metadata()?.file_type().is_fifo(),
-            writer: RowWriter::new(Sink {
-                out: rows,
-                renderer,
-            }),
+            writer: RowWriter::new(
+                Sink {
+                    out: rows,
+                    renderer,
+                },
+                pool,
+            ),
             next_preview: (is_terminal && console::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
             stops_at_unreadable: true,
+            window: Vec::new(),
             header: None,
             late,
             rejects,
@@ -132,29 +144,30 @@ impl Outputs {
     }
 
     /// Writes the rows of all windows that have been closed or updated.
-    #[inline(always)]
     pub fn write_rows(&mut self, stream: &mut Stream) -> Result<()> {
-        if stream.may_have_rows() {
-            self.write_burst(stream)
-        } else {
-            Ok(())
-        }
-    }
-
-    #[inline(never)]
-    fn write_burst(&mut self, stream: &mut Stream) -> Result<()> {
-        loop {
-            let row = stream.next_row();
-            if self.stops_at_unreadable
-                && let Some(unreadable) = stream.remarks().unreadable.take()
-            {
-                bail!("in a row, {}", unreadable.message);
+        let stops = self.stops_at_unreadable;
+        let check = |stream: &mut Stream| match stream.remarks().unreadable.take_if(|_| stops) {
+            Some(unreadable) => Err(anyhow!("in a row, {}", unreadable.message)),
+            None => Ok(()),
+        };
+        let mut has_written = false;
+        while stream.may_have_rows() {
+            stream.next_window(&mut self.window);
+            check(stream)?;
+            if !self.window.is_empty() {
+                self.writer.write_window(&mut self.window)?;
+            } else if let Some(row) = stream.next_row() {
+                check(stream)?;
+                self.writer.write(row)?;
+            } else {
+                break;
             }
-            let Some(row) = row else { break };
-            self.writer.write(row)?;
+            has_written = true;
         }
-        self.writer.pause();
-        Ok(())
+        if has_written {
+            self.writer.pause();
+        }
+        check(stream)
     }
 
     /// Redraws a chart on the terminal, if it is time to.

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::args::{OutputArgs, Role};
 use crate::diagnostics::Usage;
 use crate::io::identity::{Identity, is_inherited};
+use crate::run::args::{OutputArgs, Role};
 use crate::source::open::Named;
 use crate::stream::Counters;
 

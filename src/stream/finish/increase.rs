@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Remarks;
 use crate::aggregate::CounterValue;
 use crate::diagnostics::Unreadable;
 use crate::plan::Plan;
+use crate::stream::Remarks;
 use crate::time::Time;
 use crate::value::key::Key;
 use crate::value::number::Number;

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use crate::aggregate::count;
 use crate::decode::dialect::Dialect;
 use crate::decode::sample::SAMPLE_LINES;
-use crate::pipe::args::Role;
 use crate::plan::settings::Settings;
 use crate::render::Format;
+use crate::run::args::Role;
 use crate::source::file::Mark;
 use crate::source::record::{Memory, Record, Status};
 

@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, VecDeque};
 use highwater::{Watermark, Window, WindowAssigner};
 use serde::{Deserialize, Serialize};
 
-use super::row::{Results, Row};
 use crate::plan::Plan;
+use crate::stream::row::{Results, Row};
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 

@@ -11,7 +11,6 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
-use super::args::{InputArgs, OutputArgs};
 use crate::decode::Rejection;
 use crate::decode::dialect::Dialect;
 use crate::decode::strays::{Strays, Tally};
@@ -23,6 +22,7 @@ use crate::io::explain;
 use crate::io::frame::Frame;
 use crate::json::{self, Raw};
 use crate::plan::Plan;
+use crate::run::args::{InputArgs, OutputArgs};
 use crate::stream::{Counters, Stream};
 use crate::text::{counted, excerpt};
 use crate::time::{Duration, Time};
@@ -192,24 +192,20 @@ impl Report {
         Ok(())
     }
 
-    /// An event may have junk where a number is needed. Fails under `--strict`.
-    pub fn junk_value(
-        &mut self,
-        place: impl Display,
-        describe: impl FnOnce() -> Option<String>,
-    ) -> Result<()> {
-        match (!self.has_told_of_a_value).then(describe).flatten() {
-            Some(what) if self.tolerance == Tolerance::Strict => {
-                bail!(Stop(format!("{place}: {what} (stopped by --strict)")))
-            }
-            Some(what) => {
-                self.has_told_of_a_value = true;
-                self.tell(format!(
-                    "{place}: {what}; such values are passed over and counted"
-                ));
-            }
-            None => {}
+    /// Only the first is reported.
+    pub fn wants_junk_value(&self) -> bool {
+        !self.has_told_of_a_value
+    }
+
+    /// An event has junk where a number is needed. Fails under `--strict`.
+    pub fn junk_value(&mut self, place: impl Display, what: &str) -> Result<()> {
+        if self.tolerance == Tolerance::Strict {
+            bail!(Stop(format!("{place}: {what} (stopped by --strict)")));
         }
+        self.has_told_of_a_value = true;
+        self.tell(format!(
+            "{place}: {what}; such values are passed over and counted"
+        ));
         Ok(())
     }
 

@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 
 use super::files::{Saved, TOOL, Written};
 use super::restore::{Resume, mark_of, regular_outputs};
+use crate::clock::Inputs;
 use crate::io::output::Output;
-use crate::pipe::args::{OutputArgs, Role};
-use crate::pipe::input::Inputs;
-use crate::pipe::outputs::Outputs;
+use crate::run::args::{OutputArgs, Role};
 use crate::state;
 use crate::stream::{Counters, Stream};
+use crate::write::Outputs;
 
 /// The time between saves is a tenth of the run so far, within these bounds, and at least
 /// `WORK_PER_SAVE` times what the last save took. So a kill loses little, and saving costs little.

@@ -5,34 +5,37 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
 
-use super::pool::{Pool, Ticket};
-use crate::decode::event_reader::{EventReader, Position};
+use super::ahead::{Ahead, Pending};
 use crate::decode::framing::Holdup;
 use crate::decode::options::Context;
+use crate::decode::position::Position;
+use crate::decode::reader::Reader;
 use crate::decode::sample::More;
 use crate::diagnostics::console::Console;
-use crate::io::frame::Place;
 use crate::source::{End, Next, Source, Supply};
 use crate::time::Time;
 
-/// How an input is read ahead.
-#[derive(Clone, Copy)]
-pub struct Pace {
-    pub block_len: u64,
-    pub blocks_ahead: usize,
+/// What an input is doing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    /// It has turns, and is waited for when it has nothing.
+    Reading,
+    /// It has nothing for now, and is not waited for.
+    Resting,
+    /// It has been silent for so long that it no longer holds the watermark back either.
+    Idle,
+    Ended,
+    /// Its log has been deleted, and one that appears later takes its place.
+    Vacant,
 }
 
-impl Pace {
-    /// A line across the edge of two blocks is read slowly, so long lines get longer blocks.
-    fn block_len_at(self, place: Place) -> u64 {
-        let mean_line = if place.is_in_array() {
-            0
-        } else {
-            place.offset / place.line
-        };
-        mean_line
-            .saturating_mul(32)
-            .clamp(self.block_len, 8 * self.block_len)
+impl State {
+    pub fn is_resting(self) -> bool {
+        matches!(self, Self::Resting | Self::Idle)
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Ended | Self::Vacant)
     }
 }
 
@@ -52,15 +55,13 @@ pub struct Feed {
     pub source: Box<dyn Source>,
     /// The name that the input was given, whichever of its files is being read.
     pub file: Rc<str>,
-    pub reader: EventReader,
-    ahead: VecDeque<Ticket>,
+    pub reader: Reader,
+    ahead: VecDeque<Pending>,
     /// Why the reader held whole lines back when the source last ran dry.
     pub holdup: Option<Holdup>,
     /// A pattern has found this log, and its file has since been deleted. It is not waited for.
     pub is_missing: bool,
-    /// It has been silent for so long that it no longer holds the watermark back.
-    pub is_idle: bool,
-    pub has_ended: bool,
+    pub state: State,
     /// With `--max-lag`: the watermark that the clock gave when it was last found to have no more.
     pub clock_mark: Option<Time>,
 }
@@ -70,7 +71,7 @@ impl Feed {
         let file = source.name();
         Self {
             file: file.into(),
-            reader: EventReader::new(
+            reader: Reader::new(
                 position,
                 context.is_live && !source.can_be_read_again(),
                 Context { file, ..context },
@@ -79,25 +80,28 @@ impl Feed {
             ahead: VecDeque::new(),
             holdup: None,
             is_missing: false,
-            is_idle: false,
-            has_ended: false,
+            state: State::Reading,
             clock_mark: None,
         }
+    }
+
+    /// Whether it is written while it is read, and has not ended.
+    pub fn is_live(&self) -> bool {
+        self.source.is_live() && !self.state.has_ended()
     }
 
     /// Gives the reader its next block, without waiting for a writer. After a signal, nothing
     /// follows the current text.
     pub fn refill(
         &mut self,
-        pool: &mut Pool,
-        pace: Pace,
+        pool: &mut Ahead,
         is_stopping: bool,
         context: Context,
         console: &Console,
     ) -> Result<Refill> {
         let file = &self.file.clone();
         let context = Context { file, ..context };
-        let end = self.next_block(pool, pace, context);
+        let end = self.next_block(pool, context);
         let Some(end) = end.with_context(|| format!("cannot read {}", self.source.name()))? else {
             return Ok(Refill::Ready);
         };
@@ -112,7 +116,7 @@ impl Feed {
         Ok(
             match self.source.advance(self.reader.position(), end, console)? {
                 Next::Text(position) => {
-                    self.reader = EventReader::new(*position, false, context);
+                    self.reader = Reader::new(*position, false, context);
                     Refill::NewText
                 }
                 Next::Soon => Refill::Soon,
@@ -129,13 +133,10 @@ impl Feed {
 
     /// Gives the reader the next block. Returns why the text has ended, if the reader has no more
     /// to do.
-    fn next_block(&mut self, pool: &mut Pool, pace: Pace, context: Context) -> Result<Option<End>> {
+    fn next_block(&mut self, pool: &mut Ahead, context: Context) -> Result<Option<End>> {
         // Blocks cannot be decoded ahead until the format and the time field are known.
         let decoder = self.reader.shared_decoder();
-        let (wanted, block_len) = match decoder {
-            Some(_) => (pace.blocks_ahead, pace.block_len_at(self.reader.place())),
-            None => (1, pace.block_len / 8),
-        };
+        let (wanted, block_len) = pool.pace(self.reader.place(), decoder.is_some());
         let mut more = More::Coming;
         while self.ahead.len() < wanted {
             match self.source.next_block(block_len)? {
