@@ -35,7 +35,7 @@ pub use windowing::assigner::{
     Assignment, CumulativeWindowAssigner, SessionWindowAssigner, SlidingWindowAssigner,
     TumblingWindowAssigner, Window, WindowAssigner,
 };
-pub use windowing::batch::Batch;
+pub use windowing::batch::{Batch, ClosedWindow, Pick};
 pub use windowing::inputs::InputState;
 pub use windowing::manager::{Origin, WindowManager};
 pub use windowing::results::{Accumulator, Arrival, Error, Placement, WindowResult};

@@ -43,7 +43,15 @@ impl<const GREATEST: bool> Aggregator for Extreme<GREATEST> {
 
     #[inline(always)]
     fn add_number(&mut self, number: Number, _: Stamp) {
-        if Option::from(*self).is_none_or(|best| wins(number.compare(&best), GREATEST)) {
+        // Nearly always, the number is of the same kind as the best, and loses.
+        let order = match (number, &*self) {
+            (Number::Int(int), Self::Int { high, low }) => int.cmp(&joined(*high, *low)),
+            (Number::Fixed(units, own), Self::Fixed { high, low, scale }) if own == *scale => {
+                units.cmp(&joined(*high, *low))
+            }
+            _ => return self.add_any(number),
+        };
+        if wins(order, GREATEST) {
             *self = Some(number).into();
         }
     }
@@ -57,6 +65,20 @@ impl<const GREATEST: bool> Aggregator for Extreme<GREATEST> {
     fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
         Ok(Option::from(*self).map_or(Datum::Null, Datum::Number))
     }
+}
+
+impl<const GREATEST: bool> Extreme<GREATEST> {
+    #[inline(never)]
+    fn add_any(&mut self, number: Number) {
+        if Option::from(*self).is_none_or(|best| wins(number.compare(&best), GREATEST)) {
+            *self = Some(number).into();
+        }
+    }
+}
+
+#[inline(always)]
+fn joined(high: i64, low: u64) -> i128 {
+    i128::from(high) << 64 | i128::from(low)
 }
 
 impl<const GREATEST: bool> From<Option<Number>> for Extreme<GREATEST> {

@@ -6,8 +6,8 @@
 //! than the revision before it. Nor does a step, which has the values of the step before and those of
 //! the parts that are new.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::OnceLock;
 
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -19,13 +19,13 @@ use crate::value::number::Number;
 
 /// Shared, so that neither a row nor a merge copies the values.
 #[derive(Clone, Debug, Default)]
-pub struct Distinct(Rc<Set>);
+pub struct Distinct(Arc<Set>);
 
 /// Either values of its own, or the union of `parts`.
 #[derive(Clone, Debug, Default)]
 struct Set {
     /// For a union, filled when first needed.
-    values: OnceCell<HashSet<Key>>,
+    values: OnceLock<HashSet<Key>>,
     parts: Vec<Distinct>,
     /// The number of values, counting each once for every slice that has it.
     entries: usize,
@@ -53,7 +53,7 @@ impl Running {
     pub fn count(&mut self, step: &Distinct) -> usize {
         let (known, mut parts) = (std::mem::take(&mut self.parts), vec![step]);
         while let Some(part) = parts.pop() {
-            let address = Rc::as_ptr(&part.0);
+            let address = Arc::as_ptr(&part.0);
             if !known.contains_key(&address) {
                 parts.extend(&part.0.parts);
                 self.values
@@ -77,7 +77,7 @@ impl Aggregator for Distinct {
     }
 
     fn merge(&mut self, other: &Self) {
-        if self.0.values.get().is_some() || Rc::strong_count(&self.0) > 1 {
+        if self.0.values.get().is_some() || Arc::strong_count(&self.0) > 1 {
             let first = std::mem::take(self);
             self.push(first);
         }
@@ -97,7 +97,7 @@ impl Aggregator for Distinct {
 impl Distinct {
     fn change(&mut self, change: impl FnOnce(&mut HashSet<Key>)) -> &mut Set {
         self.values();
-        let set = Rc::make_mut(&mut self.0);
+        let set = Arc::make_mut(&mut self.0);
         set.parts.clear();
         if let Some(values) = set.values.get_mut() {
             change(values);
@@ -107,7 +107,7 @@ impl Distinct {
     }
 
     fn push(&mut self, part: Self) {
-        let union = Rc::make_mut(&mut self.0);
+        let union = Arc::make_mut(&mut self.0);
         union.entries += part.0.entries;
         if part.0.newest > union.newest {
             union.newest.clone_from(&part.0.newest);

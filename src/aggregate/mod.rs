@@ -41,7 +41,7 @@ fn arrival_of((_, number): Stamp) -> u64 {
 pub struct TooLarge;
 
 /// The running state of an aggregate in one window. It is stored in states and partials.
-trait Aggregator: Default {
+pub trait Aggregator: Default {
     /// Decides which of the three methods that add a value is called.
     const NEED: Need;
 
@@ -67,6 +67,12 @@ trait Aggregator: Default {
 
     /// The value of one of the functions that read this state, for a window of so many `events`.
     fn result(&mut self, function: Function, events: u64) -> Result<Datum, TooLarge>;
+}
+
+/// Has values for the cells of one function.
+pub trait Feed {
+    /// Adds each value to the aggregator that `state_of` finds in its cell.
+    fn feed<A: Aggregator>(self, state_of: impl Fn(&mut Cell) -> Option<&mut A>);
 }
 
 impl Function {
@@ -144,17 +150,16 @@ macro_rules! aggregates {
                 }
             }
 
-            pub fn add_presence(&mut self, stamp: Stamp) {
-                match self { $($(Self::$function(it) => <$state>::add_presence(it, stamp),)?)* }
-            }
-
+            /// Asks once for all the values which kind of aggregator takes them.
             #[inline(always)]
-            pub fn add_number(&mut self, number: Number, stamp: Stamp) {
-                match self { $($(Self::$function(it) => <$state>::add_number(it, number, stamp),)?)* }
-            }
-
-            pub fn add_bytes(&mut self, bytes: &[u8], stamp: Stamp) {
-                match self { $($(Self::$function(it) => <$state>::add_bytes(it, bytes, stamp),)?)* }
+            pub fn feed(function: Function, values: impl Feed) {
+                match function {
+                    $($(Function::$function => values.feed::<$state>(|cell| match cell {
+                        Self::$function(it) => Some(it),
+                        _ => None,
+                    }),)?)*
+                    _ => unreachable!("a cell is made for the source of a function"),
+                }
             }
 
             pub fn merge(&mut self, other: &Self) {
@@ -175,8 +180,10 @@ macro_rules! aggregates {
                 match self { $($(Self::$function(it) => <$state>::is_possible(it),)?)* }
             }
 
-            pub fn result(&mut self, function: Function, events: u64) -> Result<Datum, TooLarge> {
-                match self { $($(Self::$function(it) => <$state>::result(it, function, events),)?)* }
+            #[inline(never)]
+            pub fn result(&mut self, function: Function, events: u64, place: &mut Datum) -> Result<(), TooLarge> {
+                match self { $($(Self::$function(it) => *place = <$state>::result(it, function, events)?,)?)* }
+                Ok(())
             }
         }
     };

@@ -48,6 +48,7 @@ impl Aggregator for Sum {
         }
     }
 
+    #[inline(always)]
     fn result(&mut self, function: Function, _: u64) -> Result<Datum, TooLarge> {
         let mut total = match self.has_fractions {
             _ if self.count == 0 => return Ok(Datum::Null),

@@ -2,20 +2,27 @@
 
 use std::ops::Range;
 
+use crate::diagnostics::Unreadable;
 use crate::time::{Reading, Time, Timeline, Unsettled, Zone};
-use crate::value::key::Head;
+use crate::value::key::{Head, KeyRef};
 use crate::value::number::Number;
 
 /// Where in a block an event starts, where its text ends and where the next line starts, and how
 /// many lines the events of the batch have up to there.
 pub type Bounds = [u32; 4];
 
+/// No key begins like this.
+pub(super) const LONG: u64 = u64::MAX;
+
 /// Each column has an entry for each event. The buffers are used again, so an event allocates
 /// nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub times: Vec<i64>,
-    pub(super) keys: Vec<(Head, At)>,
+    /// Most keys are no more than their head. For any other, this is [`LONG`] and its index among
+    /// the `long_keys`.
+    pub(super) keys: Vec<Head>,
+    pub(super) long_keys: Vec<(Head, At)>,
     /// One for each input of the aggregates, and with `--dedup` one for the id.
     pub columns: Vec<Vec<Value>>,
     pub(super) marks: Vec<Marks>,
@@ -26,14 +33,18 @@ pub struct Batch {
     pub(super) after_gaps: Vec<usize>,
     /// The events whose times depend on those before them.
     pub(super) unsettled: Vec<(usize, Unsettled)>,
+    /// The events that lack a value which the job uses, since it could not be read.
+    pub unreadable: Vec<(usize, Unreadable)>,
+    /// Whether any event fails `--where`.
+    pub(super) has_left_out: bool,
     /// Whether any value is [`Value::Bad`] or [`Value::Nanoseconds`].
     pub has_odd_values: bool,
     /// Of two events with one time, the one that arrives first is then the later.
-    pub is_reversed: bool,
+    pub(super) is_reversed: bool,
 }
 
 /// What the fields of an event have shown.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Marks {
     /// The [`presence_bit`](crate::json::presence_bit) of each field that it has.
     pub present: u64,
@@ -106,8 +117,9 @@ impl Batch {
     pub fn clear(&mut self) {
         self.truncate(0);
         self.bytes.clear();
-        self.after_gaps.clear();
-        self.has_odd_values = false;
+        self.long_keys.clear();
+        self.unreadable.clear();
+        (self.has_odd_values, self.has_left_out) = (false, false);
     }
 
     pub(super) fn truncate(&mut self, len: usize) {
@@ -116,8 +128,20 @@ impl Batch {
         self.marks.truncate(len);
         self.lines.truncate(len);
         self.columns.iter_mut().for_each(|it| it.truncate(len));
+        self.after_gaps
+            .truncate(self.after_gaps.partition_point(|at| *at < len));
         self.unsettled
             .truncate(self.unsettled.partition_point(|(at, _)| *at < len));
+    }
+
+    pub fn bytes(&self, at: At) -> &[u8] {
+        &self.bytes[at.start..][..at.len as usize]
+    }
+
+    /// Orders events of one time, given their numbers in order of arrival.
+    #[inline(always)]
+    pub fn rank(&self, arrival: u64) -> u64 {
+        if self.is_reversed { !arrival } else { arrival }
     }
 
     /// Makes a value one that is passed over.
@@ -131,13 +155,28 @@ impl Batch {
         self.bytes.len() + self.len() * self.columns.len() * size_of::<Value>() > 4 << 20
     }
 
-    /// Notes where the last event is in its block, and how many lines it has.
+    /// Begins an event that has these `present` fields. It is at this place in its block, and has so
+    /// many `lines`.
     #[inline(always)]
-    pub(super) fn locate(&mut self, [start, text_end, end]: [usize; 3], lines: usize) {
+    pub fn push(
+        &mut self,
+        reading: Reading,
+        present: u64,
+        [start, text_end, end]: [usize; 3],
+        lines: usize,
+    ) {
         let [.., last_end, lines_before] = self.lines.last().copied().unwrap_or_default();
         if last_end != start as u32 {
-            self.after_gaps.push(self.lines.len());
+            self.after_gaps.push(self.len());
         }
+        if let Some(unsettled) = reading.unsettled {
+            self.unsettled.push((self.len(), unsettled));
+        }
+        self.times.push(reading.time.0);
+        self.marks.push(Marks {
+            present,
+            ..Marks::default()
+        });
         self.lines.push([
             start as u32,
             text_end as u32,
@@ -180,8 +219,8 @@ impl Batch {
 /// A view of one event of a batch.
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
-    batch: &'a Batch,
-    index: usize,
+    pub batch: &'a Batch,
+    pub index: usize,
 }
 
 impl<'a> Event<'a> {
@@ -191,9 +230,24 @@ impl<'a> Event<'a> {
     }
 
     #[inline(always)]
-    pub fn key(self) -> (Head, &'a [u8]) {
-        let (head, tail) = self.batch.keys[self.index];
-        (head, if tail.len == 0 { &[] } else { self.bytes(tail) })
+    pub fn key(self) -> KeyRef<'a> {
+        match self.batch.keys[self.index] {
+            [LONG, index] => {
+                let (head, tail) = self.batch.long_keys[index as usize];
+                KeyRef {
+                    head,
+                    tail: self.batch.bytes(tail),
+                }
+            }
+            head => KeyRef { head, tail: &[] },
+        }
+    }
+
+    /// The first value that the job uses and that could not be read.
+    pub fn unreadable(self) -> Option<&'a Unreadable> {
+        let all = &self.batch.unreadable;
+        let (event, why) = all.get(all.partition_point(|(event, _)| *event < self.index))?;
+        (*event == self.index).then_some(why)
     }
 
     /// Its value for an input of the aggregates.
@@ -202,29 +256,15 @@ impl<'a> Event<'a> {
         &self.batch.columns[input][self.index]
     }
 
-    pub fn bytes(self, at: At) -> &'a [u8] {
-        &self.batch.bytes[at.start..][..at.len as usize]
-    }
-
-    /// Orders events of one time, given their numbers in order of arrival.
-    #[inline(always)]
-    pub fn rank(self, arrival: u64) -> u64 {
-        if self.batch.is_reversed {
-            !arrival
-        } else {
-            arrival
-        }
-    }
-
     pub fn is_left_out(self) -> bool {
-        self.batch.marks[self.index].is_left_out
+        self.batch.has_left_out && self.batch.marks[self.index].is_left_out
     }
 
     /// The values of the fields of `--dedup`, as an encoded key. Only a plan with that option may
     /// ask.
     pub fn id(self) -> Option<&'a [u8]> {
         match self.batch.columns.last()?[self.index] {
-            Value::Bytes(at) => Some(self.bytes(at)),
+            Value::Bytes(at) => Some(self.batch.bytes(at)),
             _ => None,
         }
     }
@@ -240,7 +280,7 @@ impl<'a> Event<'a> {
             .iter()
             .enumerate()
             .filter_map(move |(input, column)| match column[self.index] {
-                Value::Bad(at) => Some((input, self.bytes(at))),
+                Value::Bad(at) => Some((input, self.batch.bytes(at))),
                 _ => None,
             })
     }

@@ -6,15 +6,14 @@ use hashbrown::HashMap;
 
 use super::Rejection;
 use super::dialect::{Dialect, TimeField};
-use super::extract::Decoded;
+use super::fields::{Fields, Held};
 use super::formats::{Malformed, Name, Splitter, find, text};
 use super::json::Objects;
 use super::options::{Context, Format};
 use crate::diagnostics::Unreadable;
-use crate::json::{Decimal, Raw, Span, presence_bit};
+use crate::json::{Decimal, Span, presence_bit};
 use crate::text::excerpt;
 use crate::time::{TimeError, has_shape_of_date};
-use crate::value::Record;
 use crate::value::amount::{Numerals, Written};
 use crate::value::number::Number;
 use crate::value::typing;
@@ -49,16 +48,6 @@ struct Values {
     not_utf8: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Held {
-    Missing,
-    /// A part of `json`.
-    Json(Span),
-    /// A short number in a slot that needs no typing. It is read once, and has no JSON.
-    Int(i64),
-    Fixed(i64, u8),
-}
-
 #[derive(Clone, Debug, Default)]
 struct Slot {
     name: String,
@@ -82,9 +71,11 @@ pub fn column_named<'a>(
     mut columns: impl Iterator<Item = &'a String> + Clone,
     name: &str,
 ) -> Option<usize> {
-    let loose = name.trim().to_lowercase();
+    fn loose(name: &str) -> impl Iterator<Item = char> {
+        name.trim().chars().flat_map(char::to_lowercase)
+    }
     (columns.clone().position(|column| column == name))
-        .or_else(|| columns.position(|column| column.trim().to_lowercase() == loose))
+        .or_else(|| columns.position(|column| loose(column).eq(loose(name))))
 }
 
 impl Cells {
@@ -168,7 +159,6 @@ impl Cells {
     #[inline(always)]
     pub fn read(&mut self, line: &[u8]) -> Result<(), Rejection> {
         let values = &mut self.values;
-        values.json.clear();
         values.times.iter_mut().for_each(Vec::clear);
         values.held.fill(Held::Missing);
         (values.present, values.not_utf8) = (0, None);
@@ -195,14 +185,13 @@ impl Cells {
         Ok(())
     }
 
-    /// As [`Self::read`], but each number stays the JSON of its cell.
-    pub fn read_as_written(&mut self, line: &[u8]) -> Result<(), Rejection> {
+    /// From now on, each number stays the JSON of its cell.
+    pub fn keep_numbers_as_written(&mut self) {
         self.values.numerals = None;
         self.values
             .slots
             .iter_mut()
             .for_each(|it| it.needs_typing = true);
-        self.read(line)
     }
 
     /// A damaged line is junk, unless it has a date and so would have been an event.
@@ -235,34 +224,24 @@ impl Cells {
         }
     }
 
-    pub fn time(&self) -> Option<&[u8]> {
-        Some(&self.values.times[0][..]).filter(|time| !time.is_empty())
-    }
-}
-
-impl Record for Cells {
+    /// Adds the record of the last line.
     #[inline(always)]
-    fn get(&self, field: usize) -> Option<Raw<'_>> {
-        match self.values.held[self.slot_of_field[field]] {
-            Held::Json(span) => Some(span.of(&self.values.json)),
-            _ => None,
-        }
+    pub fn push_to(&self, fields: &mut Fields) {
+        fields.push(&self.values.held, &self.slot_of_field);
     }
-}
 
-impl Decoded for &Cells {
-    fn present(&self) -> u64 {
+    /// The [`presence_bit`] of each field that it has.
+    pub fn present(&self) -> u64 {
         self.values.present
     }
 
-    #[inline(always)]
-    fn short_number(&self, field: usize) -> Option<Number> {
-        match self.values.held[self.slot_of_field[field]] {
-            Held::Missing => None,
-            Held::Json(span) => Number::parse_short(span.of(&self.values.json).bytes),
-            Held::Int(int) => Some(Number::Int(int.into())),
-            Held::Fixed(units, scale) => Some(Number::Fixed(units.into(), scale)),
-        }
+    /// The text that its values are ranges of. It grows with each line, until it is emptied.
+    pub fn json(&mut self) -> &mut Vec<u8> {
+        &mut self.values.json
+    }
+
+    pub fn time(&self) -> Option<&[u8]> {
+        Some(&self.values.times[0][..]).filter(|time| !time.is_empty())
     }
 }
 
@@ -306,12 +285,12 @@ impl Values {
             .as_ref()
             .and_then(|it| Decimal::parse(it.as_bytes()))
         {
-            Some(number) if needs_number && matches!(self.held[slot], Held::Json(_)) => {
+            Some(number) if needs_number && matches!(self.held[slot], Held::InText(..)) => {
                 number.write(&mut self.json);
-                self.held[slot] = Held::Json(Span::new(start..self.json.len(), true));
+                self.held[slot] = Held::in_text(Span::new(start..self.json.len(), true), 0);
             }
             None if needs_number && typing::may_be_grouped(cell) => {
-                self.held[slot] = Held::Json(typing::write_text(cell, &mut self.json));
+                self.held[slot] = Held::in_text(typing::write_text(cell, &mut self.json), 0);
             }
             _ => {}
         }
@@ -335,7 +314,7 @@ impl Values {
                 let start = self.json.len();
                 self.json.extend_from_slice(value.bytes);
                 let span = Span::new(start..self.json.len(), value.plain_text().is_some());
-                self.held[target] = Held::Json(span);
+                self.held[target] = Held::in_text(span, 0);
                 self.present |= self.slots[target].presence_bits;
                 if let Some(part) = self.slots[target].time_part {
                     self.times[part] = value.unquoted().into();
@@ -375,9 +354,9 @@ impl Values {
             Some(Number::Int(int)) => self.held[slot] = Held::Int(int as i64),
             Some(Number::Fixed(units, scale)) => self.held[slot] = Held::Fixed(units as i64, scale),
             _ => match typing::write_json(cell, &mut self.json) {
-                Some(span) => self.held[slot] = Held::Json(span),
+                Some(span) => self.held[slot] = Held::in_text(span, 0),
                 None if self.is_lossy => {
-                    self.held[slot] = Held::Json(typing::write_text(cell, &mut self.json))
+                    self.held[slot] = Held::in_text(typing::write_text(cell, &mut self.json), 0)
                 }
                 None => self.not_utf8 = Some(slot),
             },

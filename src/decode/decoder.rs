@@ -6,7 +6,8 @@ use super::Rejection;
 use super::batch::Batch;
 use super::cells::Cells;
 use super::dialect::{Dialect, TimeField};
-use super::extract::{Decoded, Extractor};
+use super::extract::Extractor;
+use super::fields::MOST_RECORDS;
 use super::formats::{Splitter, find};
 use super::join::Joiner;
 use super::json::Objects;
@@ -16,7 +17,7 @@ use crate::expression::{InputPart, Value};
 use crate::io::frame::{self, Frame, LineExtent};
 use crate::json;
 use crate::text::excerpt;
-use crate::time::{Reading, Time, TimeError, TimeReader};
+use crate::time::{Time, TimeError, TimeReader};
 
 #[derive(Clone, Debug)]
 pub struct Decoder {
@@ -30,7 +31,9 @@ pub struct Decoder {
     times: TimeReader,
     extractor: Extractor,
     max_line: usize,
-    /// The header is passed over wherever it comes again, even if it could be read.
+    /// Room for the starts of the lines of a block.
+    starts: Vec<u32>,
+    /// An older state may have such a header. It is passed over wherever it comes again.
     header_is_an_event: bool,
 }
 
@@ -67,6 +70,7 @@ impl Decoder {
         };
         Some(Self {
             header_is_an_event,
+            starts: Vec::new(),
             dialect: dialect.clone(),
             records,
             time: time.clone(),
@@ -82,61 +86,31 @@ impl Decoder {
         })
     }
 
-    /// Makes `batch` the event of a frame, and returns what [`Extractor::extract`] does.
-    pub fn read(
-        &mut self,
-        frame: &Frame,
-        batch: &mut Batch,
-    ) -> Result<Option<Box<Unreadable>>, Rejection> {
+    /// Makes `batch` the event of a frame.
+    pub fn read(&mut self, frame: &Frame, batch: &mut Batch) -> Result<(), Rejection> {
         self.extractor.begin(batch);
-        let Self {
-            records,
-            time,
-            times,
-            extractor,
-            ..
-        } = self;
-        let missing = || Rejection::NoTime(Some(time.to_string()));
-        let bad = |why: TimeError, text: &[u8], shown: String, is_left_out: bool| {
-            let message = format!("`{}` {shown} {why}", time.name);
-            let is_open = why == TimeError::DayOrMonth
-                || why.is_of_a_number() && !self.dialect.style.has_times;
-            match why.is_of_a_time(text) && !is_left_out {
+        let (time, present) = self.find_fields(frame)?;
+        let reading = self.times.read_text(&time.text);
+        let len = frame.bytes.len();
+        batch.push(reading.unwrap_or(Time(0).into()), present, [0, len, len], 1);
+        self.extract(&frame.bytes, batch);
+        let Err(why) = reading else { return Ok(()) };
+
+        let quote = if time.is_quoted { "\"" } else { "" };
+        let message = format!(
+            "`{}` {quote}{}{quote} {why}",
+            self.time.name,
+            excerpt(&time.text)
+        );
+        let is_open =
+            why == TimeError::DayOrMonth || why.is_of_a_number() && !self.dialect.style.has_times;
+        // A record that fails `--where` needs no time.
+        Err(
+            match why.is_of_a_time(&time.text) && !batch.event(0).is_left_out() {
                 true => Rejection::Unreadable(Unreadable { message, is_open }),
                 false => Rejection::NotATime(message),
-            }
-        };
-        match records {
-            Records::Objects(objects) => {
-                let json = frame.json();
-                let object = objects
-                    .whole(json)
-                    .map_err(|failure| not_json(json, failure))?;
-                let value = object.get(self.time_number).ok_or_else(missing)?;
-                match times.read(value) {
-                    Ok(reading) => Ok(extractor.extract(object, reading, json, batch)),
-                    Err(why) => Err(bad(
-                        why,
-                        &value.unquoted(),
-                        excerpt(value.bytes),
-                        is_left_out(extractor, object, json),
-                    )),
-                }
-            }
-            Records::Cells(cells, _) => {
-                cells.read(&frame.bytes)?;
-                let text = cells.time().ok_or_else(missing)?;
-                match times.read_text(text) {
-                    Ok(reading) => Ok(extractor.extract(&*cells, reading, &frame.bytes, batch)),
-                    Err(why) => Err(bad(
-                        why,
-                        text,
-                        format!("\"{}\"", excerpt(text)),
-                        is_left_out(extractor, &*cells, &frame.bytes),
-                    )),
-                }
-            }
-        }
+            },
+        )
     }
 
     /// The text of a record's time, and the values of some `fields`, if it has a time at all.
@@ -145,102 +119,176 @@ impl Decoder {
         frame: &Frame,
         fields: &[usize],
     ) -> Option<(Vec<u8>, Vec<Value<'static>>)> {
+        self.extractor.fields.clear();
+        if let Records::Cells(cells, _) = &mut self.records {
+            cells.keep_numbers_as_written();
+        }
+        let (time, _) = self.find_fields(frame).ok()?;
+        let values = match &mut self.records {
+            Records::Objects(_) => self.extractor.values(&frame.bytes, frame.json(), fields),
+            Records::Cells(cells, _) => self.extractor.values(cells.json(), &frame.bytes, fields),
+        };
+        Some((time.text, values))
+    }
+
+    /// Gives the extractor the record of a frame. Returns its time, and which fields it has.
+    fn find_fields(&mut self, frame: &Frame) -> Result<(Stamp, u64), Rejection> {
+        let missing = || Rejection::NoTime(Some(self.time.to_string()));
         match &mut self.records {
             Records::Objects(objects) => {
-                let object = objects.whole(frame.json()).ok()?;
-                let time = object.get(self.time_number)?.unquoted().into();
-                Some((time, self.extractor.values(object, frame.json(), fields)))
+                let json = frame.json();
+                let object = objects
+                    .whole(json)
+                    .map_err(|failure| not_json(json, failure))?;
+                let time = object.get(self.time_number).ok_or_else(missing)?;
+                self.extractor.fields.push_object(object, &frame.bytes);
+                Ok((
+                    Stamp {
+                        text: time.unquoted().into(),
+                        is_quoted: time.is_string(),
+                    },
+                    object.present(),
+                ))
             }
             Records::Cells(cells, _) => {
-                cells.read_as_written(&frame.bytes).ok()?;
-                Some((
-                    cells.time()?.into(),
-                    self.extractor.values(&*cells, &frame.bytes, fields),
+                cells.json().clear();
+                cells.read(&frame.bytes)?;
+                let text = cells.time().ok_or_else(missing)?.into();
+                cells.push_to(&mut self.extractor.fields);
+                Ok((
+                    Stamp {
+                        text,
+                        is_quoted: true,
+                    },
+                    cells.present(),
                 ))
             }
         }
     }
 
-    /// Makes `batch` the lines of a block that are each one good event. Any other line is left for
-    /// the framer, so the result is the same wherever the block starts and ends.
-    pub fn read_lines(&mut self, bytes: &[u8], batch: &mut Batch) {
+    /// Makes `batch` the lines of a block that are each one event with a time. Any other line is
+    /// left for the framer, so the result is the same wherever the block starts and ends.
+    pub fn read_lines(&mut self, block: &[u8], batch: &mut Batch) {
         self.extractor.begin(batch);
-        match self.records {
-            Records::Objects(_) => self.read_objects(bytes, batch),
-            Records::Cells(..) => self.read_cells(bytes, batch),
+        let Records::Cells(_, joiner) = &mut self.records else {
+            let mut starts = std::mem::take(&mut self.starts);
+            json::line_starts(block, &mut starts);
+            for first in (0..starts.len() - 1).step_by(MOST_RECORDS) {
+                if !batch.is_full() {
+                    self.find_objects(
+                        block,
+                        &starts[first..starts.len().min(first + MOST_RECORDS + 1)],
+                        batch,
+                    );
+                    self.extract(block, batch);
+                }
+            }
+            return self.starts = starts;
+        };
+        let (mut start, mut ends) = (0, joiner.as_mut().map(|it| it.ends(block).into_iter()));
+        while start < block.len() && !batch.is_full() {
+            start = self.find_cells(block, start, &mut ends, batch);
+            self.extract(block, batch);
         }
     }
 
-    /// This loop and the next are faster in functions of their own.
+    fn extract(&mut self, block: &[u8], batch: &mut Batch) {
+        match &mut self.records {
+            Records::Objects(_) => self.extractor.extract(block, block, batch),
+            Records::Cells(cells, _) => self.extractor.extract(cells.json(), block, batch),
+        }
+    }
+
+    /// Finds the records of the lines between these `starts`: at once for all that have a known
+    /// shape, and one by one for the others.
     #[inline(never)]
-    fn read_objects(&mut self, bytes: &[u8], batch: &mut Batch) {
-        let Records::Objects(objects) = &mut self.records else {
+    fn find_objects(&mut self, block: &[u8], starts: &[u32], batch: &mut Batch) {
+        let (Records::Objects(objects), fields) = (&mut self.records, &mut self.extractor.fields)
+        else {
             return;
         };
-        let mut start = 0;
-        while let rest @ [first, ..] = &bytes[start..]
-            && !batch.is_full()
-        {
-            let indent = if *first == b'{' {
-                0
+        // Where the object of each known line ends, and which fields it has.
+        let mut known = [(0, 0); MOST_RECORDS];
+        objects.known_lines(block, &starts[..starts.len() - 1], |alike| {
+            fields.place(&alike);
+            alike
+                .lines()
+                .for_each(|(line, end)| known[line] = (end, alike.present()));
+        });
+        for (place, (start, known)) in starts[..starts.len() - 1].iter().zip(known).enumerate() {
+            let (start, rest) = (*start as usize, &block[*start as usize..]);
+            let (object, present) = if let (end @ 1.., present) = known {
+                fields.keep(place);
+                (0..end - start, present)
+            } else if let Some((object, len)) = objects.on_one_line(&rest[frame::spaces(rest)..]) {
+                fields.push_object(object, block);
+                (
+                    frame::spaces(rest)..frame::spaces(rest) + len,
+                    object.present(),
+                )
             } else {
-                frame::spaces(rest)
+                continue;
             };
-            if let Some((object, len)) = objects.on_one_line(&rest[indent..])
-                && let Some(line) = LineExtent::around(rest, indent..indent + len, self.max_line)
-                && let Some(time) = object.get(self.time_number)
+            if let Some(line) = LineExtent::around(rest, object, self.max_line)
+                && let Some(time) = fields.columns[self.time_number].get(fields.len - 1, block)
                 && let Ok(reading) = self.times.read(time)
             {
-                match self
-                    .extractor
-                    .extract(object, reading, &rest[indent..indent + len], batch)
-                {
-                    None => batch.locate([start, start + line.text_len, start + line.len], 1),
-                    Some(_) => batch.truncate(batch.len() - 1),
-                }
-                start += line.len;
+                batch.push(
+                    reading,
+                    present,
+                    [start, start + line.text_len, start + line.len],
+                    1,
+                );
             } else {
-                start += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
+                fields.len -= 1;
             }
         }
     }
 
+    /// Finds as many records of another format as the extractor takes, from `start` on, and returns
+    /// where to go on. If lines are joined, `ends` has the end of each event and its
+    /// number of lines.
     #[inline(never)]
-    fn read_cells(&mut self, bytes: &[u8], batch: &mut Batch) {
-        let Records::Cells(cells, joiner) = &mut self.records else {
-            return;
+    fn find_cells(
+        &mut self,
+        block: &[u8],
+        mut start: usize,
+        ends: &mut Option<impl Iterator<Item = (usize, usize)>>,
+        batch: &mut Batch,
+    ) -> usize {
+        let (Records::Cells(cells, _), fields) = (&mut self.records, &mut self.extractor.fields)
+        else {
+            return block.len();
         };
-        let mut start = 0;
-        let mut joined = joiner.as_mut().map(|it| it.ends(bytes).into_iter());
         let newline = self.dialect.newline;
-        while let Some((end, lines)) = match &mut joined {
-            Some(ends) => ends.next(),
-            None => find(bytes, start, newline, newline).map(|end| (end, 1)),
-        } {
-            let text = &bytes[start..end];
+        cells.json().clear();
+        while fields.len < MOST_RECORDS {
+            let Some((end, lines)) = (match ends {
+                Some(ends) => ends.next(),
+                None => find(block, start, newline, newline).map(|end| (end, 1)),
+            }) else {
+                return block.len();
+            };
+            let text = &block[start..end];
             if text.len() <= self.max_line
-                && !batch.is_full()
                 && !(self.header_is_an_event && self.dialect.passes_over(text))
                 && cells.read(text).is_ok()
                 && let Some(time) = cells.time()
                 && let Ok(reading) = self.times.read_text(time)
             {
-                match self.extractor.extract(&*cells, reading, text, batch) {
-                    None => batch.locate([start, end, end + 1], lines),
-                    Some(_) => batch.truncate(batch.len() - 1),
-                }
+                cells.push_to(fields);
+                batch.push(reading, cells.present(), [start, end, end + 1], lines);
             }
             start = end + 1;
         }
+        start
     }
 }
 
-/// A record that fails `--where` needs no time.
-fn is_left_out(extractor: &mut Extractor, record: impl Decoded, line: &[u8]) -> bool {
-    let mut batch = Batch::default();
-    extractor.begin(&mut batch);
-    extractor.extract(record, Reading::from(Time(0)), line, &mut batch);
-    batch.event(0).is_left_out()
+/// The time of a record, as it is written.
+struct Stamp {
+    text: Vec<u8>,
+    is_quoted: bool,
 }
 
 /// An object that is whole but for its encoding, or for a comma too many, would have been an event.

@@ -59,9 +59,8 @@ pub fn begins_an_event(line: &[u8], context: Context) -> bool {
             Some(given) => Objects::new([given.as_str()].into_iter())
                 .inside(json)
                 .is_some_and(|it| it.has(0)),
-            None => {
-                !time_field::in_json(json, &mut Dialect::json(None).time_reader(context)).is_empty()
-            }
+            None => !time_field::in_json([json], &mut Dialect::json(None).time_reader(context))[0]
+                .is_empty(),
         }
 }
 

@@ -1,38 +1,32 @@
-//! From the fields of a record, in any format, to an event.
+//! From the fields of some records to the keys and values of a batch, a column at a time.
 
-use super::batch::{At, Batch, Marks, Value};
+use super::batch::{At, Batch, LONG, Marks, Value};
 use super::dialect::Dialect;
-use super::json::Objects;
+use super::fields::{Fields, Row};
+use super::lets::Lets;
 use super::options::Format;
 use crate::aggregate::Need;
-use crate::diagnostics::Unreadable;
-use crate::expression::{self, Context, Conventions, Expression, InputPart};
+use crate::expression::{self, Context, Conventions, Expression};
 use crate::json::{self, Raw};
 use crate::plan::Plan;
 use crate::plan::aggregates::Input;
 use crate::plan::fields::Computed;
-use crate::time::Reading;
-use crate::value::Record;
 use crate::value::amount::Amount;
 use crate::value::key::{self, Head};
 use crate::value::number::Number;
-use crate::value::typing;
-
-/// A record that has just been decoded. It is handed on by value, so that it can stay in registers.
-pub trait Decoded: Record + Copy {
-    /// The [`presence_bit`](json::presence_bit) of each field that it has.
-    fn present(&self) -> u64;
-
-    /// What [`Number::parse_short`] makes of a field. One that is needed only as a number must be
-    /// asked for in this way first, since a record need not keep the JSON of such a number.
-    #[inline(always)]
-    fn short_number(&self, field: usize) -> Option<Number> {
-        Number::parse_short(self.get(field)?.bytes)
-    }
-}
+use crate::value::{Record, typing};
 
 #[derive(Clone, Debug)]
 pub struct Extractor {
+    /// The records that have been found, and have yet to get their keys and values.
+    pub fields: Fields,
+    lets: Lets,
+    conventions: Conventions,
+    job: Job,
+}
+
+#[derive(Clone, Debug)]
+struct Job {
     keys: Vec<usize>,
     inputs: Vec<Input>,
     ids: Vec<usize>,
@@ -44,141 +38,11 @@ pub struct Extractor {
     names: Vec<String>,
     /// For each field, whether its type comes from its spelling.
     is_from_cell: Vec<bool>,
-    conventions: Conventions,
     is_reversed: bool,
-    lets: Option<Box<Lets>>,
 }
 
-/// Works out the fields of `--let`.
-#[derive(Clone, Debug)]
-struct Lets {
-    /// Each field that is computed, and what looks inside it if it is a path.
-    computed: Vec<(usize, Computed, Option<Objects>)>,
-    /// One for each field of the plan.
-    slots: Vec<Slot>,
-    file: expression::Value<'static>,
-    /// How many bytes they may take together.
-    room: usize,
-}
-
-#[derive(Clone, Debug)]
-enum Slot {
-    InRecord,
-    Computed(Option<expression::Value<'static>>),
-    /// It is `null`, and unreadable for whatever uses it.
-    Failed(Box<Unreadable>),
-}
-
-/// A record together with the fields that have been computed from it.
-#[derive(Clone, Copy)]
-struct Extended<'a, R> {
-    record: R,
-    slots: &'a [Slot],
-    context: &'a Context<'a>,
-    present: u64,
-}
-
-impl<R: Record> Record for Extended<'_, R> {
-    #[inline(always)]
-    fn get(&self, field: usize) -> Option<Raw<'_>> {
-        match &self.slots[field] {
-            Slot::InRecord => self.record.get(field),
-            Slot::Computed(value) => value.as_ref().map(expression::Value::raw),
-            Slot::Failed(why) => self
-                .context
-                .fail(Unreadable::clone(why))
-                .or(Some(Raw::NULL)),
-        }
-    }
-}
-
-impl<R: Decoded> Decoded for Extended<'_, R> {
-    fn present(&self) -> u64 {
-        self.present
-    }
-
-    #[inline(always)]
-    fn short_number(&self, field: usize) -> Option<Number> {
-        match &self.slots[field] {
-            Slot::InRecord => self.record.short_number(field),
-            Slot::Computed(value) => Number::parse_short(value.as_ref()?.raw().bytes),
-            Slot::Failed(_) => None,
-        }
-    }
-}
-
-impl Lets {
-    fn new(plan: &Plan, file: &str) -> Self {
-        let (mut all, mut slots) = (Vec::new(), vec![Slot::InRecord; plan.fields.len()]);
-        for (field, computed) in &plan.fields.computed {
-            let objects = match computed {
-                Computed::Inside(_, path) => Some(Objects::new([path.as_str()].into_iter())),
-                _ => None,
-            };
-            slots[*field] = Slot::Computed(None);
-            all.push((*field, computed.clone(), objects));
-        }
-        Self {
-            computed: all,
-            slots,
-            file: expression::Value::text(file.as_bytes()),
-            room: (16 * plan.limits.max_line).clamp(1 << 20, 1 << 31),
-        }
-    }
-
-    fn extend<'a, R: Decoded>(
-        &'a mut self,
-        record: R,
-        line: &[u8],
-        context: &'a Context,
-    ) -> Extended<'a, R> {
-        use expression::Value;
-        let (mut present, mut room) = (record.present(), self.room);
-        for (field, computed, objects) in &mut self.computed {
-            let earlier = Extended {
-                record,
-                slots: &self.slots,
-                context,
-                present,
-            };
-            let value = match computed {
-                Computed::Input(InputPart::File) => Some(self.file.clone()),
-                Computed::Input(InputPart::Line) => {
-                    Some(Value::text(line.strip_suffix(b"\r").unwrap_or(line)))
-                }
-                Computed::Inside(outer, _) => {
-                    let text = earlier.get(*outer).map(Raw::unquoted).unwrap_or_default();
-                    objects
-                        .as_mut()
-                        .and_then(|it| it.inside(&text)?.get(0).map(Value::copy_of))
-                }
-                Computed::Let(expression, site) => {
-                    let value = expression.value(&earlier, context).into_owned();
-                    let left = room.checked_sub(value.raw().bytes.len());
-                    room = left.unwrap_or(0);
-                    left.map(|_| value)
-                        .or_else(|| context.too_long(site).or(Some(Value::NULL)))
-                }
-            };
-            let bit = json::presence_bit(*field);
-            present = if value.is_some() {
-                present | bit
-            } else {
-                present & !bit
-            };
-            self.slots[*field] = match context.take_unreadable() {
-                Some(why) => Slot::Failed(why),
-                None => Slot::Computed(value),
-            };
-        }
-        Extended {
-            record,
-            slots: &self.slots,
-            context,
-            present,
-        }
-    }
-}
+/// A bit for each record.
+type Chosen = u128;
 
 impl Extractor {
     /// `file` is the name of the input.
@@ -189,215 +53,260 @@ impl Extractor {
                 matches!(computed, Computed::Let(expression, _) if expression.gives_a_cell());
         }
         Self {
-            is_from_cell,
-            names: plan.fields.to_vec(),
+            fields: Fields::new(plan.fields.len()),
+            lets: Lets::new(plan, file),
             conventions,
-            is_reversed: dialect.is_reversed,
-            lets: (!plan.fields.computed.is_empty()).then(|| Lets::new(plan, file).into()),
-            keys: plan.keys.clone(),
-            ids: plan.ids.clone(),
-            filter: plan.filter.condition.clone(),
-            conditions: plan.aggregates.conditions.clone(),
-            always_needs_key: plan.options.per_key,
-            inputs: plan.aggregates.inputs.to_vec(),
+            job: Job {
+                is_from_cell,
+                names: plan.fields.to_vec(),
+                is_reversed: dialect.is_reversed,
+                keys: plan.keys.clone(),
+                ids: plan.ids.clone(),
+                filter: plan.filter.condition.clone(),
+                conditions: plan.aggregates.conditions.clone(),
+                always_needs_key: plan.options.per_key,
+                inputs: plan.aggregates.inputs.to_vec(),
+            },
         }
-    }
-
-    /// Adds the record of a `line` to the end of `batch`. Returns the first value that the job uses
-    /// and cannot read. The event is as if that were missing.
-    #[inline(always)]
-    pub fn extract(
-        &mut self,
-        record: impl Decoded,
-        reading: Reading,
-        line: &[u8],
-        batch: &mut Batch,
-    ) -> Option<Box<Unreadable>> {
-        let context = &Context::new(&self.conventions);
-        match self.lets.take() {
-            None => self.push(record, reading, context, batch),
-            Some(mut lets) => {
-                self.push_extended(lets.extend(record, line, context), reading, context, batch);
-                self.lets = Some(lets);
-            }
-        }
-        context.take_unreadable()
-    }
-
-    /// The values of some fields, which may be computed.
-    pub fn values(
-        &mut self,
-        record: impl Decoded,
-        line: &[u8],
-        fields: &[usize],
-    ) -> Vec<expression::Value<'static>> {
-        let context = &Context::new(&self.conventions);
-        let all = |record: &dyn Record| {
-            fields
-                .iter()
-                .map(|it| expression::Value::copy_of(record.get(*it).unwrap_or(Raw::NULL)))
-                .collect()
-        };
-        match &mut self.lets {
-            Some(lets) => all(&lets.extend(record, line, context)),
-            None => all(&record),
-        }
-    }
-
-    #[inline(never)]
-    fn push_extended(
-        &self,
-        record: impl Decoded,
-        reading: Reading,
-        context: &Context,
-        batch: &mut Batch,
-    ) {
-        self.push(record, reading, context, batch);
-    }
-
-    #[inline(always)]
-    fn push(&self, record: impl Decoded, reading: Reading, context: &Context, batch: &mut Batch) {
-        let is_left_out = self
-            .filter
-            .as_ref()
-            .is_some_and(|it| !it.holds(record, context));
-        let has_key = !self.keys.is_empty() && (!is_left_out || self.always_needs_key);
-        let key = if has_key {
-            self.key(record, &mut batch.bytes)
-        } else {
-            Default::default()
-        };
-        batch.keys.push(key);
-        let Batch {
-            columns,
-            bytes,
-            has_odd_values,
-            ..
-        } = batch;
-        if is_left_out {
-            columns.iter_mut().for_each(|it| it.push(Value::Absent));
-        } else {
-            // Aggregates with one condition tend to stand together, so the last answer is kept.
-            let (mut last, mut is_met) = (usize::MAX, true);
-            for (input, column) in self.inputs.iter().zip(&mut *columns) {
-                if let Some(condition) = input.condition {
-                    if condition != last {
-                        (last, is_met) =
-                            (condition, self.conditions[condition].holds(record, context));
-                    }
-                    if !is_met {
-                        column.push(Value::Absent);
-                        continue;
-                    }
-                }
-                self.push_value(record, input, context, column, bytes, has_odd_values);
-            }
-            if let Some(ids) = columns.get_mut(self.inputs.len()) {
-                ids.push(self.id(record, bytes));
-            }
-        }
-        if let Some(unsettled) = reading.unsettled {
-            batch.unsettled.push((batch.times.len(), unsettled));
-        }
-        batch.times.push(reading.time.0);
-        batch.marks.push(Marks {
-            present: record.present(),
-            words: context.words.get(),
-            is_left_out,
-        });
     }
 
     /// Empties a batch, and gives it the columns of this job.
-    pub fn begin(&self, batch: &mut Batch) {
+    pub fn begin(&mut self, batch: &mut Batch) {
+        let Job {
+            inputs,
+            ids,
+            is_reversed,
+            ..
+        } = &self.job;
         batch.clear();
-        batch.columns.resize(
-            self.inputs.len() + usize::from(!self.ids.is_empty()),
-            Vec::new(),
+        batch
+            .columns
+            .resize(inputs.len() + usize::from(!ids.is_empty()), Vec::new());
+        batch.is_reversed = *is_reversed;
+        self.fields.clear();
+    }
+
+    /// Completes the last events of the batch, which so far have only their times and their lines in
+    /// the `block`. Their `fields` are in `text`.
+    pub fn extract(&mut self, text: &[u8], block: &[u8], batch: &mut Batch) {
+        let (first, context) = (
+            batch.len() - self.fields.len,
+            &Context::new(&self.conventions),
         );
-        batch.is_reversed = self.is_reversed;
+        let line = |index: usize| {
+            let [start, end, ..] = batch.lines[first + index];
+            let line = &block[start as usize..end as usize];
+            if text.as_ptr() == block.as_ptr() {
+                line.trim_ascii()
+            } else {
+                line
+            }
+        };
+        self.lets.compute(
+            &mut self.fields,
+            text,
+            line,
+            &mut batch.marks[first..],
+            context,
+        );
+        batch.truncate(first + self.fields.len);
+
+        let (job, row) = (
+            &self.job,
+            Row {
+                fields: &self.fields,
+                text,
+                context,
+                index: 0,
+            },
+        );
+        let (all, unreadable) = (Chosen::MAX, batch.unreadable.len());
+        let kept = job
+            .filter
+            .as_ref()
+            .map_or(all, |filter| meeting(filter, all, row, batch));
+        job.push_keys(if job.always_needs_key { all } else { kept }, row, batch);
+        // Aggregates with one condition tend to stand together, so the last answer is kept.
+        let mut last = (None, kept);
+        for (column, input) in job.inputs.iter().enumerate() {
+            if input.condition != last.0 {
+                let meets = |it: usize| meeting(&job.conditions[it], kept, row, batch);
+                last = (input.condition, input.condition.map_or(kept, meets));
+            }
+            job.push_values(column, last.1, row, batch);
+        }
+        if !job.ids.is_empty() {
+            job.push_ids(kept, row, batch);
+        }
+        batch.has_left_out |= kept != all;
+        if kept != all || context.words.get() != 0 {
+            for (
+                index,
+                Marks {
+                    words, is_left_out, ..
+                },
+            ) in batch.marks[first..].iter_mut().enumerate()
+            {
+                (*words, *is_left_out) = (context.words.get(), !has(kept, index));
+            }
+        }
+        batch.unreadable[unreadable..].sort_by_key(|(event, _)| *event);
+        self.fields.clear();
     }
 
-    #[inline(always)]
-    fn key(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> (Head, At) {
-        if let [only] = self.keys[..]
-            && let Some(head) = record.get(only).and_then(key::short)
+    /// Some values of the only record, which may be computed.
+    pub fn values(
+        &mut self,
+        text: &[u8],
+        line: &[u8],
+        wanted: &[usize],
+    ) -> Vec<expression::Value<'static>> {
+        let context = &Context::new(&self.conventions);
+        self.lets.compute(
+            &mut self.fields,
+            text,
+            |_| line,
+            &mut [Marks::default()],
+            context,
+        );
+        let row = Row {
+            fields: &self.fields,
+            text,
+            context,
+            index: 0,
+        };
+        let copy = |field: &usize| expression::Value::copy_of(row.get(*field).unwrap_or(Raw::NULL));
+        wanted.iter().map(copy).collect()
+    }
+}
+
+#[inline(always)]
+fn has(chosen: Chosen, index: usize) -> bool {
+    chosen == Chosen::MAX || chosen >> index & 1 == 1
+}
+
+/// Notes what the job needs of a record and cannot read. Its event is as if that were missing.
+#[inline(always)]
+fn note_unreadable(row: Row, batch: &mut Batch) {
+    if let Some(why) = row.context.take_unreadable() {
+        batch
+            .unreadable
+            .push((batch.len() - row.fields.len + row.index, *why));
+    }
+}
+
+/// Those of the `chosen` records that meet a condition.
+#[inline(never)]
+fn meeting(condition: &Expression, chosen: Chosen, first: Row, batch: &mut Batch) -> Chosen {
+    let mut meeting = 0;
+    for index in (0..first.fields.len).filter(|it| has(chosen, *it)) {
+        let row = Row { index, ..first };
+        meeting |= Chosen::from(condition.holds(row, row.context)) << index;
+        note_unreadable(row, batch);
+    }
+    meeting
+}
+
+/// Each method adds an entry for every record, and looks only at those that are `chosen`.
+impl Job {
+    #[inline(never)]
+    fn push_keys(&self, chosen: Chosen, first: Row, batch: &mut Batch) {
+        let (len, mut keys) = (first.fields.len, std::mem::take(&mut batch.keys));
+        let only = match self.keys[..] {
+            [only] => Some(&first.fields.columns[only]),
+            _ => None,
+        };
+        let start = keys.len();
+        keys.resize(start + len, Head::default());
+        let places = keys[start..].iter_mut().enumerate();
+        for (index, place) in
+            places.filter(|(index, _)| !self.keys.is_empty() && has(chosen, *index))
         {
-            return (head, At::default());
+            match only
+                .and_then(|it| it.get(index, first.text))
+                .and_then(key::short)
+            {
+                Some([high, low]) => (place[0], place[1]) = (high, low),
+                None => *place = self.any_key(Row { index, ..first }, batch),
+            }
         }
-        let start = bytes.len();
-        self.encode_key(record, bytes);
-        let (head, tail) = key::split(&bytes[start..]);
-        (head, At::end_of(bytes, tail.len()))
-    }
-
-    /// An event that lacks one of the fields has no id.
-    fn id(&self, record: impl Decoded, bytes: &mut Vec<u8>) -> Value {
-        let start = bytes.len();
-        let has_all = self.ids.iter().all(|field| {
-            let value = record.get(*field).filter(|value| !is_absent(*value));
-            value.map(|value| key::encode(bytes, value)).is_some()
-        });
-        if has_all {
-            Value::Bytes(At::end_of(bytes, bytes.len() - start))
-        } else {
-            Value::Absent
-        }
+        batch.keys = keys;
     }
 
     #[inline(never)]
-    fn encode_key(&self, record: impl Decoded, bytes: &mut Vec<u8>) {
+    fn any_key(&self, row: Row, batch: &mut Batch) -> Head {
+        let start = batch.bytes.len();
         for &field in &self.keys {
-            key::encode(bytes, record.get(field).unwrap_or(Raw::NULL));
+            key::encode(&mut batch.bytes, row.get(field).unwrap_or(Raw::NULL));
         }
-    }
-}
-
-fn is_absent(value: Raw) -> bool {
-    matches!(value.bytes, [b'n', ..] | b"\"\"")
-}
-
-impl Extractor {
-    #[inline(always)]
-    fn push_value(
-        &self,
-        record: impl Decoded,
-        input: &Input,
-        context: &Context,
-        column: &mut Vec<Value>,
-        bytes: &mut Vec<u8>,
-        has_odd_values: &mut bool,
-    ) {
-        let Some(field) = input.field else {
-            return column.push(Value::Present);
-        };
-        let number = match input.need {
-            Need::Number => record.short_number(field),
-            _ => None,
-        };
-        // Each kind is pushed on its own. One value for all would be put together in memory, and
-        // reading it back at once stalls the processor.
-        match number {
-            Some(Number::Int(int)) => column.push(Value::Int(int as i64)),
-            Some(Number::Fixed(units, scale)) => column.push(Value::Fixed(units as i64, scale)),
-            _ if record.get(field).is_none() => column.push(Value::Absent),
-            _ => {
-                let value = self.convert(record, field, input.need, context, bytes);
-                *has_odd_values |= matches!(value, Value::Bad(_) | Value::Nanoseconds(_));
-                column.push(value);
+        note_unreadable(row, batch);
+        match key::split(&batch.bytes[start..]) {
+            (head, []) => head,
+            (head, tail) => {
+                batch
+                    .long_keys
+                    .push((head, At::end_of(&batch.bytes, tail.len())));
+                [LONG, batch.long_keys.len() as u64 - 1]
             }
         }
     }
 
+    /// An event that lacks one of the fields has no id.
+    fn push_ids(&self, chosen: Chosen, first: Row, batch: &mut Batch) {
+        for index in 0..first.fields.len {
+            let (row, start) = (Row { index, ..first }, batch.bytes.len());
+            let has_all = has(chosen, index)
+                && self.ids.iter().all(|field| {
+                    let value = row.get(*field).filter(|value| !is_absent(*value));
+                    value
+                        .map(|value| key::encode(&mut batch.bytes, value))
+                        .is_some()
+                });
+            let id = At::end_of(&batch.bytes, batch.bytes.len() - start);
+            batch.columns[self.inputs.len()].push(if has_all {
+                Value::Bytes(id)
+            } else {
+                Value::Absent
+            });
+            note_unreadable(row, batch);
+        }
+    }
+
     #[inline(never)]
-    fn convert(
-        &self,
-        record: impl Decoded,
-        field: usize,
-        need: Need,
-        context: &Context,
-        bytes: &mut Vec<u8>,
-    ) -> Value {
-        let mut json = record.get(field).unwrap_or(Raw::NULL);
+    fn push_values(&self, input: usize, chosen: Chosen, first: Row, batch: &mut Batch) {
+        let (Input { field, need, .. }, mut column) = (
+            self.inputs[input].clone(),
+            std::mem::take(&mut batch.columns[input]),
+        );
+        let start = column.len();
+        column.resize(start + first.fields.len, Value::Absent);
+        let values = column[start..]
+            .iter_mut()
+            .enumerate()
+            .filter(|(index, _)| has(chosen, *index));
+        match field {
+            None => values.for_each(|(_, value)| *value = Value::Present),
+            Some(field) => {
+                let source = Some(&first.fields.columns[field]).filter(|_| need == Need::Number);
+                for (index, value) in values {
+                    // Each kind is stored on its own. One value for all would be put together in
+                    // memory, and reading it back at once stalls the processor.
+                    match source.and_then(|it| it.short_number(index, first.text)) {
+                        Some(Number::Int(int)) => *value = Value::Int(int as i64),
+                        Some(Number::Fixed(units, scale)) => {
+                            *value = Value::Fixed(units as i64, scale)
+                        }
+                        _ => *value = self.any_value(Row { index, ..first }, field, need, batch),
+                    }
+                }
+            }
+        }
+        batch.columns[input] = column;
+    }
+
+    #[inline(never)]
+    fn any_value(&self, row: Row, field: usize, need: Need, batch: &mut Batch) -> Value {
+        let mut json = row.get(field).unwrap_or(Raw::NULL);
         // As a key, `190.10` must keep its spelling. Here it goes with the `190.25` of the next row.
         if need == Need::Json
             && self.is_from_cell[field]
@@ -405,13 +314,16 @@ impl Extractor {
         {
             json = Raw::new(text);
         }
-        convert(
-            json,
-            need,
-            || context.amount(json, &self.names[field], true),
-            bytes,
-        )
+        let amount = || row.context.amount(json, &self.names[field], true);
+        let value = convert(json, need, amount, &mut batch.bytes);
+        batch.has_odd_values |= matches!(value, Value::Bad(_) | Value::Nanoseconds(_));
+        note_unreadable(row, batch);
+        value
     }
+}
+
+fn is_absent(value: Raw) -> bool {
+    matches!(value.bytes, [b'n', ..] | b"\"\"")
 }
 
 fn convert(

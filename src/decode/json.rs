@@ -1,8 +1,6 @@
 //! JSON objects as records.
 
-use super::extract::Decoded;
-use crate::json::{Failure, Field, Found, Gathered, Raw, Scanner, Selector};
-use crate::value::Record;
+use crate::json::{Alike, Failure, Field, Found, Gathered, Raw, Scanner, Selector};
 
 /// Finds some fields in objects.
 #[derive(Clone, Debug)]
@@ -62,6 +60,18 @@ impl Objects {
         self.whole(text.trim_ascii()).ok()
     }
 
+    /// As [`Scanner::known_lines`], but for the lines in which a field may be inside a string.
+    pub fn known_lines(&mut self, bytes: &[u8], starts: &[u32], mut found: impl FnMut(Alike)) {
+        self.scanner.known_lines(bytes, starts, |alike| {
+            let is_needed = |it: &EmbeddedField| {
+                alike.spans(it.string).is_some() && alike.spans(it.field).is_none()
+            };
+            if !self.embedded.all.iter().any(is_needed) {
+                found(alike);
+            }
+        });
+    }
+
     /// The fields and the length of the object that `bytes` starts with, if it is valid and ends on
     /// its first line.
     #[inline(always)]
@@ -119,18 +129,5 @@ impl EmbeddedField {
             values.push(value);
         }
         value.is_some()
-    }
-}
-
-impl Record for Found<'_> {
-    #[inline(always)]
-    fn get(&self, field: usize) -> Option<Raw<'_>> {
-        Found::get(self, field)
-    }
-}
-
-impl Decoded for Found<'_> {
-    fn present(&self) -> u64 {
-        Found::present(self)
     }
 }

@@ -54,8 +54,6 @@ pub struct Events<'a> {
     pub batch: &'a mut Batch,
     pub range: Range<usize>,
     pub dialect: &'a Dialect,
-    /// A value that the job uses, and that the only event lacks since it could not be read.
-    pub unreadable: Option<&'a Unreadable>,
     text: &'a [u8],
     /// The number of the batch's first line, if it had no gaps.
     first_line: u64,
@@ -122,7 +120,6 @@ struct Framed {
     has_settled: bool,
     /// The text's tally once the frame has been passed.
     tally: Tally,
-    unreadable: Option<Box<Unreadable>>,
 }
 
 impl Decoding {
@@ -153,11 +150,7 @@ impl Decoding {
     }
 
     /// Decodes the frame into `single`.
-    fn decode(
-        &mut self,
-        frame: &Frame,
-        context: Context,
-    ) -> Result<Option<Box<Unreadable>>, Rejection> {
+    fn decode(&mut self, frame: &Frame, context: Context) -> Result<(), Rejection> {
         match (frame.kind, &mut self.decoder) {
             (Kind::Whole, Some((decoder, _))) => return decoder.read(frame, &mut self.single),
             (Kind::Whole, None) => {}
@@ -198,7 +191,6 @@ impl Decoding {
             batch,
             range: first..self.run_end,
             dialect: &self.dialect,
-            unreadable: None,
             text: &self.block.bytes,
         }
     }
@@ -454,7 +446,6 @@ impl Reader {
                             frame,
                             has_settled,
                             tally: position.tally,
-                            unreadable: None,
                         });
                     }
                     None if decoding.cursor == decoding.block.bytes.len() => return Item::UsedUp,
@@ -520,27 +511,16 @@ impl Decoding {
     ) -> Item<'_> {
         let framed = self.framed.take().expect("there is a frame");
         let decoded = self.decode(&framed.frame, context);
-        let (
-            Framed {
-                frame,
-                tally,
-                unreadable,
-                ..
-            },
-            dialect,
-        ) = (self.framed.insert(framed), &self.dialect);
+        let (Framed { frame, tally, .. }, dialect) = (self.framed.insert(framed), &self.dialect);
         let why = match decoded {
-            Ok(value) => {
-                (tally.events, *unreadable) = (position.tally.events.saturating_add(1), value);
-                self.single
-                    .locate([0, frame.bytes.len(), frame.bytes.len()], 1);
+            Ok(()) => {
+                tally.events = position.tally.events.saturating_add(1);
                 self.single
                     .settle(0..1, position.timeline, context.plan.input_zone);
                 return Item::Events(Events {
                     batch: &mut self.single,
                     range: 0..1,
                     dialect,
-                    unreadable: unreadable.as_deref(),
                     text: &frame.bytes,
                     first_line: frame.line,
                 });

@@ -3,6 +3,8 @@
 //! A part that is settled stays as it is. One that the records leave open is refused by the
 //! decoder, at the first event that needs it.
 
+use std::collections::HashMap;
+
 use super::cells::column_named;
 use super::decoder::Decoder;
 use super::dialect::{Dialect, TimeField};
@@ -79,10 +81,7 @@ fn find_time_field(
         &mut dialect.time_reader(context),
     );
     let Some(mut splitter) = Splitter::new(dialect, context) else {
-        let records: Vec<_> = frames
-            .iter()
-            .map(|it| time_field::in_json(it.json(), times))
-            .collect();
+        let records = time_field::in_json(frames.iter().map(|it| it.json()), times);
         let with = |needs_time: bool| {
             let fields = |all: &Vec<(TimeField, bool)>| {
                 all.iter()
@@ -178,7 +177,8 @@ fn elect(records: Vec<Vec<TimeField>>) -> Option<TimeField> {
     };
     // The record with the most candidates shows their order best.
     let fullest = records.iter().rev().max_by_key(|fields| fields.len())?;
-    let most = all().map(votes).max()?;
+    let names: HashMap<_, _> = all().map(|it| (&it.name, it)).collect();
+    let most = names.into_values().map(votes).max()?;
     let winner = fullest
         .iter()
         .take(MOST_CANDIDATES)

@@ -26,21 +26,27 @@ pub fn names_a_date(name: &str) -> bool {
     ["date", "datum", "day", "datetime"].contains(&&*name.trim().to_lowercase())
 }
 
-/// Those of [`USUAL_NAMES`] that an object has, each with whether it holds a time.
-pub fn in_json(json: &[u8], times: &mut TimeReader) -> Vec<(TimeField, bool)> {
-    let mut objects = Objects::new(USUAL_NAMES.into_iter());
-    let Ok(object) = objects.whole(json) else {
-        return Vec::new();
+/// Those of [`USUAL_NAMES`] that each object has, each with whether it holds a time.
+pub fn in_json<'a>(
+    objects: impl IntoIterator<Item = &'a [u8]>,
+    times: &mut TimeReader,
+) -> Vec<Vec<(TimeField, bool)>> {
+    let mut scanner = Objects::new(USUAL_NAMES.into_iter());
+    let candidates = |json| {
+        let Ok(object) = scanner.whole(json) else {
+            return Vec::new();
+        };
+        let candidate = |(field, name): (usize, &&str)| {
+            let value = object.get(field).filter(|value| !value.is_null())?;
+            Some((TimeField::named(*name), times.is_time(&value.unquoted())))
+        };
+        USUAL_NAMES
+            .iter()
+            .enumerate()
+            .filter_map(candidate)
+            .collect()
     };
-    let candidate = |(field, name): (usize, &&str)| {
-        let value = object.get(field).filter(|value| !value.is_null())?;
-        Some((TimeField::named(*name), times.is_time(&value.unquoted())))
-    };
-    USUAL_NAMES
-        .iter()
-        .enumerate()
-        .filter_map(candidate)
-        .collect()
+    objects.into_iter().map(candidates).collect()
 }
 
 /// The cells of one line, with their names.

@@ -182,11 +182,15 @@ impl Output {
 
     /// Takes the bytes out of `text`, without a copy if they are many.
     pub fn write_all_of(&mut self, text: &mut Vec<u8>) -> Result<()> {
-        if self.buffer.is_empty() {
-            std::mem::swap(&mut self.buffer, text);
+        if text.len() < BUFFER_LEN || self.old_contents.is_some() {
+            self.buffer.append(text);
+            return self.flush_if_full();
         }
-        self.buffer.append(text);
-        self.flush_if_full()
+        self.flush()?;
+        std::mem::swap(&mut self.buffer, text);
+        let flushed = self.flush();
+        std::mem::swap(&mut self.buffer, text);
+        flushed
     }
 
     pub fn write_line(&mut self, line: &[u8]) -> Result<()> {

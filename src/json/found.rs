@@ -7,9 +7,9 @@ use super::select::Field;
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(16))]
 pub struct Span {
-    pub(super) start: u32,
-    pub(super) end: u32,
-    pub(super) plain: bool,
+    pub start: u32,
+    pub end: u32,
+    pub plain: bool,
 }
 
 impl Span {
@@ -47,13 +47,17 @@ pub fn presence_bit(field: Field) -> u64 {
 pub(super) struct Index {
     /// A field that is missing has a number that no span has.
     spans: Vec<u32>,
-    present: u64,
+    pub present: u64,
 }
 
 impl Index {
     pub fn clear(&mut self) {
         self.spans.clear();
         self.present = 0;
+    }
+
+    pub fn span_of(&self, field: Field) -> usize {
+        self.spans[field] as usize
     }
 
     /// Adds the next field.
@@ -86,8 +90,12 @@ impl<'a> Found<'a> {
         self.index.present
     }
 
-    pub(super) fn span_of_each_field(self) -> impl Iterator<Item = Option<&'a Span>> {
-        (0..self.index.spans.len()).map(move |field| self.span(field))
+    #[inline(always)]
+    pub fn span_of_each_field(self) -> impl Iterator<Item = Option<&'a Span>> {
+        self.index
+            .spans
+            .iter()
+            .map(|span| self.spans.get(*span as usize))
     }
 
     fn span(&self, field: Field) -> Option<&'a Span> {

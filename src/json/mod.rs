@@ -16,6 +16,7 @@ pub use found::{Found, Gathered, Span, presence_bit};
 pub use raw::{Plain, Raw};
 pub use scan::{Failure, Fault, MAX_DEPTH, is_value, not_plain_text, string_len};
 pub use select::{Field, Selector};
+pub use shapes::lines::{Alike, MOST_LINES, line_starts};
 pub use text::{
     Tokens, is_canonical, members, write_canonical, write_compact, write_spaced, write_string,
 };
@@ -25,6 +26,7 @@ use names::Names;
 use scan::{Notes, Pass};
 use select::Wanted;
 use shapes::Shapes;
+use shapes::lines::Walk;
 use string_ends::StringEnds;
 
 /// After so many objects in a row without a known shape, only one in so many is tried.
@@ -40,6 +42,7 @@ pub struct Scanner {
     index: Index,
     names: Names,
     shapes: Shapes,
+    walk: Walk,
     /// The objects since one was last recognised.
     misses: u64,
 }
@@ -52,6 +55,7 @@ impl Scanner {
             index: Index::default(),
             names: Names::default(),
             shapes: Shapes::default(),
+            walk: Walk::default(),
             misses: 0,
         }
     }
@@ -75,6 +79,17 @@ impl Scanner {
         }
         self.scan_and_learn(bytes)
             .map(|end| self.found(&bytes[..end]))
+    }
+
+    /// Gives `found` those of the lines at these `starts` that begin with an object of a known shape.
+    pub fn known_lines(&mut self, bytes: &[u8], starts: &[u32], mut found: impl FnMut(Alike)) {
+        if self.misses < PATIENCE {
+            self.shapes
+                .recognise_lines(bytes, starts, &mut self.walk, |alike| {
+                    self.misses = 0;
+                    found(alike)
+                });
+        }
     }
 
     #[inline(always)]

@@ -13,10 +13,10 @@ pub struct Raw<'a> {
     pub plain: Plain,
 }
 
-/// Whether a value, if it is a string, is known to be ASCII without escapes. This fills a word,
-/// because copying a `bool` together with its padding stalls the processor.
+/// Whether a value, if it is a string, is known to be ASCII without escapes. This fills half a
+/// word, because copying a `bool` together with its padding stalls the processor.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(usize)]
+#[repr(u32)]
 pub enum Plain {
     No,
     Yes,

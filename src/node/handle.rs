@@ -99,7 +99,7 @@ impl Node {
         let add = |event: Event| stream.add(event, origin).map_err(refused);
         let verdict = translator.with_event(&request.event, &request.event_time, add)?;
 
-        let watermark = translator.show(stream.watermark_of_last_key());
+        let watermark = translator.show(stream.manager.watermark_of(&translator.last_key()));
         let [window_start, window_end] = translator.bounds(verdict.window);
         let judged = Judged {
             event_id: Raw::of(&request.event).member("id").map(Raw::to_json),

@@ -17,6 +17,7 @@ use crate::render::Jsonl;
 use crate::stream::{Fate, Stream, Verdict};
 use crate::text::excerpt;
 use crate::time::{Time, TimeReader, TimeText, Timeline};
+use crate::value::key::Key;
 
 /// Something to say on standard error.
 #[derive(Debug, PartialEq)]
@@ -90,7 +91,10 @@ impl Translator {
             .read(time)
             .map_err(|why| bad_time("event_time", time, why))?;
         self.extractor.begin(&mut self.batch);
-        let unreadable = self.extractor.extract(fields, time, json, &mut self.batch);
+        self.extractor.fields.push_object(fields, json);
+        self.batch
+            .push(time, fields.present(), [0, json.len(), json.len()], 1);
+        self.extractor.extract(json, json, &mut self.batch);
 
         // The timeline moves on only if the event is taken.
         self.batch.settle(0..1, self.timeline, self.plan.input_zone);
@@ -101,8 +105,9 @@ impl Translator {
         self.slips.note(self.batch.marks(0..1), |_| json.into());
         if verdict.fate != Fate::Late
             && !self.told_of_a_value
-            && let Some(what) = unreadable
-                .map(|it| it.message)
+            && let Some(what) = event
+                .unreadable()
+                .map(|it| it.message.clone())
                 .or_else(|| bad_value(event, &self.plan))
         {
             self.told_of_a_value = true;
@@ -112,6 +117,11 @@ impl Translator {
             )));
         }
         Ok(verdict)
+    }
+
+    /// That of the event that [`Self::with_event`] has given.
+    pub fn last_key(&self) -> Key {
+        self.batch.event(0).key().into()
     }
 
     /// A watermark before the year 0000 is, like −∞, behind every event that we take.

@@ -96,8 +96,7 @@ pub fn run(args: MergeArgs) -> Result<()> {
         |_| None,
     )?;
     outputs.stops_at_unreadable = !args.lenient;
-    stream.flush();
-    outputs.write_rows(&mut stream)?;
+    outputs.write_all_rows(&mut stream)?;
     console.warn_all(stream.remarks().take_notices());
     outputs.close(&stream, false, false)
 }

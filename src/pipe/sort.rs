@@ -88,7 +88,7 @@ impl Sorter {
             text.extend_from_slice(events.text(at));
             self.held.push(Reverse((
                 event.time(),
-                event.rank(stream.counters().read),
+                events.batch.rank(stream.counters().read),
                 text,
             )));
         }

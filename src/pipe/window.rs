@@ -129,8 +129,7 @@ impl Tool for Rows {
     }
 
     fn flush(&mut self, stream: &mut Stream, outputs: &mut Outputs, _: &[String]) -> Result<()> {
-        stream.flush();
-        outputs.write_rows(stream)
+        outputs.write_all_rows(stream)
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Plan {
     /// Whether rows are partials: each has the running state of its aggregates, for `merge` to
     /// finish, in place of their results.
     pub is_partial: bool,
+    /// Whether a row is more than the results of its own aggregates.
+    pub has_row_stages: bool,
     pub update_for: Duration,
     pub zone: Zone,
     /// That of times without an offset.
@@ -104,6 +106,11 @@ impl Plan {
             windows,
             has_totals,
             is_partial: false,
+            has_row_stages: columns.having.is_some()
+                || !columns.computed.is_empty()
+                || options.fills()
+                || options.rows.top.is_some()
+                || aggregates.has_increase(),
             update_for: options.update_for.unwrap_or_default(),
             zone,
             input_zone: options.time.input_tz.unwrap_or(zone),
@@ -242,18 +249,6 @@ impl Plan {
     /// Without keys, `--fill` gives a row to a window whose events all fail `--where`.
     pub fn opens_window_if_filtered(&self, time: Time) -> bool {
         self.keys.is_empty() && self.options.fills() && self.filter.times.contains(&time)
-    }
-
-    /// Whether a row is more than the results of its own aggregates.
-    pub fn has_row_stages(&self) -> bool {
-        let Self {
-            columns, options, ..
-        } = self;
-        let has_expressions = columns.having.is_some() || !columns.computed.is_empty();
-        has_expressions
-            || options.fills()
-            || options.rows.top.is_some()
-            || self.aggregates.has_increase()
     }
 
     /// The least watermark at which an event is late, given its newest window.

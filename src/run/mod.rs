@@ -216,6 +216,8 @@ impl Run {
             Err(error) if error.is::<ReaderGone>() => closed.and(Err(error)),
             outcome => outcome.and_then(|signal| closed.map(|()| signal)),
         }?;
+        let unreadable = &mut self.stream.remarks().unreadable;
+        *unreadable = unreadable.take().or(self.outputs.take_unreadable());
         let summary = self.report.summary(&mut self.stream);
         let Some(code) = signal else {
             return summary.map(|()| ExitCode::SUCCESS);

@@ -125,7 +125,7 @@ impl<T: Tool> Turn<'_, T> {
         let plan = self.context.plan;
         if self.stream.units.takes_plain
             && !events.batch.has_odd_values
-            && events.unreadable.is_none()
+            && events.batch.unreadable.is_empty()
         {
             return Ok(run.end);
         }
@@ -140,7 +140,7 @@ impl<T: Tool> Turn<'_, T> {
                 .wants_junk_value()
                 .then(|| bad_value(event, plan))
                 .flatten();
-            let unreadable = events.unreadable.or(clashes.first().map(|(_, why)| why));
+            let unreadable = event.unreadable().or(clashes.first().map(|(_, why)| why));
             if unreadable.is_none() && junk.is_none() {
                 continue;
             } else if at > run.start {

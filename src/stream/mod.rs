@@ -24,6 +24,7 @@ use crate::plan::options::TimeOptions;
 use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
+pub use finish::WholeWindow;
 use finish::{Fill, LastValues, Stages};
 pub use outcome::{Counters, Fate, Refusal, Remarks, Taken, Verdict};
 use plain::{PlainEvents, plain_times};
@@ -33,9 +34,9 @@ use totals::Totals;
 use units::Units;
 
 /// Fewer events are added faster one by one.
-const LEAST_BATCH: usize = 4;
-/// A window with so many keys is worth sorting on another thread, and its rows fit in memory.
-const WHOLE_WINDOWS: Range<usize> = 1_000..200_000;
+const LEAST_BATCH: usize = 8;
+/// A window with so many keys is worth handing to another thread.
+const LEAST_IN_A_WHOLE_WINDOW: usize = 1_000;
 const HOUR: Duration = Duration(60 * Duration::MINUTE.0);
 
 /// What a stream leaves behind for a later process.
@@ -64,8 +65,6 @@ pub struct Stream {
     plan: Plan,
     pub manager: WindowManager<Totals, Key, Windows>,
     counters: Counters,
-    /// The key of the last event.
-    key: Key,
     /// The times of the events that can be added as a batch, if any can.
     plain_times: Option<Range<i64>>,
     stages: Stages,
@@ -106,7 +105,6 @@ impl Stream {
             leeway: HOUR,
             plan,
             manager,
-            key: Key::default(),
         }
     }
 
@@ -140,20 +138,12 @@ impl Stream {
         within: Range<i64>,
         input: usize,
     ) -> usize {
-        let mut events = PlainEvents {
-            batch,
-            first: run.start,
-            arrival: self.counters.read,
-            plan: &self.plan,
-            key: &mut self.key,
-            has_filter: self.plan.options.filter.chooses_events(),
-            filtered: 0,
-            bad_values: 0,
-        };
+        let mut events = PlainEvents::new(batch.event(run.start), self.counters.read, &self.plan);
         let times = &batch.times[run];
         let count = self.manager.insert_batch(input, times, within, &mut events);
+        let (filtered, bad_values) = events.count(count);
         self.counters
-            .count_plain(count as u64, events.filtered, events.bad_values);
+            .count_plain(count as u64, filtered, bad_values);
         times[..count]
             .iter()
             .max()
@@ -169,7 +159,7 @@ impl Stream {
             self.count(verdict.fate);
             return Ok(verdict);
         }
-        self.prepare(event)?;
+        self.check_range(event)?;
         let id = (!self.plan.ids.is_empty()).then(|| event.id()).flatten();
         let verdict = if self
             .plan
@@ -183,13 +173,13 @@ impl Stream {
                 .as_mut()
                 .filter(|_| !event.is_left_out() && event.time() < self.plan.filter.times.start)
             {
-                fill.note_early(&self.key, event.time(), watermark, &self.plan);
+                fill.note_early(&event.key().into(), event.time(), watermark, &self.plan);
             }
-            self.turn_away(event.time(), Fate::Filtered, origin)?
+            self.turn_away(event, Fate::Filtered, origin)?
         } else if let Some(id) = id
-            && self.has_id(id, event.time(), origin)
+            && self.has_id(id, event, origin)
         {
-            self.turn_away(event.time(), Fate::Duplicate, origin)?
+            self.turn_away(event, Fate::Duplicate, origin)?
         } else {
             self.insert(event, id, origin)?
         };
@@ -198,10 +188,14 @@ impl Stream {
     }
 
     /// Ids are kept in the totals of their window, slice or session, and so go when it goes.
-    fn has_id(&mut self, id: &[u8], time: Time, origin: Origin) -> bool {
-        let id = &Key::new(id);
+    fn has_id(&mut self, id: &[u8], event: Event, origin: Origin) -> bool {
+        let (id, time) = (&Key::new(id), event.time());
         let is_held = |it: &mut Self| {
-            let mut holds = |time| it.manager.peek(&it.key, time).any(|it| it.has_id(id));
+            let mut holds = |time| {
+                it.manager
+                    .peek(&event.key().into(), time)
+                    .any(|it| it.has_id(id))
+            };
             let Some(recent) = &it.recent_ids else {
                 return holds(time.0);
             };
@@ -209,7 +203,7 @@ impl Stream {
             let shares_a_window =
                 |other: &&i64| (windows.oldest.start..windows.newest.end).contains(other);
             recent
-                .times(&it.key, id)
+                .times(&event.key().into(), id)
                 .iter()
                 .filter(shares_a_window)
                 .any(|other| holds(*other))
@@ -232,7 +226,7 @@ impl Stream {
     ) -> Result<Verdict, Refusal> {
         let (aggregates, arrival) = (&self.plan.aggregates, self.counters.read);
         let placed = self.manager.insert(
-            &self.key,
+            &event.key().into(),
             event.time().0,
             origin,
             #[inline(always)]
@@ -247,7 +241,7 @@ impl Stream {
         let fate = match placed.arrival {
             Arrival::OnTime => {
                 if let (Some(id), Some(recent)) = (id, &mut self.recent_ids) {
-                    recent.add(&self.key, &Key::new(id), event.time().0);
+                    recent.add(&event.key().into(), &Key::new(id), event.time().0);
                     recent.tidy(|key, time| self.manager.peek(key, time).next().is_some());
                 }
                 self.counters.partly_late += u64::from(placed.partly_late);
@@ -262,8 +256,10 @@ impl Stream {
     /// Judges an event by the watermark alone, and puts it into no window. The caller counts it.
     #[inline(always)]
     pub fn observe(&mut self, event: Event, origin: Origin) -> Result<Verdict, Refusal> {
-        self.prepare(event)?;
-        let judged = self.manager.judge(&self.key, event.time().0, origin);
+        self.check_range(event)?;
+        let judged = self
+            .manager
+            .judge(&event.key().into(), event.time().0, origin);
         let judged = judged.map_err(|error| self.full(error))?;
         let fate = match judged.arrival {
             _ if self
@@ -281,20 +277,17 @@ impl Stream {
 
     /// Counts an event that is filtered or a duplicate. It still moves the watermark.
     #[inline(always)]
-    fn turn_away(
-        &mut self,
-        Time(time): Time,
-        fate: Fate,
-        origin: Origin,
-    ) -> Result<Verdict, Refusal> {
+    fn turn_away(&mut self, event: Event, fate: Fate, origin: Origin) -> Result<Verdict, Refusal> {
+        let Time(time) = event.time();
         let makes_row = fate == Fate::Filtered && self.plan.opens_window_if_filtered(Time(time));
         let placed = if makes_row {
-            self.manager.insert(&self.key, time, origin, |_| ())
+            self.manager
+                .insert(&event.key().into(), time, origin, |_| ())
         } else {
             if let Origin::Caller(watermark) = origin {
                 self.advance_watermark(watermark);
             }
-            self.manager.judge(&self.key, time, origin)
+            self.manager.judge(&event.key().into(), time, origin)
         };
         let verdict = Verdict::of(fate, placed.map_err(|error| self.full(error))?);
         self.count(fate);
@@ -341,9 +334,7 @@ impl Stream {
     }
 
     #[inline(always)]
-    fn prepare(&mut self, event: Event) -> Result<(), Refusal> {
-        let (head, tail) = event.key();
-        self.key.set(head, tail);
+    fn check_range(&self, event: Event) -> Result<(), Refusal> {
         if self.plan.windows_fit(event.time()) {
             Ok(())
         } else {
@@ -367,22 +358,20 @@ impl Stream {
 /// The way out.
 impl Stream {
     /// Whether [`Stream::next_row`] may give a row.
-    pub fn may_have_rows(&self) -> bool {
-        self.manager.may_have_closed() || self.stages.may_have_rows()
+    pub fn may_have_rows(&mut self) -> bool {
+        self.manager.has_closed() || self.stages.may_have_rows()
     }
 
-    /// Adds the rows of the next window in any order, if it is a large one and they need no order to
-    /// be worked out. Otherwise they come from [`Stream::next_row`].
-    pub fn next_window(&mut self, rows: &mut Vec<Row>) {
-        let Stages {
-            finisher, remarks, ..
-        } = &mut self.stages;
-        if !self.plan.has_row_stages()
-            && let Some(closed) = self.manager.drain_closed_window(WHOLE_WINDOWS)
-        {
-            rows.extend(closed.map(|closed| finisher.row(closed, &self.plan, remarks)));
-            self.counters.rows_written += rows.len() as u64;
-        }
+    /// The next window, if it is a large one whose rows need nothing of others. Otherwise they come
+    /// from [`Stream::next_row`].
+    pub fn next_window(&mut self) -> Option<WholeWindow> {
+        let plan = Some(&self.plan).filter(|it| !it.has_row_stages)?;
+        let closed = self.manager.take_closed_window(LEAST_IN_A_WHOLE_WINDOW)?;
+        self.counters.rows_written += closed.keys.len() as u64;
+        Some(WholeWindow {
+            closed,
+            plan: plan.clone().into(),
+        })
     }
 
     /// The next row that is ready.
@@ -473,10 +462,6 @@ impl Stream {
 impl Stream {
     pub fn watermark(&self) -> Watermark {
         self.manager.current_watermark()
-    }
-
-    pub fn watermark_of_last_key(&self) -> Watermark {
-        self.manager.watermark_of(&self.key)
     }
 
     pub fn advance_watermark(&mut self, watermark: Watermark) {

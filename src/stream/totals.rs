@@ -1,15 +1,15 @@
 //! What a window keeps for one key: a count of its events, and a cell for each running aggregate.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use highwater::Accumulator;
+use highwater::{Accumulator, Pick};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
-use crate::aggregate::{Cell, CounterValue, Distinct, Stamp, TooLarge, count};
-use crate::decode::batch::{Event, Value};
+use crate::aggregate::{Aggregator, Cell, CounterValue, Distinct, Feed, Stamp, TooLarge, count};
+use crate::decode::batch::{Batch, Event, Value};
 use crate::plan::aggregates::{Aggregate, Aggregates};
 use crate::value::Datum;
 use crate::value::key::Key;
@@ -25,7 +25,7 @@ pub struct Totals {
     cells: Cells,
     /// The ids of `--dedup`. They are shared, so that the row of each update does not copy them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    ids: Option<Rc<BTreeSet<Key>>>,
+    ids: Option<Arc<BTreeSet<Key>>>,
 }
 
 type Cells = SmallVec<[Cell; 2]>;
@@ -40,24 +40,47 @@ fn read_cells<'de, D: Deserializer<'de>>(from: D) -> Result<Cells, D::Error> {
 }
 
 impl Totals {
-    /// Adds the `arrival`-th event of the stream.
+    /// Adds events of a batch. Each pick is an event's distance from the `first`, whose number in
+    /// order of arrival is given, and the index of its totals.
     #[inline(always)]
-    pub fn add(&mut self, aggregates: &Aggregates, event: Event, arrival: u64) {
-        if self.events == 0 {
-            self.make_cells(aggregates);
-        }
-        self.events += 1;
-        let stamp = (event.time().0, event.rank(arrival));
-        for (cell, (_, input)) in self.cells.iter_mut().zip(&*aggregates.cells) {
-            match event.value(*input) {
-                Value::Int(int) => cell.add_number(Number::Int((*int).into()), stamp),
-                Value::Fixed(units, scale) => {
-                    cell.add_number(Number::Fixed((*units).into(), *scale), stamp)
-                }
-                Value::Absent => {}
-                other => add_other(cell, other, event, stamp),
+    pub fn add_all(
+        all: &mut [Self],
+        picks: &[Pick],
+        aggregates: &Aggregates,
+        first: Event,
+        arrival: u64,
+    ) {
+        for pick in picks {
+            let totals = &mut all[pick.accumulator as usize];
+            if totals.events == 0 {
+                totals.make_cells(aggregates);
             }
+            totals.events += 1;
         }
+        for (cell, &(function, input)) in aggregates.cells.iter().enumerate() {
+            Cell::feed(
+                function,
+                Column {
+                    all,
+                    picks,
+                    cell,
+                    input,
+                    first,
+                    arrival,
+                },
+            );
+        }
+    }
+
+    /// Adds the `arrival`-th event of the stream.
+    pub fn add(&mut self, aggregates: &Aggregates, event: Event, arrival: u64) {
+        Self::add_all(
+            std::slice::from_mut(self),
+            &[Pick::default()],
+            aggregates,
+            event,
+            arrival,
+        );
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,7 +96,7 @@ impl Totals {
     }
 
     pub fn add_id(&mut self, id: Key) {
-        Rc::make_mut(self.ids.get_or_insert_default()).insert(id);
+        Arc::make_mut(self.ids.get_or_insert_default()).insert(id);
     }
 
     fn make_cells(&mut self, aggregates: &Aggregates) {
@@ -125,29 +148,86 @@ impl Totals {
         }
     }
 
-    pub fn result(&mut self, aggregate: &Aggregate) -> Result<Datum, TooLarge> {
+    /// Works out an aggregate. The result is put in its place, since a copy of one that has just been
+    /// written stalls the processor.
+    #[inline(always)]
+    pub fn result(&mut self, aggregate: &Aggregate, place: &mut Datum) -> Result<(), TooLarge> {
+        let function = aggregate.function;
         match aggregate.cell {
-            Some(_) if self.events == 0 => {
-                Cell::new(aggregate.function).result(aggregate.function, 0)
+            Some(_) if self.events == 0 => Cell::new(function).result(function, 0, place),
+            Some(cell) => self.cells[cell].result(function, self.events, place),
+            None => {
+                *place = Datum::Number(Number::Int(self.events.into()));
+                Ok(())
             }
-            Some(cell) => self.cells[cell].result(aggregate.function, self.events),
-            None => Ok(Datum::Number(Number::Int(self.events.into()))),
+        }
+    }
+
+    /// Reads a little of each part, to have them in the cache.
+    pub fn touch(&self) -> impl Sized {
+        let kind = |cell: Option<&Cell>| cell.map(std::mem::discriminant);
+        (
+            self.events,
+            kind(self.cells.first()),
+            kind(self.cells.last()),
+        )
+    }
+}
+
+/// The values of one `input` of the aggregates, for one `cell` of some totals.
+struct Column<'a> {
+    all: &'a mut [Totals],
+    picks: &'a [Pick],
+    cell: usize,
+    input: usize,
+    first: Event<'a>,
+    arrival: u64,
+}
+
+impl Feed for Column<'_> {
+    #[inline(always)]
+    fn feed<A: Aggregator>(self, state_of: impl Fn(&mut Cell) -> Option<&mut A>) {
+        let Event {
+            batch,
+            index: first,
+        } = self.first;
+        let values = &batch.columns[self.input][first..];
+        for &Pick { event, accumulator } in self.picks {
+            let Some(state) = state_of(&mut self.all[accumulator as usize].cells[self.cell]) else {
+                continue;
+            };
+            // An aggregator that does not look at the stamp does not pay for it.
+            let time = batch
+                .times
+                .get(first + event as usize)
+                .copied()
+                .unwrap_or_default();
+            let stamp = (time, batch.rank(self.arrival + u64::from(event)));
+            match values[event as usize] {
+                Value::Int(int) => state.add_number(Number::Int(int.into()), stamp),
+                Value::Fixed(units, scale) => {
+                    state.add_number(Number::Fixed(units.into(), scale), stamp)
+                }
+                Value::Present => state.add_presence(stamp),
+                Value::Bytes(at) => state.add_bytes(batch.bytes(at), stamp),
+                Value::Absent | Value::Bad(_) => {}
+                other => add_rare(state, other, batch, stamp),
+            }
         }
     }
 }
 
-/// Kept out of [`Totals::add`], so that the code for plain numbers stays small.
+/// Kept out of the loop, so that its code stays small.
 #[inline(never)]
-fn add_other(cell: &mut Cell, value: &Value, event: Event, stamp: Stamp) {
-    match *value {
-        Value::Present => cell.add_presence(stamp),
-        Value::Nanoseconds(nanos) => cell.add_number(Number::Fixed(nanos.into(), 9), stamp),
-        Value::Wide(at) => Number::parse(event.bytes(at))
-            .into_iter()
-            .for_each(|number| cell.add_number(number, stamp)),
-        Value::Bytes(at) => cell.add_bytes(event.bytes(at), stamp),
-        _ => {}
-    }
+fn add_rare(state: &mut impl Aggregator, value: Value, batch: &Batch, stamp: Stamp) {
+    let number = match value {
+        Value::Nanoseconds(nanos) => Some(Number::Fixed(nanos.into(), 9)),
+        Value::Wide(at) => Number::parse(batch.bytes(at)),
+        _ => None,
+    };
+    number
+        .into_iter()
+        .for_each(|it| state.add_number(it, stamp));
 }
 
 impl Accumulator for Totals {
@@ -171,7 +251,7 @@ impl Accumulator for Totals {
         for (cell, other) in self.cells.iter_mut().zip(&later.cells) {
             cell.absorb(other);
         }
-        for id in later.ids.into_iter().flat_map(Rc::unwrap_or_clone) {
+        for id in later.ids.into_iter().flat_map(Arc::unwrap_or_clone) {
             self.add_id(id);
         }
         self.events += later.events;

@@ -38,14 +38,26 @@ pub struct Key {
     tail: SmallVec<[u8; 24]>,
 }
 
+/// A key whose tail is kept elsewhere. It is hashed and compared as the key is.
+#[derive(Clone, Copy)]
+pub struct KeyRef<'a> {
+    pub head: Head,
+    pub tail: &'a [u8],
+}
+
+impl PartialEq<Key> for KeyRef<'_> {
+    #[inline(always)]
+    fn eq(&self, other: &Key) -> bool {
+        (self.head[0] ^ other.head[0]) | (self.head[1] ^ other.head[1]) == 0
+            && self.tail.len() == other.tail.len()
+            && (self.tail.is_empty() || *self.tail == *other.tail)
+    }
+}
+
 impl PartialEq for Key {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        // The heads are compared a word at a time. A key has usually just been written that way,
-        // and a wider read would stall the processor.
-        (self.head[0] ^ other.head[0]) | (self.head[1] ^ other.head[1]) == 0
-            && self.tail.len() == other.tail.len()
-            && (self.tail.is_empty() || self.tail == other.tail)
+        self.borrowed() == *other
     }
 }
 
@@ -64,23 +76,22 @@ impl PartialOrd for Key {
     }
 }
 
+impl From<KeyRef<'_>> for Key {
+    #[inline(always)]
+    fn from(KeyRef { head, tail }: KeyRef) -> Self {
+        let tail = if tail.is_empty() {
+            SmallVec::new()
+        } else {
+            SmallVec::from_slice(tail)
+        };
+        Self { head, tail }
+    }
+}
+
 impl Clone for Key {
     #[inline(always)]
     fn clone(&self) -> Self {
-        let tail = if self.tail.is_empty() {
-            SmallVec::new()
-        } else {
-            SmallVec::from_slice(&self.tail)
-        };
-        Self {
-            head: self.head,
-            tail,
-        }
-    }
-
-    #[inline(always)]
-    fn clone_from(&mut self, other: &Self) {
-        self.set(other.head, &other.tail);
+        self.borrowed().into()
     }
 }
 
@@ -92,27 +103,34 @@ fn joined([high, low]: Head) -> u128 {
 impl Hash for Key {
     #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.borrowed().hash(hasher);
+    }
+}
+
+impl Hash for KeyRef<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
         hasher.write_u64(self.head[0]);
         hasher.write_u64(self.head[1]);
         if !self.tail.is_empty() {
-            hasher.write(&self.tail);
+            hasher.write(self.tail);
         }
     }
 }
 
-/// The indices of some items in order of their keys. Nearly all keys differ in their first twelve
-/// bytes, which are sorted as one integer together with the index.
-pub fn sorted_order<T>(items: &[T], key: impl Fn(&T) -> &Key) -> impl Iterator<Item = usize> {
-    let rank = |(item, index): (&T, u32)| joined(key(item).head) >> 32 << 32 | u128::from(index);
-    let mut ranks: Vec<_> = items.iter().zip(0..).map(rank).collect();
+/// The indices of some keys in their order. Nearly all keys differ in their first twelve bytes, which
+/// are sorted as one integer together with the index.
+pub fn sorted_order(keys: &[Key]) -> Vec<u32> {
+    let rank = |(key, index): (&Key, u32)| joined(key.head) >> 32 << 32 | u128::from(index);
+    let mut ranks: Vec<_> = keys.iter().zip(0..).map(rank).collect();
     ranks.sort_unstable();
     for tied in ranks
         .chunk_by_mut(|a, b| a >> 32 == b >> 32)
         .filter(|it| it.len() > 1)
     {
-        tied.sort_unstable_by_key(|rank| key(&items[*rank as u32 as usize]));
+        tied.sort_unstable_by_key(|rank| &keys[*rank as u32 as usize]);
     }
-    ranks.into_iter().map(|rank| rank as u32 as usize)
+    ranks.iter().map(|rank| *rank as u32).collect()
 }
 
 /// Splits what [`encode`] wrote.
@@ -237,26 +255,32 @@ impl Key {
         }
     }
 
-    /// Makes this another key, without allocating.
     #[inline(always)]
-    pub fn set(&mut self, head: Head, tail: &[u8]) {
-        self.head = head;
-        self.tail.clear();
-        if !tail.is_empty() {
-            self.tail.extend_from_slice(tail);
+    pub fn borrowed(&self) -> KeyRef<'_> {
+        KeyRef {
+            head: self.head,
+            tail: &self.tail,
         }
     }
 
     /// Writes each value as JSON, after whatever `before` writes for it.
     pub fn write(&self, out: &mut Vec<u8>, mut before: impl FnMut(&mut Vec<u8>, usize)) {
-        let head = joined(self.head).to_be_bytes();
-        let mut whole = SmallVec::<[u8; 64]>::new();
-        let mut rest = &head[..];
-        if !self.tail.is_empty() {
-            whole.extend_from_slice(&head);
-            whole.extend_from_slice(&self.tail);
-            rest = &whole;
-        }
+        // Zeros after the key let its texts be read in whole chunks.
+        let (head, mut short) = (joined(self.head).to_be_bytes(), [0; 64]);
+        let long;
+        let mut rest = match short.get_mut(..2 * HEAD_LEN + self.tail.len()) {
+            Some(whole) => {
+                whole[..HEAD_LEN].copy_from_slice(&head);
+                if !self.tail.is_empty() {
+                    whole[HEAD_LEN..][..self.tail.len()].copy_from_slice(&self.tail);
+                }
+                &short[..]
+            }
+            None => {
+                long = [&head, &self.tail[..], &[0; HEAD_LEN]].concat();
+                &long[..]
+            }
+        };
         let mut index = 0;
         while let [tag @ NULL..=OTHER, body @ ..] = rest {
             before(out, index);
@@ -282,20 +306,14 @@ fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
             .map_or(body.len(), |at| from + at)
     };
     match tag {
-        STRING => {
-            let text = &body[..len_until(0, 0)];
-            let bytes = text.iter().map(|byte| byte - 1);
-            if bytes.clone().fold(false, |any, byte| {
-                any | matches!(byte, ..b' ' | b'"' | b'\\')
-            }) {
-                json::write_string(out, &String::from_utf8_lossy(&bytes.collect::<Vec<_>>()));
-            } else {
-                out.push(b'"');
-                out.extend(bytes);
-                out.push(b'"');
-            }
+        STRING => write_plain_text(out, body).unwrap_or_else(|| {
+            let text: Vec<_> = body[..len_until(0, 0)]
+                .iter()
+                .map(|byte| byte - 1)
+                .collect();
+            json::write_string(out, &String::from_utf8_lossy(&text));
             text.len() + 1
-        }
+        }),
         NEGATIVE | POSITIVE => {
             let flip = if tag == NEGATIVE { 0xff } else { 0 };
             let bytes: SmallVec<[u8; 32]> = body[..len_until(flip, 4)]
@@ -321,6 +339,30 @@ fn write_value(out: &mut Vec<u8>, tag: u8, body: &[u8]) -> usize {
             0
         }
     }
+}
+
+/// As [`write_value`], for ASCII that needs no escapes. It writes nothing of any other text.
+#[inline(always)]
+fn write_plain_text(out: &mut Vec<u8>, body: &[u8]) -> Option<usize> {
+    let start = out.len();
+    out.push(b'"');
+    for chunk in body.as_chunks::<16>().0 {
+        // The 0 at the end becomes 255, which is not plain.
+        let text = chunk.map(|byte| byte.wrapping_sub(1));
+        out.extend_from_slice(&text);
+        let plain = json::not_plain_text(&text).trailing_zeros() as usize;
+        match chunk.get(plain) {
+            None => {}
+            Some(0) => {
+                out.truncate(out.len() - 16 + plain);
+                out.push(b'"');
+                return Some(out.len() - start - 1);
+            }
+            Some(_) => break,
+        }
+    }
+    out.truncate(start);
+    None
 }
 
 impl Serialize for Key {

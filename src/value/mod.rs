@@ -31,6 +31,7 @@ pub enum Datum {
 }
 
 impl Datum {
+    #[inline(always)]
     pub fn write_json(&self, out: &mut Vec<u8>) {
         match self {
             Datum::Null => out.extend_from_slice(b"null"),

@@ -3,6 +3,7 @@
 //! Durations such as `250ms` and `1m2.5s` are read as numbers of seconds.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,15 +53,33 @@ impl Number {
     /// The usual number: up to eight digits and a point, read all at once.
     #[inline(always)]
     pub fn parse_short(text: &[u8]) -> Option<Self> {
+        Self::of_word(load(text)?, text.len())
+    }
+
+    /// The same for a `range` of a text, which is quicker if more bytes follow it.
+    #[inline(always)]
+    pub fn parse_short_at(text: &[u8], range: Range<usize>) -> Option<Self> {
+        match (
+            text.get(range.start..).and_then(<[u8]>::first_chunk),
+            range.end.wrapping_sub(range.start),
+        ) {
+            (Some(word), len @ 1..=8) => Self::of_word(u64::from_le_bytes(*word), len),
+            _ => Self::parse_short(&text[range]),
+        }
+    }
+
+    /// Reads the `len` lowest bytes of a word.
+    #[inline(always)]
+    fn of_word(word: u64, len: usize) -> Option<Self> {
         const EACH: u64 = 0x0101_0101_0101_0101;
         // The last byte of the text is the highest. Each digit is its value, with zeros before.
-        let digits = (load(text)? ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
+        let digits = (word ^ (EACH * u64::from(b'0'))) << (64 - 8 * len);
         let others = (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xf0);
         if others == 0 {
             return Some(Number::Int(eight_digits(digits).into()));
         }
         let at = others.trailing_zeros() / 8 * 8;
-        if others >> at > 0xff || (digits >> at) as u8 != b'.' ^ b'0' || text.len() == 1 {
+        if others >> at > 0xff || (digits >> at) as u8 != b'.' ^ b'0' || len == 1 {
             return None;
         }
         let (before, after) = ((1 << at) - 1, u64::MAX << at << 8);
@@ -234,23 +253,40 @@ impl Number {
         }
     }
 
-    pub fn write(self, out: &mut Vec<u8>) {
-        match self {
+    pub fn write(&self, out: &mut Vec<u8>) {
+        match *self {
             Number::Int(value) => match i64::try_from(value) {
                 Ok(small) => out.extend_from_slice(itoa::Buffer::new().format(small).as_bytes()),
                 Err(_) => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
             },
-            Number::Fixed(units, scale) if !self.is_short() => {
-                let (digits, scale) = (
-                    format!("{:01$}", units.unsigned_abs(), usize::from(scale) + 1),
-                    usize::from(scale),
-                );
-                let (whole, fraction) = digits.split_at(digits.len() - scale);
-                let sign = if units < 0 { "-" } else { "" };
-                out.extend(format!("{sign}{whole}.{:0<1}", fraction.trim_end_matches('0')).bytes());
+            // A float is written in the same way, unless it is so small that it gets an exponent.
+            Number::Fixed(units, scale) if scale <= 4 || !self.is_short() => {
+                write_fixed(units, scale.into(), out)
             }
             _ => out.extend_from_slice(zmij::Buffer::new().format_finite(self.to_f64()).as_bytes()),
         }
+    }
+}
+
+/// Writes at least one digit on either side of the point, and no needless zero.
+fn write_fixed(units: i128, scale: usize, out: &mut Vec<u8>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = match u64::try_from(units.unsigned_abs()) {
+        Ok(small) => buffer.format(small),
+        Err(_) => buffer.format(units.unsigned_abs()),
+    };
+    let (whole, fraction) = digits
+        .as_bytes()
+        .split_at(digits.len().saturating_sub(scale));
+    out.extend((units < 0).then_some(b'-'));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    out.push(b'.');
+    match fraction.iter().rposition(|digit| *digit != b'0') {
+        Some(last) => {
+            out.resize(out.len() + scale - fraction.len(), b'0');
+            out.extend(fraction[..=last].iter().copied());
+        }
+        None => out.push(b'0'),
     }
 }
 

@@ -91,8 +91,10 @@ fn the_short_cut_gives_the_key_that_the_long_way_does() {
             let value = crate::json::Tokens::of(Raw::new(json.as_bytes()))
                 .next()
                 .unwrap();
-            let mut short = Key::default();
-            short.set(key::short(value).unwrap(), &[]);
+            let short = Key::from(key::KeyRef {
+                head: key::short(value).unwrap(),
+                tail: &[],
+            });
             assert_eq!(short, key(&[&json]), "{json}");
         }
     }

@@ -3,17 +3,42 @@
 use std::hash::Hash;
 use std::ops::Range;
 
-use super::assigner::WindowAssigner;
+use super::assigner::{Window, WindowAssigner};
 use super::manager::{Held, Pending, WindowManager};
-use super::results::{Accumulator, WindowResult};
+use super::results::Accumulator;
 
 /// The keys and values of some events, for [`WindowManager::insert_batch`].
 pub trait Batch<T, K> {
-    /// The key of the event at `index`. With `None`, the event only moves the watermark.
-    fn key(&mut self, index: usize) -> Option<&K>;
+    /// Whether the event at `index` goes into its windows. If not, it only moves the watermark.
+    fn counts(&self, _index: usize) -> bool {
+        true
+    }
 
-    /// Adds the event at `index` to an accumulator.
-    fn update(&mut self, index: usize, accumulator: &mut T);
+    /// The key of the event at `index`, or something cheaper that has the same hash.
+    fn key(&self, index: usize) -> impl Hash + PartialEq<K> + Into<K>;
+
+    /// Adds some events to their accumulators. Those of one accumulator come in their order.
+    fn update(&mut self, picks: &[Pick], accumulators: &mut [T]);
+}
+
+/// Which accumulator an event of a [`Batch`] goes to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pick {
+    /// The index of the event in its batch.
+    pub event: u32,
+    /// The index of its accumulator.
+    pub accumulator: u32,
+}
+
+/// A closed window with all its keys, in no order.
+#[derive(Clone, Debug)]
+pub struct ClosedWindow<T, K> {
+    /// Its bounds.
+    pub window: Window,
+    /// Its keys.
+    pub keys: Vec<K>,
+    /// The accumulator of each key.
+    pub values: Vec<T>,
 }
 
 impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, K, A> {
@@ -26,11 +51,17 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     ///
     /// ```
     /// # use highwater::*;
+    /// # use std::hash::Hash;
     /// struct Letters(&'static [u8]);
     ///
     /// impl Batch<Vec<u8>, ()> for Letters {
-    ///     fn key(&mut self, _: usize) -> Option<&()> { Some(&()) }
-    ///     fn update(&mut self, index: usize, letters: &mut Vec<u8>) { letters.push(self.0[index]) }
+    ///     fn key(&self, _: usize) -> impl Hash + PartialEq<()> + Into<()> {}
+    ///
+    ///     fn update(&mut self, picks: &[Pick], lists: &mut [Vec<u8>]) {
+    ///         for pick in picks {
+    ///             lists[pick.accumulator as usize].push(self.0[pick.event as usize]);
+    ///         }
+    ///     }
     /// }
     ///
     /// let mut manager = WindowManager::new(TumblingWindowAssigner::new(10)?, WatermarkGenerator::new(5));
@@ -53,9 +84,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             return 0;
         };
         let plain = plain.start.max(within.start)..plain.end.min(within.end);
-        let times = &times[..times
-            .len()
-            .min(self.max_open.saturating_sub(self.held.len()))];
+        let room = self.max_open.saturating_sub(self.held.len());
+        let times = &times[..times.len().min(room).min(u32::MAX as usize)];
         let (mut count, mut newest) = (0, i64::MIN);
         for &time in times.iter().take_while(|time| plain.contains(time)) {
             (count, newest) = (count + 1, newest.max(time));
@@ -65,8 +95,14 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
             Held::ByWindow(windows) => windows.add_batch(rules, &times[..count], batch),
             Held::ByKey(keys) => {
                 for (index, time) in times[..count].iter().enumerate() {
-                    if let Some(id) = batch.key(index).map(|key| keys.id_of(key, rules)) {
-                        let update = |value: &mut T| batch.update(index, value);
+                    if batch.counts(index) {
+                        let id = keys.id_of(&batch.key(index).into(), rules);
+                        let pick = Pick {
+                            event: index as u32,
+                            accumulator: 0,
+                        };
+                        let update =
+                            |value: &mut T| batch.update(&[pick], std::slice::from_mut(value));
                         keys.add(
                             rules,
                             id,
@@ -110,18 +146,15 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
     }
 
     /// The results that [`drain_closed`](Self::drain_closed) would give next, if they are all those
-    /// of one tumbling window, and their number is among `sizes`. They are not sorted by key, so you
-    /// can leave that to another thread.
-    pub fn drain_closed_window(
-        &mut self,
-        sizes: Range<usize>,
-    ) -> Option<impl Iterator<Item = WindowResult<T, K>>> {
+    /// of one tumbling window and there are at least so many. They are not sorted by key, so you can
+    /// leave that to another thread.
+    pub fn take_closed_window(&mut self, least: usize) -> Option<ClosedWindow<T, K>> {
         let until = match self.pending.filter(|_| self.results.is_empty())? {
             Pending::Until(time) => time,
             Pending::Flush => i64::MAX,
         };
         match &mut self.held {
-            Held::ByWindow(windows) => windows.close_whole(until, sizes),
+            Held::ByWindow(windows) => windows.close_whole(until, least),
             Held::ByKey(_) => None,
         }
     }

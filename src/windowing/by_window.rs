@@ -3,10 +3,9 @@
 
 use std::hash::Hash;
 use std::mem::take;
-use std::ops::Range;
 
 use super::assigner::{Window, WindowAssigner};
-use super::batch::Batch;
+use super::batch::{Batch, ClosedWindow, Pick};
 use super::key_index::{AsKey, KeyIndex};
 use super::key_state::{KeyState, Results, Rules};
 use super::results::{Accumulator, Placement, WindowResult};
@@ -15,6 +14,8 @@ use super::watermark::Watermark;
 
 /// Results are made in batches of this size, so that the cache misses for their values overlap.
 const BATCH: usize = 32;
+/// So many events of a batch are sorted into their windows at a time.
+const MOST_PICKS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct ByWindow<T, K> {
@@ -25,6 +26,8 @@ pub struct ByWindow<T, K> {
     closing: Option<WindowTable<T, K>>,
     /// The number of accumulators, over all windows.
     pub len: usize,
+    /// For the events of a batch that are left, and for those that are picked.
+    room: Option<Box<([u32; MOST_PICKS], [Pick; MOST_PICKS])>>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,10 +54,12 @@ impl<T: Default, K> WindowTable<T, K> {
     /// Makes a table that has been given out that of a new window. It keeps room for about as many
     /// keys as it had, so one large window does not make all later ones large.
     fn reuse(mut self, window: Window) -> Self {
-        let room = 2 * self.values.len();
+        let len = self.index.len();
         self.values.clear();
-        self.values.shrink_to(room);
-        self.keys.shrink_to(room);
+        self.values.shrink_to(2 * len);
+        self.keys.shrink_to(2 * len);
+        self.values.reserve_exact(len + len / 16);
+        self.keys.reserve_exact(len + len / 16);
         self.index.clear();
         Self { window, ..self }
     }
@@ -80,6 +85,23 @@ impl<T: Default, K> WindowTable<T, K> {
     }
 
     #[inline(never)]
+    fn find_all(&mut self, picks: &mut [Pick], batch: &impl Batch<T, K>, len: &mut usize) {
+        for Pick { event, accumulator } in picks {
+            let key = batch.key(*event as usize);
+            let hash = self.index.hash(&key);
+            let place = self.index.find(
+                hash,
+                #[inline(always)]
+                |place| key == self.keys[place].0,
+            );
+            *accumulator = place.unwrap_or_else(|| {
+                *len += 1;
+                self.add(batch.key(*event as usize).into(), hash)
+            }) as u32;
+        }
+    }
+
+    #[inline(never)]
     fn add(&mut self, key: K, hash: u32) -> usize {
         let place = self.keys.len();
         self.index.insert(hash, place);
@@ -89,12 +111,33 @@ impl<T: Default, K> WindowTable<T, K> {
     }
 }
 
+/// Moves the `events` that are in `window` to `picks`, and the others to the front. Returns how many
+/// it has picked. Events out of order fall in two windows at random, so there is no branch.
+#[inline(always)]
+fn pick(
+    window: Window,
+    times: &[i64],
+    events: &mut [u32],
+    picks: &mut [Pick; MOST_PICKS],
+) -> usize {
+    let mut picked = 0;
+    for at in 0..events.len() {
+        let event = events[at];
+        (picks[picked % MOST_PICKS].event, events[at - picked]) = (event, event);
+        let time = times[event as usize];
+        // The first always counts as inside, so that each pass takes at least one.
+        picked += usize::from((window.start <= time) & (time < window.end) | (at == 0));
+    }
+    picked
+}
+
 impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
     pub fn new() -> Self {
         Self {
             open: TimeMap::default(),
             closing: None,
             len: 0,
+            room: None,
         }
     }
 
@@ -143,7 +186,8 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         placement
     }
 
-    /// Adds events whose windows are all open.
+    /// Adds events whose windows are all open, a window at a time: first the keys of its events are
+    /// looked up, and then their values are added. So the cache misses of each loop overlap.
     #[inline(never)]
     pub fn add_batch(
         &mut self,
@@ -151,19 +195,39 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         times: &[i64],
         batch: &mut impl Batch<T, K>,
     ) {
-        let mut len = self.len;
-        for (index, &time) in times.iter().enumerate() {
-            let Some(key) = batch.key(index) else {
-                continue;
+        let mut room = self
+            .room
+            .take()
+            .unwrap_or_else(|| Box::new(([0; _], [Pick::default(); _])));
+        let (left, picks) = &mut *room;
+        let (mut next, mut at_a_time) = (0, 16);
+        while next < times.len() {
+            let (events, mut count) = (next..times.len().min(next + at_a_time), 0);
+            for event in events.clone() {
+                left[count % MOST_PICKS] = event as u32;
+                count += usize::from(batch.counts(event));
+            }
+            let mut windows = 0;
+            while count > 0 {
+                let (time, mut len) = (times[left[0] as usize], self.len);
+                let table = match self.open.last_until_mut(time) {
+                    Some((_, table)) if time < table.window.end => table,
+                    _ => self.table(rules.assign(time).newest),
+                };
+                let picked = pick(table.window, times, &mut left[..count], picks);
+                table.find_all(&mut picks[..picked], batch, &mut len);
+                batch.update(&picks[..picked], &mut table.values);
+                (self.len, count, windows) = (len, count - picked, windows + 1);
+            }
+            // Each window costs a pass over the events, so with many they are taken in fewer.
+            at_a_time = if windows > 8 {
+                16
+            } else {
+                MOST_PICKS.min(2 * at_a_time)
             };
-            let table = match self.open.last_until_mut(time) {
-                Some((_, table)) if time < table.window.end => table,
-                _ => self.table(rules.assign(time).newest),
-            };
-            let value = table.entry(key, &mut len);
-            batch.update(index, value);
+            next = events.end;
         }
-        self.len = len;
+        self.room = Some(room);
     }
 
     /// Finds or opens the table of `window`.
@@ -183,6 +247,11 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         let (start, table) = self.open.last_until(window.start)?;
         let place = table.place_of(key, table.index.hash(key))?;
         (start == window.start).then(|| &table.values[place])
+    }
+
+    /// Whether a window that ends by `until` has yet to be given out.
+    pub fn has_closed(&self, until: i64) -> bool {
+        self.oldest_end().is_some_and(|end| end <= until)
     }
 
     pub fn oldest_end(&self) -> Option<i64> {
@@ -220,29 +289,20 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByWindow<T, K> {
         count > 0
     }
 
-    /// Gives out the next window that ends by `until`, unsorted, if it has so many keys.
-    pub fn close_whole(
-        &mut self,
-        until: i64,
-        sizes: Range<usize>,
-    ) -> Option<impl Iterator<Item = WindowResult<T, K>>> {
+    /// Gives out the next window that ends by `until`, if it has at least so many keys.
+    pub fn close_whole(&mut self, until: i64, least: usize) -> Option<ClosedWindow<T, K>> {
         let (start, table) = self.open.first()?;
-        let is_next =
-            self.closing.as_ref().is_none_or(|it| it.keys.is_empty()) && table.window.end <= until;
-        if !is_next || !sizes.contains(&table.keys.len()) {
+        let is_next = self.closing.as_ref().is_none_or(|it| it.keys.is_empty());
+        if !is_next || table.window.end > until || table.keys.len() < least {
             return None;
         }
         let table = self.closing.insert(self.open.remove(start)?);
         self.len -= table.keys.len();
-        let window = table.window;
-        let entries = table.keys.drain(..).zip(&mut table.values);
-        Some(entries.map(move |((key, _), value)| WindowResult {
-            window,
-            key,
-            value: take(value),
-            revision: 0,
-            replaces: Vec::new(),
-        }))
+        Some(ClosedWindow {
+            window: table.window,
+            keys: table.keys.drain(..).map(|(key, _)| key).collect(),
+            values: take(&mut table.values),
+        })
     }
 
     /// Every open window of every key, in order of key and then of time.

@@ -464,10 +464,17 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         })
     }
 
-    /// False if [`drain_closed`](Self::drain_closed) is sure to give nothing. It costs less than a
-    /// call of that, and does not change the manager.
+    /// False if [`drain_closed`](Self::drain_closed) is sure to give nothing.
     #[doc(hidden)]
-    pub fn may_have_closed(&self) -> bool {
+    pub fn has_closed(&mut self) -> bool {
+        if let (Held::ByWindow(windows), Some(Pending::Until(time))) = (&self.held, self.pending)
+            && windows.has_closed(time)
+        {
+            return true;
+        }
+        while self.results.is_empty() && matches!(self.pending, Some(Pending::Until(_))) {
+            self.close_next();
+        }
         !self.results.is_empty() || self.pending.is_some()
     }
 

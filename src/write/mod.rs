@@ -9,12 +9,12 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use highwater::Watermark;
 
 use crate::decode::dialect::Dialect;
 use crate::decode::options;
-use crate::diagnostics::console;
+use crate::diagnostics::{Unreadable, console};
 use crate::io::identity::{is_inherited, is_standard};
 use crate::io::output::Output;
 use crate::plan::Plan;
@@ -22,15 +22,12 @@ use crate::pool::Pool;
 use crate::render::{Format, Target};
 use crate::run::args::{InputArgs, OutputArgs, Role};
 use crate::stream::Stream;
-use crate::stream::row::Row;
 use rows::{RowWriter, Sink};
 
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
 pub struct Outputs {
     writer: RowWriter,
-    /// Room for the rows of a whole window.
-    window: Vec<Row>,
     /// They go to a terminal, or into a pipe that may lead to one.
     pub rows_may_be_watched: bool,
     /// Whether a value that a row needs and cannot have ends the run.
@@ -102,7 +99,6 @@ impl Outputs {
             next_preview: (is_terminal && console::can_redraw())
                 .then(|| Instant::now() + PREVIEW_EVERY),
             stops_at_unreadable: true,
-            window: Vec::new(),
             header: None,
             late,
             rejects,
@@ -145,29 +141,34 @@ impl Outputs {
 
     /// Writes the rows of all windows that have been closed or updated.
     pub fn write_rows(&mut self, stream: &mut Stream) -> Result<()> {
-        let stops = self.stops_at_unreadable;
-        let check = |stream: &mut Stream| match stream.remarks().unreadable.take_if(|_| stops) {
-            Some(unreadable) => Err(anyhow!("in a row, {}", unreadable.message)),
-            None => Ok(()),
-        };
-        let mut has_written = false;
+        let (stops, mut has_written) = (self.stops_at_unreadable, false);
         while stream.may_have_rows() {
-            stream.next_window(&mut self.window);
-            check(stream)?;
-            if !self.window.is_empty() {
-                self.writer.write_window(&mut self.window)?;
-            } else if let Some(row) = stream.next_row() {
-                check(stream)?;
-                self.writer.write(row)?;
+            if let Some(window) = stream.next_window() {
+                self.writer.write_window(window, stops)?;
             } else {
-                break;
+                let row = stream.next_row();
+                rows::stop_at(stream.remarks().unreadable.take_if(|_| stops))?;
+                let Some(row) = row else { break };
+                self.writer.write(row)?;
             }
             has_written = true;
         }
         if has_written {
             self.writer.pause();
         }
-        check(stream)
+        Ok(())
+    }
+
+    /// Closes every window, and returns once their rows have gone into the output.
+    pub fn write_all_rows(&mut self, stream: &mut Stream) -> Result<()> {
+        stream.flush();
+        self.write_rows(stream)?;
+        self.writer.sink().map(drop)
+    }
+
+    /// The first value that a row of a whole window has lacked, in a run that goes on after that.
+    pub fn take_unreadable(&mut self) -> Option<Unreadable> {
+        self.writer.unreadable.take()
     }
 
     /// Redraws a chart on the terminal, if it is time to.

@@ -5,14 +5,18 @@ mod increase;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::hint::black_box;
 use std::iter::from_fn;
+use std::mem::swap;
 
-use highwater::{Watermark, Window, WindowAssigner, WindowResult};
+use anyhow::Result;
+use highwater::{ClosedWindow, Watermark, Window, WindowAssigner, WindowResult};
 
 use crate::aggregate::{Distinct, Function, Running, Tally, TooLarge};
 use crate::diagnostics::Unreadable;
 use crate::expression::{Context, Conventions, Expression, Value};
 use crate::json::{Decimal, Raw};
+use crate::plan::windows::ALL_TIME;
 use crate::plan::{Column, Plan};
 use crate::stream::Remarks;
 use crate::stream::row::{Results, Row};
@@ -41,8 +45,10 @@ pub struct Stages {
 impl Stages {
     pub fn new(plan: &Plan) -> Self {
         let (mut finisher, mut remarks) = (Finisher::default(), Remarks::default());
+        let mut empty = Row::new(ALL_TIME, Key::default(), Results::new());
+        finisher.fill_in(&mut empty, &mut Totals::default(), plan, &mut remarks);
         Self {
-            empty: finisher.results(&Key::default(), &mut Totals::default(), plan, &mut remarks),
+            empty: empty.results,
             finisher,
             fill: plan.options.fills().then(|| Fill::new(plan)),
             newest: None,
@@ -97,7 +103,7 @@ impl Stages {
                 || Time(row.window.start) >= plan.filter.times.start
         };
         // The stages are skipped if none is in use, since each would copy the row.
-        if plan.is_partial || !plan.has_row_stages() {
+        if plan.is_partial || !plan.has_row_stages {
             return finished.find(is_whole);
         }
         let filled = from_fn(|| match &mut self.fill {
@@ -139,6 +145,52 @@ impl Stages {
     }
 }
 
+/// A closed window that any thread can finish.
+pub struct WholeWindow {
+    pub(super) closed: ClosedWindow<Totals, Key>,
+    pub(super) plan: Box<Plan>,
+}
+
+impl WholeWindow {
+    pub fn count_rows(&self) -> usize {
+        self.closed.keys.len()
+    }
+
+    /// Gives each of its rows in order, with the first value that it needed and could not have.
+    pub fn finish(
+        mut self,
+        mut each: impl FnMut(&Row, Option<Unreadable>) -> Result<()>,
+    ) -> Result<()> {
+        let ClosedWindow {
+            window,
+            keys,
+            values,
+        } = &mut self.closed;
+        let (mut finisher, mut remarks) = (Finisher::default(), Remarks::default());
+        let mut row = Row::new(*window, Key::default(), Results::new());
+        for indices in key::sorted_order(keys).chunks(32) {
+            // A first look at a few rows lets the cache misses for them overlap.
+            for &index in indices {
+                black_box((
+                    keys[index as usize].borrowed().tail.len(),
+                    values[index as usize].touch(),
+                ));
+            }
+            for &index in indices {
+                swap(&mut row.key, &mut keys[index as usize]);
+                finisher.fill_in(
+                    &mut row,
+                    &mut values[index as usize],
+                    &self.plan,
+                    &mut remarks,
+                );
+                each(&row, remarks.unreadable.take())?;
+            }
+        }
+        Ok(())
+    }
+}
+
 /// All tallies are dropped once this many windows have one. Each of those windows is then counted
 /// in full at its next revision.
 const MOST_TALLIED: usize = 50_000;
@@ -154,6 +206,7 @@ pub struct Finisher {
 }
 
 impl Finisher {
+    #[inline(always)]
     pub fn row(
         &mut self,
         closed: WindowResult<Totals, Key>,
@@ -168,66 +221,74 @@ impl Finisher {
             replaces,
             ..
         } = closed;
-        if revision > 0 && totals.has_many_distinct() {
+        if (revision > 0 || plan.options.step.is_some()) && totals.has_many_distinct() {
+            self.recount(&mut totals, (window, &key), revision, plan);
+        }
+        let mut row = Row {
+            window,
+            key,
+            results: Results::new(),
+            revision,
+            replaces,
+        };
+        self.fill_in(&mut row, &mut totals, plan, remarks);
+        row
+    }
+
+    /// Counts distinct values with the help of the window's last revision or step.
+    fn recount(
+        &mut self,
+        totals: &mut Totals,
+        (window, key): (Window, &Key),
+        revision: u64,
+        plan: &Plan,
+    ) {
+        if revision > 0 {
             if self.tallies.len() == MOST_TALLIED {
                 self.tallies.clear();
             }
-            totals.recount(
+            return totals.recount(
                 self.tallies.entry((window, key.clone())).or_default(),
                 Distinct::recount,
             );
-        } else if plan.options.step.is_some() && totals.has_many_distinct() {
-            let earlier = self
-                .steps
-                .remove(&key)
-                .filter(|(last, _)| last.start == window.start && last.end < window.end);
-            let mut running = earlier.map_or(Vec::new(), |(_, running)| running);
-            totals.recount(&mut running, |step, running: &mut Running| {
-                running.count(step)
-            });
-            if window.end < plan.windows.assign(window.start).newest.end {
-                self.steps.insert(key.clone(), (window, running));
-            }
         }
-        let results = self.results(&key, &mut totals, plan, remarks);
-        Row {
-            window,
-            key,
-            results,
-            revision,
-            replaces,
+        let earlier = self
+            .steps
+            .remove(key)
+            .filter(|(last, _)| last.start == window.start && last.end < window.end);
+        let mut running = earlier.map_or(Vec::new(), |(_, running)| running);
+        totals.recount(&mut running, |step, running: &mut Running| {
+            running.count(step)
+        });
+        if window.end < plan.windows.assign(window.start).newest.end {
+            self.steps.insert(key.clone(), (window, running));
         }
     }
 
-    pub fn results(
-        &mut self,
-        key: &Key,
-        totals: &mut Totals,
-        plan: &Plan,
-        remarks: &mut Remarks,
-    ) -> Results {
+    /// Gives a row the results of its totals.
+    fn fill_in(&mut self, row: &mut Row, totals: &mut Totals, plan: &Plan, remarks: &mut Remarks) {
         if plan.is_partial {
             let json = serde_json::to_string(totals).expect("totals are plain data");
-            return [Datum::Json(json)].into_iter().collect();
+            return row.results = [Datum::Json(json)].into_iter().collect();
         }
-        let mut results = Results::new();
-        for (index, aggregate) in plan.aggregates.columns.iter().enumerate() {
-            results.push(if aggregate.function == Function::Increase {
-                self.last_values
-                    .increase(key, index, totals.samples(aggregate), plan, remarks)
-                    .into()
-            } else {
-                totals.result(aggregate).unwrap_or_else(|TooLarge| {
-                    let message = format!(
-                        "a sum for `{}` is beyond 1.8e308; scale its values down with --let",
-                        aggregate.name
-                    );
-                    remarks.unreadable.get_or_insert(Unreadable::new(message));
-                    Datum::Null
-                })
-            });
+        let aggregates = &plan.aggregates.columns;
+        row.results.resize_with(aggregates.len(), || Datum::Null);
+        for (index, (aggregate, result)) in aggregates.iter().zip(&mut row.results).enumerate() {
+            if aggregate.function == Function::Increase {
+                let samples = totals.samples(aggregate);
+                *result = self
+                    .last_values
+                    .increase(&row.key, index, samples, plan, remarks)
+                    .into();
+            } else if let Err(TooLarge) = totals.result(aggregate, result) {
+                let name = &aggregate.name;
+                let message = format!(
+                    "a sum for `{name}` is beyond 1.8e308; scale its values down with --let"
+                );
+                remarks.unreadable.get_or_insert(Unreadable::new(message));
+                *result = Datum::Null;
+            }
         }
-        results
     }
 }
 

@@ -133,3 +133,42 @@ fn an_array_gives_the_same_bytes_every_way() {
     );
     assert_eq!(outcome.counts(), [0, 10, 20, 30].map(|start| (start, 1000)));
 }
+
+#[test]
+fn a_header_is_passed_over_wherever_it_comes_again() {
+    let row = |n: u32| {
+        if n.is_multiple_of(100) {
+            "ts,v".into()
+        } else {
+            format!("{ORIGIN},{n}")
+        }
+    };
+    assert_eq!(
+        same_every_way("window", &lines((0..60_000).map(row))).fates(),
+        [59_400, 0, 0]
+    );
+}
+
+#[test]
+fn large_windows_come_out_whole_and_in_order_between_small_ones() {
+    let keys = |minute: i64| if minute % 3 == 1 { 3 } else { 2_500 };
+    let name = |key: i64| {
+        format!(
+            "{}{:05}",
+            "one long beginning ".repeat(key as usize % 3),
+            key * 7 % 2_500
+        )
+    };
+    let minute = |minute| {
+        (0..keys(minute))
+            .map(move |key| event_with(60 * minute, &format!(r#""k":"{}""#, name(key))))
+    };
+    let log = lines((0..6).flat_map(minute));
+    let rows = same_every_way("window --size 1m --max-delay 0s --key k", &log).rows();
+    let order: Vec<_> = rows
+        .iter()
+        .map(|row| ["window_start", "k"].map(|it| row[it].as_str()))
+        .collect();
+    assert!(order.is_sorted_by(|a, b| a < b));
+    assert_eq!(rows.len(), 10_006);
+}

@@ -489,3 +489,103 @@ fn an_event_goes_where_the_assigner_says_even_if_that_window_misses_its_time() {
     let rows = manager.drain_closed().map(|row| (row.window, row.value));
     assert!(rows.eq([(window, vec![25])]));
 }
+
+struct Numbered<'a>(&'a [(usize, u8, i64)]);
+
+impl Batch<Vec<usize>, u8> for Numbered<'_> {
+    fn key(&self, index: usize) -> impl std::hash::Hash + PartialEq<u8> + Into<u8> {
+        self.0[index].1
+    }
+
+    fn update(&mut self, picks: &[Pick], lists: &mut [Vec<usize>]) {
+        for pick in picks {
+            lists[pick.accumulator as usize].push(self.0[pick.event as usize].0);
+        }
+    }
+}
+
+/// Returns how many events the batches have taken.
+fn compare_with_batches(
+    rules: Rules,
+    assigner: impl WindowAssigner + Clone,
+    rng: &mut Rng,
+) -> usize {
+    let (mut single, mut batched, mut taken) = (
+        manager(rules, assigner.clone()),
+        manager(rules, assigner),
+        0,
+    );
+    let events: Vec<_> = (0..600)
+        .map(|n| {
+            (
+                n,
+                rng.u8(..4),
+                n as i64 / 9 - rng.i64(0..8) + 99 * i64::from(rng.u8(..) == 0),
+            )
+        })
+        .collect();
+    for mut run in events.chunks(rng.usize(1..300)) {
+        let input = rng.usize(..rules.inputs);
+        let insert = |manager: &mut WindowManager<Vec<usize>, u8, _>,
+                      (number, key, time): &(usize, u8, i64)| {
+            manager
+                .insert(key, *time, Origin::Input(input), |list| list.push(*number))
+                .unwrap();
+        };
+        run.iter().for_each(|event| insert(&mut single, event));
+        while !run.is_empty() {
+            let times: Vec<_> = run.iter().map(|it| it.2).collect();
+            let count = batched.insert_batch(input, &times, i64::MIN..i64::MAX, &mut Numbered(run));
+            run.get(count)
+                .into_iter()
+                .for_each(|event| insert(&mut batched, event));
+            (run, taken) = (run.get(count + 1..).unwrap_or_default(), taken + count);
+        }
+        assert_eq!(
+            single.current_watermark(),
+            batched.current_watermark(),
+            "{rules:?}"
+        );
+        assert!(
+            single.drain_closed().eq(batched.drain_closed()),
+            "{rules:?}"
+        );
+    }
+    assert_eq!(single.windows(), batched.windows(), "{rules:?}");
+    taken
+}
+
+#[test]
+fn batches_give_the_results_of_single_events() {
+    let (mut rng, mut taken) = (Rng::with_seed(35), 0);
+    for _ in 0..300 {
+        let rules = random_rules(&mut rng);
+        taken += match rules.shape {
+            Shape::Fixed {
+                size,
+                slide,
+                offset,
+            } if size == slide => compare_with_batches(
+                rules,
+                TumblingWindowAssigner::new(size)
+                    .unwrap()
+                    .with_offset(offset),
+                &mut rng,
+            ),
+            Shape::Fixed { size, slide, .. } => compare_with_batches(
+                rules,
+                SlidingWindowAssigner::new(size, slide).unwrap(),
+                &mut rng,
+            ),
+            Shape::Steps { size, step, .. } => {
+                let steps = CumulativeWindowAssigner::within(
+                    TumblingWindowAssigner::new(size).unwrap(),
+                    step,
+                );
+                compare_with_batches(rules, steps.unwrap(), &mut rng)
+            }
+            _ => compare_with_batches(rules, SessionWindowAssigner::new(3).unwrap(), &mut rng),
+        };
+    }
+    assert!(taken > 20_000, "{taken}");
+}

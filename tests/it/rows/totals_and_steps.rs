@@ -1,6 +1,8 @@
 //! Rows without windows, and running totals.
 
 use fastrand::Rng;
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::helpers::binary::run;
@@ -92,4 +94,34 @@ fn steps_count_elapsed_time_and_the_last_is_cut_at_the_end_of_a_short_day() {
             row("2024-03-11T00:00:00-04:00", 3),
         ]
     );
+}
+
+#[test]
+fn steps_count_many_distinct_values_although_some_come_late() {
+    let events: Vec<(i64, i64)> = (0..6_000)
+        .map(|n| (n / 10 - n % 7 * (n % 11), n * n % 1_999))
+        .filter(|it| it.0 >= 0)
+        .collect();
+    let log = lines(
+        events
+            .iter()
+            .map(|(second, id)| json!({"ts": 1_705_312_800 + second, "id": id}).to_string()),
+    );
+    let rows = window("--size 5m --step 5s --max-delay 0s --agg distinct:id", log).rows();
+    assert_eq!(rows.len(), 120);
+    for (row, end) in rows.iter().zip((5..).step_by(5)) {
+        let in_time = events.iter().take_while(|it| it.0 < end);
+        let ids: BTreeSet<_> = in_time
+            .filter(|it| it.0 >= (end - 1) / 300 * 300)
+            .map(|it| it.1)
+            .collect();
+        assert_eq!(row["distinct_id"], ids.len(), "{end}");
+    }
+}
+
+#[test]
+fn epoch_is_the_same_in_an_event_and_in_a_row_of_a_w3c_log() {
+    let job = "--input w3c --tz Europe/Vienna --let 'at=epoch(date)' --agg last:at,last:date --column 'again=epoch(last_date)'";
+    let rows = window(job, "#Fields: date time\n2024-01-15 10:00:00\n").rows();
+    assert_eq!([&rows[0]["last_at"], &rows[0]["again"]], [1_705_276_800; 2]);
 }

@@ -6,10 +6,12 @@
 //! a time, instead of parsed and looked up. The shapes seen so far form a tree; an object that is
 //! not in it takes the full scan, and is added.
 
-use super::found::{Found, Index, Span};
-use super::raw::Raw;
-use super::scan::{self, LEN, Pass};
-use super::text::Tokens;
+pub mod lines;
+
+use crate::json::found::{Found, Index, Span};
+use crate::json::raw::Raw;
+use crate::json::scan::{self, LEN, Pass};
+use crate::json::text::Tokens;
 
 /// Learning stops after so many steps, which bounds the tree and the time spent on objects that
 /// are all different. It starts over after so many more misses, in case the log has changed.
