@@ -62,9 +62,11 @@ class Follower:
 
 
 @contextmanager
-def following(c: Commands, options: str, folder: Path) -> Iterator[Follower]:
+def following(
+    c: Commands, options: str, folder: Path, logs: str = LOG
+) -> Iterator[Follower]:
     folder.mkdir(exist_ok=True)
-    argv = [str(c.binary), *f"window -q --follow {options} -o {ROWS} {LOG}".split()]
+    argv = [str(c.binary), *f"window -q --follow {options} -o {ROWS} {logs}".split()]
     with subprocess.Popen(argv, cwd=folder) as process:
         try:
             yield Follower(process, folder)
@@ -156,6 +158,59 @@ def rotations(c: Commands, folder: Path) -> Iterator[str]:
                 )
 
 
+def busy_host(c: Commands, folder: Path, quiet_logs: int) -> tuple[float, list[float]]:
+    """Gives the CPU seconds, and the MiB after a tenth of the rotations and after all.
+
+    In each round, four busy logs get 500 lines each, and one of them is rotated. In
+    every tenth, a log comes and another goes.
+    """
+    folder.mkdir(parents=True)
+    rounds = 10 * max(round(100 * c.scale), 1)
+
+    def write(name: str, second: int, lines: int) -> int:
+        line = json.dumps({"ts": FIRST_SECOND + second, "log": name, "text": "x" * 80})
+        with (folder / f"{name}.log").open("a") as log:
+            log.write(f"{line}\n" * lines)
+        return lines
+
+    written = sum(write(f"quiet{number}", 0, 1) for number in range(quiet_logs))
+    written += sum(write(f"busy{number}", 0, 1) for number in range(4))
+    options, sizes = "--size 1s --max-delay 1h --idle 1s", []
+    with following(c, options, folder, "*.log") as follower:
+        time.sleep(SAVED_WITHIN)
+        for turn in range(1, rounds + 1):
+            written += sum(write(f"busy{number}", turn, 500) for number in range(4))
+            log = folder / f"busy{turn % 4}.log"
+            log.rename(f"{log}-{turn:08}")
+            log.touch()
+            Path(f"{log}-{turn - 200:08}").unlink(missing_ok=True)
+            if turn % 10 == 0:
+                written += write(f"brief{turn}", turn, 1)
+                (folder / f"brief{turn - 300}.log").unlink(missing_ok=True)
+            time.sleep(0.04)
+            if turn in (rounds // 10, rounds):
+                sizes.append(follower.mebibytes())
+        time.sleep(6)
+        cpu = follower.cpu_seconds()
+    rows = (folder / ROWS).read_text().splitlines()
+    if sum(json.loads(row)["count"] for row in rows) != written:
+        sys.exit("--follow: the rows of many logs do not count each line once")
+    return cpu, sizes
+
+
+def many_logs(c: Commands, folder: Path) -> Iterator[str]:
+    logs = max(round(1000 * c.scale), 10)
+    alone, _ = busy_host(c, folder / "alone", 0)
+    cpu, (early, late) = busy_host(c, folder / "host", logs - 4)
+    yield (
+        f"A follower of {logs:,} logs, four of them busy, uses {cpu:.2f} s of CPU, and"
+        f" {alone:.2f} s for the busy ones alone. It has {early:.1f} MiB after a tenth"
+        f" of the rotations, and {late:.1f} MiB after all."
+    )
+    if cpu > 2 * alone or late > 1.1 * early:
+        yield "Missed: many logs; the goals are twice the CPU and a tenth more memory."
+
+
 def live_figures(c: Commands, scratch: Path) -> Iterator[str]:
-    for figures in (delay, quiet, rotations):
+    for figures in (delay, quiet, rotations, many_logs):
         yield from figures(c, scratch / figures.__name__)

@@ -46,7 +46,14 @@ fn main() -> ExitCode {
             diagnostics::console::say_lines(&format!("error: {mistake}"));
             return ExitCode::from(2);
         }
-        diagnostics::console::say(format_args!("error: {error:#}"));
+        let advice = match error
+            .downcast_ref()
+            .is_some_and(diagnostics::is_out_of_files)
+        {
+            true => "; raise the limit on open files with ulimit -n, or LimitNOFILE in a service",
+            false => "",
+        };
+        diagnostics::console::say(format_args!("error: {error:#}{advice}"));
         ExitCode::FAILURE
     })
 }

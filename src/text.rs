@@ -52,3 +52,8 @@ pub fn spaces_advice(name: &str) -> &'static str {
         ""
     }
 }
+
+/// Any bytes as text, with a character from U+0000 to U+00FF for each.
+pub fn as_chars(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Context as _, Result};
+use highwater::WindowAssigner;
 
 use super::ahead::{Ahead, Pending};
 use crate::decode::framing::Holdup;
@@ -20,6 +22,8 @@ use crate::time::Time;
 pub enum State {
     /// It has turns, and is waited for when it has nothing.
     Reading,
+    /// Its lines are joined, so it has no turns until the file before it in its log has ended.
+    Waiting,
     /// It has nothing for now, and is not waited for.
     Resting,
     /// It has been silent for so long that it no longer holds the watermark back either.
@@ -62,6 +66,10 @@ pub struct Feed {
     /// A pattern has found this log, and its file has since been deleted. It is not waited for.
     pub is_missing: bool,
     pub state: State,
+    /// The input that waits for this one to end.
+    pub next: Option<usize>,
+    /// When it last had something new after a rest.
+    pub woken: Option<Instant>,
     /// With `--max-lag`: the watermark that the clock gave when it was last found to have no more.
     pub clock_mark: Option<Time>,
 }
@@ -81,6 +89,8 @@ impl Feed {
             holdup: None,
             is_missing: false,
             state: State::Reading,
+            next: None,
+            woken: None,
             clock_mark: None,
         }
     }
@@ -107,7 +117,7 @@ impl Feed {
         };
         self.holdup = self.reader.holdup(context);
         if is_stopping {
-            return Ok(if self.reader.release() {
+            return Ok(if self.reader.release(context) {
                 Refill::Ready
             } else {
                 Refill::Ended
@@ -116,19 +126,55 @@ impl Feed {
         Ok(
             match self.source.advance(self.reader.position(), end, console)? {
                 Next::Text(position) => {
-                    self.reader = Reader::new(*position, false, context);
+                    let mut earlier =
+                        std::mem::replace(&mut self.reader, Reader::new(*position, false, context));
+                    self.reader.go_on_from(&mut earlier);
                     Refill::NewText
                 }
                 Next::Soon => Refill::Soon,
                 Next::NothingYet => Refill::Starved,
+                Next::Ended if self.source.goes_on() && self.reader.release(context) => {
+                    Refill::Ready
+                }
                 Next::Ended => Refill::Ended,
             },
         )
     }
 
     /// Takes the event that waits for more lines as whole. Returns whether there was one.
-    pub fn release_event(&mut self) -> bool {
-        self.holdup.take_if(|it| *it == Holdup::Event).is_some() && self.reader.release()
+    pub fn release_event(&mut self, context: Context) -> bool {
+        let context = Context {
+            file: &self.file,
+            ..context
+        };
+        self.holdup.take_if(|it| *it == Holdup::Event).is_some() && self.reader.release(context)
+    }
+
+    /// Takes that event as whole if a watermark at `mark` would close a window of it.
+    pub fn release_event_before(&mut self, mark: Time, context: Context) -> bool {
+        let (plan, own) = (
+            context.plan,
+            Context {
+                file: &self.file,
+                ..context
+            },
+        );
+        let is_closed =
+            |time: Time| mark >= plan.deadline(time, plan.windows.assign(time.0).oldest);
+        self.holdup == Some(Holdup::Event)
+            && self.reader.time_of_unfinished(own).is_some_and(is_closed)
+            && self.release_event(context)
+    }
+
+    /// Reads a file until its dialect is known.
+    pub fn sample(&mut self, ahead: &mut Ahead, context: Context, console: &Console) -> Result<()> {
+        while self.reader.is_sampling()
+            && matches!(
+                self.refill(ahead, false, context, console)?,
+                Refill::Ready | Refill::NewText
+            )
+        {}
+        Ok(())
     }
 
     /// Gives the reader the next block. Returns why the text has ended, if the reader has no more
@@ -151,7 +197,12 @@ impl Feed {
         }
         let Some(ticket) = self.ahead.pop_front() else {
             pool.recycle(self.reader.take_block());
-            return Ok((!self.reader.run_dry(more, context)).then_some(End::AllRead));
+            return Ok((!self.reader.run_dry(
+                more,
+                self.next.is_some() || self.source.goes_on(),
+                context,
+            ))
+            .then_some(End::AllRead));
         };
         let Some(block) = pool.wait(ticket)? else {
             self.ahead.clear();

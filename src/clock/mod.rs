@@ -6,9 +6,11 @@
 
 mod ahead;
 mod feed;
+mod looks;
 pub mod order;
 mod silence;
 
+use std::collections::HashMap;
 use std::io;
 use std::mem::replace;
 use std::time::{Duration, Instant};
@@ -30,6 +32,7 @@ use crate::time::{self, Size, Unsettled};
 use ahead::Ahead;
 pub use feed::Refill;
 use feed::{Feed, State};
+use looks::{Looks, REST_PER_LOOK};
 use order::Order;
 pub use silence::Lag;
 use silence::Silence;
@@ -55,6 +58,11 @@ pub struct Inputs {
     live: usize,
     /// `None` without patterns, and after a signal.
     watcher: Option<(Watcher, Instant)>,
+    looks: Looks,
+    /// The input that has just begun to rest, and has yet to be looked at.
+    just_resting: Option<usize>,
+    /// Each file that has one before it in its log, with that one.
+    previous: Vec<(usize, usize)>,
     silence: Option<Silence>,
     lag: Option<Lag>,
     bell: Receiver<()>,
@@ -79,6 +87,11 @@ impl Inputs {
         stream: &mut Stream,
     ) -> Self {
         stream.set_inputs(starts.iter().map(|it| it.generator.clone()).collect());
+        let places: HashMap<_, _> = starts.iter().map(|it| it.source.name()).zip(0..).collect();
+        let previous = |(start, input): (&Start, usize)| {
+            Some((input, *places.get(start.previous.as_deref()?)?))
+        };
+        let previous = starts.iter().zip(0..).filter_map(previous).collect();
         let (mut feeds, mut order) = (Vec::new(), Order::default());
         for (input, start) in starts.into_iter().enumerate() {
             feeds.push(Feed::new(
@@ -100,6 +113,9 @@ impl Inputs {
             order,
             memory,
             ahead,
+            looks: Looks::new(),
+            just_resting: None,
+            previous,
             live: feeds.iter().filter(|it| it.is_live()).count(),
             lag,
             watcher: (!watcher.patterns.is_empty()).then(|| (watcher, Instant::now())),
@@ -124,12 +140,7 @@ impl Inputs {
             .iter_mut()
             .filter(|it| it.source.can_be_read_again())
         {
-            while feed.reader.is_sampling()
-                && matches!(
-                    feed.refill(&mut self.ahead, false, context, console)?,
-                    Refill::Ready | Refill::NewText
-                )
-            {}
+            feed.sample(&mut self.ahead, context, console)?;
             let first = feed
                 .reader
                 .first_time
@@ -150,45 +161,114 @@ impl Inputs {
         Ok(())
     }
 
+    /// An event of several lines may go on from one file of a log into the next. So if lines are
+    /// joined, a file that has not been begun waits for the one before it.
+    pub fn link_files(
+        &mut self,
+        stream: &mut Stream,
+        context: Context,
+        console: &Console,
+    ) -> Result<()> {
+        for (input, previous) in std::mem::take(&mut self.previous) {
+            let feed = &mut self.feeds[input];
+            if feed.reader.place().offset > 0 || feed.state != State::Reading {
+                continue;
+            }
+            feed.sample(&mut self.ahead, context, console)?;
+            if feed.reader.joins_lines() {
+                let first = feed.reader.first_time.filter(|it| it.unsettled.is_none());
+                first
+                    .into_iter()
+                    .for_each(|it| stream.expect_event(input, it.time));
+                (feed.state, self.feeds[previous].next) = (State::Waiting, Some(input));
+            }
+        }
+        self.order
+            .keep(|input| self.feeds[input].state == State::Reading);
+        for input in (0..self.feeds.len())
+            .filter(|it| self.feeds[*it].state.has_ended())
+            .collect::<Vec<_>>()
+        {
+            self.hand_over(input, stream);
+        }
+        Ok(())
+    }
+
+    /// Gives the input that has waited for this one its turns.
+    fn hand_over(&mut self, input: usize, stream: &Stream) {
+        if let Some(next) = self.feeds[input].next.take()
+            && let Ok([earlier, feed]) = self.feeds.get_disjoint_mut([input, next])
+            && feed.state == State::Waiting
+        {
+            feed.reader.go_on_from(&mut earlier.reader);
+            feed.state = State::Reading;
+            self.order.enlist(next, stream);
+        }
+    }
+
     /// Whether an input may yet be written to, or a log may yet appear.
     pub fn is_live(&self) -> bool {
         self.live > 0 || self.watcher.is_some()
     }
 
-    /// The resting inputs, to be asked for more.
+    /// The resting inputs that are to be asked for more now, before [`Self::looked`] is called.
     pub fn due_for_a_look(&mut self) -> Vec<usize> {
-        let inputs = if self.live > 0 {
-            0..self.feeds.len()
-        } else {
-            0..0
+        let just_resting = self
+            .just_resting
+            .take()
+            .filter(|it| self.feeds[*it].state.is_resting());
+        let Some(is_due) = self.looks.begin().filter(|_| self.live > 0) else {
+            return Vec::from_iter(just_resting);
         };
-        inputs
-            .filter(|it| self.feeds[*it].state.is_resting())
+        let is_due = |(input, feed): &(usize, &Feed)| {
+            feed.state.is_resting()
+                && (is_due(feed.woken)
+                    || !feed.source.can_be_read_again()
+                    || just_resting == Some(*input))
+        };
+        self.feeds
+            .iter()
+            .enumerate()
+            .filter(is_due)
+            .map(|(input, _)| input)
             .collect()
     }
 
+    pub fn looked(&mut self) {
+        self.looks.end();
+    }
+
     /// Looks at the patterns again, if it is time to.
-    pub fn watch(&mut self, stream: &mut Stream, context: Context, console: &Console) {
-        let Some((watcher, next)) = self
-            .watcher
-            .as_mut()
-            .filter(|(_, next)| Instant::now() >= *next)
+    pub fn watch(
+        &mut self,
+        stream: &mut Stream,
+        context: Context,
+        console: &Console,
+    ) -> Result<()> {
+        let started = Instant::now();
+        let Some((watcher, next)) = self.watcher.as_mut().filter(|(_, next)| started >= *next)
         else {
-            return;
+            return Ok(());
         };
         let feeds = self.feeds.iter_mut().filter(|it| it.state != State::Vacant);
         let mut running: Vec<_> = feeds
             .map(|it| (&*it.file, &mut *it.source as &mut dyn Source))
             .collect();
-        let starts = watcher.look(&mut running, &mut self.memory, console);
-        *next = Instant::now() + LOOK_EVERY;
+        let starts = watcher.look(&mut running, &mut self.memory, console)?;
         self.memory.count_logs(self.live + starts.len());
         for feed in self.feeds.iter_mut().filter(|it| it.is_live()) {
             feed.is_missing = feed.source.is_missing();
         }
+        let pause = if starts.is_empty() {
+            started.elapsed() * REST_PER_LOOK
+        } else {
+            Duration::ZERO
+        };
+        *next = Instant::now() + pause.clamp(LOOK_EVERY, 5 * LOOK_EVERY);
         for start in starts {
             self.add(start, stream, context);
         }
+        Ok(())
     }
 
     fn add(&mut self, start: Start, stream: &mut Stream, context: Context) {
@@ -257,20 +337,27 @@ impl Inputs {
                 lag.at_start
             }
         });
+        let is_drained =
+            (self.lag.is_none() && self.silence.is_none()) || self.feeds[input].source.is_drained();
         self.ahead.inputs = self.order.len();
         let refill =
             self.feeds[input].refill(&mut self.ahead, self.is_stopping, context, console)?;
         let was_resting = self.feeds[input].state.is_resting();
-        if refill == Refill::Starved && !was_resting {
+        if refill == Refill::Starved && !(was_resting && is_drained) {
             return Ok(refill);
         }
         let is_idle = self.has_no_patience_with(input);
         let feed = &mut self.feeds[input];
         // The clock is about to move the watermark, and would make an event late that still waited
         // for more lines.
-        if refill == Refill::Ended && mark.is_some() && feed.release_event() {
-            return Ok(Refill::Ready);
-        }
+        let refill = match (refill, mark) {
+            (Refill::Ended | Refill::Starved, Some(mark))
+                if feed.next.is_none() && feed.release_event_before(mark, context) =>
+            {
+                Refill::Ready
+            }
+            _ => refill,
+        };
         feed.clock_mark =
             mark.filter(|_| matches!(refill, Refill::Starved | Refill::Ended) && !self.is_stopping);
         feed.clock_mark
@@ -295,13 +382,19 @@ impl Inputs {
                 feed.state = State::Vacant;
                 stream.set_input_state(input, InputState::Idle);
             }
+            self.hand_over(input, stream);
         } else if was_resting {
-            feed.state = State::Reading;
+            (feed.state, feed.woken) = (State::Reading, Some(Instant::now()));
             stream.set_input_state(input, InputState::Active);
             self.order.enlist(input, stream);
         }
-        if let (Refill::Ready, Some(silence)) = (refill, &mut self.silence) {
-            silence.heard(input);
+        // A file's text was there when it was found, however long it has waited for its turn.
+        match (refill, &mut self.silence) {
+            (Refill::Ready, Some(silence)) if self.feeds[input].source.can_be_read_again() => {
+                silence.interrupt()
+            }
+            (Refill::Ready | Refill::NewText, Some(silence)) => silence.heard(input),
+            _ => {}
         }
         Ok(refill)
     }
@@ -333,7 +426,9 @@ impl Inputs {
     pub fn stop(&mut self, flushes: bool) {
         if !replace(&mut self.is_stopping, true) {
             for feed in self.feeds.iter_mut().filter(|it| !it.state.has_ended()) {
-                if feed.source.can_be_read_again() && !(flushes && feed.holdup.is_some()) {
+                if feed.state == State::Waiting
+                    || feed.source.can_be_read_again() && !(flushes && feed.holdup.is_some())
+                {
                     self.live -= usize::from(feed.is_live());
                     feed.state = State::Ended;
                 }
@@ -345,7 +440,7 @@ impl Inputs {
     }
 
     /// Waits a short while for the current input, which is starved, or else for a resting one.
-    pub fn wait(&mut self, stream: &mut Stream, console: &Console) {
+    pub fn wait(&mut self, stream: &mut Stream, context: Context, console: &Console) {
         let current = self.order.current();
         let mut timeout = if self.starved_for < GRACE {
             GRACE
@@ -358,18 +453,21 @@ impl Inputs {
             let feed = &self.feeds[input];
             let is_at_its_end = feed.source.can_be_read_again()
                 && (feed.holdup.is_none() || self.starved_for >= HOLDING_WAIT);
-            if self.has_no_patience_with(input) || (self.lag.is_some() && is_at_its_end) {
-                if !self.feeds[input].release_event() {
+            let is_given_up = self.has_no_patience_with(input);
+            if is_given_up || (self.lag.is_some() && is_at_its_end) {
+                if !(is_given_up && self.feeds[input].release_event(context)) {
+                    self.just_resting = Some(input);
                     self.order.drop_current();
                     self.feeds[input].state = State::Resting;
                 }
                 return;
             }
         }
-        let are_all_idle = self.feeds.iter().all(|it| it.state != State::Resting);
+        let are_all_idle =
+            current.is_none() && self.feeds.iter().all(|it| it.state != State::Resting);
         match (&mut self.silence, current) {
             (Some(silence), Some(input)) => timeout = timeout.min(silence.patience_with(input)),
-            (Some(silence), None) if are_all_idle => {
+            (Some(silence), None) if are_all_idle && self.looks.is_up_to_date => {
                 let silent_for = time::Duration(silence.take_shared().as_micros() as i64);
                 if silent_for.0 > 0 {
                     return stream.pass_time(silent_for);
@@ -405,6 +503,7 @@ impl Inputs {
         // not silence.
         let waited = started.elapsed().min(timeout + GRACE);
         self.starved_for += waited;
+        self.looks.waited();
         self.silence
             .iter_mut()
             .for_each(|silence| silence.waited(waited));

@@ -60,6 +60,11 @@ impl Silence {
         (self.last_heard[input], self.accounted) = (self.now, self.now);
     }
 
+    /// Some input has had events, so the silence of all begins anew.
+    pub fn interrupt(&mut self) {
+        self.accounted = self.now;
+    }
+
     /// How much longer an input may be silent before it counts as idle.
     pub fn patience_with(&self, input: usize) -> Duration {
         self.limit.saturating_sub(self.now - self.last_heard[input])

@@ -240,6 +240,10 @@ impl Cells {
         &mut self.values.json
     }
 
+    pub fn has_open_quote(&self) -> bool {
+        self.splitter.has_open_quote()
+    }
+
     pub fn time(&self) -> Option<&[u8]> {
         Some(&self.values.times[0][..]).filter(|time| !time.is_empty())
     }

@@ -12,6 +12,7 @@ use super::formats::{Splitter, find};
 use super::join::Joiner;
 use super::json::Objects;
 use super::options::Context;
+use super::time_field::JOURNALD_TIME;
 use crate::diagnostics::Unreadable;
 use crate::expression::{InputPart, Value};
 use crate::io::frame::{self, Frame, LineExtent};
@@ -50,7 +51,7 @@ impl Decoder {
         let conventions = dialect.conventions(context);
         let mut records = match Splitter::new(dialect, context) {
             Some(splitter) => {
-                let joiner = Joiner::new(&splitter, dialect.newline, context.max_line);
+                let joiner = Joiner::of(dialect, context);
                 Records::Cells(
                     Cells::new(splitter, dialect, time, &conventions.numerals, context),
                     joiner.map(Box::new),
@@ -194,7 +195,12 @@ impl Decoder {
 
     fn extract(&mut self, block: &[u8], batch: &mut Batch) {
         match &mut self.records {
-            Records::Objects(_) => self.extractor.extract(block, block, batch),
+            Records::Objects(_) => {
+                if self.time.name == JOURNALD_TIME {
+                    self.extractor.fields.read_arrays_as_text(block);
+                }
+                self.extractor.extract(block, block, batch);
+            }
             Records::Cells(cells, _) => self.extractor.extract(cells.json(), block, batch),
         }
     }
@@ -271,8 +277,10 @@ impl Decoder {
             };
             let text = &block[start..end];
             if text.len() <= self.max_line
+                && lines > 0
                 && !(self.header_is_an_event && self.dialect.passes_over(text))
                 && cells.read(text).is_ok()
+                && !cells.has_open_quote()
                 && let Some(time) = cells.time()
                 && let Ok(reading) = self.times.read_text(time)
             {

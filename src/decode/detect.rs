@@ -3,7 +3,7 @@
 use super::dialect::{Dialect, Header};
 use super::formats::Splitter;
 use super::formats::container::Container;
-use super::formats::csv::w3c_names;
+use super::formats::w3c;
 use super::header::{self, Evidence, TableGuess};
 use super::json::Objects;
 use super::options::{Context, Format};
@@ -119,7 +119,7 @@ impl Detector<'_> {
             .sample
             .lines()
             .take_while(|line| line.starts_with(b"#"));
-        if remarks.any(|line| w3c_names(line).is_some()) {
+        if remarks.any(|line| w3c::fields(line).is_some()) {
             return Some(Format::W3c);
         }
         let mut container = Container::new(self.sample.newline);

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::formats::csv::{Csv, w3c_names};
+use super::formats::csv::Csv;
+use super::formats::w3c;
 use super::options::{Context, Format};
 use crate::expression::Conventions;
 use crate::time::{TimeReader, TimeStyle, Zone};
@@ -26,6 +27,9 @@ pub struct Dialect {
     /// Whether it is a table with its newest row first.
     #[serde(default)]
     pub is_reversed: bool,
+    /// The time of a W3C log's last `#Date` line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date: Option<i64>,
 }
 
 /// The line that names the columns of a table, as it was read. With `--header`, it is empty.
@@ -90,6 +94,7 @@ impl Dialect {
             style: TimeStyle::default(),
             numerals: Numerals::default(),
             is_reversed: false,
+            date: None,
         }
     }
 
@@ -156,11 +161,17 @@ impl Dialect {
         })
     }
 
-    /// The dialect from this line on, if it is a W3C log's line with new names.
+    /// The dialect from this line on, if it is a W3C log's line with new names or a new date.
     pub fn below(&self, line: &[u8]) -> Option<Self> {
         let line = without_bom(line);
+        if let Some(date) = w3c::date(line).filter(|_| self.format == Format::W3c) {
+            return Some(Self {
+                date: Some(date.0),
+                ..self.clone()
+            });
+        }
         let is_known = || self.header.as_ref().is_some_and(|it| it.bytes == line);
-        (self.format == Format::W3c && w3c_names(line).is_some() && !is_known()).then(|| Self {
+        (self.format == Format::W3c && w3c::fields(line).is_some() && !is_known()).then(|| Self {
             header: Some(Header {
                 separator: b' ',
                 bytes: line.into(),

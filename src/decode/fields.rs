@@ -4,8 +4,8 @@
 use crate::diagnostics::Unreadable;
 use crate::expression::Context;
 use crate::json::{Alike, Found, MOST_LINES, Plain, Raw, Span};
-use crate::value::Record;
 use crate::value::number::Number;
+use crate::value::{Record, typing};
 
 /// So many records stay in the cache while one column after the other is worked through.
 pub const MOST_RECORDS: usize = MOST_LINES;
@@ -104,6 +104,22 @@ impl Fields {
             column.held[self.len] = copy(span.map(|it| it.of(object.text)), &mut column.own);
         }
         self.len += 1;
+    }
+
+    /// journald writes a value as an array of its bytes if any of them cannot be printed.
+    pub fn read_arrays_as_text(&mut self, text: &[u8]) {
+        for column in &mut self.columns {
+            for record in 0..self.len {
+                let array = column
+                    .get(record, text)
+                    .filter(|it| it.bytes.starts_with(b"["));
+                if let Some(Ok(bytes)) = array.map(|it| serde_json::from_slice::<Vec<u8>>(it.bytes))
+                {
+                    let Span { start, end, plain } = typing::write_text(&bytes, &mut column.own);
+                    column.held[record] = Held::Own(start, end, plain.into());
+                }
+            }
+        }
     }
 
     /// Puts the objects of some lines at the places of their numbers, to be [kept](Self::keep).

@@ -32,18 +32,11 @@ impl Framing {
         let Some(splitter) = Splitter::new(dialect, context) else {
             return Self::Json(Framer::new(place, context.max_line).into());
         };
-        let joiner = Joiner::new(&splitter, dialect.newline, context.max_line);
         let table = match splitter {
             Splitter::Csv(csv) => Some(*csv),
             _ => None,
         };
-        Self::Lines(
-            LineFramer {
-                joiner,
-                ..LineFramer::new(place, dialect.newline, context.max_line, table)
-            }
-            .into(),
-        )
+        Self::Lines(LineFramer::new(place, dialect.newline, context.max_line, table).into())
     }
 
     /// The first records in a sample that starts at `place`.
@@ -63,6 +56,10 @@ impl Framing {
         }
         framing.finish();
         frames.extend(std::iter::from_fn(|| framing.pop()));
+        if let Some(mut joiner) = Joiner::of(dialect, context) {
+            frames.retain(|it| it.kind == Kind::Whole);
+            frames = joiner.join_all(frames);
+        }
         frames.retain(|it| it.kind == Kind::Whole && !dialect.passes_over(&it.bytes));
         frames.truncate(SAMPLE_LINES);
         frames
@@ -121,7 +118,6 @@ impl Framing {
     pub fn holdup(&self) -> Option<Holdup> {
         match self {
             Self::Json(_) => None,
-            Self::Lines(framer) if framer.held_event() == Some(Kind::Whole) => Some(Holdup::Event),
             Self::Lines(framer) => {
                 (!framer.row.lines.is_empty()).then_some(Holdup::Quote(framer.place.line))
             }
@@ -181,7 +177,6 @@ pub struct LineFramer {
     newline: u8,
     max_len: usize,
     table: Option<Csv>,
-    joiner: Option<Joiner>,
     /// The line that is being read, and how much of it has been passed on for being too long.
     line: Vec<u8>,
     passed_on: usize,
@@ -204,7 +199,6 @@ impl LineFramer {
             newline,
             max_len,
             table: table.filter(Csv::spans_lines),
-            joiner: None,
             line: Vec::new(),
             passed_on: 0,
             row: OpenRow::default(),
@@ -228,23 +222,12 @@ impl LineFramer {
     /// The position in the input, unless a frame is unfinished or has not been taken yet.
     fn settled(&self) -> Option<Place> {
         let is_reading = !self.line.is_empty() || self.passed_on > 0 || !self.row.lines.is_empty();
-        (!is_reading && self.frames.is_empty() && self.held_event().is_none()).then_some(self.place)
-    }
-
-    fn held_event(&self) -> Option<Kind> {
-        self.joiner.as_ref()?.held()
+        (!is_reading && self.frames.is_empty()).then_some(self.place)
     }
 
     /// Reads up to the first newline of `bytes`, and returns how many bytes that was.
     fn push_line(&mut self, bytes: &[u8]) -> usize {
         let newline = memchr::memchr(self.newline, bytes);
-        // A line that begins a new event is left, since a thread may have read that event already.
-        if let (Some(joiner), Some(end)) = (&mut self.joiner, newline)
-            && self.line.is_empty()
-            && joiner.close_before(&bytes[..end], &mut self.frames)
-        {
-            return 0;
-        }
         let len = newline.map_or(bytes.len(), |at| at + 1);
         self.line.extend_from_slice(&bytes[..len]);
         if self.passed_on + self.line.len() - usize::from(newline.is_some()) > self.max_len {
@@ -275,10 +258,18 @@ impl LineFramer {
                 _ if is_first => (Ending::Closed, 0),
                 _ => (Ending::Open, 0),
             };
+            // Between tabs, a quote is a plain character if its line and the next are each a full row.
+            let is_full = |line: &[u8]| {
+                self.table
+                    .as_ref()
+                    .is_some_and(|it| it.is_full_without_quotes(line))
+            };
+            let is_stray =
+                matches!(&self.row.lines[..], [first] if is_full(first) && is_full(&line));
             self.row.len += line.len();
             self.row.separators += separators;
             self.row.lines.push(line);
-            if !is_first && (ending == Ending::Broken || self.is_row_too_large()) {
+            if !is_first && (is_stray || ending == Ending::Broken || self.is_row_too_large()) {
                 self.give_up_row()
                     .rev()
                     .for_each(|line| lines.push_front(line));
@@ -304,11 +295,8 @@ impl LineFramer {
         lines
     }
 
-    /// Makes frames of the lines that are held back, although their row or event may go on.
+    /// Makes frames of the lines that are held back, although their row may go on.
     fn stop_waiting(&mut self) {
-        if let Some(joiner) = &mut self.joiner {
-            joiner.close(&mut self.frames);
-        }
         while !self.row.lines.is_empty() {
             let lines = self.give_up_row().collect();
             self.take_lines(lines);
@@ -338,15 +326,11 @@ impl LineFramer {
         let line = self.place.line;
         self.place = Place::at_line(self.place.offset + bytes.len() as u64, line + lines as u64);
         bytes.pop_if(|byte| *byte == self.newline);
-        let frame = Frame {
+        self.frames.push_back(Frame {
             kind,
             bytes,
             line,
             after: self.place,
-        };
-        match &mut self.joiner {
-            Some(joiner) if kind == Kind::Whole => joiner.push(frame, &mut self.frames),
-            _ => self.frames.push_back(frame),
-        }
+        });
     }
 }

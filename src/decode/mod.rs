@@ -14,7 +14,7 @@ pub mod fields;
 pub mod formats;
 pub mod framing;
 mod header;
-mod join;
+pub mod join;
 pub mod json;
 mod lets;
 pub mod options;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::dialect::Dialect;
+use super::join::Unfinished;
 use super::options::Format;
 use super::sample::SAMPLE_LINES;
 use super::strays::Tally;
@@ -28,6 +29,9 @@ pub struct Position {
     pub first_event: Option<Range<u64>>,
     #[serde(default)]
     pub tally: Tally,
+    /// The lines before `place` that wait for the rest of their event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<Unfinished>,
 }
 
 impl Default for Position {
@@ -39,6 +43,7 @@ impl Default for Position {
             timeline: Timeline::default(),
             first_event: None,
             tally: Tally::default(),
+            unfinished: Vec::new(),
         }
     }
 }

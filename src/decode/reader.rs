@@ -12,6 +12,7 @@ use super::detect::detect;
 use super::dialect::Dialect;
 use super::formats::Splitter;
 use super::framing::{Framing, Holdup};
+use super::join::{Joined, Joiner, Unfinished};
 use super::json::Objects;
 use super::options::Context;
 use super::position::Position;
@@ -21,7 +22,7 @@ use super::strays::{OtherFormats, Tally};
 use crate::diagnostics::Unreadable;
 use crate::io::buffer::Buffer;
 use crate::io::frame::{Frame, Kind, Place};
-use crate::time::{Reading, Timeline};
+use crate::time::{Reading, Time, Timeline};
 
 /// Some bytes, cut anywhere, and the events that a thread has read from them ahead of their turn.
 #[derive(Default)]
@@ -39,6 +40,8 @@ pub enum Item<'a> {
     Rejected(&'a Frame, Rejection, &'a Dialect),
     /// Some bytes of something that is going to be rejected as too long.
     Part(Vec<u8>),
+    /// A further line of an event that has been rejected as too long.
+    Spilled(Vec<u8>),
     /// The lines from here on are in this dialect.
     Dialect(&'a Dialect),
     /// Something to say about the text as a whole.
@@ -108,6 +111,11 @@ struct Decoding {
     next_event: usize,
     /// The end of the run of events that `next_event` is in, once their times are settled.
     run_end: usize,
+    joiner: Option<Joiner>,
+    /// A line that has been framed, and waits until the event before it has been passed.
+    next_line: Option<Frame>,
+    /// Whether the unfinished events are to be taken as they are.
+    is_releasing: bool,
     /// The last frame, until it has been passed.
     framed: Option<Framed>,
     /// Its event, as a batch of one.
@@ -118,8 +126,9 @@ struct Framed {
     frame: Frame,
     /// Whether the dialect has been settled with it.
     has_settled: bool,
-    /// The text's tally once the frame has been passed.
+    /// What the position has once the frame has been passed.
     tally: Tally,
+    unfinished: Option<Vec<Unfinished>>,
 }
 
 impl Decoding {
@@ -134,6 +143,9 @@ impl Decoding {
             cursor: 0,
             next_event: 0,
             run_end: 0,
+            joiner: Joiner::of(&dialect, context),
+            next_line: None,
+            is_releasing: false,
             framed: None,
             single: Batch::default(),
         });
@@ -175,7 +187,7 @@ impl Decoding {
     fn is_at_a_run(&self) -> bool {
         let next = self.block.batch.lines.get(self.next_event);
         next.is_some_and(|[start, ..]| *start as usize == self.cursor)
-            && self.framed.is_none()
+            && !self.has_a_frame()
             && self.framer.idle_at().is_some()
     }
 
@@ -192,6 +204,90 @@ impl Decoding {
             range: first..self.run_end,
             dialect: &self.dialect,
             text: &self.block.bytes,
+        }
+    }
+
+    fn has_a_frame(&self) -> bool {
+        self.framed.is_some() || self.next_line.is_some()
+    }
+
+    /// Whether what is unfinished ends before the event that has been read ahead.
+    fn ends_before_the_run(&mut self) -> bool {
+        let text = &self.block.bytes[self.cursor..];
+        self.is_at_a_run() && self.joiner.as_mut().is_none_or(|it| it.ends_before(text))
+    }
+
+    /// Takes a step towards the next frame, which then becomes `framed`. Returns what is to be handed
+    /// out before that.
+    fn find_frame(&mut self, position: &mut Position, context: Context) -> Option<Item<'static>> {
+        let has_unfinished = !position.unfinished.is_empty();
+        if self.next_line.is_none() {
+            position.place = self.framer.settled().unwrap_or(position.place);
+        }
+        let Some(line) = self.next_line.take().or_else(|| self.framer.pop()) else {
+            self.is_releasing &= has_unfinished;
+            if has_unfinished && (self.is_releasing || self.ends_before_the_run()) {
+                self.release_one(position, context);
+            } else if self.cursor == self.block.bytes.len() {
+                return Some(Item::UsedUp);
+            } else {
+                self.frame_a_line();
+            }
+            return None;
+        };
+        let joiner = self.joiner.as_mut().filter(|_| line.kind == Kind::Whole);
+        if has_unfinished && joiner.is_none_or(|it| it.ends_before(&line.bytes)) {
+            self.next_line = Some(line);
+            self.release_one(position, context);
+            return None;
+        }
+        let after = line.after;
+        match (&mut self.joiner, line.kind) {
+            (_, Kind::Part) => return Some(Item::Part(line.bytes)),
+            (Some(joiner), Kind::Whole) => match joiner.join(line, &mut position.unfinished) {
+                Joined::Frame(frame, left) => self.take_frame(frame, Some(left), position, context),
+                Joined::Waits => position.place = after,
+                Joined::Spilled(bytes) => {
+                    position.place = after;
+                    return Some(Item::Spilled(bytes));
+                }
+            },
+            _ => self.take_frame(line, None, position, context),
+        }
+        None
+    }
+
+    /// Takes the oldest unfinished event as it is.
+    fn release_one(&mut self, position: &mut Position, context: Context) {
+        let left = position.unfinished[1..].to_vec();
+        match position.unfinished[0].frame(position.place) {
+            Some(frame) => self.take_frame(frame, Some(left), position, context),
+            None => position.unfinished = left,
+        }
+    }
+
+    fn take_frame(
+        &mut self,
+        frame: Frame,
+        unfinished: Option<Vec<Unfinished>>,
+        position: &mut Position,
+        context: Context,
+    ) {
+        if frame.kind != Kind::Whole || !self.dialect.passes_over(&frame.bytes) {
+            let (has_settled, tally) = (frame.kind != Kind::Whole, position.tally);
+            return self.framed = Some(Framed {
+                frame,
+                has_settled,
+                tally,
+                unfinished,
+            });
+        }
+        position.place = frame.after;
+        if let Some(unfinished) = unfinished {
+            position.unfinished = unfinished;
+        }
+        if let Some(dialect) = self.dialect.below(&frame.bytes) {
+            self.set_dialect(dialect, context);
         }
     }
 
@@ -258,15 +354,14 @@ impl Reader {
         Position {
             place: self.place(),
             dialect: self.dialect().or(self.position.dialect.as_ref()).cloned(),
-            first_event: self.position.first_event.clone(),
-            ..self.position
+            ..self.position.clone()
         }
     }
 
     pub fn place(&self) -> Place {
         let settled = self
             .decoding()
-            .filter(|it| it.framed.is_none())
+            .filter(|it| !it.has_a_frame())
             .and_then(|it| it.framer.settled());
         settled.unwrap_or(self.position.place)
     }
@@ -278,6 +373,7 @@ impl Reader {
     /// Why whole lines are held back, if any are.
     pub fn holdup(&self, context: Context) -> Option<Holdup> {
         match &self.stage {
+            _ if !self.position.unfinished.is_empty() => Some(Holdup::Event),
             Stage::Decoding(decoding) => decoding.framer.holdup(),
             Stage::Refused(..) => None,
             Stage::Sampling(_) if !context.is_live => None,
@@ -331,25 +427,74 @@ impl Reader {
         }
     }
 
-    /// There are no more blocks for now. Returns whether that has given [`Self::next`] more to do.
-    pub fn run_dry(&mut self, more: More, context: Context) -> bool {
+    /// There are no more blocks for now. If the text has ended, an unfinished event may still
+    /// `go_on` in the next. Returns whether that has given [`Self::next`] more to do.
+    pub fn run_dry(&mut self, more: More, goes_on: bool, context: Context) -> bool {
         self.position.place = self.place();
-        match &mut self.stage {
+        let has_more = match &mut self.stage {
             _ if more == More::Coming => false,
             Stage::Refused(..) => true,
             Stage::Sampling(_) => self.detect(more, context),
             Stage::Decoding(_) if more == More::Later => false,
             Stage::Decoding(decoding) if more == More::CutOff => decoding.framer.cut_off(),
             Stage::Decoding(decoding) => decoding.framer.finish(),
-        }
+        };
+        has_more || matches!(more, More::Never | More::CutOff) && !goes_on && self.release(context)
     }
 
     /// Stops waiting for the lines that would end an event. Returns what [`Self::run_dry`] does.
-    pub fn release(&mut self) -> bool {
-        match &mut self.stage {
-            Stage::Decoding(decoding) => decoding.framer.release(),
-            _ => false,
+    pub fn release(&mut self, context: Context) -> bool {
+        let Position {
+            unfinished,
+            dialect,
+            place,
+            ..
+        } = &self.position;
+        if let (Stage::Sampling(sample), Some(dialect), [_, ..]) =
+            (&mut self.stage, dialect, &unfinished[..])
+        {
+            let mut decoding = Decoding::new(dialect.clone(), *place, context);
+            decoding.block.bytes = take(sample).into();
+            self.stage = Stage::Decoding(decoding);
         }
+        let Stage::Decoding(decoding) = &mut self.stage else {
+            return false;
+        };
+        decoding.is_releasing = !unfinished.is_empty();
+        decoding.framer.release() || decoding.is_releasing
+    }
+
+    /// The time of the oldest unfinished event, if it has one.
+    pub fn time_of_unfinished(&self, context: Context) -> Option<Time> {
+        let frame = self
+            .position
+            .unfinished
+            .first()?
+            .frame(self.position.place)?;
+        let (mut dialect, mut batch) = (
+            self.dialect().or(self.position.dialect.as_ref())?.clone(),
+            Batch::default(),
+        );
+        settle(&mut dialect, &[&frame], context);
+        Decoder::new(&dialect, context)?
+            .read(&frame, &mut batch)
+            .ok()?;
+        batch.settle(0..1, self.position.timeline, context.plan.input_zone);
+        Some(batch.event(0).time())
+    }
+
+    pub fn joins_lines(&self) -> bool {
+        self.decoding().is_some_and(|it| it.joiner.is_some())
+    }
+
+    /// Takes over the unfinished events of the text before this one.
+    pub fn go_on_from(&mut self, earlier: &mut Self) {
+        if !earlier.position.unfinished.is_empty() && self.position.dialect.is_none() {
+            self.position.dialect = earlier.position().dialect;
+        }
+        self.position
+            .unfinished
+            .append(&mut earlier.position.unfinished);
     }
 
     /// Returns true if the sample settles the dialect, and has become the block.
@@ -423,37 +568,19 @@ impl Reader {
             if take(&mut decoding.is_new) {
                 return Item::Dialect(&decoding.dialect);
             }
-            if position.first_event.is_some() && decoding.is_at_a_run() {
+            if position.first_event.is_some()
+                && position.unfinished.is_empty()
+                && decoding.is_at_a_run()
+            {
                 return Item::Events(decoding.run(&position.timeline, context));
             }
             let Some(framed) = &mut decoding.framed else {
-                position.place = decoding.framer.settled().unwrap_or(position.place);
-                match decoding.framer.pop() {
-                    Some(frame) if frame.kind == Kind::Part => return Item::Part(frame.bytes),
-                    Some(frame)
-                        if frame.kind == Kind::Whole
-                            && decoding.dialect.passes_over(&frame.bytes) =>
-                    {
-                        position.place = frame.after;
-                        if let Some(dialect) = decoding.dialect.below(&frame.bytes) {
-                            decoding.set_dialect(dialect, context);
-                        }
-                    }
-                    Some(frame) => {
-                        let has_settled =
-                            frame.kind != Kind::Whole || !(settles || decoding.decoder.is_none());
-                        decoding.framed = Some(Framed {
-                            frame,
-                            has_settled,
-                            tally: position.tally,
-                        });
-                    }
-                    None if decoding.cursor == decoding.block.bytes.len() => return Item::UsedUp,
-                    None => decoding.frame_a_line(),
+                match decoding.find_frame(position, context) {
+                    Some(item) => return item,
+                    None => continue,
                 }
-                continue;
             };
-            if replace(&mut framed.has_settled, true) {
+            if replace(&mut framed.has_settled, true) || !(settles || decoding.decoder.is_none()) {
                 return decoding.read_frame(position, self.binary, context);
             }
             let mut dialect = decoding.dialect.clone();
@@ -477,12 +604,23 @@ impl Reader {
         else {
             return;
         };
-        if let Some(Framed { frame, tally, .. }) = decoding.framed.take() {
+        if let Some(Framed {
+            frame,
+            tally,
+            unfinished,
+            ..
+        }) = decoding.framed.take()
+        {
+            if let Some(unfinished) = unfinished {
+                position.unfinished = unfinished;
+            }
             if tally.events > position.tally.events || tally.events == u64::MAX {
-                let end = frame.after.offset;
-                position
+                // An event that has begun in the file before is not this text's first.
+                let (end, len) = (frame.after.offset, frame.bytes.len() as u64);
+                position.first_event = position
                     .first_event
-                    .get_or_insert(end.saturating_sub(frame.bytes.len() as u64 + 1)..end);
+                    .take()
+                    .or((end >= len).then(|| end.saturating_sub(len + 1)..end));
                 position.timeline.pass(&decoding.single.times);
             }
             (position.place, position.tally) = (frame.after, tally);

@@ -6,13 +6,15 @@ use super::json::Objects;
 use crate::json::Decimal;
 use crate::time::{TimeError, TimeReader, has_shape_of_date, names_a_zone};
 
+pub const JOURNALD_TIME: &str = "__REALTIME_TIMESTAMP";
+
 pub const USUAL_NAMES: [&str; 12] = [
     "event_time",
     "timestamp",
     "@timestamp",
     "ts",
     "time",
-    "__REALTIME_TIMESTAMP",
+    JOURNALD_TIME,
     "@t",
     "Timestamp",
     "t.$date",

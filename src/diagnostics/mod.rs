@@ -46,3 +46,8 @@ impl Unreadable {
         }
     }
 }
+
+/// Whether the process has as many files open as it may.
+pub fn is_out_of_files(error: &std::io::Error) -> bool {
+    rustix::io::Errno::from_io_error(error) == Some(rustix::io::Errno::MFILE)
+}

@@ -173,6 +173,7 @@ impl Run {
         let signals = Signals::listen(&setup.stop)?;
         let mut inputs = Inputs::new(starts, &args, lag, bell, pool, &mut stream);
         inputs.date_files(args.context(&plan), &console)?;
+        inputs.link_files(&mut stream, args.context(&plan), &console)?;
         let checkpoints = resume
             .map(|resume| resume.into_checkpoints(output))
             .transpose()?;
@@ -248,7 +249,11 @@ impl Run {
             match refill {
                 Refill::Starved => {
                     self.outputs.flush()?;
-                    self.inputs.wait(&mut self.stream, &self.report.console);
+                    self.inputs.wait(
+                        &mut self.stream,
+                        self.args.context(&self.plan),
+                        &self.report.console,
+                    );
                 }
                 Refill::Soon => thread::sleep(PAUSE),
                 Refill::Ready | Refill::NewText | Refill::Ended => {}
@@ -360,11 +365,12 @@ impl Run {
         }
         let context = self.args.context(&self.plan);
         self.inputs
-            .watch(&mut self.stream, context, &self.report.console);
+            .watch(&mut self.stream, context, &self.report.console)?;
         self.stream.set_now((self.clock)());
         for input in self.inputs.due_for_a_look() {
             self.refill(input)?;
         }
+        self.inputs.looked();
         if self.signals.received().is_none() {
             self.inputs.follow_clock(&mut self.stream);
         }

@@ -80,6 +80,7 @@ impl<T: Tool> Turn<'_, T> {
                     reader.pass(1);
                 }
                 Item::Part(bytes) => self.outputs.write_part_of_reject(&bytes)?,
+                Item::Spilled(line) => self.outputs.write_reject(&line)?,
                 Item::Dialect(dialect) => self.begin(dialect)?,
                 Item::Notice(notice) => self.report.about_input(self.name, [notice]),
                 Item::Refused(line, why) => bail!(Stop(format!("{}:{line}: {why}", self.name))),

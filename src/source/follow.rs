@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::mem::take;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -74,7 +75,13 @@ impl Follower {
         memory: &mut Memory,
         console: &Console,
     ) -> Result<Start> {
-        let stock = surveyor.take_over(memory, console)?;
+        let mut stock = surveyor.take_over(memory, console)?;
+        // The reader has these, whichever file it reads.
+        let unfinished = stock
+            .records
+            .iter_mut()
+            .flat_map(|it| take(&mut it.position.unfinished))
+            .collect();
         if !is_match && !surveyor.log.folder.live.exists() {
             console.warn(format_args!(
                 "{} does not exist yet, and is waited for",
@@ -106,10 +113,21 @@ impl Follower {
             rests_until: Instant::now(),
         };
         follower.take_stock(stock);
+        let dialect = follower
+            .last
+            .dialect
+            .clone()
+            .filter(|_| !Vec::is_empty(&unfinished));
         Ok(Start {
+            position: Position {
+                unfinished,
+                dialect,
+                timeline: follower.last.timeline,
+                ..Position::default()
+            },
             source: Box::new(follower),
-            position: Position::default(),
             generator,
+            previous: None,
             is_dormant: false,
         })
     }
@@ -126,7 +144,8 @@ impl Follower {
         self.held = self.queue.iter().rev().take(HELD).cloned().collect();
     }
 
-    fn read_to(&mut self, position: Position) -> io::Result<()> {
+    fn read_to(&mut self, mut position: Position) -> io::Result<()> {
+        position.unfinished.clear();
         match &self.current {
             Some((index, file)) if self.reading.is_some() || position.place != self.last.place => {
                 self.last = position.clone();
@@ -293,14 +312,26 @@ impl Source for Follower {
         generator: &WatermarkGenerator,
         _: bool,
     ) -> io::Result<Vec<Record>> {
+        let unfinished = position.unfinished.clone();
         self.read_to(position)?;
         for record in &mut self.records {
             (record.generator, record.position.timeline) = (generator.clone(), self.last.timeline);
         }
-        Ok(self.records.clone())
+        let mut records = self.records.clone();
+        if let Some(newest) = records
+            .iter_mut()
+            .rfind(|it| it.is_to_be_read() && it.offset() > 0)
+        {
+            newest.position.unfinished = unfinished;
+        }
+        Ok(records)
     }
 
     fn is_live(&self) -> bool {
+        true
+    }
+
+    fn goes_on(&self) -> bool {
         true
     }
 
@@ -308,9 +339,10 @@ impl Source for Follower {
         let is_held = self.open_files().any(|it| it.identity() == file.identity());
         match self.records.iter().find(|it| it.has_rows_in(file)) {
             None if !is_held => false,
-            // A rotation may have copied the log, and be about to truncate it.
+            // A rotation may have copied the log, and be about to truncate it. A copy is never longer.
             Some(record) if !is_held && record.is_also_elsewhere(file) => {
                 is_being_written(&file.metadata)
+                    && std::fs::metadata(&record.name).is_ok_and(|own| file.len <= own.len())
             }
             _ => {
                 self.surveyor.log.folder.adopt(&file.path);
@@ -320,7 +352,7 @@ impl Source for Follower {
     }
 
     fn take_records(&mut self) -> Vec<Record> {
-        std::mem::take(&mut self.records)
+        take(&mut self.records)
     }
 
     fn is_missing(&mut self) -> bool {

@@ -9,12 +9,13 @@ use anyhow::Result;
 use super::file::LogFile;
 use super::follow::Follower;
 use super::pattern::Pattern;
-use super::policy::{LeavesOut, Log, belongs_to};
+use super::policy::{LeavesOut, Log};
 use super::record::{Memory, Record, Status};
 use super::rotation::{Folder, absolute, former_names, is_rotated, text_of};
 use super::survey::Surveyor;
 use super::{Setup, Source, Start};
 use crate::diagnostics::console::Console;
+use crate::diagnostics::is_out_of_files;
 use crate::io::identity::Identity;
 
 /// A shell passes `app.log*` on if nothing matches it. That names `app.log`, which is waited for.
@@ -50,9 +51,9 @@ impl Watcher {
 
     /// The files that match now, apart from those that the run writes. Links come last, so that a
     /// log with two names is followed under its own.
-    fn found(&self) -> Vec<PathBuf> {
+    fn found(&self, is_new: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         let mut files: Vec<_> = self.patterns.iter().flat_map(Pattern::files).collect();
-        files.retain(|path| path.is_file());
+        files.retain(|path| is_new(path) && path.is_file());
         self.setup.leave_out_outputs(&mut files);
         files.sort_by_cached_key(|path| path.is_symlink());
         let with_its_log = |path: PathBuf| self.missing_log_of(&path).into_iter().chain([path]);
@@ -98,7 +99,7 @@ impl Watcher {
         let remembered = open.filter_map(|it| self.pattern_of(it.log.as_ref()?));
         paths.sort_by_cached_key(|path| path.is_symlink());
         paths.extend(
-            self.found()
+            self.found(|_| true)
                 .into_iter()
                 .chain(remembered.map(|(_, name)| name)),
         );
@@ -154,10 +155,18 @@ impl Watcher {
         running: &mut [(&str, &mut dyn Source)],
         memory: &mut Memory,
         console: &Console,
-    ) -> Vec<Start> {
-        let mut logs: HashSet<_> = running.iter().map(|(name, _)| absolute(name)).collect();
+    ) -> Result<Vec<Start>> {
+        let names: HashSet<&str> = running.iter().map(|(name, _)| *name).collect();
+        let is_known =
+            |name: &str| names.contains(name) || is_rotated(name, |former| names.contains(former));
+        let found = self.found(|path| !is_known(&text_of(path)));
+        let mut logs: HashSet<_> = names
+            .iter()
+            .filter(|_| !found.is_empty())
+            .map(absolute)
+            .collect();
         let (warned, mut starts) = (std::mem::take(&mut self.unreadable), Vec::<Start>::new());
-        for path in self.found() {
+        for path in found {
             let log = absolute(&path);
             if logs.contains(&log) || is_rotated(&log, |former| logs.contains(former)) {
                 continue;
@@ -175,6 +184,9 @@ impl Watcher {
             );
             match Follower::start(surveyor, true, memory, console) {
                 Ok(start) => starts.push(start),
+                Err(error) if error.downcast_ref().is_some_and(is_out_of_files) => {
+                    return Err(error);
+                }
                 Err(error) => {
                     console.warn_all((!warned.contains(&path)).then(|| format!("{error:#}")));
                     self.unreadable.insert(path);
@@ -182,7 +194,7 @@ impl Watcher {
             }
             logs.insert(log);
         }
-        starts
+        Ok(starts)
     }
 }
 
@@ -200,19 +212,26 @@ struct Paths {
 
 /// Takes the records of each log out of `memory`.
 fn sort_into_logs(paths: &[PathBuf], memory: &mut Memory, setup: &Setup) -> Vec<Paths> {
-    let mut logs = Vec::new();
-    for (live, rotated) in group(paths, memory) {
-        let log = absolute(&live);
-        let records = memory
-            .records
-            .extract_if(.., |it| belongs_to(it, &log))
-            .collect();
-        logs.push(Paths {
-            live,
-            rotated,
-            records,
-            ..Paths::default()
-        });
+    let new = |(live, rotated)| Paths {
+        live,
+        rotated,
+        ..Paths::default()
+    };
+    let mut logs: Vec<_> = group(paths, memory).into_iter().map(new).collect();
+    let places: HashMap<_, _> = logs
+        .iter()
+        .map(|it| absolute(&it.live))
+        .zip(0usize..)
+        .collect();
+    for record in memory.records.split_off(0) {
+        let name = record.log();
+        let place = former_names(&name)
+            .chain([&*name])
+            .find_map(|it| places.get(it));
+        match place.filter(|_| record.fingerprint.is_some()) {
+            Some(place) => logs[*place].records.push(record),
+            None => memory.records.push(record),
+        }
     }
     let (mut known, new): (Vec<_>, Vec<_>) =
         logs.into_iter().partition(|it| !it.records.is_empty());

@@ -8,6 +8,7 @@ pub mod blocks;
 mod copies;
 pub mod file;
 mod follow;
+mod kinds;
 pub mod logs;
 mod once;
 pub mod open;
@@ -62,6 +63,16 @@ pub trait Source {
 
     /// Whether it is written while it is read.
     fn is_live(&self) -> bool;
+
+    /// Whether another text may go on from the end of this one.
+    fn goes_on(&self) -> bool {
+        false
+    }
+
+    /// Whether nothing that has been written is on its way. It is asked before [`Self::next_block`].
+    fn is_drained(&self) -> bool {
+        true
+    }
 
     /// Whether a file that a pattern has found is this source's log under another name, or may turn
     /// out to be. Such a file must not be followed as a log of its own.
@@ -129,6 +140,8 @@ pub enum Next {
 pub struct Start {
     pub source: Box<dyn Source>,
     pub position: Position,
+    /// The name of the input that is the file before this one in their log.
+    pub previous: Option<String>,
     pub generator: WatermarkGenerator,
     /// It has not grown while another has, so it does not hold the watermark back.
     pub is_dormant: bool,

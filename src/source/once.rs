@@ -42,6 +42,7 @@ impl OnceFile {
         Start {
             position: record.position.clone(),
             generator: record.generator.clone(),
+            previous: None,
             is_dormant,
             source: Box::new(Self {
                 blocks,
@@ -123,6 +124,15 @@ pub fn resume(
     console: &Console,
 ) -> Result<Vec<(LogFile, Record)>> {
     let mut logs = logs_of(&named, missing, memory);
+    let mut of_each = HashMap::<_, Vec<_>>::new();
+    memory
+        .records
+        .iter()
+        .for_each(|it| of_each.entry(it.log.as_ref()).or_default().push(it));
+    for log in &mut logs {
+        let known = of_each.get(&Some(&log.path)).cloned().unwrap_or_default();
+        log.learn_names(known.into_iter(), setup);
+    }
     let (files, log_of_file, is_one_unfinished) =
         open_all(named, &mut logs, memory, setup, console)?;
     // The next file of a table may have no header.
@@ -249,7 +259,11 @@ fn open_all(
             };
             match log.measure(&mut file, lengths) {
                 // There is no next run after a flush.
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof && !setup.flushes => {
+                Err(error)
+                    if error.kind() == ErrorKind::UnexpectedEof
+                        && !setup.flushes
+                        && may_be_unfinished(&file) =>
+                {
                     is_one_unfinished = true;
                     console.warn(format_args!(
                         "{} waits for the next run: {error}, so it may still be being written",
@@ -267,4 +281,16 @@ fn open_all(
     // Of two names for one file, the first is kept.
     whole.sort_by_cached_key(|file| file.path.is_symlink());
     Ok((whole, log_of_file, is_one_unfinished))
+}
+
+/// Whether a compressor may still be at work on a file: it has changed within a minute, or its
+/// original is still there.
+fn may_be_unfinished(file: &LogFile) -> bool {
+    let age = file
+        .metadata
+        .modified()
+        .ok()
+        .and_then(|time| time.elapsed().ok());
+    age.is_none_or(|age| age.as_secs() < 60)
+        || file.path.with_extension("").exists() && file.path.with_extension("") != file.path
 }

@@ -1,6 +1,6 @@
 //! From the names on the command line to sources.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Seek};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -15,7 +15,7 @@ use super::once::{self, OnceFile, has_grown};
 use super::pattern::Pattern;
 use super::pipe::{self, Pipe};
 use super::record::{Memory, Record};
-use super::rotation::{are_one_log, text_of};
+use super::rotation::{Folder, are_one_log, former_names, text_of};
 use super::{Setup, Start, copies, leave_out_state};
 use crate::diagnostics::Usage;
 use crate::diagnostics::console::Console;
@@ -72,6 +72,7 @@ impl Named {
         console: &Console,
     ) -> Result<Self> {
         let (mut patterns, typed, mut paths) = (Vec::new(), paths, Vec::new());
+        let mut matches = 0;
         if typed.is_empty() {
             paths.push("-".into());
         }
@@ -84,7 +85,7 @@ impl Named {
             leave_out_state(&mut found, state);
             match follows {
                 true if found.is_empty() => paths.extend(awaited_log(&pattern)),
-                true => {}
+                true => matches += found.len(),
                 false if found.is_empty() => paths.push(path.clone()),
                 false => paths.extend(found),
             }
@@ -96,7 +97,7 @@ impl Named {
             bail!(Usage("standard input (-) is named twice".into()));
         }
         // Every rotated file that is still to be read is open, and there may be thousands.
-        let needed = paths.len() as u64 + OTHER_FILES;
+        let needed = (paths.len() + matches) as u64 + OTHER_FILES;
         let wanted = if follows || state.is_some() {
             u64::MAX
         } else {
@@ -106,8 +107,8 @@ impl Named {
             && limit < needed
         {
             bail!(
-                "{} inputs need more than the limit of {limit} open files; raise it with ulimit -n",
-                paths.len()
+                "{} inputs need more than the limit of {limit} open files; raise it with ulimit -n, or LimitNOFILE in a service",
+                paths.len() + matches
             );
         }
         let mut named = Self {
@@ -254,12 +255,19 @@ impl Named {
         let has_any_grown =
             !self.pipes.is_empty() || files.iter().any(|(file, record)| has_grown(file, record));
         let mut starts = Vec::new();
-        for (file, record) in files {
-            let is_dormant = has_any_grown && !setup.flushes && !has_grown(&file, &record);
-            starts.push((
-                file.path.clone(),
-                OnceFile::start(file, record, is_dormant, setup),
-            ));
+        for log in by_log(files) {
+            let mut last = None;
+            for (file, record) in log {
+                let is_dormant = has_any_grown && !setup.flushes && !has_grown(&file, &record);
+                let (path, previous) = (file.path.clone(), last.replace(record.name.clone()));
+                starts.push((
+                    path,
+                    Start {
+                        previous,
+                        ..OnceFile::start(file, record, is_dormant, setup)
+                    },
+                ));
+            }
         }
         for (path, _) in self.pipes {
             let name = name_of(&path);
@@ -284,4 +292,24 @@ impl Named {
             memory,
         })
     }
+}
+
+/// The files of each log, oldest first.
+fn by_log(files: Vec<(LogFile, Record)>) -> impl Iterator<Item = Vec<(LogFile, Record)>> {
+    let names: HashSet<_> = files.iter().map(|(file, _)| file.name.clone()).collect();
+    let mut logs = HashMap::<_, Vec<_>>::new();
+    for (file, record) in files {
+        let named = former_names(&file.name)
+            .find(|it| names.contains(*it))
+            .unwrap_or(&file.name);
+        logs.entry(record.log.clone().unwrap_or(named.into()))
+            .or_default()
+            .push((file, record));
+    }
+    logs.into_iter().map(|(live, mut files)| {
+        if files.len() > 1 {
+            Folder::new(live.into(), Vec::new()).sort(&mut files, |_| true);
+        }
+        files
+    })
 }

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io, iter};
 
 use anyhow::{Result, bail};
 use crossbeam_channel::{Receiver, TryRecvError};
 use highwater::WatermarkGenerator;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::blocks::{Chunk, Content, read_ahead};
 use super::file::{MOST_HEAD_LEN, Mark};
@@ -33,6 +35,7 @@ pub struct Pipe {
     record: Record,
     /// `None` until it is first asked for bytes, so that a run that is refused takes none.
     chunks: Option<Receiver<Chunk>>,
+    tap: Arc<Tap>,
     /// What has been taken in while another input was waited for.
     backlog: VecDeque<Chunk>,
     backlog_len: usize,
@@ -43,6 +46,34 @@ pub struct Pipe {
     /// Nothing is handed on until then.
     rivals: Vec<(String, Opening)>,
     notice: Option<String>,
+}
+
+/// The pipe, and what the thread that reads it is doing.
+#[derive(Default)]
+struct Tap {
+    file: OnceLock<File>,
+    /// Whether the thread has taken bytes, or is about to, that it may not have handed on.
+    is_busy: AtomicBool,
+}
+
+/// Whether a read would not wait. Without a `timeout`, this waits until it would not.
+fn is_readable(file: &File, timeout: Option<&Timespec>) -> bool {
+    let mut files = [PollFd::new(file, PollFlags::IN)];
+    rustix::io::retry_on_intr(|| poll(&mut files, timeout)) != Ok(0)
+}
+
+struct Tapped(Arc<Tap>);
+
+impl io::Read for Tapped {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        let Some(mut file) = self.0.file.get() else {
+            return Ok(0);
+        };
+        self.0.is_busy.store(false, Ordering::SeqCst);
+        is_readable(file, None);
+        self.0.is_busy.store(true, Ordering::SeqCst);
+        file.read(room)
+    }
 }
 
 /// A pipe begins as the text of this name did, whose events have been counted.
@@ -80,12 +111,14 @@ impl Pipe {
         Start {
             position: record.position.clone(),
             generator: record.generator.clone(),
+            previous: None,
             is_dormant: false,
             source: Box::new(Self {
                 path,
                 setup: setup.clone(),
                 record,
                 chunks: None,
+                tap: Arc::default(),
                 backlog: VecDeque::new(),
                 backlog_len: 0,
                 has_ended: false,
@@ -103,12 +136,15 @@ impl Pipe {
             self.setup.encoding,
             self.setup.stop.clone(),
         );
-        let (mut text, mut buffer) = (None, Buffer::default());
+        let (mut text, mut buffer, tap) = (None, Buffer::default(), self.tap.clone());
         let read = move || {
             let text = match &mut text {
                 Some(_) if stop.load(Ordering::Relaxed) => return Ok(Vec::new()),
                 Some(text) => text,
-                none => none.insert(unpack::text(open(&path)?, encoding)?),
+                none => {
+                    tap.file.set(open(&path)?).ok();
+                    none.insert(unpack::text(Tapped(tap.clone()), encoding)?)
+                }
             };
             buffer.read(text).map(|()| buffer.to_vec())
         };
@@ -232,6 +268,16 @@ impl Source for Pipe {
 
     fn is_live(&self) -> bool {
         true
+    }
+
+    /// Bytes that have left the pipe have made the thread busy before, so the order matters.
+    fn is_drained(&self) -> bool {
+        let has_bytes = self
+            .tap
+            .file
+            .get()
+            .is_some_and(|it| is_readable(it, Some(&Timespec::default())));
+        self.has_ended || !has_bytes && !self.tap.is_busy.load(Ordering::SeqCst)
     }
 
     fn can_be_read_again(&self) -> bool {

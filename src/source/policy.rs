@@ -40,7 +40,7 @@ pub enum LeavesOut {
     Older,
     /// For a log that is new to a state: those that predate the last save and are not named.
     SavedAt(i64),
-    /// Those that the time limit of a state of version 2 has ignored.
+    /// Those that were last modified by this time.
     ModifiedBy(i64),
     Nothing,
 }
@@ -79,6 +79,35 @@ impl Log {
             LeavesOut::Older => self.named.is_empty(),
             LeavesOut::SavedAt(limit) | LeavesOut::ModifiedBy(limit) => modified(file) <= limit,
             LeavesOut::Nothing => false,
+        }
+    }
+
+    /// Takes note of the kinds of names that its `known` files have had. If one that may have grown
+    /// is no longer the live file, it is looked for under names of the other kinds.
+    pub fn learn_names<'a>(&mut self, known: impl Iterator<Item = &'a Record>, setup: &Setup) {
+        let own: Vec<_> = known
+            .filter(|it| it.log.as_ref() == Some(&self.path))
+            .collect();
+        own.iter()
+            .for_each(|it| self.folder.learn(it.name.as_ref()));
+        let was_live =
+            |it: &&Record| matches!(it.status, Status::Open(_)) && absolute(&it.name) == self.path;
+        let Some(record) = own.into_iter().rfind(was_live) else {
+            return;
+        };
+        let has_it = |path: &PathBuf| {
+            LogFile::measured(path, setup.encoding).filter(|file| record.has_rows_in(file))
+        };
+        if has_it(&self.folder.live).is_none()
+            && let Some(file) = self
+                .folder
+                .files_of_other_kinds(setup)
+                .iter()
+                .find_map(has_it)
+        {
+            // The older files of that kind are from before the first start.
+            self.leaves_out = LeavesOut::ModifiedBy(modified(&file.metadata) - 1);
+            self.folder.learn(&file.path);
         }
     }
 
@@ -208,6 +237,12 @@ pub fn retire(mut absent: Vec<Record>, has_files: bool, console: &Console) -> Ve
 
 /// What may be lost with a file: nothing, if all of it was read and it could not grow any more.
 fn loss(record: &Record) -> Option<String> {
+    if !record.position.unfinished.is_empty() && record.status != Status::Gone {
+        return Some(format!(
+            "the file that was {} has vanished, and its last event was unfinished; that and any after it are not counted",
+            record.name
+        ));
+    }
     let Status::Open(completed_len) = record.status else {
         return None;
     };

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{LogFile, Mark, Packing, SAMPLE_LEN};
 use super::rotation::absolute;
 use crate::decode::position::Position;
+use crate::text::as_chars;
 
 /// Of a compressed file that is left out, only so much is unpacked to know it by.
 pub const SKIMMED_LEN: u64 = 64 << 10;
@@ -125,10 +126,6 @@ impl Opening {
             _ => Likeness::SameTitlesSoFar,
         }
     }
-}
-
-fn as_chars(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
 }
 
 /// What a file is doing.
@@ -270,6 +267,20 @@ impl Record {
             self.offset()
         };
         head.take(len as usize).map(|c| c as u8).collect()
+    }
+
+    /// False if `file` is sure to have nothing of this one. That is quickly seen.
+    pub fn may_be_in(&self, file: &LogFile) -> bool {
+        let agrees = |it: &Fingerprint| {
+            it.head
+                .chars()
+                .zip(&file.head)
+                .take(self.offset().max(1) as usize)
+                .all(|(old, new)| old == char::from(*new))
+        };
+        self.fingerprint
+            .as_ref()
+            .is_none_or(|it| !file.head.is_empty() && agrees(it))
     }
 
     /// Whether `file` is the same in all the samples from its first `len` bytes.

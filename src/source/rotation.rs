@@ -14,6 +14,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::Setup;
 use super::file::LogFile;
+use super::kinds::{Kind, Style, former_names_of_any_style};
 use crate::io::identity::folder_of;
 
 /// The clock that stamps files ticks more often than this.
@@ -21,6 +22,8 @@ const CLOCK_STEP: Duration = Duration::from_millis(20);
 /// How long to wait for a rotated file that ends in the middle of a line or of its compressed data.
 const PATIENCE: Duration = Duration::from_secs(1);
 const MOST_LINKS: usize = 8;
+/// So many files with names of another kind are compared with a log that has moved.
+const MOST_TRIED: usize = 64;
 
 /// The names that a rotated file of this name may have had: what is before a `.` or `-` and a
 /// digit, or before the extension of a compressor.
@@ -121,7 +124,27 @@ impl Stamp {
 /// The rotated files that a folder had at one moment, under each name that they may have had.
 struct Listing {
     stamp: Option<Stamp>,
-    rotated: HashMap<String, Vec<OsString>>,
+    rotated: HashMap<String, Vec<(OsString, Style)>>,
+    folders: Vec<OsString>,
+}
+
+impl Listing {
+    /// The files that may be rotated ones of a file in this folder.
+    fn files_of(&self, file: &Path) -> impl Iterator<Item = (PathBuf, Style)> {
+        let names = self
+            .rotated
+            .get(&text_of(file.file_name().unwrap_or_default()));
+        names
+            .into_iter()
+            .flatten()
+            .map(move |(name, style)| (file.with_file_name(name), *style))
+    }
+}
+
+/// The path that a file would have in a folder beside it.
+fn in_folder(file: &Path, folder: &OsString) -> PathBuf {
+    file.with_file_name(folder)
+        .join(file.file_name().unwrap_or_default())
 }
 
 /// The last listing of each folder that is in use, so that a thousand logs in it share one.
@@ -141,13 +164,23 @@ impl Listings {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             entries => Some(entries?),
         };
+        let mut folders = Vec::new();
         for entry in entries.into_iter().flatten() {
-            let name = entry?.file_name();
-            for former in former_names(&text_of(&name)) {
-                rotated.entry(former.into()).or_default().push(name.clone());
+            let entry = entry?;
+            let name = entry.file_name();
+            for (former, style) in former_names_of_any_style(&text_of(&name)) {
+                rotated
+                    .entry(former)
+                    .or_default()
+                    .push((name.clone(), style));
             }
+            folders.extend(entry.file_type()?.is_dir().then_some(name));
         }
-        let listing = Rc::new(Listing { stamp, rotated });
+        let listing = Rc::new(Listing {
+            stamp,
+            rotated,
+            folders,
+        });
         if all.insert(folder.into(), Rc::downgrade(&listing)).is_none() {
             all.retain(|_, listing| listing.strong_count() > 0);
         }
@@ -161,6 +194,8 @@ pub struct Folder {
     /// Files that have been named or matched, and that belong to the log although their names do
     /// not say so.
     renamed: Vec<PathBuf>,
+    /// The kinds of names that its rotated files have.
+    kinds: Vec<Kind>,
     /// Keeps the listings that it uses from being dropped.
     listings: Vec<Rc<Listing>>,
 }
@@ -170,6 +205,7 @@ impl Folder {
         Self {
             live,
             renamed,
+            kinds: vec![Kind::USUAL],
             listings: Vec::new(),
         }
     }
@@ -187,17 +223,20 @@ impl Folder {
         let links = std::iter::successors(Some(self.live.clone()), target).take(MOST_LINKS);
         let (mut paths, mut listings) = (self.renamed.clone(), Vec::new());
         for live in links.chain(self.renamed.iter().cloned()) {
-            let listing = setup.listings.of(folder_of(&live))?;
-            let names = listing
-                .rotated
-                .get(&text_of(live.file_name().unwrap_or_default()));
-            paths.extend(
-                names
-                    .into_iter()
-                    .flatten()
-                    .map(|it| live.with_file_name(it)),
-            );
-            listings.push(listing);
+            for kind in &self.kinds {
+                let beside = kind
+                    .folder
+                    .as_ref()
+                    .map_or(live.clone(), |it| in_folder(&live, it));
+                let listing = setup.listings.of(folder_of(&beside))?;
+                paths.extend(
+                    listing
+                        .files_of(&beside)
+                        .filter(|it| it.1 == kind.style)
+                        .map(|it| it.0),
+                );
+                listings.push(listing);
+            }
         }
         self.listings = listings;
         setup.leave_out_outputs(&mut paths);
@@ -207,6 +246,41 @@ impl Folder {
             Some((path, metadata))
         };
         Ok(paths.into_iter().filter_map(with_metadata).collect())
+    }
+
+    /// Takes the files that are named like this one for the log's too.
+    pub fn learn(&mut self, rotated: &Path) {
+        let kind = Kind::of(rotated, &self.live).filter(|it| !self.kinds.contains(it));
+        self.kinds.extend(kind);
+    }
+
+    /// The files that would be the log's if their kinds of names were known.
+    pub fn files_of_other_kinds(&self, setup: &Setup) -> Vec<PathBuf> {
+        let folders = setup
+            .listings
+            .of(folder_of(&self.live))
+            .map_or(Vec::new(), |it| it.folders.clone());
+        let mut paths = Vec::new();
+        for folder in folders.into_iter().map(Some).chain([None]) {
+            let beside = folder
+                .as_ref()
+                .map_or(self.live.clone(), |it| in_folder(&self.live, it));
+            let Ok(listing) = setup.listings.of(folder_of(&beside)) else {
+                continue;
+            };
+            let is_other = |(_, style): &(_, Style)| {
+                !self.kinds.contains(&Kind {
+                    folder: folder.clone(),
+                    style: *style,
+                })
+            };
+            paths.extend(listing.files_of(&beside).filter(is_other).map(|it| it.0));
+        }
+        setup.leave_out_outputs(&mut paths);
+        // The newest is the likeliest.
+        paths.sort_by_cached_key(|it| Reverse(fs::metadata(it).map_or(0, |it| modified(&it))));
+        paths.truncate(MOST_TRIED);
+        paths
     }
 
     pub fn is_live(&self, file: &LogFile) -> bool {

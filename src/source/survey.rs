@@ -17,6 +17,7 @@ use super::recognise::{Recognised, recognise, text_lengths};
 use super::record::{Memory, Record, Status};
 use super::rotation::{has_just_changed, is_being_written, text_of};
 use crate::diagnostics::console::Console;
+use crate::diagnostics::is_out_of_files;
 
 /// So many of the newest files are kept open, since they may be written to after they are moved
 /// away.
@@ -83,12 +84,21 @@ impl Surveyor {
             record.log = Some(self.log.path.clone());
         }
         loop {
-            if let Some(mut stock) = self.survey(&memory.records, iter::empty(), console)? {
-                memory.records = stock.records.extract_if(.., |it| !self.owns(it)).collect();
+            // Only the records that may be its own are compared, since there may be thousands.
+            if let Some(files) = self.open_all(&memory.records, iter::empty(), console)? {
+                let is_near =
+                    |it: &mut Record| self.owns(it) || files.iter().any(|file| it.may_be_in(file));
+                let near: Vec<_> = memory.records.extract_if(.., is_near).collect();
+                let Some(mut stock) = self.take_stock(files, &near, console)? else {
+                    memory.records.splice(..0, near);
+                    continue;
+                };
+                let others: Vec<_> = stock.records.extract_if(.., |it| !self.owns(it)).collect();
                 stock
                     .files
                     .iter_mut()
-                    .for_each(|(index, _)| *index -= memory.records.len());
+                    .for_each(|(index, _)| *index -= others.len());
+                memory.records.splice(..0, others);
                 return Ok(stock);
             }
             thread::sleep(ROTATION_PAUSE);
@@ -118,9 +128,16 @@ impl Surveyor {
         held: impl Iterator<Item = &'a LogFile>,
         console: &Console,
     ) -> Result<Option<Stock>> {
-        let Some(files) = self.open_all(known, held, console)? else {
-            return Ok(None);
-        };
+        let files = self.open_all(known, held, console)?;
+        files.map_or(Ok(None), |files| self.take_stock(files, known, console))
+    }
+
+    fn take_stock(
+        &mut self,
+        files: Vec<LogFile>,
+        known: &[Record],
+        console: &Console,
+    ) -> Result<Option<Stock>> {
         let Recognised { files, absent } = recognise(files, known.to_vec())?;
         let found = self.log.decide(files, &self.setup, console)?;
         for (file, _) in &found {
@@ -158,6 +175,7 @@ impl Surveyor {
         held: impl Iterator<Item = &'a LogFile>,
         console: &Console,
     ) -> io::Result<Option<Vec<LogFile>>> {
+        self.log.learn_names(known.iter(), &self.setup);
         let live = (
             self.log.folder.live.clone(),
             self.open(&self.log.folder.live),
@@ -206,6 +224,7 @@ impl Surveyor {
             match measured {
                 Ok(file) => files.push(file),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if is_out_of_files(&error) => return Err(error),
                 // It may be unreadable only for a moment, while it is compressed or given its
                 // owner.
                 Err(_)

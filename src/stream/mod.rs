@@ -513,6 +513,18 @@ impl Stream {
         self.manager.advance_input(input, Watermark::At(time.0));
     }
 
+    /// The first event of an input, which has yet to be added, has this time.
+    pub fn expect_event(&mut self, input: usize, time: Time) {
+        let is_trusted =
+            self.plan.options.time.max_jump.is_none() && self.now.is_some_and(|now| time <= now);
+        if let Some(delay) = self
+            .max_delay()
+            .filter(|_| is_trusted && !self.plan.options.per_key)
+        {
+            self.advance_input(input, Time(time.0 - delay.0));
+        }
+    }
+
     pub fn set_input_state(&mut self, input: usize, state: InputState) {
         self.manager.set_input_state(input, state);
     }

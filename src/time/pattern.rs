@@ -14,6 +14,8 @@ use super::{DAY, LEAP_YEAR, Local, SECOND, TimeError, Unsettled, Written};
 pub struct Pattern {
     items: Vec<Item<'static>>,
     pub lacks_year: bool,
+    /// How many words a time in it has.
+    pub words: usize,
 }
 
 impl Pattern {
@@ -23,6 +25,7 @@ impl Pattern {
         let mut pattern = Self {
             items: items.unwrap_or_default(),
             lacks_year: false,
+            words: 0,
         };
         ensure!(
             text.contains('%') && !pattern.items.is_empty(),
@@ -36,6 +39,9 @@ impl Pattern {
             .write_to(&mut sample);
         let is_whole = |it: &Self| written.is_err() || it.read(&sample, Zone::default()).is_ok();
         pattern.lacks_year = !is_whole(&pattern);
+        pattern.words = if written.is_ok() { &sample } else { text }
+            .split_whitespace()
+            .count();
         ensure!(
             is_whole(&pattern),
             "the pattern does not give a whole time: it needs a year (or --year), month and day, and %p with %I"
@@ -48,6 +54,7 @@ impl Pattern {
         Self {
             items: vec![Item::Fixed(Fixed::RFC2822)],
             lacks_year: false,
+            words: 0,
         }
     }
 

@@ -94,7 +94,10 @@ impl TimeReader {
     pub fn new(format: Option<&TimeFormat>, zone: Zone) -> Self {
         Self {
             format: format.map(|format| format.kind.clone()),
-            words: format.map(|format| format.text.split_whitespace().count()),
+            words: format.map(|format| match &format.kind {
+                Kind::Pattern(pattern) => pattern.words,
+                _ => 1,
+            }),
             zone,
             range: zone.range(),
             iso: IsoParser::default(),

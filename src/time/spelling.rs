@@ -213,15 +213,32 @@ impl<'a> Parser<'a> {
         });
         let is_like_iso = self.rest.get(4..5) == Some("-");
         self.date()?;
+        // XML Schema's dates may have an offset.
+        let is_offset = |it: &mut Self| {
+            it.offset(2)
+                .filter(|_| !it.rest.starts_with([':', '.', '-']))
+        };
+        if is_like_iso
+            && self.rest.starts_with('+')
+            && let Some(offset) = self.attempt(is_offset)
+        {
+            self.parts.offset = Some(offset);
+            return Some(());
+        }
+        let after_date = self.rest;
         let Some(has_only_minutes) = self.attempt(Self::clock) else {
             return self.parts.year.map(drop);
         };
-        self.attempt(Self::half_of_day);
+        // In syslog's lines, the host comes next. C and date(1) put the year last.
+        let is_syslog = self.is_in_a_line && self.parts.year.or(self.parts.weekday).is_none();
+        let has_host = is_syslog && after_date.len() - self.rest.len() == " 10:00:00".len()
+            || self.is_in_a_line && after_date.starts_with('T');
+        if !(has_host && [" am ", " pm "].iter().any(|it| self.rest.starts_with(it))) {
+            self.attempt(Self::half_of_day);
+        }
         if has_only_minutes {
             self.attempt(|it| it.range(is_like_iso));
         }
-        // In syslog's lines, the host comes next. C and date(1) put the year last.
-        let is_syslog = self.is_in_a_line && self.parts.year.or(self.parts.weekday).is_none();
         if !is_syslog {
             self.attempt(Self::zone);
             if self.parts.year.is_none() {

@@ -21,6 +21,7 @@ mod follow {
     mod odd_texts;
     mod patterns;
     mod rotation;
+    mod unfinished_events;
 }
 
 /// No tests: ways to run the binary, seeded inputs, and the naive model.

@@ -8,7 +8,7 @@ use super::{Link, Malformed, Name};
 use crate::decode::json::Objects;
 use crate::json::{self, Raw};
 
-pub const COLUMNS: [&str; 3] = ["time", "stream", "log"];
+pub const COLUMNS: [&str; 4] = ["time", "stream", "log", "attrs"];
 
 const NOT_CONTAINER: Malformed = "it is not a line of a Docker or Kubernetes log";
 
@@ -25,6 +25,8 @@ struct Part<'a> {
     time: &'a [u8],
     stream: &'a [u8],
     text: Text<'a>,
+    /// The labels that Docker has been told to add, as JSON.
+    attrs: &'a [u8],
     is_last: bool,
 }
 
@@ -75,6 +77,9 @@ impl Container {
             if start == 0 {
                 visit(Name::Column(0), part.time);
                 visit(Name::Column(1), part.stream);
+                if !part.attrs.is_empty() {
+                    visit(Name::Column(3), part.attrs);
+                }
             }
             self.joined.extend_from_slice(&match part.text {
                 Text::Plain(text) => Cow::from(text.strip_suffix(b"\r").unwrap_or(text)),
@@ -109,6 +114,7 @@ impl<'a> Part<'a> {
             time,
             stream,
             text,
+            attrs: b"",
             is_last: *tag == b'F',
         })
     }
@@ -123,6 +129,7 @@ impl<'a> Part<'a> {
             time: found.get(0)?.plain_text()?,
             stream: found.get(1)?.plain_text()?,
             text: Text::Json(log),
+            attrs: found.get(3).map_or(b"", |it| it.bytes),
             is_last: log.bytes.strip_suffix(b"n\"").is_some_and(is_escaped),
         })
     }

@@ -1,5 +1,5 @@
-//! Rows of a table, as RFC 4180 has them, with any one separator. Logs with columns between spaces,
-//! and those of the W3C, are tables with other settings.
+//! Rows of a table, as RFC 4180 has them, with any one separator. Logs with columns between spaces
+//! are tables with other settings.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,13 +15,25 @@ const OVER_THE_LIMIT: Malformed = "the row has more cells than the limit of 100,
 #[derive(Clone, Debug)]
 pub struct Csv {
     pub columns: Vec<String>,
-    separator: u8,
-    has_quotes: bool,
+    pub(super) separator: u8,
+    pub(super) quotes: Quotes,
+    /// Whether the last row had a quote that was never closed, and was taken for a plain character.
+    pub has_open_quote: bool,
     /// Whether `-` is a missing value.
     has_dashes: bool,
     /// No more cells than this are read.
     most_cells: usize,
     unquoted: Vec<u8>,
+}
+
+/// What a quote at the start of a cell means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Quotes {
+    Nothing,
+    /// The cell is quoted, as long as that gives a sound row. Most programs that write tabs know no
+    /// quoting, but spreadsheets do.
+    IfSound,
+    Quoted,
 }
 
 /// The state of a row at the end of one of its lines.
@@ -38,7 +50,12 @@ impl Csv {
         Self {
             columns: Vec::new(),
             separator,
-            has_quotes: true,
+            quotes: if separator == b'\t' {
+                Quotes::IfSound
+            } else {
+                Quotes::Quoted
+            },
+            has_open_quote: false,
             has_dashes: separator == b' ',
             most_cells: usize::MAX,
             unquoted: Vec::new(),
@@ -57,35 +74,6 @@ impl Csv {
             csv.columns = unique(csv.cells(&header.bytes).iter().map(Vec::as_slice));
         }
         csv
-    }
-
-    /// The table below a `#Fields` line, if there has been one.
-    pub fn w3c(fields: Option<&Header>) -> Self {
-        let names = fields
-            .and_then(|it| w3c_names(&it.bytes))
-            .unwrap_or_default();
-        let names = names
-            .split(u8::is_ascii_whitespace)
-            .filter(|it| !it.is_empty());
-        Self {
-            columns: unique(names),
-            ..Self::new(b' ')
-        }
-    }
-
-    /// CloudFront has spaces between its names and tabs between its cells, so each row shows its
-    /// own separator. Between tabs, nothing needs quotes.
-    pub fn split_w3c(
-        &mut self,
-        row: &[u8],
-        visit: impl FnMut(usize, &[u8]),
-    ) -> Result<(), Malformed> {
-        if self.columns.is_empty() || row.starts_with(b"#") {
-            return Err("no #Fields line above it names its columns");
-        }
-        self.has_quotes = !row.contains(&b'\t');
-        self.separator = if self.has_quotes { b' ' } else { b'\t' };
-        self.split_row(row, visit)
     }
 
     /// As many cells as can be read.
@@ -136,10 +124,23 @@ impl Csv {
         (1..separators).contains(&self.columns.len()) && self.most_cells == usize::MAX
     }
 
+    /// Whether a line has a cell for each column if its quotes may be plain characters.
+    pub fn is_full_without_quotes(&self, line: &[u8]) -> bool {
+        self.quotes == Quotes::IfSound
+            && self.count_separators(line) + 1 >= self.columns.len().max(2)
+    }
+
+    fn count_separators(&self, text: &[u8]) -> usize {
+        memchr::memchr_iter(self.separator, text).count()
+    }
+
     /// How a line ends, and how many separators it has outside quotes.
     pub fn ending(&mut self, line: &[u8], starts_in_quotes: bool) -> (Ending, usize) {
         let (line, mut cells) = ([&b"\""[..usize::from(starts_in_quotes)], line].concat(), 0);
-        match self.split(&line, usize::MAX, |_, _| cells += 1) {
+        let quotes = std::mem::replace(&mut self.quotes, Quotes::Quoted);
+        let split = self.split(&line, usize::MAX, |_, _| cells += 1);
+        self.quotes = quotes;
+        match split {
             Ok(()) => (Ending::Closed, cells - 1),
             Err(UNCLOSED_QUOTE) => (Ending::Open, cells),
             Err(_) => (Ending::Broken, cells),
@@ -153,13 +154,15 @@ impl Csv {
         mut visit: impl FnMut(usize, &[u8]),
     ) -> Result<(), Malformed> {
         let mut start = 0;
+        self.has_open_quote = false;
         for column in 0..most {
             while row.get(start) == Some(&b' ') {
                 start += 1;
             }
-            let (end, cell) = if row.get(start) == Some(&b'"') && self.has_quotes {
-                let (len, cell) = self.quoted(&row[start..])?;
-                (start + len, cell)
+            let (end, cell) = if row.get(start) == Some(&b'"')
+                && let Some(len) = self.quoted_cell(row, start)?
+            {
+                (start + len, &self.unquoted[..])
             } else {
                 let end = find(row, start, self.separator, self.separator).unwrap_or(row.len());
                 let cell = &row[start..end];
@@ -181,8 +184,24 @@ impl Csv {
         Ok(())
     }
 
-    /// How far the quoted cell at the start of `row` reaches, and its text.
-    fn quoted(&mut self, row: &[u8]) -> Result<(usize, &[u8]), Malformed> {
+    /// The length of the cell with the quote at `start`. `None` if that is a plain character.
+    fn quoted_cell(&mut self, row: &[u8], start: usize) -> Result<Option<usize>, Malformed> {
+        match self.quotes {
+            Quotes::Nothing => Ok(None),
+            Quotes::Quoted => self.unquote(&row[start..]).map(Some),
+            Quotes::IfSound => {
+                let len = self.unquote(&row[start..]);
+                self.has_open_quote |= len == Err(UNCLOSED_QUOTE);
+                // A separator within the quotes must be one that the row can spare.
+                let inside = self.count_separators(&self.unquoted);
+                let is_sound = inside == 0 || self.count_separators(row) + 1 != self.columns.len();
+                Ok(len.ok().filter(|_| is_sound))
+            }
+        }
+    }
+
+    /// How far the quoted cell at the start of `row` reaches. Its text becomes `unquoted`.
+    fn unquote(&mut self, row: &[u8]) -> Result<usize, Malformed> {
         self.unquoted.clear();
         let mut at = 1;
         loop {
@@ -198,24 +217,14 @@ impl Csv {
         }
         let end = find(row, at, self.separator, self.separator).unwrap_or(row.len());
         match row[at..end].trim_ascii() {
-            [] => Ok((end, &self.unquoted)),
+            [] => Ok(end),
             _ => Err(TEXT_AFTER_QUOTE),
         }
     }
 }
 
-/// What follows `#Fields:`, or Zeek's `#fields`, if the line begins so.
-pub fn w3c_names(line: &[u8]) -> Option<&[u8]> {
-    let (directive, names) = line.split_at_checked("#fields:".len())?;
-    matches!(
-        &*directive.to_ascii_lowercase(),
-        b"#fields:" | b"#fields\t" | b"#fields "
-    )
-    .then_some(names)
-}
-
 /// A name that is taken gets `_2`, `_3` and so on.
-fn unique<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+pub(super) fn unique<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
     let (mut taken, mut counts) = (HashSet::new(), HashMap::new());
     let make_unique = |name| {
         let (count, name) = (

@@ -6,6 +6,7 @@ pub mod csv;
 mod logfmt;
 mod quoted;
 pub mod text;
+pub mod w3c;
 
 use wide::u8x16;
 
@@ -31,18 +32,25 @@ const MOST_CELLS: usize = 100_000;
 
 const UNCLOSED_QUOTE: Malformed = "a quote is never closed";
 
-/// How a line is joined to its neighbours: it goes on with the event above it if it `follows` what
-/// the line before it `awaits`. The numbers tell a container's streams apart.
+/// How a line is joined to its neighbours: it goes on with an unfinished event if it `follows` what
+/// the last line of that `awaits`. The numbers tell a container's streams apart.
 #[derive(Clone, Copy, Default)]
 pub struct Link {
     pub follows: Option<u8>,
     pub awaits: Option<u8>,
 }
 
+impl Link {
+    /// Whether it is the first line of an event, and so ends the one before it.
+    pub fn begins_anew(self) -> bool {
+        self.follows.is_none() && self.awaits.is_some()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Splitter {
     Csv(Box<csv::Csv>),
-    W3c(Box<csv::Csv>),
+    W3c(Box<w3c::W3c>),
     Container(Box<container::Container>),
     Logfmt,
     Access,
@@ -57,7 +65,7 @@ impl Splitter {
             Format::Csv => Self::Csv(
                 csv::Csv::with_header(dialect.header.as_ref()?, &context.options.header).into(),
             ),
-            Format::W3c => Self::W3c(csv::Csv::w3c(dialect.header.as_ref()).into()),
+            Format::W3c => Self::W3c(w3c::W3c::new(dialect).into()),
             Format::Container => Self::Container(container::Container::new(dialect.newline).into()),
             Format::Logfmt => Self::Logfmt,
             Format::Access => Self::Access,
@@ -68,7 +76,8 @@ impl Splitter {
     /// What each [`Name::Column`] is called.
     pub fn columns(&self) -> Vec<String> {
         match self {
-            Self::Csv(csv) | Self::W3c(csv) => csv.columns.clone(),
+            Self::Csv(csv) => csv.columns.clone(),
+            Self::W3c(w3c) => w3c.table.columns.clone(),
             Self::Container(_) => container::COLUMNS.map(String::from).into(),
             Self::Logfmt => Vec::new(),
             Self::Access => access::COLUMNS.map(String::from).into(),
@@ -86,12 +95,17 @@ impl Splitter {
         let line = without_bom(line.strip_suffix(b"\r").unwrap_or(line));
         match self {
             Self::Csv(csv) => csv.split_row(line, |column, cell| visit(Name::Column(column), cell)),
-            Self::W3c(csv) => csv.split_w3c(line, |column, cell| visit(Name::Column(column), cell)),
+            Self::W3c(w3c) => w3c.split(line, |column, cell| visit(Name::Column(column), cell)),
             Self::Container(container) => container.split(line, visit),
             Self::Logfmt => logfmt::split(line, visit),
             Self::Access => access::split(line, visit),
             Self::Text(text) => text.split(line, visit),
         }
+    }
+
+    /// Whether the last line had a quote that the lines after it may close.
+    pub fn has_open_quote(&self) -> bool {
+        matches!(self, Self::Csv(csv) if csv.has_open_quote)
     }
 
     /// Whether several lines may be one event, as [`Self::link`] says.

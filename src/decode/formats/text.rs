@@ -28,6 +28,8 @@ pub struct Text {
     /// The pattern, room for its matches, and the column of each named group.
     pattern: Option<(Regex, CaptureLocations)>,
     groups: Vec<(usize, usize)>,
+    /// What the first line of an event matches, if the pattern spans lines.
+    opening: Option<Regex>,
     times: TimeReader,
 }
 
@@ -53,6 +55,11 @@ impl Text {
                 .as_ref()
                 .map(|it| (it.clone(), it.capture_locations())),
             groups,
+            opening: options
+                .pattern
+                .as_ref()
+                .filter(|_| options.multiline)
+                .and_then(opening_of),
             times: dialect.time_reader(context),
         }
     }
@@ -61,6 +68,11 @@ impl Text {
     pub fn has_time(&mut self, line: &[u8]) -> bool {
         if self.groups.iter().all(|(_, column)| *column != TIME) {
             return self.leading_time(line).is_some();
+        }
+        if let Some(found) = self.opening.as_ref().and_then(|it| it.captures(line)) {
+            return found
+                .name("time")
+                .is_none_or(|time| self.times.is_time(time.as_bytes()));
         }
         let mut time = Vec::new();
         let split = self.split(line, |name, cell| {
@@ -85,24 +97,39 @@ impl Text {
         let leading = self.leading_time(first);
         let (time, rest) = leading.unwrap_or((b"", first));
         let message = &line[first.len() - rest.len()..];
-        visit(Name::Column(TIME), time);
-        visit(Name::Column(MESSAGE), message.trim_ascii());
 
-        let mut has_time = leading.is_some();
-        if let Some((pattern, found)) = &mut self.pattern
-            // `.` and `\S` would not match a byte that is not UTF-8.
-            && let text = String::from_utf8_lossy(line)
-            && pattern.captures_read(found, text.as_bytes()).is_some()
-        {
-            for &(group, column) in &self.groups {
-                if let Some((start, end)) = found.get(group) {
-                    visit(Name::Column(column), &text.as_bytes()[start..end]);
-                    has_time |= column == TIME;
-                    self.sequel.take_if(|_| column == TIME);
-                }
-            }
+        // `.` and `\S` would not match a byte that is not UTF-8.
+        let text = self
+            .pattern
+            .as_ref()
+            .map(|_| String::from_utf8_lossy(line))
+            .unwrap_or_default();
+        let found = self.pattern.as_mut().and_then(|(pattern, found)| {
+            pattern
+                .captures_read(found, text.as_bytes())
+                .map(|_| &*found)
+        });
+        let group = |group| {
+            found?
+                .get(group)
+                .map(|(start, end)| &text.as_bytes()[start..end])
+        };
+        let own_time = self
+            .groups
+            .iter()
+            .find(|(_, column)| *column == TIME)
+            .and_then(|it| group(it.0));
+        self.sequel.take_if(|_| own_time.is_some());
+        visit(Name::Column(TIME), own_time.unwrap_or(time));
+        visit(Name::Column(MESSAGE), message.trim_ascii());
+        for &(number, column) in self.groups.iter().filter(|(_, column)| *column != TIME) {
+            group(number)
+                .into_iter()
+                .for_each(|cell| visit(Name::Column(column), cell));
         }
-        has_time.then_some(()).ok_or(NO_TIME)
+        (leading.is_some() || own_time.is_some())
+            .then_some(())
+            .ok_or(NO_TIME)
     }
 
     /// The time, and what comes after it.
@@ -125,6 +152,31 @@ impl Text {
         let closed = rest.strip_prefix(b"]").filter(|_| bracketed.is_some());
         Some((&start[..len], closed.map_or(rest, after_colours)))
     }
+}
+
+/// The start of a pattern that can span lines: up to its first `\n`, or to the end of its time.
+fn opening_of(pattern: &Regex) -> Option<Regex> {
+    let text = pattern.as_str();
+    let first_line = [text.find("\\n"), text.find('\n')]
+        .into_iter()
+        .flatten()
+        .min();
+    if first_line.is_none()
+        && !["(?s", "\\s\\S", "\\S\\s"]
+            .iter()
+            .any(|it| text.contains(it))
+    {
+        return None;
+    }
+    let has_time = |it: &Regex| it.capture_names().any(|name| name == Some("time"));
+    let groups = text
+        .match_indices(')')
+        .map(|(at, _)| at + 1)
+        .filter(|end| first_line.is_none_or(|it| *end <= it));
+    let up_to = |end: usize| Regex::new(&text[..end]).ok();
+    first_line
+        .and_then(up_to)
+        .or_else(|| groups.filter_map(up_to).find(has_time))
 }
 
 fn after_prefix(line: &[u8]) -> &[u8] {

@@ -297,3 +297,67 @@ fn a_named_pipe_in_the_place_of_a_log_is_reported_and_not_waited_for() {
     dir.wait_for_save(20);
     follower.stop();
 }
+
+#[test]
+fn other_kinds_of_names_count_once_a_file_of_theirs_has_had_the_log() {
+    for pattern in [
+        "old/app.log.N",
+        "app.N.log",
+        "app.log_170531299N",
+        "old/app-2024010N.log",
+    ] {
+        let (dir, name) = (Scratch::new(), |n: u8| pattern.replace('N', &n.to_string()));
+        fs::create_dir(dir.path("old")).unwrap();
+        dir.write(&name(1), ticks(900..950));
+        dir.date(&name(1), SystemTime::UNIX_EPOCH);
+        dir.write("app.log", ticks(0..100));
+        let follower = dir.follow("window --state state app.log");
+        dir.wait_for_save(100);
+        follower.stop();
+        // The second rotated file is one that no run has seen.
+        for (n, more, new) in [(2, 100..150, 150..200), (3, 200..210, 210..220)] {
+            dir.append("app.log", ticks(more));
+            dir.rename("app.log", &name(n));
+            dir.write("app.log", ticks(new));
+        }
+        dir.run("window --state state app.log").exits(0);
+        dir.append("app.log", ticks(220..230));
+        dir.rename("app.log", &name(4));
+        dir.write("app.log", ticks(230..240));
+        let last = dir.run("window --state state --flush app.log").exits(0);
+        assert_eq!(
+            (last.json()[0]["count"].as_u64(), &*last.stderr),
+            (Some(240), ""),
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
+fn an_old_rotated_file_that_is_cut_short_stops_a_run() {
+    let dir = Scratch::with("app.log", ticks(0..10));
+    dir.run("window --state state app.log").exits(0);
+    let packed = gzip(ticks(10..500));
+    dir.write("app.log.1.gz", &packed[..packed.len() / 2]);
+    dir.run("window --state state app.log")
+        .exits(0)
+        .says("waits for the next run");
+    dir.date("app.log.1.gz", SystemTime::now() - Duration::from_secs(120));
+    dir.run("window --state state app.log")
+        .exits(1)
+        .says("app.log.1.gz");
+}
+
+#[test]
+fn too_few_open_files_name_their_limit() {
+    let dir = Scratch::new();
+    (0..60).for_each(|n| dir.write(&format!("{n}x.log"), ticks(n..n + 1)));
+    let mut sh = program("sh");
+    sh.args([
+        "-c",
+        r#"ulimit -n 40; exec "$0" window --follow '*.log'"#,
+        env!("CARGO_BIN_EXE_highwater"),
+    ])
+    .current_dir(&dir);
+    Run::of(sh, "").exits(1).says("ulimit -n");
+}

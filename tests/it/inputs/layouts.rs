@@ -226,7 +226,7 @@ fn a_joined_event_over_the_limit_is_rejected_whole() {
 }
 
 #[test]
-fn only_neighbouring_parts_of_one_stream_are_joined() {
+fn parts_are_joined_across_the_lines_of_the_other_stream() {
     let lines = [
         "stdout P a",
         "stderr F b",
@@ -244,8 +244,8 @@ fn only_neighbouring_parts_of_one_stream_are_joined() {
             log,
         )
         .exits(0);
-        assert_eq!(column(&run, "sequence_log"), json!([["a", "b", "cd", "e"]]));
-        assert_eq!(column(&run, "count"), json!([5]));
+        assert_eq!(column(&run, "sequence_log"), json!([["b", "acd", "e"]]));
+        assert_eq!(column(&run, "count"), json!([4]));
     }
 }
 

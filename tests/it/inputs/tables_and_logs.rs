@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::helpers::binary::{Run, json_lines, run, run_in};
+use crate::helpers::node_client::assert_has;
 use crate::helpers::scratch::Scratch;
 
 const SUM: &str = "window --size 1d --agg sum:v";
@@ -186,5 +187,66 @@ fn the_year_goes_on_across_a_restart() {
         dir.run(&format!("{job} --flush")).exits(0);
         let expected = ["2023-12-31", "2024-01-01"];
         assert_eq!(days(&dir.read("out")), expected, "{log:?}, {rotated:?}");
+    }
+}
+
+#[test]
+fn formats_are_read_as_their_own_sources_have_them() {
+    let hour = |time: &str| json!({"window_start": format!("2024-01-{time}:00:00Z")});
+    for (options, input, expected) in [
+        (
+            "",
+            "#Date: 15-Jan-2024 22:10:00\n#Fields: time uri\n22:05:00 /\n00:30:00 /\n#Date: 2024-01-20\n05:00:00 /",
+            vec![hour("15T22"), hour("16T00"), hour("20T05")],
+        ),
+        (
+            "--key id",
+            "#Fields: date-time,id,subject\n2024-01-15T10:00:00.000Z,7,\"a, b\"",
+            vec![json!({"id": 7})],
+        ),
+        (
+            "--key n",
+            "#Fields: date time a b n\n2024-01-15 10:00:00 \"x y\" 1\n2024-01-15 10:00:00 \"x y\" z 2",
+            vec![json!({"n": 1}), json!({"n": 2})],
+        ),
+        (
+            "--key n",
+            "ts\ta\tb\tn\n2024-01-15 10:00\t\"x\ty\"\t1\n2024-01-15 10:00\t\"x\" z\ty\t2",
+            vec![json!({"n": 1}), json!({"n": 2})],
+        ),
+        (
+            "--key q",
+            "ts\tq\n2024-01-15 10:00\t\"a\n2024-01-15 10:00\tb\"\n2024-01-15 10:00\t\"c\nd\"",
+            ["\"a", "b\"", "c\nd"].map(|q| json!({"q": q})).into(),
+        ),
+        (
+            "--key attrs.tag",
+            r#"{"log":"hi\n","stream":"stdout","attrs":{"tag":"web"},"time":"2024-01-15T10:00:00Z"}"#,
+            vec![json!({"attrs.tag": "web"})],
+        ),
+        (
+            "--time-format '%F %r'",
+            "2024-01-15 03:04:05 PM up",
+            vec![hour("15T15")],
+        ),
+        (
+            "--time-format %c",
+            "Mon Jan 15 10:00:00 2024 up",
+            vec![hour("15T10")],
+        ),
+        ("", r#"{"ts":"2024-01-15+01:00"}"#, vec![hour("14T23")]),
+        (
+            "--year 2024",
+            "Jan 15 10:00:00 pm sshd[1]: up\nJan 15 3:00:00 pm up",
+            vec![hour("15T10"), hour("15T15")],
+        ),
+    ] {
+        let rows = run(&format!("window --size 1h {options}"), input)
+            .exits(0)
+            .json();
+        assert_eq!(rows.len(), expected.len(), "{input}");
+        rows.iter()
+            .zip(&expected)
+            .for_each(|(row, expected)| assert_has(row, expected));
     }
 }

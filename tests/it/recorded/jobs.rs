@@ -181,6 +181,11 @@ fn jobs_that_are_right_or_refused() {
 }
 
 #[test]
+fn jobs_in_formats_as_their_sources_have_them() {
+    assert_eq!(check_jobs("formats"), 9);
+}
+
+#[test]
 fn jobs_with_exact_answers() {
     assert_eq!(check_jobs("exact"), 14);
 }
