@@ -43,6 +43,7 @@ REFUSED = {
     "--max-lag": "it would go by the executors' clocks",
     "--follow": "the job would never end",
     "--encoding": "Spark looks for newlines as in UTF-8, so convert the files first",
+    "--lookup": "its table would not reach the executors",
     "--year": "a shard cannot tell in which year it begins",
 }
 
@@ -97,7 +98,9 @@ def window_of_shard(
                 yield route, (shard, rest)
 
 
-def feed(argv: list[str], env: dict[str, str], lines: Iterator[bytes], log: Path) -> int:
+def feed(
+    argv: list[str], env: dict[str, str], lines: Iterator[bytes], log: Path
+) -> int:
     """No newline is added at the end, since lines may end in carriage returns."""
     with log.open("wb") as errors:
         child = subprocess.Popen(

@@ -8,10 +8,11 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::decode::formats::{access, container};
-use crate::expression::FUNCTIONS;
+use crate::expression::{FUNCTIONS, LOOKS};
 use crate::io::output::Output;
 use crate::node::NodeArgs;
 use crate::pipe::advise::AdviseArgs;
+use crate::pipe::describe::DescribeArgs;
 use crate::pipe::merge::MergeArgs;
 use crate::pipe::sort::SortArgs;
 use crate::pipe::window::WindowArgs;
@@ -30,6 +31,30 @@ const EXAMPLES: &str = r#"Examples:
 const USAGE: &str = "highwater [OPTIONS] < REQUESTS
        highwater window [OPTIONS] [FILE]...
        highwater <COMMAND>";
+
+/// `--help` has only the everyday options of the node, so that it fits on a screen.
+const NODE_IN_SHORT: &str = r#"A Maelstrom-style node for event-time windows: JSON requests in, replies out
+
+Usage: highwater [OPTIONS] < REQUESTS
+
+  echo '{"type":"watermark","max_timestamp":"2024-01-15T10:00:00Z"}' | highwater
+  highwater --size 1m --max-delay 30s < requests.jsonl
+
+  --size D       Windows of this length, like 30s, 5m or 1d; otherwise none
+  --max-delay D  How far the watermark trails the newest event; otherwise 0s
+  --key FIELD    Give each value of these fields its own rows
+  --agg LIST     What to compute, like count,avg:bytes,p99:took
+  --bare         Write only the body of each reply
+  --state DIR    Keep the windows across restarts
+
+Tools for logs, each with its own --help:
+  highwater window    Turn a log or table into a row for each window and key
+  highwater describe  Take a first look at a file
+  highwater advise    Show how many events each --max-delay would lose
+  highwater sort      Write events unchanged, in order of their times
+  highwater merge     Combine the results of `window --partial` into rows
+
+`highwater help` has all options and commands."#;
 
 const WINDOW_EXAMPLES: &str = "Examples:
   highwater window --size 1m --key status --agg count,p99:duration access.jsonl
@@ -64,6 +89,10 @@ Usage: highwater window [OPTIONS] [FILE]...
 
 --help has all options, the functions, and the fields of each format.";
 
+const DESCRIBE_EXAMPLES: &str = "Examples:
+  highwater describe access.log
+  highwater describe --json meter.csv";
+
 const ADVISE_EXAMPLES: &str = "Examples:
   highwater advise --size 1m access.jsonl
   highwater advise --json access.jsonl";
@@ -77,12 +106,11 @@ const MERGE_EXAMPLES: &str = "Examples:
 
 /// The end of the help of each command that reads logs.
 fn functions_and_fields() -> String {
-    let functions: Vec<_> = FUNCTIONS.iter().map(|it| it.usage).collect();
-    let [first, second] = [&functions[..7], &functions[7..]].map(|it| it.join("  "));
+    let functions: Vec<_> = FUNCTIONS.iter().map(|it| it.usage).chain(LOOKS).collect();
+    let lines: Vec<_> = functions.chunks(5).map(|it| it.join("  ")).collect();
     format!(
         "Expressions have * / % + - with spaces around them, = != < <= > >= ~ !~, not, and, or, and:
-  {first}
-  {second}  file()  line()
+  {}
 
 Fields of each --input:
   json       The object's members; a.b is b inside a
@@ -91,7 +119,8 @@ Fields of each --input:
   access     {},
              and any key=value after them
   container  {}
-  text       time, message, and the named groups of --pattern",
+  text       time, message, the named groups of --pattern, and any key=value",
+        lines.join("\n  "),
         access::COLUMNS.join(", "),
         container::COLUMNS.join(", ")
     )
@@ -116,6 +145,10 @@ pub enum Command {
     #[command(before_help = WINDOW_EXAMPLES, after_help = functions_and_fields())]
     Window(WindowArgs),
 
+    /// Take a first look at a file: its format, its times and its fields
+    #[command(before_help = DESCRIBE_EXAMPLES)]
+    Describe(DescribeArgs),
+
     /// Show how many events each --max-delay would lose
     #[command(before_help = ADVISE_EXAMPLES, after_help = functions_and_fields())]
     Advise(AdviseArgs),
@@ -136,7 +169,11 @@ impl Cli {
     /// Exits if the arguments are wrong, or only ask for help.
     pub fn from_arguments() -> Self {
         let mut command = Self::command();
-        if std::env::args_os().any(|argument| argument == "-h") {
+        let has = |flag: &str| std::env::args_os().any(|argument| argument == flag);
+        if has("-h") || has("--help") {
+            command = command.override_help(NODE_IN_SHORT);
+        }
+        if has("-h") {
             command = command.mut_subcommand("window", |it| it.override_help(WINDOW_IN_SHORT));
         }
         let matches = command.try_get_matches();

@@ -33,6 +33,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         None => node::run(cli.node).map(done),
         Some(Command::Window(args)) => pipe::window::run(args, now),
+        Some(Command::Describe(args)) => pipe::describe::run(args).map(done),
         Some(Command::Advise(args)) => pipe::advise::run(args, now),
         Some(Command::Sort(args)) => pipe::sort::run(args, now),
         Some(Command::Merge(args)) => pipe::merge::run(args).map(done),

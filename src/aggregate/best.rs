@@ -151,3 +151,45 @@ impl<const LATEST: bool> Aggregator for ByTime<LATEST> {
             .map_or(Datum::Null, |kept| Datum::Json(kept.2.clone())))
     }
 }
+
+/// `first:F by G` and `last:F by G`: the least or greatest G so far, its stamp, and the JSON of its
+/// F. Of two equal numbers, the later is the greater.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ByNumber<const GREATEST: bool>(Option<Box<(Number, Stamp, String)>>);
+
+impl<const GREATEST: bool> Aggregator for ByNumber<GREATEST> {
+    const NEED: Need = Need::Number;
+    const CARRIES: bool = true;
+
+    fn add_carried(&mut self, number: Number, json: &[u8], stamp: Stamp) {
+        let order = |(best, then, kept): &(Number, Stamp, String)| {
+            // Two shards may have the same stamp.
+            let tie = || (stamp, json).cmp(&(*then, kept.as_bytes()));
+            number.compare_values(best).then_with(tie)
+        };
+        if self
+            .0
+            .as_deref()
+            .is_none_or(|kept| wins(order(kept), GREATEST))
+        {
+            self.0 = Some((number, stamp, String::from_utf8_lossy(json).into()).into());
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        if let Some((number, stamp, json)) = other.0.as_deref() {
+            self.add_carried(*number, json.as_bytes(), *stamp);
+        }
+    }
+
+    fn is_possible(&self) -> bool {
+        self.0.as_ref().is_none_or(|kept| is_value(&kept.2))
+    }
+
+    fn result(&mut self, _: Function, _: u64) -> Result<Datum, TooLarge> {
+        Ok(self
+            .0
+            .as_ref()
+            .map_or(Datum::Null, |kept| Datum::Json(kept.2.clone())))
+    }
+}

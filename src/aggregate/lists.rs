@@ -1,4 +1,4 @@
-//! The aggregates that keep every value: `collect`, `sequence` and `increase`.
+//! The aggregates that keep every value: `collect`, `sequence`, and those like `increase`.
 
 use serde::{Deserialize, Serialize};
 
@@ -67,19 +67,34 @@ fn array<'a>(items: impl Iterator<Item = &'a String>) -> Datum {
     Datum::Json(format!("[{}]", items.join(",")))
 }
 
-/// An event's time, its number in order of arrival, and the value that a counter had in it.
-pub type CounterValue = (i64, u64, Number);
+/// An event's time, its number in order of arrival, and its value.
+pub type Reading = (i64, u64, Number);
 
-/// The result depends on earlier windows, so the stream works it out from these values.
+/// The result depends on earlier windows, so the stream works it out from these values. Those of a
+/// condition are 1 and 0.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Increase(pub Vec<CounterValue>);
+pub struct Readings<const OF_A_CONDITION: bool>(pub Vec<Reading>);
 
-impl Aggregator for Increase {
-    const NEED: Need = Need::Number;
+impl<const OF_A_CONDITION: bool> Aggregator for Readings<OF_A_CONDITION> {
+    const NEED: Need = if OF_A_CONDITION {
+        Need::Presence
+    } else {
+        Need::Number
+    };
 
     #[inline(never)]
     fn add_number(&mut self, number: Number, (time, arrival): Stamp) {
         self.0.push((time, arrival, number));
+    }
+
+    fn add_presence(&mut self, stamp: Stamp) {
+        self.add_number(Number::Int(1), stamp);
+    }
+
+    fn add_absence(&mut self, stamp: Stamp) {
+        if OF_A_CONDITION {
+            self.add_number(Number::Int(0), stamp);
+        }
     }
 
     fn merge(&mut self, other: &Self) {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::value::Datum;
 use crate::value::number::Number;
 pub use distinct::{Distinct, Running, Tally};
-pub use lists::CounterValue;
+pub use lists::Reading;
 use percentile::Rank;
 
 /// The form in which an aggregator needs a field's value.
@@ -42,10 +42,17 @@ pub struct TooLarge;
 
 /// The running state of an aggregate in one window. It is stored in states and partials.
 pub trait Aggregator: Default {
-    /// Decides which of the three methods that add a value is called.
+    /// Decides which of the methods that add a value is called.
     const NEED: Need;
+    /// Whether each number comes with the JSON of another field.
+    const CARRIES: bool = false;
 
     fn add_presence(&mut self, _: Stamp) {}
+
+    /// An event has no value, or fails the condition.
+    fn add_absence(&mut self, _: Stamp) {}
+
+    fn add_carried(&mut self, _: Number, _json: &[u8], _: Stamp) {}
 
     fn add_number(&mut self, _: Number, _: Stamp) {}
 
@@ -88,6 +95,15 @@ impl Function {
         })
     }
 
+    /// Whether it goes on from a key's last reading in the window before.
+    pub fn spans_windows(self) -> bool {
+        matches!(self.source(), Self::Increase | Self::Seconds)
+    }
+
+    pub fn carries(self) -> bool {
+        matches!(self, Self::FirstBy | Self::LastBy)
+    }
+
     fn rank(self) -> Option<Rank> {
         match self {
             Self::Percentile(rank) | Self::ApproxPercentile(rank) => Some(rank),
@@ -99,7 +115,7 @@ impl Function {
 /// Makes [`Function`] and [`Cell`] from the list. `Cell` is an enum, so that a window needs no
 /// allocation for its aggregates and an event no indirect call.
 macro_rules! aggregates {
-    ($($name:literal => $function:ident $(($(#[$stored:meta])? $state:ty))? $(from $source:ident)?,)*) => {
+    ($($($name:literal)? => $function:ident $(($(#[$stored:meta])? $state:ty))? $(from $source:ident)?,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Function {
             $($function,)*
@@ -108,12 +124,20 @@ macro_rules! aggregates {
         }
 
         impl Function {
-            pub const NAMES: &[&str] = &[$($name),*];
+            pub const NAMES: &[&str] = &[$($($name,)?)*];
 
             fn named(name: &str) -> Option<Self> {
                 match name {
-                    $($name => Some(Self::$function),)*
+                    $($($name => Some(Self::$function),)?)*
                     _ => None,
+                }
+            }
+
+            /// Empty, unless it is one of the [`Self::NAMES`].
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($(Self::$function => $name,)?)*
+                    _ => "",
                 }
             }
 
@@ -202,10 +226,15 @@ aggregates! {
     "approx_median" => ApproxMedian(#[serde(rename = "approx")] percentile::Percentiles<true>),
     "first" => First(best::ByTime<false>),
     "last" => Last(best::ByTime<true>),
+    => FirstBy(best::ByNumber<false>),
+    => LastBy(best::ByNumber<true>),
     "distinct" => Distinct(distinct::Distinct),
     "collect" => Collect(lists::Collect),
     "sequence" => Sequence(lists::Sequence),
-    "increase" => Increase(lists::Increase),
+    "increase" => Increase(lists::Readings<false>),
+    "rate" => Rate from Increase,
+    "time_avg" => TimeAvg from Increase,
+    "seconds" => Seconds(lists::Readings<true>),
     "share" => Share from Count,
     "duration" => Duration(count::Duration),
 }

@@ -15,10 +15,10 @@ use super::options::Context;
 use super::time_field::JOURNALD_TIME;
 use crate::diagnostics::Unreadable;
 use crate::expression::{InputPart, Value};
-use crate::io::frame::{self, Frame, LineExtent};
-use crate::json;
+use crate::io::frame::{self, Frame, Kind, LineExtent, Place};
+use crate::json::{self, Raw};
 use crate::text::excerpt;
-use crate::time::{Time, TimeError, TimeReader};
+use crate::time::{Reading, Time, TimeError, TimeReader};
 
 #[derive(Clone, Debug)]
 pub struct Decoder {
@@ -27,8 +27,7 @@ pub struct Decoder {
     pub file: String,
     records: Records,
     time: TimeField,
-    /// The number of the time field, which comes after the plan's.
-    time_number: usize,
+    time_source: TimeSource,
     times: TimeReader,
     extractor: Extractor,
     max_line: usize,
@@ -36,6 +35,16 @@ pub struct Decoder {
     starts: Vec<u32>,
     /// An older state may have such a header. It is passed over wherever it comes again.
     header_is_an_event: bool,
+}
+
+/// Where the time of a record is, with the number of that field.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum TimeSource {
+    /// In the record itself. The field comes after the plan's.
+    Own(usize),
+    Computed(usize),
+    /// All events count as being at the start of 1970.
+    Absent,
 }
 
 #[derive(Clone, Debug)]
@@ -63,7 +72,7 @@ impl Decoder {
         };
         let mut times = dialect.time_reader(context);
         let header_is_an_event = match (&mut records, &dialect.header) {
-            (Records::Cells(cells, _), Some(header)) => {
+            (Records::Cells(cells, _), Some(header)) if context.computed_time().is_none() => {
                 cells.read(&header.bytes).is_ok()
                     && cells.time().is_some_and(|it| times.read_text(it).is_ok())
             }
@@ -75,7 +84,11 @@ impl Decoder {
             dialect: dialect.clone(),
             records,
             time: time.clone(),
-            time_number: plan.fields.len(),
+            time_source: match context.computed_time() {
+                _ if time.is_absent => TimeSource::Absent,
+                Some(field) => TimeSource::Computed(field),
+                None => TimeSource::Own(plan.fields.len()),
+            },
             times,
             file: if plan.fields.uses(InputPart::File) {
                 context.file.into()
@@ -91,7 +104,7 @@ impl Decoder {
     pub fn read(&mut self, frame: &Frame, batch: &mut Batch) -> Result<(), Rejection> {
         self.extractor.begin(batch);
         let (time, present) = self.find_fields(frame)?;
-        let reading = self.times.read_text(&time.text);
+        let reading = self.time_source.read(&time, &mut self.times);
         let len = frame.bytes.len();
         batch.push(reading.unwrap_or(Time(0).into()), present, [0, len, len], 1);
         self.extract(&frame.bytes, batch);
@@ -129,42 +142,63 @@ impl Decoder {
             Records::Objects(_) => self.extractor.values(&frame.bytes, frame.json(), fields),
             Records::Cells(cells, _) => self.extractor.values(cells.json(), &frame.bytes, fields),
         };
-        Some((time.text, values))
+        Some((time.text, values.0))
+    }
+
+    /// Whether the `--let` that `--time` names gives a time for this line.
+    pub fn computes_a_time(dialect: &Dialect, line: &[u8], context: Context) -> bool {
+        let time = context.options.time.as_ref().map(TimeField::named);
+        let frame = Frame {
+            kind: Kind::Whole,
+            bytes: line.into(),
+            line: 1,
+            after: Place::at_line(0, 1),
+        };
+        Self::new(
+            &Dialect {
+                time,
+                ..dialect.clone()
+            },
+            context,
+        )
+        .is_some_and(|mut decoder| {
+            let found = decoder.look_at(&frame, &[]);
+            found.is_some_and(|(time, _)| decoder.times.is_time(&time))
+        })
     }
 
     /// Gives the extractor the record of a frame. Returns its time, and which fields it has.
     fn find_fields(&mut self, frame: &Frame) -> Result<(Stamp, u64), Rejection> {
-        let missing = || Rejection::NoTime(Some(self.time.to_string()));
-        match &mut self.records {
+        let (source, extractor) = (self.time_source, &mut self.extractor);
+        let (time, present) = match &mut self.records {
             Records::Objects(objects) => {
                 let json = frame.json();
                 let object = objects
                     .whole(json)
                     .map_err(|failure| not_json(json, failure))?;
-                let time = object.get(self.time_number).ok_or_else(missing)?;
-                self.extractor.fields.push_object(object, &frame.bytes);
-                Ok((
-                    Stamp {
-                        text: time.unquoted().into(),
-                        is_quoted: time.is_string(),
-                    },
-                    object.present(),
-                ))
+                extractor.fields.push_object(object, &frame.bytes);
+                let time = match source {
+                    TimeSource::Own(field) => object.get(field).map(Stamp::of),
+                    _ => source.work_out(extractor, &frame.bytes, json)?,
+                };
+                (time, object.present())
             }
             Records::Cells(cells, _) => {
                 cells.json().clear();
                 cells.read(&frame.bytes)?;
-                let text = cells.time().ok_or_else(missing)?.into();
-                cells.push_to(&mut self.extractor.fields);
-                Ok((
-                    Stamp {
-                        text,
+                cells.push_to(&mut extractor.fields);
+                let time = match source {
+                    TimeSource::Own(_) => cells.time().map(|it| Stamp {
+                        text: it.into(),
                         is_quoted: true,
-                    },
-                    cells.present(),
-                ))
+                    }),
+                    _ => source.work_out(extractor, cells.json(), &frame.bytes)?,
+                };
+                (time, cells.present())
             }
-        }
+        };
+        let missing = || Rejection::NoTime(Some(self.time.to_string()));
+        Ok((time.ok_or_else(missing)?, present))
     }
 
     /// Makes `batch` the lines of a block that are each one event with a time. Any other line is
@@ -209,20 +243,21 @@ impl Decoder {
     /// shape, and one by one for the others.
     #[inline(never)]
     fn find_objects(&mut self, block: &[u8], starts: &[u32], batch: &mut Batch) {
-        let (Records::Objects(objects), fields) = (&mut self.records, &mut self.extractor.fields)
+        let (Records::Objects(objects), extractor) = (&mut self.records, &mut self.extractor)
         else {
             return;
         };
         // Where the object of each known line ends, and which fields it has.
         let mut known = [(0, 0); MOST_RECORDS];
         objects.known_lines(block, &starts[..starts.len() - 1], |alike| {
-            fields.place(&alike);
+            extractor.fields.place(&alike);
             alike
                 .lines()
                 .for_each(|(line, end)| known[line] = (end, alike.present()));
         });
         for (place, (start, known)) in starts[..starts.len() - 1].iter().zip(known).enumerate() {
             let (start, rest) = (*start as usize, &block[*start as usize..]);
+            let fields = &mut extractor.fields;
             let (object, present) = if let (end @ 1.., present) = known {
                 fields.keep(place);
                 (0..end - start, present)
@@ -236,8 +271,16 @@ impl Decoder {
                 continue;
             };
             if let Some(line) = LineExtent::around(rest, object, self.max_line)
-                && let Some(time) = fields.columns[self.time_number].get(fields.len - 1, block)
-                && let Ok(reading) = self.times.read(time)
+                && let Some(reading) = match self.time_source {
+                    TimeSource::Own(field) => (fields.columns[field].get(fields.len - 1, block))
+                        .and_then(|time| self.times.read(time).ok()),
+                    other => other.reading(
+                        extractor,
+                        block,
+                        rest[..line.text_len].trim_ascii(),
+                        &mut self.times,
+                    ),
+                }
             {
                 batch.push(
                     reading,
@@ -246,7 +289,7 @@ impl Decoder {
                     1,
                 );
             } else {
-                fields.len -= 1;
+                extractor.fields.len -= 1;
             }
         }
     }
@@ -262,13 +305,12 @@ impl Decoder {
         ends: &mut Option<impl Iterator<Item = (usize, usize)>>,
         batch: &mut Batch,
     ) -> usize {
-        let (Records::Cells(cells, _), fields) = (&mut self.records, &mut self.extractor.fields)
-        else {
+        let (Records::Cells(cells, _), extractor) = (&mut self.records, &mut self.extractor) else {
             return block.len();
         };
         let newline = self.dialect.newline;
         cells.json().clear();
-        while fields.len < MOST_RECORDS {
+        while extractor.fields.len < MOST_RECORDS {
             let Some((end, lines)) = (match ends {
                 Some(ends) => ends.next(),
                 None => find(block, start, newline, newline).map(|end| (end, 1)),
@@ -281,11 +323,18 @@ impl Decoder {
                 && !(self.header_is_an_event && self.dialect.passes_over(text))
                 && cells.read(text).is_ok()
                 && !cells.has_open_quote()
-                && let Some(time) = cells.time()
-                && let Ok(reading) = self.times.read_text(time)
             {
-                cells.push_to(fields);
-                batch.push(reading, cells.present(), [start, end, end + 1], lines);
+                cells.push_to(&mut extractor.fields);
+                let reading = match self.time_source {
+                    TimeSource::Own(_) => cells.time().and_then(|it| self.times.read_text(it).ok()),
+                    other => other.reading(extractor, cells.json(), text, &mut self.times),
+                };
+                match reading {
+                    Some(reading) => {
+                        batch.push(reading, cells.present(), [start, end, end + 1], lines)
+                    }
+                    None => extractor.fields.len -= 1,
+                }
             }
             start = end + 1;
         }
@@ -293,10 +342,66 @@ impl Decoder {
     }
 }
 
+impl TimeSource {
+    /// The time of the extractor's last record, which does not have it itself.
+    fn work_out(
+        self,
+        extractor: &mut Extractor,
+        text: &[u8],
+        line: &[u8],
+    ) -> Result<Option<Stamp>, Rejection> {
+        let Self::Computed(field) = self else {
+            return Ok(Some(Stamp::default()));
+        };
+        match extractor.values(text, line, &[field]) {
+            (_, Some(why)) => Err(Rejection::Unreadable(*why)),
+            // `concat` passes over a missing clock, which would leave a date at midnight.
+            (values, None) if values[0].raw().bytes.ends_with(b" \"") => {
+                let time = excerpt(values[0].raw().bytes);
+                Err(Rejection::NotATime(format!(
+                    "the time {time} ends in a space, so a part of it is missing"
+                )))
+            }
+            (values, None) => Ok(Some(values[0].raw())
+                .filter(|it| !it.is_null())
+                .map(Stamp::of)),
+        }
+    }
+
+    fn read(self, time: &Stamp, times: &mut TimeReader) -> Result<Reading, TimeError> {
+        match self {
+            Self::Absent => Ok(Time(0).into()),
+            _ => times.read_text(&time.text),
+        }
+    }
+
+    #[inline(never)]
+    fn reading(
+        self,
+        extractor: &mut Extractor,
+        text: &[u8],
+        line: &[u8],
+        times: &mut TimeReader,
+    ) -> Option<Reading> {
+        self.read(&self.work_out(extractor, text, line).ok()??, times)
+            .ok()
+    }
+}
+
 /// The time of a record, as it is written.
+#[derive(Default)]
 struct Stamp {
     text: Vec<u8>,
     is_quoted: bool,
+}
+
+impl Stamp {
+    fn of(value: Raw) -> Self {
+        Self {
+            text: value.unquoted().into(),
+            is_quoted: value.is_string(),
+        }
+    }
 }
 
 /// An object that is whole but for its encoding, or for a comma too many, would have been an event.

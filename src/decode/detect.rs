@@ -1,5 +1,6 @@
 //! Tells the format of an input from its first lines.
 
+use super::decoder::Decoder;
 use super::dialect::{Dialect, Header};
 use super::formats::Splitter;
 use super::formats::container::Container;
@@ -56,6 +57,7 @@ pub fn begins_an_event(line: &[u8], context: Context) -> bool {
     let json = line.trim_ascii();
     json.starts_with(b"{")
         && match &context.options.time {
+            _ if context.computed_time().is_some() => true,
             Some(given) => Objects::new([given.as_str()].into_iter())
                 .inside(json)
                 .is_some_and(|it| it.has(0)),
@@ -157,7 +159,7 @@ impl Detector<'_> {
             } else if splitters
                 .iter_mut()
                 .flatten()
-                .any(|it| it.split(line.trim_ascii_end(), |_, _| ()).is_ok())
+                .any(|it| it.recognises(line.trim_ascii_end()))
                 || self.is_logfmt_event(line)
             {
                 lead -= 1;
@@ -238,6 +240,9 @@ impl Detector<'_> {
     }
 
     fn is_row_of(&self, table: &Dialect, line: &[u8]) -> bool {
+        if self.context.computed_time().is_some() {
+            return Decoder::computes_a_time(table, line, self.context);
+        }
         let cells = &self.cells_of(table, line);
         let times = &mut table.time_reader(self.context);
         let field = table.time.as_ref().map(ToString::to_string);

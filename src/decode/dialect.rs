@@ -10,7 +10,7 @@ use super::formats::w3c;
 use super::options::{Context, Format};
 use crate::expression::Conventions;
 use crate::time::{TimeReader, TimeStyle, Zone};
-use crate::value::amount::{DecimalMark, Numerals};
+use crate::value::amount::Numerals;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dialect {
@@ -56,6 +56,9 @@ pub struct TimeField {
     /// The fields that continue the time: `AM` or `PM`, and a zone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rest: Vec<String>,
+    /// The events have no time, and the job needs none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_absent: bool,
 }
 
 impl TimeField {
@@ -64,6 +67,14 @@ impl TimeField {
             name: name.into(),
             clock: None,
             rest: Vec::new(),
+            is_absent: false,
+        }
+    }
+
+    pub fn absent() -> Self {
+        Self {
+            is_absent: true,
+            ..Self::named("no field")
         }
     }
 
@@ -125,24 +136,14 @@ impl Dialect {
 
     /// How expressions read the text of its events.
     pub fn conventions(&self, context: Context) -> Conventions {
-        let (options, style) = (
-            context.options,
-            TimeStyle {
-                offset: None,
-                ..self.style
-            },
-        );
-        let given = [
-            (options.decimal_comma, DecimalMark::Comma),
-            (options.decimal_point, DecimalMark::Point),
-        ];
-        let given = given
-            .into_iter()
-            .find_map(|(is_given, mark)| is_given.then_some(mark));
+        let style = TimeStyle {
+            offset: None,
+            ..self.style
+        };
         Conventions {
             times: TimeReader::new(None, self.zone(context)).with_style(style),
             numerals: Numerals {
-                mark: given.or(self.numerals.mark),
+                mark: context.options.decimal_mark().or(self.numerals.mark),
                 suggests_comma: self.header.as_ref().is_some_and(|it| it.separator == b';'),
                 currencies: self.numerals.currencies.clone(),
             },

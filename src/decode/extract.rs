@@ -6,6 +6,7 @@ use super::fields::{Fields, Row};
 use super::lets::Lets;
 use super::options::Format;
 use crate::aggregate::Need;
+use crate::diagnostics::Unreadable;
 use crate::expression::{self, Context, Conventions, Expression};
 use crate::json::{self, Raw};
 use crate::plan::Plan;
@@ -49,8 +50,8 @@ impl Extractor {
     pub fn new(plan: &Plan, file: &str, conventions: Conventions, dialect: &Dialect) -> Self {
         let mut is_from_cell = vec![dialect.format != Format::Json; plan.fields.len()];
         for (field, computed) in &plan.fields.computed {
-            is_from_cell[*field] |=
-                matches!(computed, Computed::Let(expression, _) if expression.gives_a_cell());
+            is_from_cell[*field] |= matches!(computed, Computed::Let(expression, _) if expression.gives_a_cell())
+                || matches!(computed, Computed::LookedUp { .. });
         }
         Self {
             fields: Fields::new(plan.fields.len()),
@@ -154,13 +155,13 @@ impl Extractor {
         self.fields.clear();
     }
 
-    /// Some values of the only record, which may be computed.
+    /// Some values of the last record, which may be computed, and the first that cannot be.
     pub fn values(
         &mut self,
         text: &[u8],
         line: &[u8],
         wanted: &[usize],
-    ) -> Vec<expression::Value<'static>> {
+    ) -> (Vec<expression::Value<'static>>, Option<Box<Unreadable>>) {
         let context = &Context::new(&self.conventions);
         self.lets.compute(
             &mut self.fields,
@@ -173,10 +174,10 @@ impl Extractor {
             fields: &self.fields,
             text,
             context,
-            index: 0,
+            index: self.fields.len - 1,
         };
         let copy = |field: &usize| expression::Value::copy_of(row.get(*field).unwrap_or(Raw::NULL));
-        wanted.iter().map(copy).collect()
+        (wanted.iter().map(copy).collect(), context.take_unreadable())
     }
 }
 

@@ -5,15 +5,16 @@
 
 use std::cmp::Reverse;
 
+use super::cells::column_named;
 use super::dialect::{Dialect, Header, without_bom};
 use super::formats::csv::Csv;
 use super::framing::LineFramer;
-use super::options::{Context, Format};
+use super::options::{Context, Format, SEPARATORS};
 use super::sample::FirstLines;
 use super::time_field::{NamedCells, names_a_date};
 use crate::io::frame::{Frame, Place};
 use crate::json::Decimal;
-use crate::time::TimeReader;
+use crate::time::{TimeReader, Zone};
 
 pub struct TableGuess {
     pub header: Header,
@@ -64,13 +65,36 @@ impl TableGuess {
 
 /// `None` if all rows are empty.
 pub fn find(sample: &FirstLines, context: Context) -> Option<TableGuess> {
-    let tables = context
-        .options
-        .separators()
-        .into_iter()
-        .map(|separator| Grid::new(sample, separator, context).table());
+    let tables = context.options.separators().into_iter().map(|separator| {
+        let times = Dialect::new(Format::Csv).time_reader(context);
+        let mut grid = Grid::new(sample, separator, times, context.options.time.as_deref());
+        let computed = context
+            .computed_time()
+            .and_then(|field| grid.with_fields_of(field, context));
+        computed.or_else(|| grid.table())
+    });
     let rank = |it: &TableGuess| (it.evidence, it.width > 1, it.full_rows, it.width);
     tables.flatten().max_by_key(rank)
+}
+
+/// The header of a table that needs no times, and the place below it. It is the first row that is
+/// as wide as most are.
+pub fn without_times(sample: &FirstLines) -> Option<(Header, Place)> {
+    let tables = SEPARATORS.iter().filter_map(|separator| {
+        let grid = Grid::new(
+            sample,
+            *separator,
+            TimeReader::new(None, Zone::default()),
+            None,
+        );
+        let mut widths: Vec<_> = grid.rows.iter().map(|row| row.width).collect();
+        widths.sort();
+        let usual = (*widths.get(widths.len() / 2)?).max(2);
+        let header = grid.rows.iter().position(|row| row.width >= usual)?;
+        Some(grid.below(header, Evidence::Shape, 0))
+    });
+    let table = tables.max_by_key(|it| (it.full_rows, it.width))?;
+    Some((table.header, table.body))
 }
 
 struct SplitRow {
@@ -151,10 +175,13 @@ struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    fn new(sample: &FirstLines, separator: u8, context: Context<'a>) -> Self {
+    fn new(
+        sample: &FirstLines,
+        separator: u8,
+        mut times: TimeReader,
+        given: Option<&'a str>,
+    ) -> Self {
         let (mut csv, start) = (Csv::new(separator), Place::at_line(0, 1));
-        let mut times = Dialect::new(Format::Csv).time_reader(context);
-        let given = context.options.time.as_deref();
         let framer = LineFramer::new(start, sample.newline, usize::MAX, Some(csv.clone()));
         let rows = (framer.frames_of(sample.bytes).into_iter())
             .filter_map(|frame| SplitRow::new(frame, &mut csv, &mut times, given))
@@ -167,7 +194,7 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn table(mut self) -> Option<TableGuess> {
+    fn table(&mut self) -> Option<TableGuess> {
         let (found, evidence) = (self.header_by_time())
             .or_else(|| self.header_by_name())
             .or_else(|| self.header_by_width())?;
@@ -179,21 +206,63 @@ impl<'a> Grid<'a> {
         let frames = timed.into_iter().map(|row| &self.rows[row].frame);
         let timed_lines = frames.map(|it| (it.after.line - it.line) as usize).sum();
         let is_headless = self.rows[index].date.is_some() || self.has_time(index, index);
-        let header = &self.rows[index];
         Some(TableGuess {
+            is_headless,
+            ..self.below(index, evidence, timed_lines)
+        })
+    }
+
+    /// The table whose header has the most of the fields from which a time may be computed.
+    fn with_fields_of(&self, time: usize, context: Context) -> Option<TableGuess> {
+        let fields = context
+            .plan
+            .fields
+            .own()
+            .take_while(|(field, _)| *field < time);
+        let matches = |row: &SplitRow| {
+            let names: Vec<_> = row
+                .cells
+                .iter()
+                .map(|it| String::from_utf8_lossy(it).into())
+                .collect();
+            fields
+                .clone()
+                .filter_map(|(_, name)| column_named(names.iter(), name))
+                .count()
+        };
+        let counts = self.rows.iter().map(matches).enumerate();
+        let (header, _) = counts
+            .filter(|(_, count)| *count > 0)
+            .min_by_key(|(_, count)| Reverse(*count))?;
+        let rows = self.full_rows(header);
+        Some(self.below(
+            header,
+            if rows > 0 {
+                Evidence::Time
+            } else {
+                Evidence::Name
+            },
+            rows,
+        ))
+    }
+
+    /// The table that has this row as its header.
+    fn below(&self, index: usize, evidence: Evidence, timed_lines: usize) -> TableGuess {
+        let header = &self.rows[index];
+        TableGuess {
             header: Header {
                 separator: self.separator,
                 bytes: without_bom(&header.frame.bytes).into(),
             },
             evidence,
-            is_headless,
+            is_headless: false,
             has_names: header.date.is_none() && header.could_be_names(),
             titles: index,
             body: header.frame.after,
             timed_lines,
             width: header.cells.len(),
             full_rows: self.full_rows(index),
-        })
+        }
     }
 
     fn header_by_time(&mut self) -> Option<(usize, Evidence)> {

@@ -1,5 +1,6 @@
-//! Works out the fields of `--let`.
+//! Works out the fields of `--let` and `--lookup`.
 
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use super::batch::Marks;
@@ -19,6 +20,8 @@ pub struct Lets {
     /// Each field that is computed, and what looks inside it if it is a path.
     computed: Vec<(usize, Computed, Option<Objects>)>,
     file: Value<'static>,
+    /// The fields that are needed as numbers.
+    numeric: BTreeSet<usize>,
     /// How many bytes those of one record may take together.
     room: usize,
 }
@@ -36,12 +39,13 @@ impl Lets {
         Self {
             computed: plan.fields.computed.iter().map(with_objects).collect(),
             file: Value::text(file.as_bytes()),
+            numeric: plan.numeric_fields(),
             room: (16 * plan.limits.max_line).clamp(1 << 20, 1 << 31),
         }
     }
 
-    /// Fills in the computed fields of each record, whose `line` and `marks` are given. It keeps
-    /// only the first records if their values are very long.
+    /// Fills in the computed fields of the last records, one for each of the `marks`. It keeps only
+    /// the first of them if their values are very long.
     pub fn compute<'a>(
         &mut self,
         fields: &mut Fields,
@@ -53,8 +57,11 @@ impl Lets {
         if self.computed.is_empty() {
             return;
         }
+        for (field, ..) in &self.computed {
+            fields.columns[*field].own.clear();
+        }
         let mut bytes = 0;
-        for (index, marks) in marks.iter_mut().enumerate() {
+        for (index, marks) in (fields.len - marks.len()..).zip(marks) {
             if bytes > MOST_BYTES {
                 return fields.len = index;
             }
@@ -82,6 +89,13 @@ impl Lets {
                             objects.as_mut().and_then(|it| it.inside(&text)?.get(0)),
                             &mut own,
                         )
+                    }
+                    Computed::LookedUp { table, key, column } => {
+                        let is_number = self.numeric.contains(field);
+                        let value = earlier
+                            .get(*key)
+                            .and_then(|it| table.value(it, *column, is_number, context));
+                        copy(value.as_ref().map(Value::raw), &mut own)
                     }
                     Computed::Let(expression, site) => {
                         let value = expression.value(&earlier, context);

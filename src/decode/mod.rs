@@ -17,6 +17,7 @@ mod header;
 pub mod join;
 pub mod json;
 mod lets;
+pub mod lookup;
 pub mod options;
 pub mod position;
 pub mod reader;

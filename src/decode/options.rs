@@ -1,6 +1,7 @@
 //! The options that say how inputs are read.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
@@ -10,6 +11,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::expression::Patterns;
 use crate::plan::fields::check_path;
 use crate::plan::{Plan, lists};
+use crate::value::amount::DecimalMark;
+
+/// What may stand between the cells of a table. If several fit equally well, the last is chosen.
+pub const SEPARATORS: &[u8] = b"|\t;,";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,8 +39,8 @@ impl fmt::Display for Format {
 #[derive(Args, Clone, Debug, Default, Serialize)]
 #[group(skip)]
 pub struct DecodeOptions {
-    /// The field with the event's time, or DATE,TIME for two columns [default: found by its name
-    /// or its value]
+    /// The field with the event's time, which may be one of --let, or DATE,TIME for two columns
+    /// [default: found by its name or its value]
     #[arg(long, value_name = "FIELD", value_parser = field)]
     pub time: Option<String>,
 
@@ -74,6 +79,19 @@ pub struct DecodeOptions {
     #[arg(long, conflicts_with = "decimal_comma")]
     pub decimal_point: bool,
 
+    /// Give events the columns of this table, whose first column names a field to match
+    #[arg(long, value_name = "FILE", help_heading = "Choosing events")]
+    #[serde(
+        serialize_with = "as_file_names",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub lookup: Vec<PathBuf>,
+
+    /// Whether the input is only looked at, so that what is open is noted and not refused.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub only_looks: bool,
+
     /// As `multiline`, for any input that turns out to be text.
     #[arg(skip)]
     #[serde(skip)]
@@ -82,6 +100,15 @@ pub struct DecodeOptions {
 
 fn as_typed<S: Serializer>(pattern: &Option<Regex>, to: S) -> Result<S::Ok, S::Error> {
     pattern.as_ref().map(Regex::as_str).serialize(to)
+}
+
+/// A table may change and move between runs.
+fn as_file_names<S: Serializer>(paths: &[PathBuf], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(
+        paths
+            .iter()
+            .map(|it| it.file_name().unwrap_or_default().to_string_lossy()),
+    )
 }
 
 fn pattern(typed: &str) -> Result<Regex> {
@@ -105,11 +132,8 @@ impl DecodeOptions {
     pub fn check(&self, plan: &Plan) -> Result<()> {
         self.year.map_or_else(|| plan.check_year(), |_| Ok(()))?;
         ensure!(
-            !self
-                .time
-                .as_ref()
-                .is_some_and(|name| plan.fields.is_defined(name)),
-            "--time cannot name a field of --let; --time-format and --pattern help with odd times"
+            !(self.multiline && self.computed_time(plan).is_some()),
+            "--multiline finds events by a time in their first line, so --time cannot name a --let; cut it out with a --pattern that has a group `time`"
         );
         for (option, kind, format) in self.implied() {
             if let Some(other) = self.format().filter(|other| *other != format) {
@@ -117,6 +141,16 @@ impl DecodeOptions {
             }
         }
         Ok(())
+    }
+
+    /// The field of `--let` that `--time` names, if it names one.
+    pub fn computed_time(&self, plan: &Plan) -> Option<usize> {
+        plan.fields.defined(self.time.as_ref()?)
+    }
+
+    pub fn decimal_mark(&self) -> Option<DecimalMark> {
+        let comma = self.decimal_comma.then_some(DecimalMark::Comma);
+        comma.or(self.decimal_point.then_some(DecimalMark::Point))
     }
 
     /// Each option that is for one format alone, with that format in words and as it is.
@@ -143,11 +177,9 @@ impl DecodeOptions {
             .or(self.implied().next().map(|(.., format)| format))
     }
 
-    /// What may stand between the cells of a table. If several fit equally well, the last is
-    /// chosen.
     pub fn separators(&self) -> Vec<u8> {
         self.separator
-            .map_or(b"|\t;,".into(), |given| vec![given as u8])
+            .map_or(SEPARATORS.into(), |given| vec![given as u8])
     }
 }
 
@@ -161,4 +193,10 @@ pub struct Context<'a> {
     pub file: &'a str,
     /// Whether rows are wanted while the input is still being written.
     pub is_live: bool,
+}
+
+impl Context<'_> {
+    pub fn computed_time(self) -> Option<usize> {
+        self.options.computed_time(self.plan)
+    }
 }

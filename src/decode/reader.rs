@@ -536,8 +536,11 @@ impl Reader {
         }
         let headless = detected.refusal.map(|why| (place.line - 1, why));
         if let Some((line, why)) = headless.or(findings.refusal) {
-            self.stage = Stage::Refused(line, why);
-            return true;
+            if !context.options.only_looks {
+                self.stage = Stage::Refused(line, why);
+                return true;
+            }
+            self.notices.push(why);
         }
         if more != More::Later || context.options.format().is_some() {
             position.provisional_until = 0;

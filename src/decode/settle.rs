@@ -9,14 +9,17 @@ use super::cells::column_named;
 use super::decoder::Decoder;
 use super::dialect::{Dialect, TimeField};
 use super::formats::Splitter;
+use super::json::Objects;
 use super::options::{Context, Format};
 use super::time_field::{self, NamedCells, USUAL_NAMES};
+use crate::aggregate::Function::{First, Increase, Last, Sequence};
 use crate::expression::Value;
 use crate::io::frame::Frame;
 use crate::json::Decimal;
+use crate::plan::Plan;
 use crate::text::excerpt;
-use crate::time::{Duration, Reading, Sequel, TimeStyle};
-use crate::value::amount::{DecimalMark, Written};
+use crate::time::{Duration, Reading, Sequel, TimeReader, TimeStyle};
+use crate::value::amount::Written;
 
 /// What else the records have shown.
 #[derive(Default)]
@@ -35,7 +38,7 @@ pub fn settle(dialect: &mut Dialect, frames: &[&Frame], context: Context) -> Fin
     if dialect.time.is_none() {
         find_time_field(dialect, frames, context, &mut findings);
     }
-    if is_first && dialect.format == Format::Text {
+    if is_first && dialect.format == Format::Text && context.computed_time().is_none() {
         findings.refusal = read_sequels(dialect, frames, context);
     }
     let fields: Vec<_> = context.plan.numeric_fields().into_iter().collect();
@@ -43,12 +46,16 @@ pub fn settle(dialect: &mut Dialect, frames: &[&Frame], context: Context) -> Fin
         return findings;
     };
     let mut reader = dialect.time_reader(context);
+    let is_timeless = dialect.time.as_ref().is_some_and(|it| it.is_absent);
     let records = frames
         .iter()
         .filter_map(|frame| decoder.look_at(frame, &fields));
-    let (times, values): (Vec<_>, Vec<_>) =
-        records.filter(|(time, _)| reader.is_time(time)).unzip();
-    settle_style(dialect, &times, context);
+    let (times, values): (Vec<_>, Vec<_>) = records
+        .filter(|(time, _)| is_timeless || reader.is_time(time))
+        .unzip();
+    if !is_timeless {
+        settle_style(dialect, &times, context);
+    }
     settle_numerals(dialect, &fields, &values, context);
 
     let mut reader = dialect.time_reader(context);
@@ -80,26 +87,28 @@ fn find_time_field(
         context.options.time.as_deref(),
         &mut dialect.time_reader(context),
     );
+    if context.computed_time().is_some() {
+        return dialect.time = given.map(TimeField::named);
+    }
     let Some(mut splitter) = Splitter::new(dialect, context) else {
-        let records = time_field::in_json(frames.iter().map(|it| it.json()), times);
-        let with = |needs_time: bool| {
-            let fields = |all: &Vec<(TimeField, bool)>| {
-                all.iter()
-                    .filter(|it| it.1 || !needs_time)
-                    .map(|it| it.0.clone())
-                    .collect()
-            };
-            elect(records.iter().map(fields).collect())
-        };
-        // One that holds no valid time gives a message that says what is wrong with its value.
         dialect.time = given
             .map(TimeField::named)
-            .or_else(|| with(true))
-            .or_else(|| with(false));
+            .or_else(|| time_in_json(frames, times, context.plan));
+        findings.notice = dialect
+            .time
+            .as_ref()
+            .filter(|_| given.is_none())
+            .and_then(unusual);
         return;
     };
     let list = |frame: &&Frame| Some((frame.line, splitter.list(&frame.bytes).ok()?));
-    let rows: Vec<(u64, Cells)> = frames.iter().filter_map(list).collect();
+    let mut rows: Vec<(u64, Cells)> = frames.iter().filter_map(list).collect();
+    if dialect.format == Format::Text && given.is_none() {
+        // A pair such as `timestamp=…` in a message does not replace the time of its line.
+        let columns = splitter.columns();
+        rows.iter_mut()
+            .for_each(|(_, cells)| cells.retain(|(name, _)| columns.contains(name)));
+    }
     let amounts: Vec<_> = context
         .plan
         .numeric_fields()
@@ -147,15 +156,43 @@ fn find_time_field(
             ),
         ));
     }
-    let is_usual = USUAL_NAMES
-        .iter()
-        .any(|name| name.eq_ignore_ascii_case(time.name.trim()));
-    if given.is_none() && dialect.format != Format::W3c && !is_usual {
-        findings.notice = Some(format!(
-            "times are taken from `{time}`; --time names another field"
-        ));
+    if given.is_none() && dialect.format != Format::W3c {
+        findings.notice = unusual(&time);
     }
     dialect.time = Some(time);
+}
+
+/// The notice about a time field that its name does not show to be one.
+fn unusual(time: &TimeField) -> Option<String> {
+    let is_usual = |name: &&str| name.eq_ignore_ascii_case(time.name.trim());
+    (!time.is_absent && !USUAL_NAMES.iter().any(is_usual))
+        .then(|| format!("times are taken from `{time}`; --time names another field"))
+}
+
+/// A field with a usual name, or else the first that holds a time. Totals can do without one.
+fn time_in_json(frames: &[&Frame], times: &mut TimeReader, plan: &Plan) -> Option<TimeField> {
+    let objects = || frames.iter().map(|it| it.json());
+    let records = time_field::in_json(objects(), times);
+    let usual = |needs_time: bool| {
+        let fields = |all: &Vec<(TimeField, bool)>| {
+            let fields = all.iter().filter(|it| it.1 || !needs_time);
+            fields.map(|it| it.0.clone()).collect()
+        };
+        elect(records.iter().map(fields).collect())
+    };
+    let spelled = elect(
+        objects()
+            .map(|it| time_field::spelled_in_json(it, times))
+            .collect(),
+    );
+    let has_objects = objects().any(|it| Objects::new([].into_iter()).whole(it).is_ok());
+    let absent = (plan.works_without_times() && has_objects).then(TimeField::absent);
+    let needs_order = plan.aggregates.has_any(&[First, Last, Sequence, Increase]);
+    // One that holds no valid time gives a message that says what is wrong with its value.
+    usual(true).or_else(|| usual(false)).or(match needs_order {
+        true => spelled.or(absent),
+        false => absent.or(spelled),
+    })
 }
 
 /// Each record has its candidates, the likeliest first.
@@ -289,7 +326,7 @@ fn settle_numerals(
     context: Context,
 ) {
     let (plan, defaults) = (context.plan, dialect.conventions(context).numerals);
-    let (mut shown, mut assumed) = (None, None);
+    let (settled, mut assumed) = (dialect.numerals.mark.take(), None);
     for (field, value) in records.iter().flat_map(|values| fields.iter().zip(values)) {
         // JSON's own numbers, and those that have been worked out, show nothing.
         let is_written = value.raw().is_string()
@@ -300,21 +337,11 @@ fn settle_numerals(
         else {
             continue;
         };
-        shown = match (shown, written.shows) {
-            (Some(old), Some(new)) if old != new => Some(DecimalMark::Mixed),
-            (old, new) => old.or(new),
-        };
-        if let Some(sign) = &written.currency {
-            dialect
-                .numerals
-                .currencies
-                .entry(plan.fields[*field].as_str().into())
-                .or_insert(sign.clone());
-        }
+        dialect.numerals.note(&plan.fields[*field], &written);
         // A number that is read by the default settles it, so that no later one can contradict it.
         assumed = assumed.or(written
             .may_group
             .filter(|_| defaults.with_point(written).is_ok()));
     }
-    dialect.numerals.mark = dialect.numerals.mark.or(shown).or(assumed);
+    dialect.numerals.mark = settled.or(dialect.numerals.mark).or(assumed);
 }

@@ -74,10 +74,7 @@ impl OtherFormats {
         };
         let is_foreign = (self.own != Format::Json && begins_an_event(line, context))
             || (self.own != Format::Logfmt && starts_with_a_pair(line) && has_time_key())
-            || self
-                .splitters
-                .iter_mut()
-                .any(|it| it.split(line, |_, _| ()).is_ok());
+            || self.splitters.iter_mut().any(|it| it.recognises(line));
         // Any words are a record of logfmt, but a stack trace is not meant as one.
         let is_record = self.own != Format::Logfmt || starts_with_a_pair(line);
         tally.foreign = tally.foreign.saturating_add(is_foreign.into());

@@ -3,12 +3,13 @@
 use super::cells::column_named;
 use super::dialect::TimeField;
 use super::json::Objects;
-use crate::json::Decimal;
+use crate::json::{self, Decimal, Raw};
+use crate::plan::fields::check_path;
 use crate::time::{TimeError, TimeReader, has_shape_of_date, names_a_zone};
 
 pub const JOURNALD_TIME: &str = "__REALTIME_TIMESTAMP";
 
-pub const USUAL_NAMES: [&str; 12] = [
+pub const USUAL_NAMES: [&str; 13] = [
     "event_time",
     "timestamp",
     "@timestamp",
@@ -21,6 +22,7 @@ pub const USUAL_NAMES: [&str; 12] = [
     "asctime",
     "eventTime",
     "timeUnixNano",
+    "window_start",
 ];
 
 /// Under such a name a number like `20240310` is a date too.
@@ -49,6 +51,21 @@ pub fn in_json<'a>(
             .collect()
     };
     objects.into_iter().map(candidates).collect()
+}
+
+/// The members of an object that spell out a time. A number is a time only by its name.
+pub fn spelled_in_json(object: &[u8], times: &mut TimeReader) -> Vec<TimeField> {
+    if Objects::new([].into_iter()).whole(object).is_err() {
+        return Vec::new();
+    }
+    let members = json::members(Raw::new(object)).filter(|(name, value)| {
+        let text = value.unquoted();
+        value.is_string()
+            && Decimal::parse(&text).is_none()
+            && check_path(name).is_ok()
+            && times.is_time(&text)
+    });
+    members.map(|(name, _)| TimeField::named(name)).collect()
 }
 
 /// The cells of one line, with their names.
@@ -217,9 +234,8 @@ impl NamedCells<'_> {
     fn field(&self, (date, clock): Columns) -> TimeField {
         let name = |column: usize| self.cells[column].0.clone();
         TimeField {
-            name: name(date),
             clock: clock.map(name),
-            rest: Vec::new(),
+            ..TimeField::named(name(date))
         }
     }
 }

@@ -87,6 +87,13 @@ impl Slips {
             .collect();
         missing.sort();
         let describe = |field: &String| {
+            if let Some((table, key, _)) = plan.fields.table_with(field) {
+                let message = format!("no event's `{}` is in {}", plan.fields[key], table.file);
+                return MissingField {
+                    message,
+                    is_misspelled: false,
+                };
+            }
             let near = self.names.nearest(field);
             let hint = match near {
                 Some(name) if name == field => "; it is there, but always empty".into(),
@@ -94,8 +101,9 @@ impl Slips {
             };
             MissingField {
                 message: format!("no event had the field `{field}`{hint}"),
-                is_misspelled: near.is_some_and(|name| name != field)
-                    && field.chars().count() >= LEAST_MISSPELLED_LEN,
+                is_misspelled: plan.fields.table_for(field).is_some()
+                    || near.is_some_and(|name| name != field)
+                        && field.chars().count() >= LEAST_MISSPELLED_LEN,
             }
         };
         missing.into_iter().map(describe).collect()
@@ -105,9 +113,6 @@ impl Slips {
 /// The refusal of the first field that is none of the `columns` of the tables, nor inside one.
 pub fn missing_column(plan: &Plan, columns: Vec<String>) -> Option<String> {
     let fields = &plan.fields;
-    let is_own = |field: &usize| {
-        !fields.only_watched.contains(field) && fields.computed.iter().all(|(it, _)| it != field)
-    };
     let is_named = |name: &str| column_named(columns.iter(), name).is_some();
     let is_missing = |name: &&String| {
         !is_named(name)
@@ -115,9 +120,9 @@ pub fn missing_column(plan: &Plan, columns: Vec<String>) -> Option<String> {
                 .match_indices('.')
                 .any(|(dot, _)| is_named(&name[..dot]))
     };
-    let missing = (0..fields.len())
-        .filter(is_own)
-        .map(|it| &fields[it])
+    let missing = (fields.own())
+        .filter(|(field, _)| !fields.only_watched.contains(field))
+        .map(|(_, name)| name)
         .find(is_missing)
         .filter(|_| !columns.is_empty())?;
     if columns
@@ -148,7 +153,13 @@ pub fn bad_value(event: Event, plan: &Plan) -> Option<String> {
 
 /// What to add about a field that is not among `names`.
 fn hint(field: &str, plan: &Plan, names: &FieldNames) -> String {
-    let advice = if plan.fields.is_defined(field) {
+    let looked_up = plan
+        .fields
+        .table_for(field)
+        .map(|it| format!(", which {} looks up", it.file));
+    let advice = if let Some(advice) = &looked_up {
+        advice
+    } else if plan.fields.defined(field).is_some() {
         "; a --let sees only the fields of those before it"
     } else if field.contains('(') {
         "; to compute a field, give --let"

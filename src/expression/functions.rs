@@ -1,5 +1,6 @@
 //! The functions of expressions. Each is one entry of [`FUNCTIONS`].
 
+use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::search::Search;
@@ -8,13 +9,13 @@ use crate::diagnostics::Unreadable;
 use crate::text::excerpt;
 use crate::time::Time;
 use crate::value::Record;
-use crate::value::amount::Amount;
+use crate::value::amount::{Amount, Numerals};
 use crate::value::number::{Number, shifted};
 
 #[derive(Debug)]
 pub struct Function {
     /// Its name and arguments, as `--help` shows them. An argument `COND` is read as a condition,
-    /// and `'regex'` must be typed in quotes. With `…`, there may be any number more.
+    /// and one in quotes must be typed so. With `…`, there may be any number more.
     pub usage: &'static str,
     /// How many of the last arguments may be left out.
     optional: usize,
@@ -46,7 +47,7 @@ const fn function(
     }
 }
 
-pub static FUNCTIONS: [Function; 11] = [
+pub static FUNCTIONS: [Function; 14] = [
     function("if(COND, a, b)", 0, Gives::AnArgument, |call| {
         call.value(if call.arguments[0].is_true(call.record, call.context) {
             1
@@ -67,6 +68,12 @@ pub static FUNCTIONS: [Function; 11] = [
     }),
     function("round(x, digits)", 1, Gives::Number, |call| {
         round(call).map(Value::number)
+    }),
+    function("log(x, base)", 0, Gives::Number, |call| {
+        log(call.number(0)?, call.number(1)?).map(Value::number)
+    }),
+    function("pow(x, y)", 0, Gives::Number, |call| {
+        pow(call.number(0)?, call.number(1)?).map(Value::number)
     }),
     function("lower(s)", 0, Gives::Text, |call| {
         call.text(
@@ -99,11 +106,21 @@ pub static FUNCTIONS: [Function; 11] = [
         call.time(0)
             .map(|time| Value::number(Number::seconds(time.0)))
     }),
+    function("strftime(t, 'pattern')", 0, Gives::Cell, |call| {
+        let (time, pattern) = (call.time(0)?, call.value(1)?);
+        let zone = call.context.conventions.zone;
+        let text = zone.spell(time, &pattern.raw().text()?)?;
+        Value::cell(text.as_bytes(), &Numerals::default())
+    }),
 ];
+
+pub fn name_in(usage: &str) -> &str {
+    usage.split('(').next().unwrap_or_default()
+}
 
 impl Function {
     pub fn name(&self) -> &'static str {
-        self.usage.split('(').next().unwrap_or_default()
+        name_in(self.usage)
     }
 
     pub(super) fn parameters(&self) -> impl Iterator<Item = &'static str> {
@@ -194,6 +211,33 @@ fn floor(number: Number) -> Option<Number> {
             Number::Int(number.to_f64().floor() as i128)
         }
         None => number,
+    })
+}
+
+/// A whole power is exact, as far as the digits go.
+fn pow(base: Number, exponent: Number) -> Option<Number> {
+    let rounded = || Number::finite(base.to_f64().powf(exponent.to_f64()));
+    let Number::Int(count @ -128..=128) = exponent else {
+        return rounded();
+    };
+    let product = (0..count.abs()).try_fold(Number::Int(1), |it, _| it.calculate(b'*', base));
+    match product.filter(|it| it.exact().is_some()) {
+        Some(product) if count < 0 => Number::Int(1).calculate(b'/', product),
+        product => product.or_else(rounded),
+    }
+}
+
+/// It is whole at an exact power and nowhere else, so that `floor` finds the right bucket.
+fn log(x: Number, base: Number) -> Option<Number> {
+    let float = Some(x.to_f64().ln() / base.to_f64().ln())
+        .filter(|it| it.is_finite() && base.to_f64() > 0.0)?;
+    let (whole, rises) = (float.round(), base.to_f64() > 1.0);
+    let order = pow(base, Number::Int(whole as i128)).map(|power| x.compare_values(&power));
+    Some(match order {
+        Some(Ordering::Equal) => Number::Int(whole as i128),
+        Some(order) if order.is_lt() == rises => Number::Float(float.min(whole.next_down())),
+        Some(_) => Number::Float(float.max(whole.next_up())),
+        None => Number::Float(float),
     })
 }
 

@@ -13,13 +13,13 @@ use std::sync::Arc;
 use crate::diagnostics::Unreadable;
 use crate::json::{Plain, Raw};
 use crate::text::excerpt;
-use crate::time::TimeReader;
+use crate::time::{TimeReader, Zone};
 use crate::value::amount::{Amount, NoAmount, Numerals};
 use crate::value::number::Number;
 use crate::value::{Datum, Record, typing};
 pub use functions::FUNCTIONS;
 use functions::{Call, Function, Gives};
-pub use parse::{InputPart, Names, Subject, condition, conditions, value};
+pub use parse::{InputPart, LOOKS, Names, Subject, condition, conditions, value};
 pub use patterns::Patterns;
 use search::Search;
 use test::{Clash, Relation, Test};
@@ -83,7 +83,7 @@ impl Value<'_> {
         }
     }
 
-    fn number(number: Number) -> Value<'static> {
+    pub fn number(number: Number) -> Value<'static> {
         let mut json = Vec::new();
         number.write(&mut json);
         // A float whose digits are not exact is marked, so that arithmetic does not spin them out.
@@ -122,7 +122,7 @@ impl Value<'_> {
     }
 
     /// Text that is typed as a table's cell is.
-    fn cell(text: &[u8], numerals: &Numerals) -> Option<Value<'static>> {
+    pub fn cell(text: &[u8], numerals: &Numerals) -> Option<Value<'static>> {
         if !numerals.has_plain_points() && typing::may_be_grouped(text) {
             return Some(Value::text(text));
         }
@@ -141,6 +141,8 @@ pub type Site = Arc<str>;
 pub struct Conventions {
     pub most_text: usize,
     pub times: TimeReader,
+    /// That in which times are written.
+    pub zone: Zone,
     pub numerals: Numerals,
 }
 

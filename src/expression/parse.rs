@@ -5,12 +5,13 @@ use std::cmp::Ordering;
 use anyhow::{Error, Result, anyhow, bail};
 use unicode_width::UnicodeWidthStr;
 
-use super::functions::{FUNCTIONS, Function, Gives};
+use super::functions::{FUNCTIONS, Function, Gives, name_in};
 use super::search::Search;
 use super::test::{Relation, Test};
 use super::{Expression, Patterns, Site, Unit, Value};
 use crate::json::{self, Decimal, Raw};
 use crate::text::{nearest, printable};
+use crate::time::{Size, Time, Zone};
 use crate::value::amount::Amount;
 use crate::value::number::{Number, seconds_in_option};
 
@@ -51,7 +52,14 @@ pub trait Names {
 pub enum Subject<'a> {
     Name(&'a str),
     Input(InputPart),
+    /// A column in the key's row before, or in its window that is so much earlier.
+    Previous(&'a str, Option<Size>),
+    /// The sum of a column over all keys of the window.
+    Total(&'a str),
 }
+
+/// What is written as a function, but only names a [`Subject`].
+pub const LOOKS: [&str; 4] = ["file()", "line()", "previous(COLUMN, D)", "total(COLUMN)"];
 
 /// What `file()` and `line()` give.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -303,15 +311,11 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self, name: &str, at: &'a str) -> Result<Expression> {
         self.symbol("(");
-        let parts = [("file", InputPart::File), ("line", InputPart::Line)];
-        if let Some((_, part)) = parts
-            .into_iter()
-            .find(|(it, _)| it.eq_ignore_ascii_case(name))
+        if let Some(usage) = LOOKS
+            .iter()
+            .find(|it| name_in(it).eq_ignore_ascii_case(name))
         {
-            self.symbol(")")
-                .then_some(())
-                .ok_or_else(|| self.mistake(self.rest, "expected `)`"))?;
-            return self.field(Subject::Input(part), at);
+            return self.look(usage, at);
         }
         let Some(function) = FUNCTIONS
             .iter()
@@ -320,7 +324,7 @@ impl<'a> Parser<'a> {
             let names: Vec<_> = FUNCTIONS
                 .iter()
                 .map(Function::name)
-                .chain(parts.map(|it| it.0))
+                .chain(LOOKS.map(name_in))
                 .collect();
             let hint = nearest(name, names.iter().copied())
                 .map_or(String::new(), |it| format!("the nearest is `{it}`, and "));
@@ -341,7 +345,13 @@ impl<'a> Parser<'a> {
                     regex = Some(pattern.map_err(|error| self.mistake(start, error))?);
                     self.settle_value(term)?
                 }
-                (Some("'regex'"), _) => {
+                (Some("'pattern'"), Term::Alone(Literal::Quoted(text), _)) => {
+                    if Zone::default().spell(Time(0), text).is_none() {
+                        return Err(self.mistake(start, "expected a pattern like '%Y-%m-%d %H:%M'"));
+                    }
+                    self.settle_value(term)?
+                }
+                (Some("'regex'" | "'pattern'"), _) => {
                     return Err(self.mistake(start, "expected a pattern in quotes"));
                 }
                 (Some("COND"), _) => self.settle_condition(term)?,
@@ -358,6 +368,33 @@ impl<'a> Parser<'a> {
             return Err(self.mistake(end, format!("expected {}", function.usage)));
         }
         Ok(Expression::Call(function, arguments, regex, self.site(at)))
+    }
+
+    /// The arguments of one of the [`LOOKS`].
+    fn look(&mut self, usage: &str, at: &'a str) -> Result<Expression> {
+        let mut column = || match self.quoted(&['`'])? {
+            Some(name) => Ok(name),
+            None => self.word("the name of a column"),
+        };
+        let subject = match name_in(usage) {
+            "file" => Subject::Input(InputPart::File),
+            "line" => Subject::Input(InputPart::Line),
+            "total" => Subject::Total(column()?),
+            _ => Subject::Previous(column()?, self.distance()?),
+        };
+        if !self.symbol(")") {
+            return Err(self.mistake(self.rest, format!("expected {usage}")));
+        }
+        self.field(subject, at)
+    }
+
+    fn distance(&mut self) -> Result<Option<Size>> {
+        if !self.symbol(",") {
+            return Ok(None);
+        }
+        let at = self.rest;
+        let size = self.word("a duration, like 1d")?.parse();
+        size.map(Some).map_err(|error| self.mistake(at, error))
     }
 }
 
@@ -413,14 +450,14 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn field(&mut self, subject: Subject, at: &str) -> Result<Expression> {
+    fn field(&mut self, subject: Subject, at: &'a str) -> Result<Expression> {
         let (field, unit) = self
             .names
             .look_up(subject)
             .map_err(|error| self.mistake(at, error))?;
         let name = match subject {
             Subject::Name(name) => name,
-            Subject::Input(part) => part.name(),
+            _ => self.since(at),
         };
         Ok(Expression::Field(field, unit, name.into()))
     }

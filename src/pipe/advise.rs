@@ -100,6 +100,7 @@ impl AdviseArgs {
 
 pub fn run(mut args: AdviseArgs, clock: Clock) -> Result<ExitCode> {
     args.options.filter.look_back_from(clock());
+    args.options.filter.lookups = args.input.read_lookups()?;
     let output = OutputArgs {
         quiet: args.quiet,
         lenient: args.lenient,

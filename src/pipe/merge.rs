@@ -13,7 +13,7 @@ use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
 use crate::plan::options::{Limits, Options};
-use crate::plan::settings::{Settings, as_flags, quote_fields_with_if};
+use crate::plan::settings::{Settings, as_flags, quote_fields_with_keywords};
 use crate::pool::Pool;
 use crate::render::{Format, Target};
 use crate::run::args::OutputArgs;
@@ -61,14 +61,14 @@ pub fn run(args: MergeArgs) -> Result<()> {
         output: args.output,
         ..OutputArgs::default()
     };
-    overwrite::refuse(&output, &inputs, &[])?;
+    overwrite::refuse(&output, &inputs, &[], &[])?;
     let format = output.format(args.format)?;
 
     let (mut merger, mut runs) = (None, Runs::default());
     if let Some(name) = inputs.named_twice() {
         bail!("{name} is named twice, so its events would count twice; name it once");
     }
-    for (name, text) in inputs.into_texts() {
+    for (name, text) in inputs.into_texts(None) {
         let unreadable = || format!("cannot read {name}");
         let reader = BufReader::with_capacity(1 << 16, text.with_context(unreadable)?);
         for (line, number) in reader.split(b'\n').zip(1u64..) {
@@ -169,7 +169,7 @@ fn add(merger: &mut Option<Merger>, line: &[u8], by: Option<&str>) -> Result<Opt
         _ => {
             let mut settings: Settings = serde_json::from_str(options.get())?;
             if version == 1 {
-                quote_fields_with_if(&mut settings);
+                quote_fields_with_keywords(&mut settings);
             }
             let stream = match merger.take() {
                 Some(earlier) if earlier.settings == settings => earlier.stream,

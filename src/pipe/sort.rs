@@ -37,6 +37,7 @@ pub struct SortArgs {
 
 pub fn run(mut args: SortArgs, clock: Clock) -> Result<ExitCode> {
     args.filter.look_back_from(clock());
+    args.filter.lookups = args.input.read_lookups()?;
     args.input.decode.keeps_all_lines = true;
     let plan = Plan::new(
         Options {

@@ -95,7 +95,8 @@ impl WindowArgs {
     }
 }
 
-pub fn run(args: WindowArgs, clock: Clock) -> Result<ExitCode> {
+pub fn run(mut args: WindowArgs, clock: Clock) -> Result<ExitCode> {
+    args.options.filter.lookups = args.input.read_lookups()?;
     let plan = args.plan(clock).or_usage()?;
     if args.partial {
         return partial::run(plan, &args.input, &args.output, clock);

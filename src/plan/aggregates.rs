@@ -18,6 +18,15 @@ pub struct Input {
     pub condition: Option<usize>,
 }
 
+/// What a cell is made for, and the numbers of the inputs that feed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub function: Function,
+    pub input: usize,
+    /// In `last:F by G`, the input is G, and this is F.
+    pub carried: Option<usize>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     pub name: String,
@@ -29,8 +38,7 @@ pub struct Aggregate {
 #[derive(Clone, Debug, Default)]
 pub struct Aggregates {
     pub inputs: Numbered<Input>,
-    /// For each cell, the function that it is made for and the input that feeds it.
-    pub cells: Numbered<(Function, usize)>,
+    pub cells: Numbered<Source>,
     pub columns: Vec<Aggregate>,
     pub conditions: Vec<Expression>,
     condition_texts: Numbered<String>,
@@ -53,10 +61,16 @@ impl Aggregates {
         Ok(aggregates)
     }
 
-    pub fn has_increase(&self) -> bool {
+    /// The first function that goes on from a key's last reading in the window before.
+    pub fn first_that_spans_windows(&self) -> Option<Function> {
+        let mut functions = self.columns.iter().map(|it| it.function);
+        functions.find(|it| it.spans_windows())
+    }
+
+    pub fn has_any(&self, functions: &[Function]) -> bool {
         self.columns
             .iter()
-            .any(|it| it.function == Function::Increase)
+            .any(|it| functions.contains(&it.function))
     }
 
     fn push(&mut self, item: &str, fields: &mut WantedFields) -> Result<()> {
@@ -66,9 +80,10 @@ impl Aggregates {
         let (name, call) = lists::split_once(head, "=").map_or((None, head), |(a, b)| (Some(a), b));
         let function = Function::parse(call.trim())?;
         match (function, field) {
-            (Function::Share, _) => ensure!(
+            (Function::Share | Function::Seconds, _) => ensure!(
                 field.is_none() && condition.is_some(),
-                "share takes a condition and no field, like: share if status >= 500"
+                "{0} takes a condition and no field, like: {0} if status >= 500",
+                function.name()
             ),
             (Function::Duration, _) => ensure!(field.is_none(), "duration takes no field"),
             (Function::Count, None) => {}
@@ -77,28 +92,39 @@ impl Aggregates {
         }
 
         let field = field.map(str::trim_end);
-        let input = Input {
-            field: field.map(|field| fields.number(field)).transpose()?,
-            condition: condition
-                .map(|text| self.condition(text, fields))
-                .transpose()?,
-            need: function.need(),
+        let (function, field, by) = match (function, field.and_then(lists::split_by)) {
+            (Function::First, Some((field, by))) => (Function::FirstBy, Some(field), Some(by)),
+            (Function::Last, Some((field, by))) => (Function::LastBy, Some(field), Some(by)),
+            _ => (function, field, None),
         };
+        let own = field.map(|field| fields.number(field)).transpose()?;
+        let order = by.map(|field| fields.number(field)).transpose()?;
+        let condition = condition
+            .map(|text| self.condition(text, fields))
+            .transpose()?;
         let counts_events = function == Function::Count && field.is_none() && condition.is_none();
         let cell = (!counts_events).then(|| {
-            self.cells
-                .number((function.source(), self.inputs.number(input)))
+            let mut input = |field, need| {
+                self.inputs.number(Input {
+                    field,
+                    need,
+                    condition,
+                })
+            };
+            self.cells.number(Source {
+                function: function.source(),
+                input: input(order.or(own), function.need()),
+                carried: order.map(|_| input(own, Need::Json)),
+            })
         });
-        let (name, call, field) = (
-            name.map(lists::unquoted),
-            call.trim(),
-            field.map(lists::unquoted),
-        );
-        let name = match (name, field) {
-            (Some(""), _) => bail!("the name before = is empty"),
-            (Some(name), _) => name.into(),
-            (None, Some(field)) => format!("{call}_{field}"),
-            (None, None) => call.into(),
+        let name = match name.map(lists::unquoted) {
+            Some("") => bail!("the name before = is empty"),
+            Some(name) => name.into(),
+            None => {
+                let words = [Some(call.trim()), field, by.map(|_| "by"), by];
+                let words: Vec<_> = words.into_iter().flatten().map(lists::unquoted).collect();
+                words.join("_")
+            }
         };
         self.columns.push(Aggregate {
             name,

@@ -12,6 +12,7 @@ use super::options::Options;
 use crate::aggregate::{Function, Need};
 use crate::expression::{self, Expression, Names, Patterns, Subject, Unit};
 use crate::text::{nearest, spaces_advice};
+use crate::time::Size;
 
 const SECONDS: &str = "window_seconds";
 
@@ -29,6 +30,16 @@ pub enum Column {
     Seconds,
 }
 
+/// What a name or a look at other rows stands for in an expression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Used {
+    Own(Column),
+    /// This one of the [`Columns::remembered`], in the key's row before or so much earlier.
+    Previous(usize, Option<Size>),
+    /// The sum of a column over the window, as it is before this one of the [`Columns::computed`].
+    Total(Column, usize),
+}
+
 /// Derefs to the names of the columns and what they hold, in order.
 #[derive(Clone, Debug)]
 pub struct Columns {
@@ -40,8 +51,12 @@ pub struct Columns {
     pub computed: Vec<(usize, Expression)>,
     /// All conditions of `--having`.
     pub having: Option<Expression>,
-    /// The columns that the fields of those expressions stand for.
-    pub used: Numbered<Column>,
+    /// What the fields of those expressions stand for.
+    pub used: Numbered<Used>,
+    /// The columns that later rows look back at. Their names may come before their definitions.
+    pub remembered: Vec<Column>,
+    remembered_names: Numbered<String>,
+    pub has_total: bool,
     /// The aggregates that an expression sets beside a duration.
     pub with_unit: Vec<usize>,
     patterns: Patterns,
@@ -75,8 +90,8 @@ impl Columns {
         }
         // An aggregate of numbers is computed, and so counts as seconds.
         let unit = |it: &Aggregate| match it.function.need() {
-            Need::Number => Unit::Seconds,
-            _ if it.function == Function::Duration => Unit::Seconds,
+            Need::Number if !it.function.carries() => Unit::Seconds,
+            _ if matches!(it.function, Function::Duration | Function::Seconds) => Unit::Seconds,
             _ => Unit::Unknown,
         };
         by_name.entry(SECONDS.into()).or_insert(Column::Seconds);
@@ -90,6 +105,9 @@ impl Columns {
             computed: Vec::new(),
             having: None,
             used: Numbered::default(),
+            remembered: Vec::new(),
+            remembered_names: Numbered::default(),
+            has_total: false,
             with_unit: Vec::new(),
             patterns: Patterns::default(),
         };
@@ -98,7 +116,21 @@ impl Columns {
         }
         columns.having =
             expression::conditions(&options.rows.having, &mut columns).context("--having")?;
+        let remembered = columns.remembered_names.iter().map(|it| columns.named(it));
+        columns.remembered = remembered.collect::<Result<_>>().context("previous()")?;
+        for column in &columns.remembered {
+            // Its value is kept as expressions have it, with what they know of its digits.
+            columns.used.number(Used::Own(*column));
+        }
         Ok(columns)
+    }
+
+    /// How far back each `previous()` looks. `None` is for the row before.
+    pub fn distances(&self) -> impl Iterator<Item = Option<Size>> {
+        self.used.iter().filter_map(|used| match used {
+            Used::Previous(_, distance) => Some(*distance),
+            _ => None,
+        })
     }
 
     fn define(&mut self, definition: &str) -> Result<()> {
@@ -144,20 +176,32 @@ impl Columns {
 
 impl Names for Columns {
     fn look_up(&mut self, subject: Subject) -> Result<(usize, Unit)> {
-        let Subject::Name(name) = subject else {
-            bail!("a row has neither a file nor a line; make it a key with --let");
+        let (name, used) = match subject {
+            Subject::Name(name) => (name, Used::Own(self.named(name)?)),
+            Subject::Total(name) => (name, Used::Total(self.named(name)?, self.computed.len())),
+            Subject::Previous(name, distance) => {
+                let number = self.remembered_names.number(name.into());
+                (name, Used::Previous(number, distance))
+            }
+            Subject::Input(_) => {
+                bail!("a row has neither a file nor a line; make it a key with --let")
+            }
         };
-        let column = self.named(name)?;
-        let unit = match column {
-            Column::Aggregate(index) => self.units[index],
-            Column::Seconds => Unit::Seconds,
+        self.has_total |= matches!(used, Used::Total(..));
+        let unit = match self.by_name.get(name) {
+            Some(Column::Aggregate(index)) => self.units[*index],
+            Some(Column::Seconds) => Unit::Seconds,
             _ => Unit::Unknown,
         };
-        Ok((self.used.number(column), unit))
+        Ok((self.used.number(used), unit))
     }
 
     fn needs_unit(&mut self, field: usize) {
-        if let Column::Aggregate(index) = self.used[field]
+        let column = match &self.used[field] {
+            Used::Own(column) | Used::Total(column, _) => Some(column),
+            Used::Previous(number, _) => self.by_name.get(&self.remembered_names[*number]),
+        };
+        if let Some(&Column::Aggregate(index)) = column
             && self.computed.iter().all(|(computed, _)| *computed != index)
         {
             self.with_unit.push(index);

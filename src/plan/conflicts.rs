@@ -1,9 +1,11 @@
 //! Options that make no sense together.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::aggregates::Aggregates;
+use super::columns::Columns;
 use super::options::Options;
+use crate::aggregate::Function;
 
 /// An option's name, and whether it is given.
 type Given = (&'static str, bool);
@@ -12,6 +14,7 @@ type Given = (&'static str, bool);
 pub fn check(
     options: &Options,
     aggregates: &Aggregates,
+    columns: &Columns,
     has_totals: bool,
     is_partial: bool,
 ) -> Result<()> {
@@ -24,7 +27,14 @@ pub fn check(
     let having = ("--having", !options.rows.having.is_empty());
     let column = ("--column", !options.column.is_empty());
     let top = ("--top", options.rows.top.is_some());
-    let increase = ("increase", aggregates.has_increase());
+    let reading = aggregates.first_that_spans_windows();
+    let reading = (reading.map_or("", Function::name), reading.is_some());
+    let previous = ("previous()", columns.distances().next().is_some());
+    let earlier = (
+        "previous(COLUMN, D)",
+        columns.distances().flatten().next().is_some(),
+    );
+    let total = ("total()", columns.has_total);
     let updates = ("--update-for", options.has_updates());
     let partial = ("--partial", is_partial);
     let gap = ("--gap", options.gap.is_some());
@@ -46,24 +56,28 @@ pub fn check(
     }
     let conflicts: [(&[Given], &[Given], &str); 7] = [
         (
-            &[fill, having, top, increase],
+            &[fill, having, top, reading, previous, total],
             &[updates],
             "a row that has been written could change",
         ),
         (
-            &[dedup, fill, having, top, increase],
+            &[dedup, fill, having, top, reading, previous, total],
             &[partial],
             "a shard sees only some of the events",
         ),
         (&[by], &[partial], "partials are neither ranked nor drawn"),
-        (&[fill, top], &[gap], "each key has windows of its own"),
         (
-            &[fill, top],
+            &[fill, top, total],
+            &[gap],
+            "each key has windows of its own",
+        ),
+        (
+            &[fill, top, total, earlier],
             &[per_key],
             "a window closes at another time for each key",
         ),
         (
-            &[increase],
+            &[reading, previous],
             &[gap, ("--slide", options.is_sliding()), step],
             "its windows must follow each other back to back",
         ),
@@ -77,6 +91,16 @@ pub fn check(
         if let (Some(this), Some(that)) = (first_given(these), first_given(those)) {
             bail!("{this} does not go with {that}, because {reason}");
         }
+    }
+    for distance in columns.distances() {
+        let Some(size) = options.size else {
+            bail!("previous() needs --size");
+        };
+        let distance = distance.unwrap_or(size);
+        ensure!(
+            size.divides(distance),
+            "no window of --size {size} starts {distance} before another; give previous() a multiple of the size"
+        );
     }
     Ok(())
 }

@@ -5,10 +5,11 @@ use std::hash::Hash;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
 
 use super::lists;
+use super::lookup::Lookup;
 use crate::expression::{self, Expression, InputPart, MOST_WORDS, Names, Patterns, Subject, Unit};
 use crate::json::Selector;
 
@@ -16,10 +17,12 @@ use crate::json::Selector;
 #[derive(Clone, Debug, Default)]
 pub struct WantedFields {
     names: Vec<String>,
-    /// Each name, and the field of `--let` that it is or looks into, if any.
+    /// Each name, and the field of `--let` that it is, or the field that it is found by.
     numbers: Numbered<(String, Option<usize>)>,
     /// The fields of `--let` that are not hidden by a later one.
     lets: HashMap<String, (usize, Unit)>,
+    /// The tables of `--lookup`, each with the field that it looks up.
+    lookups: Vec<(Arc<Lookup>, usize)>,
     /// The fields that events do not have themselves. Each needs only those with lower numbers.
     pub computed: Vec<(usize, Computed)>,
     /// The numbers of those that are in an expression, and of those that it uses as numbers.
@@ -39,11 +42,67 @@ pub enum Computed {
     /// A path inside the object that this field of `--let` holds.
     Inside(usize, String),
     Input(InputPart),
+    /// The `column` of the table's row for the value of the field `key`.
+    LookedUp {
+        table: Arc<Lookup>,
+        key: usize,
+        column: usize,
+    },
 }
 
 impl WantedFields {
+    /// A table takes its place as soon as nothing is left that defines the field which it looks up.
+    /// So a `--let` may make that field, or use the table's columns.
+    pub fn new(mut lets: &[String], lookups: &[Arc<Lookup>]) -> Result<Self> {
+        let (mut fields, mut waiting) = (Self::default(), lookups.to_vec());
+        loop {
+            let is_ready = |table: &Arc<Lookup>| {
+                let key = &table.columns[0];
+                let defines =
+                    |it: &String| lists::definition(it).is_ok_and(|(name, _)| name == key);
+                !lets.iter().any(defines)
+                    && waiting
+                        .iter()
+                        .all(|it| it.column(key).is_none() || Arc::ptr_eq(it, table))
+            };
+            match (waiting.iter().position(is_ready), lets) {
+                (Some(ready), _) => fields.add_table(waiting.remove(ready))?,
+                (None, [definition, rest @ ..]) => {
+                    fields.define(definition).context("--let")?;
+                    lets = rest;
+                }
+                (None, []) if waiting.is_empty() => return Ok(fields),
+                (None, []) => fields.add_table(waiting.remove(0))?,
+            }
+        }
+    }
+
+    /// Its columns become fields once they are asked for.
+    fn add_table(&mut self, table: Arc<Lookup>) -> Result<()> {
+        let key = self.number(&table.columns[0])?;
+        self.tested.number(key);
+        self.as_text.number(key);
+        self.lets.retain(|name, _| table.column(name).is_none());
+        self.lookups.push((table, key));
+        Ok(())
+    }
+
+    /// The table that looks up the field of this name.
+    pub fn table_for(&self, name: &str) -> Option<&Lookup> {
+        self.lookups
+            .iter()
+            .find(|(_, key)| self[*key] == name)
+            .map(|(table, _)| &**table)
+    }
+
+    /// The table that gives the field of this name, the field that it looks up, and the column.
+    pub fn table_with(&self, name: &str) -> Option<(&Arc<Lookup>, usize, usize)> {
+        let mut tables = self.lookups.iter().rev();
+        tables.find_map(|(table, key)| Some((table, *key, table.column(name)?)))
+    }
+
     /// Adds the field that `--let NAME=EXPR` defines.
-    pub fn define(&mut self, definition: &str) -> Result<()> {
+    fn define(&mut self, definition: &str) -> Result<()> {
         let (name, text) = lists::definition(definition)?;
         check_path(name)?;
         let expression = expression::value(text, self)?;
@@ -57,8 +116,18 @@ impl WantedFields {
         Ok(())
     }
 
-    pub fn is_defined(&self, name: &str) -> bool {
-        self.lets.contains_key(name)
+    /// The field of `--let` with this name.
+    pub fn defined(&self, name: &str) -> Option<usize> {
+        Some(self.lets.get(name)?.0)
+    }
+
+    /// The fields that are asked of the events themselves.
+    pub fn own(&self) -> impl Iterator<Item = (usize, &String)> + Clone {
+        self.iter().enumerate().filter(|(field, _)| {
+            self.computed
+                .binary_search_by_key(field, |(it, _)| *it)
+                .is_err()
+        })
     }
 
     /// Whether it is a number that an expression has worked out.
@@ -83,6 +152,14 @@ impl WantedFields {
         check_path(name)?;
         if let Some((field, _)) = self.lets.get(name) {
             return Ok(*field);
+        }
+        if let Some((table, key, column)) = self.table_with(name) {
+            let computed = Computed::LookedUp {
+                table: table.clone(),
+                key,
+                column,
+            };
+            return Ok(self.add(name, Some(key), Some(computed)));
         }
         let within = |(dot, _)| Some((self.lets.get(&name[..dot])?.0, name[dot + 1..].into()));
         Ok(match name.rmatch_indices('.').find_map(within) {
@@ -117,6 +194,9 @@ impl Names for WantedFields {
                 self.add(part.name(), Some(usize::MAX), Some(Computed::Input(part))),
                 Unit::Unknown,
             ),
+            Subject::Previous(..) | Subject::Total(_) => {
+                bail!("this looks at rows, not at events; use it in --column or --having")
+            }
         };
         self.tested.number(found.0);
         Ok(found)

@@ -52,6 +52,15 @@ pub fn split_condition(item: &str) -> (&str, Option<&str>) {
     })
 }
 
+/// Splits `FIELD by OTHER`.
+pub fn split_by(field: &str) -> Option<(&str, &str)> {
+    let at = places(field, "`").find(|at| field[*at..].starts_with(" by "))?;
+    Some((
+        field[..at].trim_end(),
+        field[at + " by ".len()..].trim_start(),
+    ))
+}
+
 /// What comes before the first `=`, if a whole call comes straight after it.
 fn name_of(item: &str) -> Option<&str> {
     let (name, call) = split_once(item, "=")?;

@@ -5,6 +5,7 @@ pub mod columns;
 mod conflicts;
 pub mod fields;
 pub mod lists;
+pub mod lookup;
 pub mod options;
 pub mod settings;
 pub mod windows;
@@ -15,7 +16,7 @@ use std::ops::{Range, RangeInclusive};
 use anyhow::{Context, Result, anyhow, ensure};
 use highwater::{WatermarkGenerator, Window, WindowAssigner};
 
-use crate::aggregate::Need;
+use crate::aggregate::{Function, Need};
 use crate::expression::{self, Conventions, Expression};
 use crate::json::{self, Raw};
 use crate::time::{Delay, Duration, Size, Time, TimeFormat, TimeReader, Zone};
@@ -74,20 +75,16 @@ impl Plan {
     fn build(options: Options, limits: Limits, has_totals: bool) -> Result<Self> {
         let zone = options.time.tz.unwrap_or_default();
         let windows = Windows::new(&options, false)?;
-        let mut fields = WantedFields::default();
-        for definition in &options.filter.lets {
-            fields.define(definition).context("--let")?;
-        }
+        let mut fields = WantedFields::new(&options.filter.lets, &options.filter.lookups)?;
         let keys = fields.list(&options.key).context("--key")?;
         let aggregates = Aggregates::new(lists::aggregates(&options.agg), &mut fields)?;
-        conflicts::check(&options, &aggregates, has_totals, false)?;
-
         let columns = Columns::new(
             &options,
             keys.iter().map(|key| &*fields[*key]),
             &aggregates,
             has_totals,
         )?;
+        conflicts::check(&options, &aggregates, &columns, has_totals, false)?;
         let by = options
             .rows
             .by
@@ -110,7 +107,7 @@ impl Plan {
                 || !columns.computed.is_empty()
                 || options.fills()
                 || options.rows.top.is_some()
-                || aggregates.has_increase(),
+                || aggregates.first_that_spans_windows().is_some(),
             update_for: options.update_for.unwrap_or_default(),
             zone,
             input_zone: options.time.input_tz.unwrap_or(zone),
@@ -134,7 +131,13 @@ impl Plan {
     /// The plan that gathers partials for this one: a row for each tumbling window, slice or
     /// session, without a watermark.
     pub fn for_partials(self) -> Result<Self> {
-        conflicts::check(&self.options, &self.aggregates, self.has_totals, true)?;
+        conflicts::check(
+            &self.options,
+            &self.aggregates,
+            &self.columns,
+            self.has_totals,
+            true,
+        )?;
         let mut options = Options {
             update_for: None,
             per_key: false,
@@ -154,6 +157,7 @@ impl Plan {
         Conventions {
             most_text: self.limits.max_line,
             times: TimeReader::new(None, self.input_zone),
+            zone: self.zone,
             numerals: Numerals::default(),
         }
     }
@@ -189,6 +193,16 @@ impl Plan {
             .into_iter()
             .flatten()
             .any(|it| it < Size::Days(1).length())
+    }
+
+    /// Whether it has neither windows nor a range, nor an aggregate that measures time.
+    pub fn works_without_times(&self) -> bool {
+        use Function::{Duration, Rate, Seconds, TimeAvg};
+        let filter = &self.options.filter;
+        self.has_totals
+            && filter.since.is_none()
+            && filter.until.is_none()
+            && !self.aggregates.has_any(&[Duration, Rate, Seconds, TimeAvg])
     }
 
     /// The fields that are needed as more than numbers to compute with.

@@ -1,14 +1,17 @@
 //! The options that the node and the pipe tools share. A field here is all that declares one: it
 //! is a flag, a member of `configure`, and a setting in states and partials.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow};
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use serde::{Serialize, Serializer};
 
 use super::lists;
+use super::lookup::Lookup;
 use crate::aggregate::Function;
-use crate::time::{Delay, Duration, Size, Time, TimeFormat, Zone};
+use crate::time::{Delay, Duration, Offset, Size, Time, TimeFormat, Zone};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize)]
 #[command(next_help_heading = "Windows")]
@@ -32,10 +35,9 @@ pub struct Options {
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     pub gap: Option<Duration>,
 
-    /// Shift the starts of windows; may be negative
+    /// Shift the starts of windows, like 6h, -1d, or 1mo for a size in months
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
-    #[arg(value_parser = Duration::parse_signed)]
-    pub offset: Option<Duration>,
+    pub offset: Option<Offset>,
 
     /// Let a closed window take events for this long, and write its row again for each
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
@@ -98,6 +100,11 @@ pub struct FilterOptions {
     /// Keep only the events before this time
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub until: Option<String>,
+
+    /// The tables of `--lookup`, which only the pipe tools have.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub lookups: Vec<Arc<Lookup>>,
 
     /// Whether `--since` was given as a duration.
     #[arg(skip)]
@@ -166,7 +173,7 @@ pub struct TimeOptions {
 fn agg_help() -> String {
     format!(
         "What to compute, like count,avg:bytes. Each is [NAME=]FN[:FIELD] [if COND], where FN is \
-         {} or a percentile like p99 or approx_p99 [default: count]",
+         {} or a percentile like p99 or approx_p99. 'last:F by G' is F where G is greatest [default: count]",
         Function::NAMES.join(", ")
     )
 }
@@ -275,4 +282,4 @@ macro_rules! serialize_as_typed {
         }
     )*};
 }
-serialize_as_typed!(Size, Duration, Delay, TimeFormat, Zone);
+serialize_as_typed!(Size, Duration, Offset, Delay, TimeFormat, Zone);

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgAction, Args, Command, FromArgMatches};
 use serde_json::{Map, Value};
 
+use super::lists;
 use super::options::Options;
 
 /// A member for each flag, with underscores for its hyphens. Equal options give equal maps.
@@ -79,18 +80,32 @@ fn to_flags(command: &mut Command, name: &str, value: &Value) -> Result<Vec<Stri
 }
 
 /// Migrates the settings that states before version 4 and partials of version 1 have. In those,
-/// ` if ` was part of a bare field's name unless a comparison followed.
-pub fn quote_fields_with_if(settings: &mut Settings) {
+/// ` by ` was part of a bare field's name, and so was ` if ` unless a comparison followed.
+pub fn quote_fields_with_keywords(settings: &mut Settings) {
     let words = r"(?:[^`=<>~()]|\([^`=<>~()]*\))*";
     let item = format!(r"^((?:[^:=]*=)?\s*\w+\s*:)({words} if {words})( if .*[=<>~].*|$)");
     let item = regex::Regex::new(&item).expect("the pattern is valid");
+    let quote_by = |item: &str| {
+        let (head, _) = lists::split_condition(item);
+        match head
+            .split_once(':')
+            .filter(|(_, field)| lists::split_by(field).is_some())
+        {
+            Some((call, field)) if call.ends_with("first") || call.ends_with("last") => {
+                format!("{call}:`{field}`{}", &item[head.len()..])
+            }
+            _ => item.into(),
+        }
+    };
     let lists = match settings.get_mut("agg") {
         Some(Value::Array(lists)) => lists.iter_mut().collect(),
         other => Vec::from_iter(other),
     };
     for list in lists {
         if let Value::String(list) = list {
-            let items = list.split(',').map(|it| item.replace(it, "$1`$2`$3"));
+            let items = list
+                .split(',')
+                .map(|it| quote_by(&item.replace(it, "$1`$2`$3")));
             *list = items.collect::<Vec<_>>().join(",");
         }
     }

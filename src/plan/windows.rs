@@ -9,12 +9,12 @@ use highwater::{
 };
 
 use super::options::Options;
-use crate::time::{Calendar, Duration, Size, Time, Zone};
+use crate::time::{Calendar, Duration, Offset, Size, Time, Zone};
 
 /// The limit on size ÷ slide, and on size ÷ step.
 const MAX_OVERLAP: i64 = 100_000;
-/// From the start of 1970 to its first Monday.
-const FIRST_MONDAY: Size = Size::Days(4);
+/// The days from the start of 1970 to its first Monday.
+const FIRST_MONDAY: i64 = 4;
 
 pub const ALL_TIME: Window = Window {
     start: Time::MIN.0,
@@ -61,12 +61,12 @@ impl Windows {
     }
 
     pub fn whole(options: &Options, zone: Zone) -> Result<Self> {
-        let offset = options.offset.unwrap_or_default();
+        let offset = options.offset.unwrap_or(Offset::NONE);
         match (options.size, options.gap) {
             (Some(_), Some(_)) => bail!("give --size or --gap, not both"),
             (Some(size), None) => Self::fixed(size, options.slide.unwrap_or(size), offset, zone),
             (None, _) if options.slide.is_some() => bail!("--slide needs --size"),
-            (None, _) if offset.0 != 0 => bail!("--offset needs --size"),
+            (None, _) if offset != Offset::NONE => bail!("--offset needs --size"),
             (None, Some(gap)) => Ok(Self::Session(
                 SessionWindowAssigner::new(gap.0).context("--gap")?,
             )),
@@ -74,7 +74,7 @@ impl Windows {
         }
     }
 
-    fn fixed(size: Size, slide: Size, offset: Duration, zone: Zone) -> Result<Self> {
+    fn fixed(size: Size, slide: Size, offset: Offset, zone: Zone) -> Result<Self> {
         let (length, step) = (size.length(), slide.length());
         ensure!(
             step <= length,
@@ -86,12 +86,12 @@ impl Windows {
         );
         let either = |is: fn(Size) -> bool| is(size) || is(slide);
         let in_weeks = either(|size| matches!(size, Size::Weeks(_)));
-        let origin = if in_weeks {
-            FIRST_MONDAY.length()
-        } else {
-            Duration(0)
+        let (origin, offset) = match (offset, size) {
+            (Offset::Months(count), Size::Months(_)) => (count, Duration(0)),
+            (Offset::Months(_), _) => bail!("an --offset in months needs a --size in months"),
+            (Offset::By(offset), _) => (if in_weeks { FIRST_MONDAY } else { 0 }, offset),
         };
-        let shift = origin.0 + offset.0;
+        let shift = Size::Days(origin).length().0 + offset.0;
         Ok(
             if !zone.is_utc() || either(|size| matches!(size, Size::Months(_))) {
                 Self::Calendar(Calendar::new(size, slide, origin, offset, zone)?.into())

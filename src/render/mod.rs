@@ -81,6 +81,7 @@ pub struct Target {
     pub is_resumed: bool,
     pub is_terminal: bool,
     pub may_use_colour: bool,
-    /// The columns of the table that the output has so far.
+    /// The width of each column of the table that the output has so far, and then the digits after
+    /// the point in each.
     pub widths: Vec<usize>,
 }

@@ -1,7 +1,7 @@
 //! Rows in aligned columns, for reading.
 //!
 //! Rows are laid out in batches. Columns only ever widen, and the header is written again when
-//! they do.
+//! they do. Likewise, the numbers of a column only ever get more digits after their points.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -16,6 +16,8 @@ use crate::value::Datum;
 const BATCH_ROWS: usize = 10_000;
 /// A wider cell sticks out rather than push all other rows apart.
 const MOST_WIDTH: usize = 60;
+/// Enough for the smallest float.
+const MOST_DECIMALS: usize = 330;
 /// Room for the numbers to come, when the first rows are written before the rest are known.
 const LIVE_NUMBER_WIDTH: usize = 7;
 
@@ -28,15 +30,14 @@ pub struct TableRenderer {
     bold: bool,
     /// Empty until the header has been written.
     widths: Vec<usize>,
-    waiting: Vec<Vec<String>>,
+    /// The digits after the point, in each column.
+    decimals: Vec<usize>,
+    waiting: Vec<Vec<Datum>>,
 }
 
 impl Renderer for TableRenderer {
     fn row(&mut self, row: &Row, out: &mut Vec<u8>) {
-        let cells = self
-            .columns
-            .iter()
-            .map(|column| cell(&row.get(*column, self.zone), *column));
+        let cells = self.columns.iter().map(|it| row.get(*it, self.zone));
         self.waiting.push(cells.collect());
         if self.waiting.len() == BATCH_ROWS {
             self.write(out);
@@ -54,23 +55,27 @@ impl Renderer for TableRenderer {
     }
 
     fn widths(&self) -> Vec<usize> {
-        self.widths.clone()
+        [&self.widths[..], &self.decimals[..self.widths.len()]].concat()
     }
 }
 
 impl TableRenderer {
     pub fn new(plan: &Plan, target: Target) -> Self {
         let columns = plan.columns.iter();
-        let (header, columns) = columns
+        let (header, columns): (Vec<_>, _) = columns
             .map(|(name, column)| (printable(name), *column))
             .unzip();
+        let mut widths = target.widths;
+        let mut decimals = widths.split_off(widths.len().min(header.len()));
+        decimals.resize(header.len(), 0);
         Self {
             zone: plan.zone,
             header,
             columns,
             is_live: target.is_live,
             bold: target.may_use_colour,
-            widths: target.widths,
+            widths,
+            decimals,
             waiting: Vec::new(),
         }
     }
@@ -80,8 +85,9 @@ impl TableRenderer {
         if self.waiting.is_empty() {
             return;
         }
+        let rows = self.take_cells();
         let width = |column: usize| {
-            let cells = self.waiting.iter().filter_map(|row| row.get(column));
+            let cells = rows.iter().filter_map(|row| row.get(column));
             let widest = cells
                 .map(|cell| cell.width().min(MOST_WIDTH))
                 .max()
@@ -104,9 +110,29 @@ impl TableRenderer {
             };
             out.extend(format!("{on}{}{off}\n", self.line(&self.header)).bytes());
         }
-        for row in std::mem::take(&mut self.waiting) {
+        for row in rows {
             out.extend((self.line(&row) + "\n").bytes());
         }
+    }
+
+    /// The text of the rows that are waiting.
+    fn take_cells(&mut self) -> Vec<Vec<String>> {
+        let rows = std::mem::take(&mut self.waiting);
+        let fraction = |row: &[Datum], at: usize| Fraction::of(&row[at], self.columns[at]);
+        for (at, decimals) in self.decimals.iter_mut().enumerate() {
+            let wanted = rows
+                .iter()
+                .filter_map(|row| fraction(row, at))
+                .map(|it| it.decimals());
+            *decimals = wanted.fold(*decimals, usize::max).min(MOST_DECIMALS);
+        }
+        let text = |row: &[Datum], at: usize| match fraction(row, at) {
+            Some(number) => number.with(self.decimals[at]),
+            None => cell(&row[at], self.columns[at]),
+        };
+        rows.iter()
+            .map(|row| (0..row.len()).map(|at| text(row, at)).collect())
+            .collect()
     }
 
     fn line(&self, cells: &[String]) -> String {
@@ -131,24 +157,54 @@ fn is_numeric(column: Column) -> bool {
     matches!(column, Column::Aggregate(_) | Column::Revision)
 }
 
+/// The JSON of a result that is a number without an exponent, and how many digits follow its point.
+struct Fraction(String, usize);
+
+impl Fraction {
+    fn of(datum: &Datum, column: Column) -> Option<Self> {
+        let json = is_numeric(column).then(|| datum.to_json())?;
+        let digits = json
+            .split_once('.')
+            .map_or(0, |(_, fraction)| fraction.len());
+        json.bytes()
+            .all(|it| b"-.0123456789".contains(&it))
+            .then_some(Self(json, digits))
+    }
+
+    /// How many digits are worth showing. A mean has more than anyone reads.
+    fn decimals(&self) -> usize {
+        match self.0.parse::<f64>() {
+            Ok(number) if self.0.len() > 15 => self
+                .1
+                .min((5.0 - number.abs().log10().floor().min(2.0)) as usize),
+            _ => self.1,
+        }
+    }
+
+    fn with(self, decimals: usize) -> String {
+        let Self(json, digits) = self;
+        match (decimals.checked_sub(digits), json.parse::<f64>()) {
+            (None, Ok(number)) => format!("{number:.decimals$}"),
+            (Some(zeros @ 1..), _) => {
+                json + if digits == 0 { "." } else { "" } + &"0".repeat(zeros)
+            }
+            _ => json,
+        }
+    }
+}
+
 /// A string keeps its quotes if it would look like something else without them.
 pub fn cell(datum: &Datum, column: Column) -> String {
+    if let Some(number) = Fraction::of(datum, column) {
+        let decimals = number.decimals().min(MOST_DECIMALS);
+        return number.with(decimals);
+    }
     let json = datum.to_json();
     let looks_like_json = |text: &str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-    match (Raw::new(json.as_bytes()).text(), json.parse::<f64>()) {
+    match Raw::new(json.as_bytes()).text() {
         _ if column == Column::Replaces && matches!(datum, Datum::Null) => String::new(),
-        (Some(text), _) if !text.is_empty() && text.trim() == text && !looks_like_json(&text) => {
+        Some(text) if !text.is_empty() && text.trim() == text && !looks_like_json(&text) => {
             printable(&text)
-        }
-        // A mean has more digits than anyone reads.
-        (None, Ok(number))
-            if is_numeric(column)
-                && json.len() > 15
-                && json.contains('.')
-                && !json.contains('e') =>
-        {
-            let decimals = 5 - number.abs().log10().floor().min(2.0) as i32;
-            format!("{number:.*}", decimals as usize)
         }
         _ => printable(&json),
     }

@@ -2,16 +2,19 @@
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
+use crate::decode::lookup;
 use crate::decode::options::{Context, DecodeOptions};
 use crate::diagnostics::Usage;
 use crate::diagnostics::console::Console;
 use crate::plan::Plan;
+use crate::plan::lookup::Lookup;
 use crate::plan::options::{Limits, up_to};
 use crate::render::Format;
 use crate::source::open::Named;
@@ -57,7 +60,7 @@ pub struct InputArgs {
     pub is_live: bool,
 }
 
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+pub fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes())
         .ok_or("expected an encoding such as latin1, windows-1250, shift_jis or utf-16le")
 }
@@ -66,6 +69,11 @@ impl InputArgs {
     /// `None` for UTF-8.
     pub fn encoding(&self) -> Option<&'static Encoding> {
         self.encoding.filter(|encoding| *encoding != UTF_8)
+    }
+
+    pub fn read_lookups(&self) -> Result<Vec<Arc<Lookup>>> {
+        let read = |path: &PathBuf| lookup::read(path, &self.decode, self.encoding()).map(Arc::new);
+        self.decode.lookup.iter().map(read).collect()
     }
 
     /// Refuses `--max-lag` where it cannot work, and says so if `--idle` can have no effect.

@@ -110,7 +110,7 @@ impl Run {
             args.encoding(),
             &console,
         )?;
-        overwrite::refuse(output, &named, &state.files())?;
+        overwrite::refuse(output, &named, &args.decode.lookup, &state.files())?;
         let by_name = output.format(format)?;
         args.check_clock_options(&named, &plan, &console)
             .or_usage()?;

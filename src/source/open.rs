@@ -205,12 +205,15 @@ impl Named {
     }
 
     /// Reads each input from front to back, whatever it is.
-    pub fn into_texts(self) -> impl Iterator<Item = (String, io::Result<Reader>)> {
+    pub fn into_texts(
+        self,
+        encoding: Fallback,
+    ) -> impl Iterator<Item = (String, io::Result<Reader>)> {
         let files = self
             .files
             .into_iter()
             .map(|it| (it.name.clone(), it.text(Arc::default())));
-        let text = |path: &Path| unpack::text(pipe::open(path)?, None);
+        let text = move |path: &Path| unpack::text(pipe::open(path)?, encoding);
         files.chain(
             self.pipes
                 .into_iter()

@@ -25,7 +25,7 @@ use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 pub use finish::WholeWindow;
-use finish::{Fill, LastValues, Stages};
+use finish::{EarlierRows, Fill, LastValues, Stages};
 pub use outcome::{Counters, Fate, Refusal, Remarks, Taken, Verdict};
 use plain::{PlainEvents, plain_times};
 use recent_ids::RecentIds;
@@ -48,6 +48,8 @@ pub struct Snapshot<E = highwater::Snapshot<Totals, Key>> {
     fill: Option<Fill>,
     #[serde(default, skip_serializing_if = "LastValues::is_empty")]
     last_values: LastValues,
+    #[serde(default, skip_serializing_if = "EarlierRows::is_empty")]
+    earlier_rows: EarlierRows,
     #[serde(default)]
     units: Units,
     #[serde(default)]
@@ -160,6 +162,10 @@ impl Stream {
             return Ok(verdict);
         }
         self.check_range(event)?;
+        // The core always has room for an event that closes a window, but its row may be remembered.
+        if self.stages.held() > self.plan.limits.max_open {
+            return Err(self.full(highwater::Error::TooManyWindows));
+        }
         let id = (!self.plan.ids.is_empty()).then(|| event.id()).flatten();
         let verdict = if self
             .plan
@@ -521,6 +527,7 @@ impl Stream {
             .max_delay()
             .filter(|_| is_trusted && !self.plan.options.per_key)
         {
+            self.stages.note_event(time);
             self.advance_input(input, Time(time.0 - delay.0));
         }
     }
@@ -567,6 +574,7 @@ impl Stream {
             engine: self.manager.snapshot(),
             fill: self.stages.fill.clone(),
             last_values: self.stages.finisher.last_values.clone(),
+            earlier_rows: self.stages.computer.earlier.clone(),
             units: self.units.clone(),
             newest: self.stages.newest,
         }
@@ -577,6 +585,10 @@ impl Stream {
         ensure!(
             snapshot.fill.as_ref().is_none_or(|it| it.fits(&self.plan)),
             "what --fill remembers does not fit the options"
+        );
+        ensure!(
+            snapshot.last_values.are_possible() && snapshot.earlier_rows.fit(&self.plan),
+            "what is remembered of earlier rows does not fit the options"
         );
         let fits = |(span, key, totals)| self.fits(span, key, totals);
         ensure!(
@@ -599,8 +611,9 @@ impl Stream {
         }
         self.counters = snapshot.counters;
         self.units.restore(snapshot.units);
-        self.stages
-            .restore(snapshot.fill, snapshot.last_values, newest);
+        self.stages.restore(snapshot.fill, newest);
+        self.stages.finisher.last_values = snapshot.last_values;
+        self.stages.computer.earlier = snapshot.earlier_rows;
         self.set_max_open(self.plan.limits.max_open);
         Ok(())
     }

@@ -8,9 +8,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::SmallVec;
 
-use crate::aggregate::{Aggregator, Cell, CounterValue, Distinct, Feed, Stamp, TooLarge, count};
+use crate::aggregate::{Aggregator, Cell, Distinct, Feed, Reading, Stamp, TooLarge, count};
 use crate::decode::batch::{Batch, Event, Value};
-use crate::plan::aggregates::{Aggregate, Aggregates};
+use crate::plan::aggregates::{Aggregate, Aggregates, Source};
 use crate::value::Datum;
 use crate::value::key::Key;
 use crate::value::number::Number;
@@ -57,14 +57,14 @@ impl Totals {
             }
             totals.events += 1;
         }
-        for (cell, &(function, input)) in aggregates.cells.iter().enumerate() {
+        for (cell, source) in aggregates.cells.iter().enumerate() {
             Cell::feed(
-                function,
+                source.function,
                 Column {
                     all,
                     picks,
                     cell,
-                    input,
+                    source,
                     first,
                     arrival,
                 },
@@ -101,8 +101,8 @@ impl Totals {
 
     fn make_cells(&mut self, aggregates: &Aggregates) {
         self.cells.reserve_exact(aggregates.cells.len());
-        for (function, _) in &*aggregates.cells {
-            self.cells.push(Cell::new(*function));
+        for source in &*aggregates.cells {
+            self.cells.push(Cell::new(source.function));
         }
     }
 
@@ -115,7 +115,7 @@ impl Totals {
         let expected = aggregates
             .cells
             .iter()
-            .map(|(function, _)| kind(&Cell::new(*function)));
+            .map(|source| kind(&Cell::new(source.function)));
         self.cells.iter().map(kind).eq(expected)
     }
 
@@ -140,10 +140,11 @@ impl Totals {
         }
     }
 
-    /// The values that an `increase` has taken.
-    pub fn samples(&mut self, aggregate: &Aggregate) -> &mut [CounterValue] {
+    /// The values of an aggregate that spans windows.
+    pub fn readings(&mut self, aggregate: &Aggregate) -> &mut [Reading] {
         match aggregate.cell.and_then(|cell| self.cells.get_mut(cell)) {
-            Some(Cell::Increase(samples)) => &mut samples.0,
+            Some(Cell::Increase(readings)) => &mut readings.0,
+            Some(Cell::Seconds(readings)) => &mut readings.0,
             _ => &mut [],
         }
     }
@@ -174,12 +175,12 @@ impl Totals {
     }
 }
 
-/// The values of one `input` of the aggregates, for one `cell` of some totals.
+/// The values of a `source`, for one `cell` of some totals.
 struct Column<'a> {
     all: &'a mut [Totals],
     picks: &'a [Pick],
     cell: usize,
-    input: usize,
+    source: &'a Source,
     first: Event<'a>,
     arrival: u64,
 }
@@ -191,7 +192,7 @@ impl Feed for Column<'_> {
             batch,
             index: first,
         } = self.first;
-        let values = &batch.columns[self.input][first..];
+        let values = &batch.columns[self.source.input][first..];
         for &Pick { event, accumulator } in self.picks {
             let Some(state) = state_of(&mut self.all[accumulator as usize].cells[self.cell]) else {
                 continue;
@@ -204,13 +205,27 @@ impl Feed for Column<'_> {
                 .unwrap_or_default();
             let stamp = (time, batch.rank(self.arrival + u64::from(event)));
             match values[event as usize] {
+                value if A::CARRIES => {
+                    let carried = self
+                        .source
+                        .carried
+                        .map(|it| batch.columns[it][first + event as usize]);
+                    let json = match carried {
+                        Some(Value::Bytes(at)) => batch.bytes(at),
+                        _ => b"null",
+                    };
+                    if let Some(number) = number_of(value, batch) {
+                        state.add_carried(number, json, stamp);
+                    }
+                }
                 Value::Int(int) => state.add_number(Number::Int(int.into()), stamp),
                 Value::Fixed(units, scale) => {
                     state.add_number(Number::Fixed(units.into(), scale), stamp)
                 }
                 Value::Present => state.add_presence(stamp),
                 Value::Bytes(at) => state.add_bytes(batch.bytes(at), stamp),
-                Value::Absent | Value::Bad(_) => {}
+                Value::Absent => state.add_absence(stamp),
+                Value::Bad(_) => {}
                 other => add_rare(state, other, batch, stamp),
             }
         }
@@ -220,14 +235,19 @@ impl Feed for Column<'_> {
 /// Kept out of the loop, so that its code stays small.
 #[inline(never)]
 fn add_rare(state: &mut impl Aggregator, value: Value, batch: &Batch, stamp: Stamp) {
-    let number = match value {
+    if let Some(number) = number_of(value, batch) {
+        state.add_number(number, stamp);
+    }
+}
+
+fn number_of(value: Value, batch: &Batch) -> Option<Number> {
+    match value {
+        Value::Int(int) => Some(Number::Int(int.into())),
+        Value::Fixed(units, scale) => Some(Number::Fixed(units.into(), scale)),
         Value::Nanoseconds(nanos) => Some(Number::Fixed(nanos.into(), 9)),
         Value::Wide(at) => Number::parse(batch.bytes(at)),
         _ => None,
-    };
-    number
-        .into_iter()
-        .for_each(|it| state.add_number(it, stamp));
+    }
 }
 
 impl Accumulator for Totals {

@@ -38,13 +38,14 @@ impl Units {
                 _ => Kind::Any,
             })
             .collect();
-        for cell in plan
-            .columns
-            .with_unit
-            .iter()
-            .filter_map(|it| aggregates.columns.get(*it)?.cell)
-        {
-            let kind = &mut kinds[aggregates.cells[cell].1];
+        for cell in plan.columns.with_unit.iter().filter_map(|it| {
+            aggregates
+                .columns
+                .get(*it)
+                .filter(|it| !it.function.carries())?
+                .cell
+        }) {
+            let kind = &mut kinds[aggregates.cells[cell].input];
             *kind = if *kind == Kind::Any {
                 Kind::Any
             } else {

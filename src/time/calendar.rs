@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use anyhow::{Result, bail, ensure};
-use chrono::{Datelike, NaiveDate, NaiveTime};
+use chrono::{Datelike, Months, NaiveDate, NaiveTime};
 use highwater::{Assignment, SlidingWindowAssigner, Window, WindowAssigner};
 
 use super::duration::{Duration, Size};
-use super::zone::Zone;
+use super::zone::{Shown, Zone};
 use super::{DAY, Local, Time};
 
 #[derive(Clone, Debug)]
@@ -47,16 +47,10 @@ struct Slice {
 }
 
 impl Calendar {
-    /// `origin` is where days and weeks are counted from, after the start of 1970.
-    pub fn new(
-        size: Size,
-        slide: Size,
-        origin: Duration,
-        offset: Duration,
-        zone: Zone,
-    ) -> Result<Self> {
+    /// `origin` is the number of the day or month from which windows are counted. 1970 begins with 0.
+    pub fn new(size: Size, slide: Size, origin: i64, offset: Duration, zone: Zone) -> Result<Self> {
         let counted = |unit, size, slide| -> Result<Shape> {
-            let windows = SlidingWindowAssigner::new(size, slide)?.with_offset(origin.0 / DAY);
+            let windows = SlidingWindowAssigner::new(size, slide)?.with_offset(origin);
             Ok(Shape::Counted {
                 unit,
                 windows,
@@ -237,5 +231,30 @@ impl WindowAssigner for Calendar {
 
     fn tumbles(&self) -> bool {
         self.tumbles
+    }
+}
+
+/// The start of the window that is `distance` before the one at `start`. Days and months go by the
+/// zone's calendar, which may not have such a time.
+pub fn earlier_start(start: i64, distance: Size, size: Size, zone: Zone) -> Option<i64> {
+    let is_in_days = !matches!(size, Size::Fixed(_));
+    // A day whose first hour is skipped still counts from its midnight.
+    let before = Time(start - i64::from(is_in_days));
+    let shown = Local(start + zone.offset_at(Time(start)).min(zone.offset_at(before)));
+    let earlier = match distance {
+        Size::Fixed(Duration(length)) => return Some(start - length),
+        Size::Days(_) | Size::Weeks(_) => Local(shown.0 - distance.length().0),
+        Size::Months(count) => {
+            let earlier = shown.civil().checked_sub_months(Months::new(count as u32));
+            // The last of a long month has no counterpart, unless windows are months.
+            let is_in_months = matches!(size, Size::Months(_));
+            earlier
+                .filter(|it| is_in_months || it.day() == shown.civil().day())?
+                .into()
+        }
+    };
+    match zone.when(earlier) {
+        Shown::Skipped(_) if !is_in_days => None,
+        Shown::Once(time) | Shown::Twice(time, _) | Shown::Skipped(time) => Some(time.0),
     }
 }

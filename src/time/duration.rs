@@ -20,7 +20,7 @@ const UNITS: [(&str, i64); 7] = [
 const TOO_LONG: &str = "a duration may be at most 10,000 years";
 
 /// A number of microseconds. Only an offset may be negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Duration(pub i64);
 
 impl Duration {
@@ -30,13 +30,6 @@ impl Duration {
 
     pub fn ticks(self) -> u64 {
         self.0.unsigned_abs()
-    }
-
-    pub fn parse_signed(text: &str) -> Result<Self> {
-        match text.strip_prefix('-') {
-            Some(rest) => rest.parse().map(|Duration(length)| Duration(-length)),
-            None => text.strip_prefix('+').unwrap_or(text).parse(),
-        }
     }
 
     /// Round durations, rising from 0 to [`Duration::MAX`].
@@ -70,7 +63,7 @@ impl FromStr for Duration {
         ensure!(!text.starts_with('-'), "it cannot be negative");
         ensure!(
             !text.ends_with("mo"),
-            "months differ in length: mo is for a size and its slide"
+            "months differ in length: mo is for a size, its slide and its offset"
         );
         if text == "0" {
             return Ok(Duration(0));
@@ -154,7 +147,7 @@ impl fmt::Display for Delay {
 }
 
 /// A window's size or slide. The unit matters: it says whether the calendar is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
     Fixed(Duration),
     Days(i64),
@@ -170,6 +163,16 @@ impl Size {
             Size::Days(count) => Duration(count * DAY),
             Size::Weeks(count) => Duration(count * WEEK),
             Size::Months(count) => Duration(count * 31 * DAY),
+        }
+    }
+
+    /// Whether windows of this size can start that far apart.
+    pub fn divides(self, distance: Size) -> bool {
+        match (self, distance) {
+            (Size::Months(size), Size::Months(distance)) => distance % size == 0,
+            (Size::Months(_), _) => false,
+            (_, Size::Months(_)) => DAY % self.length().0 == 0,
+            _ => distance.length().0 % self.length().0 == 0,
         }
     }
 }
@@ -206,6 +209,42 @@ impl fmt::Display for Size {
             Size::Days(count) => write!(f, "{count}d"),
             Size::Weeks(count) => write!(f, "{count}w"),
             Size::Months(count) => write!(f, "{count}mo"),
+        }
+    }
+}
+
+/// How far the starts of windows are shifted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offset {
+    By(Duration),
+    Months(i64),
+}
+
+impl Offset {
+    pub const NONE: Offset = Offset::By(Duration(0));
+}
+
+impl FromStr for Offset {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (sign, length) = match text.strip_prefix('-') {
+            Some(rest) => (-1, rest),
+            None => (1, text.strip_prefix('+').unwrap_or(text)),
+        };
+        Ok(match length.parse() {
+            Ok(Size::Months(count)) => Offset::Months(sign * count),
+            Err(error) if length.ends_with("mo") => return Err(error),
+            _ => Offset::By(Duration(sign * length.parse::<Duration>()?.0)),
+        })
+    }
+}
+
+impl fmt::Display for Offset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Offset::By(duration) => duration.fmt(f),
+            Offset::Months(count) => write!(f, "{count}mo"),
         }
     }
 }

@@ -13,8 +13,8 @@ mod zone;
 
 use chrono::{DateTime, NaiveDateTime};
 
-pub use calendar::Calendar;
-pub use duration::{Delay, Duration, Size};
+pub use calendar::{Calendar, earlier_start};
+pub use duration::{Delay, Duration, Offset, Size};
 pub use error::{TimeError, has_shape_of_date};
 pub use read::{TimeFormat, TimeReader, TimeStyle};
 pub use spelling::Sequel;

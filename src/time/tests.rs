@@ -172,7 +172,7 @@ fn windows_begin_when_the_clock_shows_or_skips_a_multiple() {
             let calendar = Calendar::new(
                 size,
                 size,
-                Duration(0),
+                0,
                 Duration(offset * MINUTE),
                 name.parse().unwrap(),
             )

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::{env, fmt, fs};
 
 use anyhow::{Error, Result, anyhow};
-use chrono::{Datelike, NaiveDate};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
@@ -121,6 +121,18 @@ impl Zone {
         let len = end + suffix.len();
         bytes[end..len].copy_from_slice(suffix);
         TimeText { bytes, len }
+    }
+
+    /// A time as a strftime pattern spells it. `None` if the pattern is not one.
+    pub fn spell(self, time: Time, pattern: &str) -> Option<String> {
+        let offset = FixedOffset::east_opt((self.offset_at(time) / SECOND) as i32)?;
+        let shown = DateTime::from_timestamp_micros(time.0)?.with_timezone(&offset);
+        let mut text = String::new();
+        shown
+            .format(pattern)
+            .write_to(&mut text)
+            .ok()
+            .map(|()| text)
     }
 
     /// A time for a message.

@@ -131,6 +131,17 @@ impl Numerals {
         number.map(Amount::Number).ok_or(NoAmount::Unknown)
     }
 
+    /// Learns from an amount of this field.
+    pub fn note(&mut self, field: &str, written: &Written) {
+        self.mark = match (self.mark, written.shows) {
+            (Some(old), Some(new)) if old != new => Some(DecimalMark::Mixed),
+            (old, new) => old.or(new),
+        };
+        if let Some(sign) = &written.currency {
+            self.currencies.entry(field.into()).or_insert(sign.clone());
+        }
+    }
+
     /// The number without groups, and with a decimal point.
     pub fn with_point(&self, written: Written) -> Result<String, NoAmount> {
         use DecimalMark::{Comma, Point};

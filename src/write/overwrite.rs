@@ -18,9 +18,17 @@ use crate::stream::Counters;
 const MOST_COUNTERS_LEN: u64 = 4096;
 
 /// `state_files` is empty without `--state`.
-pub fn refuse(outputs: &OutputArgs, inputs: &Named, state_files: &[PathBuf]) -> Result<()> {
+pub fn refuse(
+    outputs: &OutputArgs,
+    inputs: &Named,
+    lookups: &[PathBuf],
+    state_files: &[PathBuf],
+) -> Result<()> {
     let as_input = |(identity, name)| (identity, format!("the input {name}"));
     let mut taken: Vec<_> = inputs.identities().map(as_input).collect();
+    for path in lookups {
+        taken.push((Identity::of_path(path), "a table of --lookup".into()));
+    }
     for path in state_files {
         taken.push((Identity::of_path(path), "part of --state".into()));
     }

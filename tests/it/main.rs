@@ -41,10 +41,12 @@ mod helpers {
 /// How files and pipes are read, in each format.
 mod inputs {
     mod compressed;
+    mod computed_times;
     mod dialects;
     mod every_format;
     mod framing;
     mod layouts;
+    mod lookups;
     mod odd_values;
     mod several_and_live;
     mod tables_and_logs;
@@ -78,6 +80,7 @@ mod rows {
     mod aggregates;
     mod choosing;
     mod csv_and_chart;
+    mod earlier_rows;
     mod exact;
     mod expressions;
     mod totals_and_steps;
@@ -107,9 +110,10 @@ mod time {
     mod zones;
 }
 
-/// `advise`, `merge` and `sort`.
+/// `advise`, `describe`, `merge` and `sort`.
 mod tools {
     mod advise;
+    mod describe;
     mod merge;
     mod sort;
 }

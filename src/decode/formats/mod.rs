@@ -103,6 +103,11 @@ impl Splitter {
         }
     }
 
+    /// Whether a line is an event of this format by its looks.
+    pub fn recognises(&mut self, line: &[u8]) -> bool {
+        self.split(line, |_, _| ()).is_ok() && !matches!(self, Self::Text(text) if !text.needs_time)
+    }
+
     /// Whether the last line had a quote that the lines after it may close.
     pub fn has_open_quote(&self) -> bool {
         matches!(self, Self::Csv(csv) if csv.has_open_quote)
@@ -142,9 +147,13 @@ impl Splitter {
 
 /// A line as a JSON object, so that messages can name its fields.
 pub fn as_json(text: &[u8], dialect: &Dialect, context: Context) -> Vec<u8> {
-    let Some(mut splitter) = Splitter::new(dialect, context) else {
-        return text.trim_ascii().into();
-    };
+    match Splitter::new(dialect, context) {
+        Some(mut splitter) => cells_as_json(text, &mut splitter),
+        None => text.trim_ascii().into(),
+    }
+}
+
+pub fn cells_as_json(text: &[u8], splitter: &mut Splitter) -> Vec<u8> {
     let mut object = Vec::new();
     for (name, cell) in splitter.list(text).unwrap_or_default() {
         object.push(if object.is_empty() { b'{' } else { b',' });

@@ -75,3 +75,34 @@ fn escaped_bytes(text: &[u8], plain: &mut Vec<u8>) -> Option<usize> {
     plain.extend(&bytes[..len]);
     Some(4 * len)
 }
+
+/// Hands each `key=value` among the words of a text to `put`. It fails at the end if a quote was
+/// never closed.
+pub fn pairs(mut rest: &[u8], mut put: impl FnMut(&[u8], &[u8])) -> Result<(), Malformed> {
+    let mut outcome = Ok(());
+    while let text @ [_, ..] = rest.trim_ascii_start() {
+        let len = text.iter().position(u8::is_ascii_whitespace);
+        let (word, after) = text.split_at(len.unwrap_or(text.len()));
+        let key = word
+            .iter()
+            .position(|it| b"=\"".contains(it))
+            .filter(|it| word[*it] == b'=');
+        let start = key.map_or(0, |len| len + 1);
+        let quoted = text[start..]
+            .strip_prefix(b"\"")
+            .filter(|_| outcome.is_ok())
+            .map(until_quote);
+        let value;
+        (value, rest) = match quoted.transpose() {
+            Ok(Some(quoted)) => quoted,
+            bare => {
+                outcome = outcome.and(bare.map(drop));
+                // In a sentence, a comma may follow.
+                let value = &word[start..];
+                (value.strip_suffix(b",").unwrap_or(value).into(), after)
+            }
+        };
+        key.into_iter().for_each(|len| put(&word[..len], &value));
+    }
+    outcome
+}

@@ -1,10 +1,13 @@
-//! Lines of text that begin with a time, and the groups of `--pattern` in them.
+//! Lines of text that begin with a time, with the groups of `--pattern` and the `key=value` pairs
+//! in them.
 
 use std::sync::LazyLock;
 
 use regex::bytes::{CaptureLocations, Regex};
 
+use super::quoted::pairs;
 use super::{Malformed, Name};
+use crate::decode::cells::column_named;
 use crate::decode::dialect::Dialect;
 use crate::decode::options::Context;
 use crate::time::{Sequel, TimeReader};
@@ -23,6 +26,10 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Text {
     pub columns: Vec<String>,
     pub is_multiline: bool,
+    /// It does not if its time is computed.
+    pub needs_time: bool,
+    /// Pairs are looked for only if a field is wanted that no column has.
+    wants_pairs: bool,
     /// What may belong to the time of the last line, and has been left to its message.
     pub sequel: Option<Sequel>,
     /// The pattern, room for its matches, and the column of each named group.
@@ -46,9 +53,21 @@ impl Text {
             groups.push((group, known.unwrap_or(columns.len())));
             columns.extend(known.is_none().then(|| name.into()));
         }
+        let needs_time = context.computed_time().is_none();
+        let own = context
+            .plan
+            .fields
+            .own()
+            .filter(|(field, _)| !context.plan.fields.only_watched.contains(field));
+        let mut wanted = own
+            .map(|(_, name)| name)
+            .chain(options.time.iter().filter(|_| needs_time));
+        let is_column = |name: &String| column_named(columns.iter(), name).is_some();
         Self {
+            wants_pairs: options.only_looks || !wanted.all(is_column),
             columns,
-            is_multiline: options.multiline || options.keeps_all_lines,
+            is_multiline: options.multiline || options.keeps_all_lines && needs_time,
+            needs_time,
             sequel: None,
             pattern: options
                 .pattern
@@ -127,7 +146,17 @@ impl Text {
                 .into_iter()
                 .for_each(|cell| visit(Name::Column(column), cell));
         }
-        (leading.is_some() || own_time.is_some())
+        if self.wants_pairs {
+            let is_new =
+                |key: &[u8]| !key.is_empty() && self.columns.iter().all(|it| it.as_bytes() != key);
+            // In prose, a quote that is never closed is no fault.
+            _ = pairs(message, |key, value| {
+                if is_new(key) {
+                    visit(Name::Key(key), value);
+                }
+            });
+        }
+        (leading.is_some() || own_time.is_some() || !self.needs_time)
             .then_some(())
             .ok_or(NO_TIME)
     }

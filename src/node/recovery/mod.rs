@@ -22,7 +22,7 @@ use super::handle::Node;
 use super::protocol::{Body, Code, Envelope, Failure, Json, Reply, Request, parse};
 use super::stdio::Outbox;
 use crate::plan::options::{Limits, Options};
-use crate::plan::settings::{Settings, quote_fields_with_if};
+use crate::plan::settings::{Settings, quote_fields_with_keywords};
 use crate::state::{StateFile, Store};
 use crate::stream::Snapshot;
 use crate::time::Timeline;
@@ -219,8 +219,8 @@ impl Recovery {
         let mut saved: Saved<Snapshot, Retries> = stored.snapshot(TOOL)?;
         let is_older = stored.version < 4;
         if is_older {
-            quote_fields_with_if(&mut saved.started_with);
-            quote_fields_with_if(&mut saved.options);
+            quote_fields_with_keywords(&mut saved.started_with);
+            quote_fields_with_keywords(&mut saved.options);
         }
         let limits = node.stream.plan().limits;
         let options = Options::from_settings(&saved.options);
@@ -251,7 +251,7 @@ impl Recovery {
                 };
                 if let (true, Request::Configure(settings)) = (is_older, &mut message.body.request)
                 {
-                    quote_fields_with_if(settings);
+                    quote_fields_with_keywords(settings);
                 }
                 let digest = Digest::of(&message);
                 let reply = self.recall(&message, node).unwrap_or_else(|| {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::aggregate::Function;
 use crate::plan::Plan;
+use crate::plan::aggregates::Source;
 use crate::plan::options::Options;
 
 use super::files::{Files, Saved, TOOL, Written};
@@ -17,7 +18,7 @@ use crate::decode::dialect::Dialect;
 use crate::decode::options::DecodeOptions;
 use crate::diagnostics::console::Console;
 use crate::io::identity::{Identity, is_inherited};
-use crate::plan::settings::{Settings, quote_fields_with_if};
+use crate::plan::settings::{Settings, quote_fields_with_keywords};
 use crate::render::Format;
 use crate::run::args::{InputArgs, OutputArgs, Role, extension_of};
 use crate::source::file::Mark;
@@ -178,7 +179,7 @@ fn restore(
 ) -> Result<Files> {
     let (mut saved, given) = (read(stored)?, stream.plan().options.to_settings());
     if stored.version < 4 {
-        quote_fields_with_if(&mut saved.options);
+        quote_fields_with_keywords(&mut saved.options);
     }
     if let Some(approximated) = with_sketches(stored, &saved.options, stream.plan())? {
         saved.stream = approximated;
@@ -295,7 +296,7 @@ fn with_sketches(stored: &StateFile, options: &Settings, plan: &Plan) -> Result<
         .filter_map(|piece| piece.pointer_mut("/1/value/cells"))
         .filter(|it| it.get(0).is_some())
     {
-        let cell = |(source, (function, _)): (&usize, &(Function, usize))| match cells[source]
+        let cell = |(source, Source { function, .. }): (&usize, &Source)| match cells[source]
             .get("percentiles")
         {
             Some(values) if *function == Function::ApproxMedian => json!({ "approx": values }),

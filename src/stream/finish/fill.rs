@@ -9,7 +9,7 @@ use highwater::{Watermark, Window, WindowAssigner};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Plan;
-use crate::stream::row::{Results, Row};
+use crate::stream::totals::Totals;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 
@@ -17,6 +17,14 @@ use crate::value::key::Key;
 /// `--fill-for`, all keys are forgotten once `--having` has dropped the rows of so many windows in
 /// a row, since working through such rows could take years.
 pub const MOST_EMPTY_WINDOWS: u32 = 100_000;
+
+/// A row that is yet to be finished.
+#[derive(Clone)]
+pub struct Unfinished {
+    pub window: Window,
+    pub key: Key,
+    pub totals: Totals,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Remembered {
@@ -47,7 +55,7 @@ pub struct Fill {
     pub unseen_windows: u32,
     /// A row with events that waits for its turn. There is none once all rows have been taken.
     #[serde(skip)]
-    held: Option<Row>,
+    held: Option<Unfinished>,
     /// Whether a key has reached [`MOST_EMPTY_WINDOWS`].
     #[serde(skip)]
     pub has_given_up: bool,
@@ -105,14 +113,13 @@ impl Fill {
             && keys.all(|it| is_time(it.last_end) && it.key.count_values() == plan.keys.len())
     }
 
-    /// The next of `rows`, or an `empty` one that comes before it.
+    /// The next of `rows`, or an empty one that comes before it.
     pub fn next(
         &mut self,
-        rows: &mut impl Iterator<Item = Row>,
+        rows: &mut impl Iterator<Item = Unfinished>,
         watermark: Watermark,
         plan: &Plan,
-        empty: &Results,
-    ) -> Option<Row> {
+    ) -> Option<Unfinished> {
         if !self.early.is_empty()
             && let Some(first) = first_window(plan).filter(|it| watermark.closes(it.end))
         {
@@ -145,7 +152,7 @@ impl Fill {
             self.window = Some(window);
 
             let next_key = self.waiting.front().map(|waiting| &waiting.key);
-            let is_due = |row: &mut Row| {
+            let is_due = |row: &mut Unfinished| {
                 row.window.end < window.end
                     || (row.window.end == window.end && next_key.is_none_or(|key| row.key <= *key))
             };
@@ -162,7 +169,11 @@ impl Fill {
                 continue;
             };
             if self.still_fills(&silent, window, plan) {
-                let row = Row::new(window, silent.key.clone(), empty.clone());
+                let row = Unfinished {
+                    window,
+                    key: silent.key.clone(),
+                    totals: Totals::default(),
+                };
                 silent.empty_windows = silent.empty_windows.saturating_add(1);
                 self.done.push_back(silent);
                 return Some(row);
@@ -170,7 +181,7 @@ impl Fill {
         }
     }
 
-    fn remember(&mut self, row: &Row) {
+    fn remember(&mut self, row: &Unfinished) {
         self.unseen_windows = 0;
         let is_known = self.waiting.front().is_some_and(|it| it.key == row.key);
         let known = is_known.then(|| self.waiting.pop_front()).flatten();

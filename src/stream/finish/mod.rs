@@ -1,9 +1,11 @@
-//! The way from closed windows to the rows that are written: finish, fill, compute, having, top.
+//! The way from closed windows to the rows that are written: fill, finish, compute, having, top.
 
+mod compute;
+mod earlier;
 mod fill;
-mod increase;
+mod readings;
+mod top;
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hint::black_box;
 use std::iter::from_fn;
@@ -12,21 +14,22 @@ use std::mem::swap;
 use anyhow::Result;
 use highwater::{ClosedWindow, Watermark, Window, WindowAssigner, WindowResult};
 
-use crate::aggregate::{Distinct, Function, Running, Tally, TooLarge};
+use crate::aggregate::{Distinct, Running, Tally, TooLarge};
 use crate::diagnostics::Unreadable;
-use crate::expression::{Context, Conventions, Expression, Value};
-use crate::json::{Decimal, Raw};
-use crate::plan::windows::ALL_TIME;
-use crate::plan::{Column, Plan};
+use crate::expression::{Context, Conventions};
+use crate::plan::Plan;
 use crate::stream::Remarks;
 use crate::stream::row::{Results, Row};
 use crate::stream::totals::Totals;
 use crate::time::Time;
+use crate::value::Datum;
 use crate::value::key::{self, Key};
-use crate::value::{Datum, Record};
+use compute::Computer;
+pub use earlier::EarlierRows;
 pub use fill::Fill;
-use fill::MOST_EMPTY_WINDOWS;
-pub use increase::LastValues;
+use fill::{MOST_EMPTY_WINDOWS, Unfinished};
+pub use readings::LastValues;
+use top::Top;
 
 pub struct Stages {
     pub finisher: Finisher,
@@ -35,36 +38,31 @@ pub struct Stages {
     pub newest: Option<i64>,
     /// After a flush, steps that begin later than this get no row.
     pub last_step: Option<i64>,
+    pub computer: Computer,
     top: Top,
     conventions: Conventions,
-    /// The results of a window without events.
-    empty: Results,
     pub remarks: Remarks,
 }
 
 impl Stages {
     pub fn new(plan: &Plan) -> Self {
-        let (mut finisher, mut remarks) = (Finisher::default(), Remarks::default());
-        let mut empty = Row::new(ALL_TIME, Key::default(), Results::new());
-        finisher.fill_in(&mut empty, &mut Totals::default(), plan, &mut remarks);
         Self {
-            empty: empty.results,
-            finisher,
+            finisher: Finisher::default(),
             fill: plan.options.fills().then(|| Fill::new(plan)),
             newest: None,
             last_step: None,
+            computer: Computer::default(),
             top: Top::default(),
             conventions: plan.conventions(),
-            remarks,
+            remarks: Remarks::default(),
         }
     }
 
-    pub fn restore(&mut self, fill: Option<Fill>, last_values: LastValues, newest: Option<i64>) {
+    pub fn restore(&mut self, fill: Option<Fill>, newest: Option<i64>) {
         self.newest = newest.max(fill.as_ref().and_then(|it| it.newest));
         if let (Some(own), Some(saved)) = (&mut self.fill, fill) {
             *own = saved;
         }
-        self.finisher.last_values = last_values;
     }
 
     #[inline(always)]
@@ -95,25 +93,35 @@ impl Stages {
             self.last_step
                 .is_none_or(|last| plan.windows.slice(window.end - 1).start <= last)
         };
-        let closed = closed.filter(|it| has_begun(it.window));
-        let mut finished = closed.map(|closed| self.finisher.row(closed, plan, &mut self.remarks));
+        let mut closed = closed.filter(|it| has_begun(it.window));
+        self.finisher.newest = self.newest.unwrap_or(Time::MIN.0);
+        let finished = from_fn(|| {
+            let Some(fill) = &mut self.fill else {
+                return Some(self.finisher.row(closed.next()?, plan, &mut self.remarks));
+            };
+            let mut with_events = closed.by_ref().map(|it| Unfinished {
+                window: it.window,
+                key: it.key,
+                totals: it.value,
+            });
+            let mut next = fill.next(&mut with_events, watermark, plan)?;
+            let mut row = Row::new(next.window, next.key, Results::new());
+            self.finisher
+                .fill_in(&mut row, &mut next.totals, plan, &mut self.remarks);
+            Some(row)
+        });
         // Sliding windows that reach back before `--since 1h` lack their first events.
         let is_whole = |row: &Row| {
             !(plan.options.filter.looks_back && plan.options.is_sliding())
                 || Time(row.window.start) >= plan.filter.times.start
         };
+        let mut whole = finished.filter(is_whole);
         // The stages are skipped if none is in use, since each would copy the row.
         if plan.is_partial || !plan.has_row_stages {
-            return finished.find(is_whole);
+            return whole.next();
         }
-        let filled = from_fn(|| match &mut self.fill {
-            Some(fill) => fill.next(&mut finished, watermark, plan, &self.empty),
-            None => finished.next(),
-        });
         let context = Context::new(&self.conventions);
-        let mut kept = filled
-            .filter(is_whole)
-            .filter_map(|row| compute(row, plan, &context));
+        let mut kept = from_fn(|| self.computer.next(&mut whole, watermark, plan, &context));
         let row = match plan.options.rows.top {
             Some(count) => self.top.next(&mut kept, count, plan),
             None => kept.next(),
@@ -136,12 +144,14 @@ impl Stages {
 
     /// Whether a row may come although no window is waiting to be taken.
     pub fn may_have_rows(&self) -> bool {
-        self.fill.is_some() || !self.top.is_empty()
+        self.fill.is_some() || !self.computer.is_empty() || !self.top.is_empty()
     }
 
     /// What is remembered of keys, apart from their windows.
     pub fn held(&self) -> usize {
-        self.finisher.last_values.len() + self.fill.as_ref().map_or(0, Fill::keys)
+        self.finisher.last_values.len()
+            + self.computer.earlier.len()
+            + self.fill.as_ref().map_or(0, Fill::keys)
     }
 }
 
@@ -199,6 +209,8 @@ const MOST_TALLIED: usize = 50_000;
 #[derive(Default)]
 pub struct Finisher {
     pub last_values: LastValues,
+    /// The time of the newest event.
+    newest: i64,
     /// The counts of distinct values in the last revision of each sliding window.
     pub tallies: HashMap<(Window, Key), Vec<Tally>>,
     /// The last step of each key, with its distinct values.
@@ -273,107 +285,43 @@ impl Finisher {
         }
         let aggregates = &plan.aggregates.columns;
         row.results.resize_with(aggregates.len(), || Datum::Null);
-        for (index, (aggregate, result)) in aggregates.iter().zip(&mut row.results).enumerate() {
-            if aggregate.function == Function::Increase {
-                let samples = totals.samples(aggregate);
-                *result = self
-                    .last_values
-                    .increase(&row.key, index, samples, plan, remarks)
+        for (index, aggregate) in aggregates.iter().enumerate() {
+            if aggregate.function.spans_windows() {
+                let (readings, last) = (totals.readings(aggregate), &mut self.last_values);
+                row.results[index] = last
+                    .result(row, index, readings, self.newest, plan, remarks)
                     .into();
-            } else if let Err(TooLarge) = totals.result(aggregate, result) {
+            } else if let Err(TooLarge) = totals.result(aggregate, &mut row.results[index]) {
                 let name = &aggregate.name;
                 let message = format!(
                     "a sum for `{name}` is beyond 1.8e308; scale its values down with --let"
                 );
                 remarks.unreadable.get_or_insert(Unreadable::new(message));
-                *result = Datum::Null;
+                row.results[index] = Datum::Null;
             }
         }
     }
 }
 
-/// The columns that expressions use, as JSON. One that has yet to be computed is missing.
-struct Used(Vec<Option<Value<'static>>>);
+/// Stores a map as a list of pairs, since the keys of JSON can only be text.
+mod as_list {
+    use std::collections::BTreeMap;
 
-impl Record for Used {
-    fn get(&self, field: usize) -> Option<Raw<'_>> {
-        Some(self.0[field].as_ref()?.raw())
-    }
-}
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Adds the columns of `--column`, and returns the row if it meets `--having`.
-fn compute(mut row: Row, plan: &Plan, context: &Context) -> Option<Row> {
-    let columns = &plan.columns;
-    let value_of = |column: &Column| match *column {
-        Column::Aggregate(index) => row.results.get(index).map(Value::of),
-        other => Some(Value::of(&row.get(other, plan.zone))),
-    };
-    let mut used = Used(columns.used.iter().map(value_of).collect());
-    for (index, expression) in &columns.computed {
-        let value = expression.value(&used, context).into_owned();
-        let json = String::from_utf8_lossy(value.raw().bytes).into();
-        if let Some(field) = columns.used.position(&Column::Aggregate(*index)) {
-            used.0[field] = Some(value);
-        }
-        row.results
-            .resize(row.results.len().max(index + 1), Datum::Null);
-        row.results[*index] = Datum::Json(json);
-    }
-    let meets = |having: &Expression| having.holds(&used, context);
-    columns.having.as_ref().is_none_or(meets).then_some(row)
-}
-
-/// `--top`: keeps the rows of each window that are greatest in one column.
-#[derive(Default)]
-struct Top {
-    /// What is left of the last window's ranking, with its best row last.
-    ranking: Vec<(Reverse<Key>, Row)>,
-    /// The first row of the window after that.
-    held: Option<Row>,
-}
-
-impl Top {
-    fn is_empty(&self) -> bool {
-        self.ranking.is_empty() && self.held.is_none()
+    pub fn serialize<S: Serializer>(
+        map: &BTreeMap<impl Serialize, impl Serialize>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        to.collect_seq(map)
     }
 
-    /// A window closes for all keys at once, so its rows are all there when the first is.
-    fn next(
-        &mut self,
-        rows: &mut impl Iterator<Item = Row>,
-        count: usize,
-        plan: &Plan,
-    ) -> Option<Row> {
-        if self.ranking.is_empty() {
-            self.held = self.held.take().or_else(|| rows.next());
-            let window = self.held.as_ref()?.window;
-            while let Some(row) = self.held.take_if(|row| row.window == window) {
-                self.ranking.push((Reverse(rank(&row, plan)), row));
-                if self.ranking.len() / 2 > count {
-                    self.keep_best(count);
-                }
-                self.held = rows.next();
-            }
-            self.keep_best(count);
-            self.ranking.reverse();
-        }
-        self.ranking.pop().map(|(_, row)| row)
+    pub fn deserialize<'de, K, V, D>(from: D) -> Result<BTreeMap<K, V>, D::Error>
+    where
+        K: Deserialize<'de> + Ord,
+        V: Deserialize<'de>,
+        D: Deserializer<'de>,
+    {
+        Ok(Vec::deserialize(from)?.into_iter().collect())
     }
-
-    /// The sort is stable, and rows come in order of key. That settles ties.
-    fn keep_best(&mut self, count: usize) {
-        self.ranking.sort_by(|(a, _), (b, _)| a.cmp(b));
-        self.ranking.truncate(count);
-    }
-}
-
-/// Values rank as keys sort, so `null` is the least. A number in quotes is a number.
-fn rank(row: &Row, plan: &Plan) -> Key {
-    let (json, mut encoded) = (row.get(plan.by, plan.zone).to_json(), Vec::new());
-    let value = Raw::new(json.as_bytes());
-    match Decimal::parse(&value.unquoted()).filter(|it| it.is_exact()) {
-        Some(number) => key::encode_number(&mut encoded, number),
-        None => key::encode(&mut encoded, value),
-    }
-    Key::new(&encoded)
 }

@@ -4,14 +4,16 @@ use clap::{Args, Command, FromArgMatches, ValueEnum};
 use highwater::Origin;
 use serde_json::value::RawValue;
 
+use crate::decode::batch::Batch;
 use crate::decode::decoder::Decoder;
-use crate::decode::batch::Events;
 use crate::decode::dialect::Dialect;
 use crate::decode::options::{Context, DecodeOptions};
 use crate::plan::Plan;
+use crate::plan::options::{Limits, Options};
 use crate::render::{Format, Target};
 use crate::stream::Stream;
-use crate::time::{Size, Timeline};
+use crate::stream::row::Row;
+use crate::time::Size;
 
 /// Small slides and `--fill` can rightly ask for billions of rows.
 const MOST_ROWS: usize = 100;
@@ -27,12 +29,17 @@ pub fn parse<'a, A: Args + FromArgMatches>(words: impl IntoIterator<Item = &'a s
     A::from_arg_matches(&command.try_get_matches_from(words).ok()?).ok()
 }
 
+pub fn plan(options: Options) -> anyhow::Result<Plan> {
+    Plan::for_rows(options, Limits::default())
+}
+
 pub fn context<'a>(plan: &'a Plan, options: &'a DecodeOptions, max_line: usize) -> Context<'a> {
     Context {
         plan,
         options,
         max_line,
         file: "app.log",
+        is_live: false,
     }
 }
 
@@ -42,35 +49,31 @@ pub fn go_on(mut stream: Stream) {
     let options = DecodeOptions::default();
     let context = context(&plan, &options, EVENTS.len());
     let mut decoder = Decoder::new(&Dialect::json(Some("ts".into())), context).unwrap();
-    let (mut lines, mut events) = (Vec::new(), Events::default());
-    decoder.read_lines(EVENTS, &mut lines, &mut events);
-    stream.set_inputs(vec![
-        stream
-            .inputs()
-            .first()
-            .cloned()
-            .unwrap_or(stream.new_generator()),
-    ]);
-    finish(stream, &events, lines.len(), Timeline::default());
-}
-
-/// Adds so many `events`, and writes the rows in every format that goes with the plan.
-pub fn finish(mut stream: Stream, events: &Events, count: usize, mut timeline: Timeline) {
-    let plan = stream.plan().clone();
-    let (mut events, mut rows) = (
-        (0..count).map(|index| events.get(index, &mut timeline, plan.zone)),
-        Vec::new(),
-    );
-    loop {
-        let event = events.next();
-        match &event {
-            Some(event) => drop(stream.add(event, Origin::Input(0))),
-            None => stream.flush(),
-        }
-        rows.extend(std::iter::from_fn(|| stream.next_row()).take(MOST_ROWS - rows.len()));
-        if event.is_none() || rows.len() == MOST_ROWS {
+    let (mut batch, mut rows) = (Batch::default(), Vec::new());
+    decoder.read_lines(EVENTS, &mut batch);
+    let input = stream.inputs().first().cloned();
+    stream.set_inputs(vec![input.unwrap_or(plan.generator())]);
+    for index in 0..batch.len() {
+        _ = stream.add(batch.event(index), Origin::Input(0));
+        if !take_rows(&mut stream, &mut rows) {
             break;
         }
+    }
+    finish(stream, rows);
+}
+
+/// Returns whether there is room for more.
+pub fn take_rows(stream: &mut Stream, rows: &mut Vec<Row>) -> bool {
+    rows.extend(std::iter::from_fn(|| stream.next_row()).take(MOST_ROWS - rows.len()));
+    rows.len() < MOST_ROWS
+}
+
+/// Closes the windows, and writes the rows in every format that goes with the plan.
+pub fn finish(mut stream: Stream, mut rows: Vec<Row>) {
+    let plan = stream.plan().clone();
+    if rows.len() < MOST_ROWS {
+        stream.flush();
+        take_rows(&mut stream, &mut rows);
     }
     let formats = Format::value_variants().iter();
     for &format in formats.filter(|format| format.check(&plan).is_ok()) {

@@ -4,6 +4,7 @@
 #[allow(dead_code, unused_imports, reason = "the targets use only a part")]
 mod binary {
     pub mod aggregate;
+    pub mod clock;
     pub mod decode;
     pub mod diagnostics;
     pub mod expression;
@@ -12,13 +13,16 @@ mod binary {
     pub mod node;
     pub mod pipe;
     pub mod plan;
+    pub mod pool;
     pub mod render;
+    pub mod run;
     pub mod source;
     pub mod state;
     pub mod stream;
     pub mod text;
     pub mod time;
     pub mod value;
+    pub mod write;
 }
 
 mod job;

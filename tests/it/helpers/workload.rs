@@ -16,7 +16,7 @@ pub const WINDOW_KINDS: [&str; 6] = [
     "--size 1m --step 25s --tz America/New_York",
 ];
 
-/// Every function but `increase`. Only `collect_tag` depends on the order of arrival.
+/// Every function that works in any window. Only `collect_tag` depends on the order of arrival.
 pub const AGGREGATES: &str = "--agg count,count:n,sum:n,avg:n,min:x,max:x,first:ts,last:ts \
     --agg distinct:tag,collect:tag,p50:n,p99.9:x,median:n,duration,sequence:ts \
     --agg 'high=share if n > 500, low=max:n if n < 500'";
@@ -38,7 +38,7 @@ pub fn jobs() -> Vec<String> {
         .collect()
 }
 
-/// Jobs that remember ids, silent keys and the last values of counters.
+/// Jobs that remember ids, silent keys, last readings and earlier rows.
 pub fn remembering_jobs() -> Vec<String> {
     let jobs = [
         "--size 10s --key k --dedup tag --fill --where n>200 --agg count,increase:n",
@@ -46,6 +46,9 @@ pub fn remembering_jobs() -> Vec<String> {
         "--gap 2s --key k --dedup tag --update-for 8s --where n>200",
         "--size 2s --fill --max-jump 1m --where n>900 --agg count --having count<2",
         "--size 10s --key k --per-key --dedup k,tag --since 2024-11-03T05:59:10Z --agg increase:x",
+        "--size 5s --key k --fill --agg 'count, rate:n, time_avg:x, seconds if n > 500, last:id by n' \
+            --column 'so_far=count / total(count) + coalesce(previous(so_far), 0)' \
+            --column 'before=previous(count, 20s)'",
     ];
     jobs.map(|job| format!("{job} --max-delay 2s --agg sequence:id"))
         .into()

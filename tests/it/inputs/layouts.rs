@@ -309,12 +309,23 @@ fn without_its_option_one_notice_names_it() {
 
 #[test]
 fn options_for_different_formats_are_refused() {
-    for options in [
-        "--separator ; --input w3c",
-        "--header a,b --multiline",
-        "--multiline --input container",
-        "--separator ab",
+    for (options, reason) in [
+        (
+            "--separator ; --input w3c",
+            "--separator reads a table, but another option says that the --input is w3c",
+        ),
+        (
+            "--header a,b --multiline",
+            "--header reads a table, but another option says that the --input is text",
+        ),
+        (
+            "--multiline --input container",
+            "--multiline reads text, but another option says that the --input is container",
+        ),
+        ("--separator ab", "give one ASCII character"),
     ] {
-        run(&format!("window --size 1m {options}"), "").exits(2);
+        run(&format!("window --size 1m {options}"), "")
+            .exits(2)
+            .says(reason);
     }
 }

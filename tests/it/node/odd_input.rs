@@ -182,9 +182,15 @@ fn a_file_that_is_given_to_the_node_leads_to_window() {
 }
 
 #[test]
-fn help_shows_examples_before_options() {
-    let help = run("--help", "").exits(0).stdout;
-    assert!(help.find("\"type\"").unwrap() < help.find("--max-line").unwrap());
+fn help_fits_a_screen_and_shows_examples_before_options() {
+    let [short, long] = ["--help", "help"].map(|it| run(it, "").exits(0).stdout);
+    assert!(short.lines().count() < 24 && short.lines().all(|line| line.len() <= 80));
+    assert!(short.find("\"type\"").unwrap() < short.find("--bare").unwrap());
+    assert!(long.contains("--max-line") && long.contains("completions"));
+    for line in short.lines().filter(|line| line.starts_with("  --")) {
+        let option = line.split_whitespace().next().unwrap();
+        assert!(long.contains(&format!(" {option}")), "{line}");
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -110,7 +110,8 @@ fn agrees(found: &Value, expected: &Value, error: f64) -> bool {
             .all(|(name, value)| found.get(name).is_some_and(|it| agrees(it, value, error))),
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
             let [a, b] = [a, b].map(|number| number.as_f64().unwrap());
-            (a - b).abs() <= error * a.abs().max(b.abs())
+            // Some are recorded to only eleven places.
+            (a - b).abs() <= error * a.abs().max(b.abs()).max(0.01)
         }
         _ => found == expected,
     }
@@ -194,4 +195,15 @@ fn jobs_with_exact_answers() {
 #[ignore = "needs HIGHWATER_TEST_DATA"]
 fn jobs_with_exact_answers_on_real_files() {
     assert_eq!(check_jobs_on_files("exact"), 2);
+}
+
+#[test]
+fn jobs_that_need_another_row() {
+    assert_eq!(check_jobs("across"), 13);
+}
+
+#[test]
+#[ignore = "needs HIGHWATER_TEST_DATA"]
+fn jobs_that_need_another_row_on_real_files() {
+    assert_eq!(check_jobs_on_files("across"), 3);
 }

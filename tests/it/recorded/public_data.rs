@@ -126,7 +126,7 @@ fn flights_split_into_files_give_the_rows_of_the_whole_with_few_windows_open() {
 
 #[test]
 #[ignore = "needs HIGHWATER_TEST_DATA"]
-fn a_phone_event_dated_years_ahead_is_named_and_max_jump_makes_it_harmless() {
+fn a_phone_event_dated_years_ahead_makes_the_rest_late_unless_max_jump_is_given() {
     let job = format!("{PHONES} --size 10s --max-delay 6s");
     for line in [1, 3000] {
         let mut events = json_lines(&data("phones-d1.jsonl"));
@@ -136,7 +136,9 @@ fn a_phone_event_dated_years_ahead_is_named_and_max_jump_makes_it_harmless() {
 
         let unguarded = window(&job, &input);
         assert_eq!(unguarded.stat("accepted"), line as u64);
-        unguarded.says(&format!("stdin:{line}")).says("--max-jump");
+        unguarded
+            .says(&format!("stdin:{}", line + 1))
+            .says("--max-jump");
         let guarded = window(&format!("{job} --max-jump 1h"), &input);
         assert_eq!(guarded.fates(), [9601, 0, 0]);
     }

@@ -257,3 +257,26 @@ fn a_live_chart_is_redrawn_without_rows_and_makes_way_for_a_warning() {
     child.kill().unwrap();
     child.wait().unwrap();
 }
+
+#[test]
+fn a_table_shows_the_numbers_of_a_column_with_the_same_digits_also_after_a_restart() {
+    let job =
+        "window --size 1m --max-delay 0s --agg sum:v,avg:v --format table --state s -o out log";
+    let dir = crate::helpers::scratch::Scratch::with("log", "ts,v\n");
+    for (minute, values) in [&["0.25", "1", "0"][..], &["2"], &["10.5"], &["0"]]
+        .iter()
+        .enumerate()
+    {
+        for value in *values {
+            dir.append("log", format!("2024-01-15 10:0{minute},{value}\n"));
+        }
+        dir.run(job).exits(0);
+    }
+    let table = dir.read("out");
+    let rows = table.lines().filter(|it| it.starts_with("2024"));
+    let cells: Vec<_> = rows.flat_map(|it| it.split_whitespace().skip(2)).collect();
+    assert_eq!(
+        cells,
+        ["1.25", "0.416667", "2.00", "2.000000", "10.50", "10.500000"]
+    );
+}

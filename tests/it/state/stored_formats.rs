@@ -442,3 +442,88 @@ fn a_stored_field_with_if_in_its_name_keeps_its_meaning() {
         row
     );
 }
+
+const EARLIER: &str = "--size 10s --max-delay 2s --key k --fill \
+    --agg 'count, sum:v, p50:v, rate:meter, time_avg:v, seconds if v > 50, last:meter by v, first:meter by v' \
+    --column 'so_far=sum_v / total(count) + coalesce(previous(so_far), 0)' --column 'before=previous(count, 30s)'";
+
+/// Each reading as a line of text, and its meter on a line below.
+fn text_of_readings(numbers: Range<u64>) -> String {
+    let lines = |(ts, k, v, meter)| format!("{ts} k={k} v={v}\n  meter={meter}\n");
+    numbers.map(reading).map(lines).collect()
+}
+
+/// The stored runs of version 4 have also seen the readings before [`READ`].
+#[test]
+fn window_goes_on_from_stored_earlier_rows_unfinished_events_and_computed_or_absent_times() {
+    let timeless = |numbers| readings(numbers).replace("\"ts\"", "\"n\"");
+    let jobs: [(_, _, &dyn Fn(Range<u64>) -> String); 4] = [
+        ("earlier", EARLIER, &readings),
+        (
+            "computed",
+            "--size 10s --max-delay 2s --let 't=ts + 1' --time t --agg avg:v --format table",
+            &table_of_readings,
+        ),
+        (
+            "multiline",
+            "--size 1m --max-delay 2s --multiline --time-format ms --agg sum:v,max:meter",
+            &text_of_readings,
+        ),
+        (
+            "timeless",
+            "--key k --agg count,sum:v,p50:v,approx_p90:meter",
+            &timeless,
+        ),
+    ];
+    for (name, options, log) in jobs {
+        let dir = holding(stored_in("format-4", &format!("{name}.state")));
+        dir.write("out", stored_in("format-4", &format!("{name}.rows")));
+        dir.write("log", log(0..READINGS));
+        dir.run(&format!(
+            "window {options} --state state -o out --flush log"
+        ))
+        .exits(0);
+        let whole = dir.run(&format!("window {options} log")).exits(0).stdout;
+        assert!(
+            dir.read("out")
+                .split_whitespace()
+                .eq(whole.split_whitespace()),
+            "{name}"
+        );
+    }
+}
+
+/// The node took the readings 1000 to 1559, and its input ended.
+#[test]
+fn the_node_goes_on_from_stored_earlier_rows() {
+    let request = |n| {
+        format!(
+            "{{\"type\":\"process\",\"event\":{},\"event_time\":{}}}\n",
+            readings(n..n + 1).trim_end(),
+            reading(n).0
+        )
+    };
+    let requests =
+        |numbers: Range<u64>| numbers.map(request).collect::<String>() + "{\"type\":\"flush\"}\n";
+    let whole = run(EARLIER, requests(1000..2100)).exits(0).stdout;
+    let dir = holding(stored_in("format-4", "node.state"));
+    let resumed = run_in(&dir, "--state state", requests(1560..2100));
+    assert!(resumed.exits(0).stdout.lines().eq(whole.lines().skip(560)));
+}
+
+#[test]
+fn stored_partials_with_marks_merge_with_new_ones() {
+    let job = "window --size 2m --step 1m --key k --agg 'count, sum:v, p50:v, last:meter by v'";
+    let new = run(&format!("{job} --partial"), readings(READ..READINGS)).stdout;
+    let merged = run("merge", stored_in("format-4", "steps.partials") + &new);
+    assert_eq!(
+        merged.exits(0).stdout,
+        run(job, readings(0..READINGS)).stdout
+    );
+}
+
+#[test]
+fn a_stored_field_with_by_in_its_name_is_still_that_field() {
+    let merged = run("merge", stored_in("format-3", "by.partials")).exits(0);
+    assert_eq!(merged.stdout, "{\"last_sold by whom\":\"ana\"}\n");
+}

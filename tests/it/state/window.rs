@@ -87,7 +87,13 @@ fn slow_runs_on_a_growing_log_add_up_to_one_run() {
 /// and a tenth as many have left a save unfinished.
 fn survive_kills(jobs: &[String], packings: &[Packing], wanted: usize, events: usize) {
     survive_kills_on(jobs, packings, wanted, |rng, options| {
-        log(rng, events, options)
+        // Each update writes a whole day's `collect` again, so such a job gets a shorter log.
+        let is_quadratic = options.contains("1d") && options.contains("--update-for");
+        log(
+            rng,
+            if is_quadratic { events / 10 } else { events },
+            options,
+        )
     });
 }
 
@@ -97,8 +103,6 @@ fn survive_kills_on(
     wanted: usize,
     log: impl Fn(&mut Rng, &str) -> String,
 ) {
-    // Updates that write a whole day's `collect` again and again would take all the time.
-    let jobs: Vec<_> = jobs.iter().filter(|job| !job.contains("1d")).collect();
     let (mut kills, mut while_saving, mut seed) = (0, 0, 0);
     while kills < wanted || while_saving < wanted.div_ceil(10) {
         assert!(
@@ -106,7 +110,8 @@ fn survive_kills_on(
             "only {kills} kills landed, {while_saving} of them in a save"
         );
         let mut rng = Rng::with_seed(seed as u64);
-        let options = jobs[seed * 7 % jobs.len()];
+        let options = &jobs[seed * 7 % jobs.len()];
+        assert!(jobs.len() % 7 > 0, "some jobs would never be drawn");
         let log = log(&mut rng, options);
         let started = Instant::now();
         let expected = Scratch::after_one_run(options, &log);

@@ -1,42 +1,39 @@
-//! Any input, from telling its format to its rows. The short cut that threads take must find the
-//! events that the framer does.
+//! Any input, from telling its format to its rows. The events that threads read ahead must be those
+//! that the framer finds, wherever the blocks are cut.
 
-use super::framers::frames;
 use crate::decode::decoder::Decoder;
-use crate::decode::detect::detect;
-use crate::decode::batch::Events;
-use crate::decode::framing::Framing;
+use crate::decode::formats::as_json;
 use crate::decode::options::{Context, DecodeOptions};
-use crate::decode::reader::{FrameReader, as_json};
+use crate::decode::reader::{Block, Item, Reader};
 use crate::decode::sample::More;
-use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::job;
 use crate::plan::Plan;
 use crate::stream::Stream;
-use crate::time::Timeline;
+use crate::value::key::Key;
 
 const YEAR: i32 = 2024;
 const JOB: &str = "--size=1h --tz=Europe/Berlin --key=level,status --where=path!=/ \
-    --agg=count,sum:bytes,p50:took,last:message,distinct:user";
+    --let=t=concat(day,clock) --agg=count,sum:bytes,p50:took,last:message,distinct:user";
 
-/// What is never detected. A digit and a `#` before the input chooses one.
-const OPTIONS: [&str; 6] = [
+/// A digit and a `#` before the input chooses one.
+const OPTIONS: [&str; 7] = [
     "--input=w3c",
     "--input=container",
     "--multiline",
     "--separator= ",
     "--header=time,level,bytes",
     r"--pattern=(?<level>[A-Z]+) (?<took>\S+)",
+    "--time=t",
 ];
 
 thread_local! {
-    static PLAN: Plan = Plan::new(job::parse(JOB.split(' ')).unwrap()).unwrap();
+    static PLAN: Plan = job::plan(job::parse(JOB.split(' ')).unwrap()).unwrap();
 }
 
 pub fn check(bytes: &[u8]) {
     let plan = PLAN.with(Plan::clone);
     let (options, bytes) = match bytes {
-        [choice @ b'0'..=b'5', b'#', rest @ ..] => {
+        [choice @ b'0'..=b'6', b'#', rest @ ..] => {
             (Some(OPTIONS[usize::from(choice - b'0')]), rest)
         }
         _ => (None, bytes),
@@ -47,62 +44,63 @@ pub fn check(bytes: &[u8]) {
         ..job::parse(options).unwrap()
     };
     let context = job::context(&plan, &options, 300);
-    detect(bytes, More::Coming, None, context);
-    let Some(detected) = detect(bytes, More::Never, None, context) else {
-        return;
-    };
-    let place = detected.body.unwrap_or(Place::start(Array::Possible));
-    let framer = Framing::new(&detected.dialect, place, context);
-    let frames = frames(framer, &bytes[place.offset as usize..], usize::MAX);
-
-    let mut reader = FrameReader::new(detected.dialect, context);
-    let (mut events, mut count) = (Events::default(), 0);
-    for frame in frames.iter().filter(|frame| frame.kind == Kind::Whole) {
-        if let Some(dialect) = reader.dialect().below(&frame.bytes) {
-            reader = FrameReader::new(dialect, context);
-        } else if !reader.dialect().passes_over(&frame.bytes) {
-            as_json(&frame.bytes, reader.dialect(), context);
-            count += usize::from(
-                reader
-                    .read(frame, context, &mut events, &mut Vec::new())
-                    .is_ok(),
-            );
-        }
+    // Empty lines fill the sample, so that the second copy comes in blocks of its own.
+    let sample = [bytes, &[b'\n'; 100]].concat();
+    let framed = read([&sample[..], bytes].into_iter(), false, false, context);
+    for len in [usize::MAX, 150] {
+        let blocks = [&sample[..]].into_iter().chain(bytes.chunks(len));
+        assert_eq!(read(blocks, true, false, context), framed);
     }
-    let mut timeline = Timeline::default();
-    timeline.begin(YEAR, None);
-    job::finish(
-        Stream::new(plan.clone(), usize::MAX),
-        &events,
-        count,
-        timeline,
-    );
-
-    detect(bytes, More::Later, Some(reader.dialect()), context);
-    if let Some(decoder) = reader.shared_decoder() {
-        compare_short_cut(Decoder::clone(decoder), bytes, context);
-    }
+    read(bytes.chunks(40), true, true, context);
 }
 
-fn compare_short_cut(mut decoder: Decoder, bytes: &[u8], context: Context) {
-    let (mut lines, mut quick) = (Vec::new(), Events::default());
-    decoder.read_lines(bytes, &mut lines, &mut quick);
-    for (index, bounds) in lines.into_iter().enumerate() {
-        let [start, text_end, end, _] = bounds.map(|at| at as usize);
-        let framer = Framing::new(&decoder.dialect, Place::at_line(1, 2), context);
-        let [
-            frame @ Frame {
-                kind: Kind::Whole, ..
+/// The line of each event with its time and key, and that of each rejected record.
+fn read<'a>(
+    mut blocks: impl Iterator<Item = &'a [u8]>,
+    reads_ahead: bool,
+    is_hurried: bool,
+    context: Context,
+) -> Vec<(u64, Option<(i64, Key)>)> {
+    let mut reader = Reader::new(Default::default(), is_hurried, context);
+    reader.timeline().begin(YEAR, None);
+    let (mut stream, mut rows, mut found) =
+        (Stream::new(context.plan.clone()), Vec::new(), Vec::new());
+    loop {
+        match reader.next(context) {
+            Item::Events(events) => {
+                let taken = stream.add_run(events.batch, events.range.clone(), 0).count;
+                for at in events.range.clone().take(taken) {
+                    let event = events.batch.event(at);
+                    found.push((events.line(at), Some((event.time().0, event.key().into()))));
+                }
+                job::take_rows(&mut stream, &mut rows);
+                reader.pass(taken);
+            }
+            Item::Rejected(frame, _, dialect) => {
+                as_json(&frame.bytes, dialect, context);
+                found.push((frame.line, None));
+                reader.pass(1);
+            }
+            Item::Refused(..) => break,
+            Item::UsedUp => match blocks.next() {
+                Some(bytes) => {
+                    let decoder = reader.shared_decoder().filter(|_| reads_ahead).cloned();
+                    let mut block = Block {
+                        bytes: bytes.to_vec().into(),
+                        decoder,
+                        ..Block::default()
+                    };
+                    if let Some(decoder) = &block.decoder {
+                        Decoder::clone(decoder).read_lines(bytes, &mut block.batch);
+                    }
+                    reader.push(block, context);
+                }
+                None if reader.run_dry(More::Never, false, context) => {}
+                None => break,
             },
-        ] = &frames(framer, &bytes[start..end], usize::MAX)[..]
-        else {
-            panic!("the line at {start} is not one frame");
-        };
-        assert_eq!(frame.bytes, bytes[start..text_end]);
-        let mut slow = Events::default();
-        assert!(decoder.read(frame, &mut slow).is_ok());
-        let [quick, slow] = [(&quick, index), (&slow, 0)]
-            .map(|(events, index)| events.get(index, &mut Timeline::default(), context.plan.zone));
-        assert_eq!((quick.time, quick.key()), (slow.time, slow.key()));
+            _ => {}
+        }
     }
+    job::finish(stream, rows);
+    found
 }

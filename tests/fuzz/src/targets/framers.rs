@@ -1,11 +1,10 @@
 //! The framers give the same frames however the bytes are split, and after a restart at any frame.
 
+use crate::decode::dialect::{Dialect, Header};
 use crate::decode::framing::Framing;
-use crate::decode::dialect::{Header, Dialect};
 use crate::decode::options::{DecodeOptions, Format};
 use crate::io::frame::{Array, Frame, Kind, Place};
 use crate::job;
-use crate::plan::Plan;
 use crate::plan::options::Options;
 
 const MAX_LEN: usize = 40;
@@ -19,19 +18,14 @@ pub fn check(bytes: &[u8]) {
         header: Some(header),
         ..Dialect::new(Format::Csv)
     };
-    let plan = Plan::new(Options::default()).unwrap();
-    for (dialect, array, multiline) in [
-        (Dialect::json(None), Array::Possible, false),
-        (Dialect::json(None), Array::Never, false),
-        (Dialect::new(Format::Text), Array::Never, false),
-        (Dialect::new(Format::Text), Array::Never, true),
-        (Dialect::new(Format::Container), Array::Never, false),
-        (table, Array::Never, false),
+    let plan = job::plan(Options::default()).unwrap();
+    let options = DecodeOptions::default();
+    for (dialect, array) in [
+        (Dialect::json(None), Array::Possible),
+        (Dialect::json(None), Array::Never),
+        (Dialect::new(Format::Text), Array::Never),
+        (table, Array::Never),
     ] {
-        let options = DecodeOptions {
-            multiline,
-            ..DecodeOptions::default()
-        };
         let read = |place: Place, read_len| {
             let framer = Framing::new(&dialect, place, job::context(&plan, &options, MAX_LEN));
             frames(framer, &bytes[place.offset as usize..], read_len)

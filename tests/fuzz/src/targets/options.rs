@@ -5,10 +5,9 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use crate::job;
-use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::stream::Stream;
-use crate::time::{Delay, Duration, Size};
+use crate::time::{Delay, Duration, Offset, Size};
 
 pub fn check(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
@@ -16,15 +15,16 @@ pub fn check(bytes: &[u8]) {
         reads_back::<Duration>(word);
         reads_back::<Delay>(word);
         reads_back::<Size>(word);
+        reads_back::<Offset>(word);
     }
-    let Some(Ok(plan)) = job::parse(text.lines()).map(Plan::for_rows) else {
+    let Some(Ok(plan)) = job::parse(text.lines()).map(job::plan) else {
         return;
     };
     let settings = plan.options.to_settings();
-    let stored = Plan::for_rows(Options::from_settings(&settings).unwrap()).unwrap();
+    let stored = job::plan(Options::from_settings(&settings).unwrap()).unwrap();
     assert_eq!(stored.options.to_settings(), settings);
     if !job::is_slow(&plan) {
-        job::go_on(Stream::new(plan, usize::MAX));
+        job::go_on(Stream::new(plan));
     }
 }
 

@@ -7,7 +7,6 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::plan::Plan;
 use crate::plan::options::Options;
 use crate::plan::settings::Settings;
 use crate::state::{FILE_NAMES, Store};
@@ -44,9 +43,9 @@ pub fn check(bytes: &[u8]) {
 
 fn open(dir: &Path, tool: &str) -> Result<Stream> {
     let saved: Saved = Store::open(dir)?.1.unwrap().snapshot(tool)?;
-    let plan = Plan::new(Options::from_settings(&saved.options)?)?;
+    let plan = job::plan(Options::from_settings(&saved.options)?)?;
     anyhow::ensure!(!job::is_slow(&plan));
-    let mut stream = Stream::new(plan, usize::MAX);
+    let mut stream = Stream::new(plan);
     stream.restore(saved.stream)?;
     Ok(stream)
 }

@@ -5,13 +5,12 @@ use csv::{QuoteStyle, Terminator, WriterBuilder};
 use serde_json::{Map, Value};
 
 use super::framers::frames;
+use crate::decode::dialect::{Dialect, Header};
+use crate::decode::formats::as_json;
 use crate::decode::framing::Framing;
-use crate::decode::dialect::{Header, Dialect};
 use crate::decode::options::{DecodeOptions, Format};
-use crate::decode::reader::as_json;
 use crate::io::frame::Place;
 use crate::job;
-use crate::plan::Plan;
 use crate::plan::options::Options;
 
 const COLUMNS: [&str; 3] = ["a", "b", "c"];
@@ -25,7 +24,7 @@ pub fn check(bytes: &[u8]) {
     };
     let rows: Vec<_> = text.split(";\n").map(cells).collect();
     let (plan, options) = (
-        Plan::new(Options::default()).unwrap(),
+        job::plan(Options::default()).unwrap(),
         DecodeOptions::default(),
     );
     let context = job::context(&plan, &options, usize::MAX);
