@@ -111,7 +111,10 @@ fn survive_kills_on(
         );
         let mut rng = Rng::with_seed(seed as u64);
         let options = &jobs[seed * 7 % jobs.len()];
-        assert!(jobs.len() % 7 > 0, "some jobs would never be drawn");
+        assert!(
+            !jobs.len().is_multiple_of(7),
+            "some jobs would never be drawn"
+        );
         let log = log(&mut rng, options);
         let started = Instant::now();
         let expected = Scratch::after_one_run(options, &log);
