@@ -314,7 +314,7 @@ def node_jobs(c: Commands) -> dict[str, Job]:
     turns = c.node(REFERENCE, c.input("requests", 50_000), "turns")
     tenth = c.node(REFERENCE, c.input("requests", 5_000), "turns")
     return {
-        "node": Job("Node, pipelined", node, [replace(c.echo(node), least_speed=4)]),
+        "node": Job("Node, pipelined", node, [replace(c.echo(node), least_speed=2)]),
         "node-state": Job(
             "Node, pipelined, `--state`",
             c.node(f"{REFERENCE} --state state", million, "pipe"),

@@ -103,13 +103,8 @@ impl<const GREATEST: bool> From<Extreme<GREATEST>> for Option<Number> {
     fn from(best: Extreme<GREATEST>) -> Self {
         match best {
             Extreme::Nothing => None,
-            Extreme::Int { high, low } => {
-                Some(Number::Int(i128::from(high) << 64 | i128::from(low)))
-            }
-            Extreme::Fixed { high, low, scale } => Some(Number::Fixed(
-                i128::from(high) << 64 | i128::from(low),
-                scale,
-            )),
+            Extreme::Int { high, low } => Some(Number::Int(joined(high, low))),
+            Extreme::Fixed { high, low, scale } => Some(Number::Fixed(joined(high, low), scale)),
             Extreme::Float(float) => Some(Number::Float(float)),
         }
     }

@@ -92,6 +92,16 @@ pub enum Value {
 }
 
 impl Value {
+    pub fn number(self, batch: &Batch) -> Option<Number> {
+        match self {
+            Value::Int(int) => Some(Number::Int(int.into())),
+            Value::Fixed(units, scale) => Some(Number::Fixed(units.into(), scale)),
+            Value::Nanoseconds(nanos) => Some(Number::Fixed(nanos.into(), 9)),
+            Value::Wide(at) => Number::parse(batch.bytes(at)),
+            _ => None,
+        }
+    }
+
     pub(super) fn narrow(number: Number) -> Option<Self> {
         match number {
             Number::Int(value) => value.try_into().ok().map(Value::Int),

@@ -39,6 +39,8 @@ struct Values {
     numerals: Option<Numerals>,
     /// Whether a cell that is not UTF-8 is read all the same, as in a log.
     is_lossy: bool,
+    /// In text, a key that comes again is more likely a quotation than a correction.
+    keeps_first_key: bool,
     /// What the line has for each slot.
     held: Vec<Held>,
     json: Vec<u8>,
@@ -60,6 +62,8 @@ struct Slot {
     /// Which part of the time this cell holds.
     time_part: Option<usize>,
     needs_number: bool,
+    /// Whether an aggregate such as `last` gives its value.
+    is_given_out: bool,
     /// Whether a function works on its text, which must then stay as it is.
     needs_text: bool,
     /// If the cell may hold an object with wanted fields: what finds those, and their slots.
@@ -132,6 +136,9 @@ impl Cells {
         for field in context.plan.numeric_fields() {
             slots[slot_of_field[field]].needs_number = true;
         }
+        for field in context.plan.given_out_fields() {
+            slots[slot_of_field[field]].is_given_out = true;
+        }
         for field in &*context.plan.fields.as_text {
             slots[slot_of_field[*field]].needs_text = true;
         }
@@ -142,6 +149,7 @@ impl Cells {
             slot_of_key,
             numerals: Some(numerals.clone()).filter(|it| !it.has_plain_points()),
             is_lossy: dialect.format != Format::Csv,
+            keeps_first_key: dialect.format == Format::Text,
             json: Vec::new(),
             times: vec![Vec::new(); time.parts().count()],
             present: 0,
@@ -254,7 +262,8 @@ impl Values {
     fn take(&mut self, name: Name, cell: &[u8]) {
         let slot = match name {
             Name::Column(column) => Some(column).filter(|column| self.slots[*column].is_wanted),
-            Name::Key(key) => self.slot_of_key.get(key).copied(),
+            Name::Key(key) => (self.slot_of_key.get(key).copied())
+                .filter(|slot| !self.keeps_first_key || matches!(self.held[*slot], Held::Missing)),
         };
         if let Some(slot) = slot.filter(|_| !cell.is_empty()) {
             match self.numerals {
@@ -273,6 +282,8 @@ impl Values {
             time_part,
             ..
         } = self.slots[slot];
+        let needs_number =
+            needs_number || self.slots[slot].is_given_out && typing::may_be_grouped(cell);
         let may_change =
             !needs_text && time_part.is_none() && (needs_number || cell.contains(&b','));
         let written = may_change

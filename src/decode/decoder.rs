@@ -13,12 +13,13 @@ use super::join::Joiner;
 use super::json::Objects;
 use super::options::Context;
 use super::time_field::JOURNALD_TIME;
+use super::time_source::{TimeSource, WrittenTime};
 use crate::diagnostics::Unreadable;
 use crate::expression::{InputPart, Value};
 use crate::io::frame::{self, Frame, Kind, LineExtent, Place};
-use crate::json::{self, Raw};
+use crate::json;
 use crate::text::excerpt;
-use crate::time::{Reading, Time, TimeError, TimeReader};
+use crate::time::{Time, TimeError, TimeReader};
 
 #[derive(Clone, Debug)]
 pub struct Decoder {
@@ -33,18 +34,9 @@ pub struct Decoder {
     max_line: usize,
     /// Room for the starts of the lines of a block.
     starts: Vec<u32>,
-    /// An older state may have such a header. It is passed over wherever it comes again.
-    header_is_an_event: bool,
-}
-
-/// Where the time of a record is, with the number of that field.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum TimeSource {
-    /// In the record itself. The field comes after the plan's.
-    Own(usize),
-    Computed(usize),
-    /// All events count as being at the start of 1970.
-    Absent,
+    /// Whether a blank line or a repeated header could have a valid time, so that each line must be
+    /// checked for being one.
+    checks_each_line: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -71,15 +63,16 @@ impl Decoder {
             )),
         };
         let mut times = dialect.time_reader(context);
-        let header_is_an_event = match (&mut records, &dialect.header) {
-            (Records::Cells(cells, _), Some(header)) if context.computed_time().is_none() => {
+        let checks_each_line = match (&mut records, &dialect.header) {
+            _ if context.computed_time().is_some() => true,
+            (Records::Cells(cells, _), Some(header)) => {
                 cells.read(&header.bytes).is_ok()
                     && cells.time().is_some_and(|it| times.read_text(it).is_ok())
             }
             _ => false,
         };
         Some(Self {
-            header_is_an_event,
+            checks_each_line,
             starts: Vec::new(),
             dialect: dialect.clone(),
             records,
@@ -119,12 +112,14 @@ impl Decoder {
         let is_open =
             why == TimeError::DayOrMonth || why.is_of_a_number() && !self.dialect.style.has_times;
         // A record that fails `--where` needs no time.
-        Err(
-            match why.is_of_a_time(&time.text) && !batch.event(0).is_left_out() {
-                true => Rejection::Unreadable(Unreadable { message, is_open }),
-                false => Rejection::NotATime(message),
-            },
-        )
+        let is_meant = why.is_of_a_time(&time.text) || time.failure.is_some();
+        let what = time
+            .failure
+            .map_or(Unreadable { message, is_open }, |it| *it);
+        Err(match is_meant && !batch.event(0).is_left_out() {
+            true => Rejection::Unreadable(what),
+            false => Rejection::NotATime(what.message),
+        })
     }
 
     /// The text of a record's time, and the values of some `fields`, if it has a time at all.
@@ -147,28 +142,23 @@ impl Decoder {
 
     /// Whether the `--let` that `--time` names gives a time for this line.
     pub fn computes_a_time(dialect: &Dialect, line: &[u8], context: Context) -> bool {
-        let time = context.options.time.as_ref().map(TimeField::named);
+        let mut dialect = dialect.clone();
+        dialect.time = context.options.time.as_ref().map(TimeField::named);
+        dialect.style.is_computed = true;
         let frame = Frame {
             kind: Kind::Whole,
             bytes: line.into(),
             line: 1,
             after: Place::at_line(0, 1),
         };
-        Self::new(
-            &Dialect {
-                time,
-                ..dialect.clone()
-            },
-            context,
-        )
-        .is_some_and(|mut decoder| {
+        Self::new(&dialect, context).is_some_and(|mut decoder| {
             let found = decoder.look_at(&frame, &[]);
             found.is_some_and(|(time, _)| decoder.times.is_time(&time))
         })
     }
 
     /// Gives the extractor the record of a frame. Returns its time, and which fields it has.
-    fn find_fields(&mut self, frame: &Frame) -> Result<(Stamp, u64), Rejection> {
+    fn find_fields(&mut self, frame: &Frame) -> Result<(WrittenTime, u64), Rejection> {
         let (source, extractor) = (self.time_source, &mut self.extractor);
         let (time, present) = match &mut self.records {
             Records::Objects(objects) => {
@@ -178,8 +168,8 @@ impl Decoder {
                     .map_err(|failure| not_json(json, failure))?;
                 extractor.fields.push_object(object, &frame.bytes);
                 let time = match source {
-                    TimeSource::Own(field) => object.get(field).map(Stamp::of),
-                    _ => source.work_out(extractor, &frame.bytes, json)?,
+                    TimeSource::Own(field) => object.get(field).map(WrittenTime::of),
+                    _ => source.work_out(extractor, &frame.bytes, json),
                 };
                 (time, object.present())
             }
@@ -188,11 +178,8 @@ impl Decoder {
                 cells.read(&frame.bytes)?;
                 cells.push_to(&mut extractor.fields);
                 let time = match source {
-                    TimeSource::Own(_) => cells.time().map(|it| Stamp {
-                        text: it.into(),
-                        is_quoted: true,
-                    }),
-                    _ => source.work_out(extractor, cells.json(), &frame.bytes)?,
+                    TimeSource::Own(_) => cells.time().map(WrittenTime::of_cell),
+                    _ => source.work_out(extractor, cells.json(), &frame.bytes),
                 };
                 (time, cells.present())
             }
@@ -320,7 +307,7 @@ impl Decoder {
             let text = &block[start..end];
             if text.len() <= self.max_line
                 && lines > 0
-                && !(self.header_is_an_event && self.dialect.passes_over(text))
+                && !(self.checks_each_line && self.dialect.passes_over(text))
                 && cells.read(text).is_ok()
                 && !cells.has_open_quote()
             {
@@ -339,68 +326,6 @@ impl Decoder {
             start = end + 1;
         }
         start
-    }
-}
-
-impl TimeSource {
-    /// The time of the extractor's last record, which does not have it itself.
-    fn work_out(
-        self,
-        extractor: &mut Extractor,
-        text: &[u8],
-        line: &[u8],
-    ) -> Result<Option<Stamp>, Rejection> {
-        let Self::Computed(field) = self else {
-            return Ok(Some(Stamp::default()));
-        };
-        match extractor.values(text, line, &[field]) {
-            (_, Some(why)) => Err(Rejection::Unreadable(*why)),
-            // `concat` passes over a missing clock, which would leave a date at midnight.
-            (values, None) if values[0].raw().bytes.ends_with(b" \"") => {
-                let time = excerpt(values[0].raw().bytes);
-                Err(Rejection::NotATime(format!(
-                    "the time {time} ends in a space, so a part of it is missing"
-                )))
-            }
-            (values, None) => Ok(Some(values[0].raw())
-                .filter(|it| !it.is_null())
-                .map(Stamp::of)),
-        }
-    }
-
-    fn read(self, time: &Stamp, times: &mut TimeReader) -> Result<Reading, TimeError> {
-        match self {
-            Self::Absent => Ok(Time(0).into()),
-            _ => times.read_text(&time.text),
-        }
-    }
-
-    #[inline(never)]
-    fn reading(
-        self,
-        extractor: &mut Extractor,
-        text: &[u8],
-        line: &[u8],
-        times: &mut TimeReader,
-    ) -> Option<Reading> {
-        self.read(&self.work_out(extractor, text, line).ok()??, times)
-            .ok()
-    }
-}
-
-/// The time of a record, as it is written.
-#[derive(Default)]
-struct Stamp {
-    text: Vec<u8>,
-    is_quoted: bool,
-}
-
-impl Stamp {
-    fn of(value: Raw) -> Self {
-        Self {
-            text: value.unquoted().into(),
-            is_quoted: value.is_string(),
-        }
     }
 }
 

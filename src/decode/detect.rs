@@ -10,6 +10,7 @@ use super::json::Objects;
 use super::options::{Context, Format};
 use super::sample::{FirstLines, More, begins_an_object};
 use super::time_field::{self, NamedCells};
+use crate::expression::InputPart;
 use crate::io::frame::Place;
 use crate::text::counted;
 
@@ -317,11 +318,25 @@ impl Detector<'_> {
             (Some(table), _) if table.evidence == Evidence::Time => Some(self.headed(table)),
             (Some(table), _) if !self.sample.is_whole && table.may_lack_its_rows() => None,
             (Some(table), _) if table.evidence >= Evidence::Name => Some(self.headed(table)),
+            // With a computed time, any line would do as text.
+            (Some(table), Some((Format::Text, _)))
+                if table.evidence == Evidence::Shape && !self.wants_lines() =>
+            {
+                Some(self.headed(table))
+            }
             (_, Some((format, _))) => Some(self.dialect(*format).into()),
             (Some(table), _) if table.evidence == Evidence::Shape => Some(self.headed(table)),
             (None, _) if !self.sample.is_whole && self.sample.bytes.is_empty() => None,
             _ => Some(self.unknown()),
         }
+    }
+
+    /// Whether the job takes its events for whole lines, unless their times show what they are.
+    fn wants_lines(&self) -> bool {
+        let fields = &self.context.plan.fields;
+        self.context.computed_time().is_none()
+            || fields.uses(InputPart::Line)
+            || fields.iter().any(|it| it == "message")
     }
 
     /// The result for an input of no known format. It may still be JSON below a long banner.

@@ -142,6 +142,10 @@ impl Dialect {
         };
         Conventions {
             times: TimeReader::new(None, self.zone(context)).with_style(style),
+            own_time: self
+                .time
+                .as_ref()
+                .map(|it| (it.name.clone(), self.time_reader(context))),
             numerals: Numerals {
                 mark: context.options.decimal_mark().or(self.numerals.mark),
                 suggests_comma: self.header.as_ref().is_some_and(|it| it.separator == b';'),

@@ -313,7 +313,10 @@ impl Job {
             && self.is_from_cell[field]
             && let Some(text) = json.plain_text().filter(|it| typing::is_plain_decimal(it))
         {
-            json = Raw::new(text);
+            // One that the decimal mark has not settled is still text, and is refused here.
+            let is_open = typing::may_be_grouped(text)
+                && row.context.amount(json, &self.names[field], true).is_none();
+            json = if is_open { Raw::NULL } else { Raw::new(text) };
         }
         let amount = || row.context.amount(json, &self.names[field], true);
         let value = convert(json, need, amount, &mut batch.bytes);

@@ -78,22 +78,39 @@ pub fn find(sample: &FirstLines, context: Context) -> Option<TableGuess> {
 }
 
 /// The header of a table that needs no times, and the place below it. It is the first row that is
-/// as wide as most are.
+/// as wide as most are, or a row of words just above that which leaves its last columns unnamed.
 pub fn without_times(sample: &FirstLines) -> Option<(Header, Place)> {
     let tables = SEPARATORS.iter().filter_map(|separator| {
-        let grid = Grid::new(
+        let mut grid = Grid::new(
             sample,
             *separator,
             TimeReader::new(None, Zone::default()),
             None,
         );
+        grid.rows
+            .retain(|row| !without_bom(&row.frame.bytes).starts_with(b"# "));
         let mut widths: Vec<_> = grid.rows.iter().map(|row| row.width).collect();
         widths.sort();
         let usual = (*widths.get(widths.len() / 2)?).max(2);
-        let header = grid.rows.iter().position(|row| row.width >= usual)?;
-        Some(grid.below(header, Evidence::Shape, 0))
+        let full = grid.rows.iter().position(|row| row.width >= usual)?;
+        // Names above numbers are the header, whatever title stands above them.
+        let is_like_the_rest =
+            |row: &SplitRow| row.has_number || grid.rows[full..].iter().all(|it| !it.has_number);
+        let is_header = |above: &usize| {
+            let row = &grid.rows[*above];
+            row.cells.len() >= usual
+                && row.could_be_names()
+                && row.frame.after.line == grid.rows[full].frame.line
+                && is_like_the_rest(&grid.rows[full])
+        };
+        let header = full.checked_sub(1).filter(is_header).unwrap_or(full);
+        let split_rows: i32 = grid.rows[header..]
+            .iter()
+            .map(|it| if it.width > 1 { 1 } else { -1 })
+            .sum();
+        Some((split_rows, grid.below(header, Evidence::Shape, 0)))
     });
-    let table = tables.max_by_key(|it| (it.full_rows, it.width))?;
+    let (_, table) = tables.max_by_key(|(split_rows, it)| (*split_rows, it.full_rows, it.width))?;
     Some((table.header, table.body))
 }
 
@@ -212,7 +229,8 @@ impl<'a> Grid<'a> {
         })
     }
 
-    /// The table whose header has the most of the fields from which a time may be computed.
+    /// The table whose header has the most of the fields from which a time may be computed. Fields are
+    /// numbered as they are first used, so those are below `time`.
     fn with_fields_of(&self, time: usize, context: Context) -> Option<TableGuess> {
         let fields = context
             .plan
@@ -227,13 +245,16 @@ impl<'a> Grid<'a> {
                 .collect();
             fields
                 .clone()
-                .filter_map(|(_, name)| column_named(names.iter(), name))
+                .filter_map(|(_, name)| {
+                    column_named(names.iter(), name)
+                        .or_else(|| column_named(names.iter(), name.split('.').next()?))
+                })
                 .count()
         };
         let counts = self.rows.iter().map(matches).enumerate();
         let (header, _) = counts
             .filter(|(_, count)| *count > 0)
-            .min_by_key(|(_, count)| Reverse(*count))?;
+            .min_by_key(|(row, count)| (Reverse(*count), self.rows[*row].date.is_some()))?;
         let rows = self.full_rows(header);
         Some(self.below(
             header,

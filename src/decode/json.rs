@@ -131,3 +131,7 @@ impl EmbeddedField {
         value.is_some()
     }
 }
+
+pub fn check_object(json: &[u8]) -> Result<(), Failure> {
+    Objects::new([].into_iter()).whole(json).map(drop)
+}

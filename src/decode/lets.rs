@@ -90,6 +90,9 @@ impl Lets {
                             &mut own,
                         )
                     }
+                    Computed::Either([one, other]) => {
+                        copy(earlier.get(*one).or_else(|| earlier.get(*other)), &mut own)
+                    }
                     Computed::LookedUp { table, key, column } => {
                         let is_number = self.numeric.contains(field);
                         let value = earlier

@@ -1,4 +1,4 @@
-//! Reads the table of a `--lookup`, as any table is read.
+//! Reads the table of a `--lookup` whole. Its separator and header are found without times.
 
 use std::fs::File;
 use std::io::Read;
@@ -26,7 +26,7 @@ pub fn read(path: &Path, options: &DecodeOptions, encoding: Fallback) -> Result<
     let (file, mut bytes) = (path.display().to_string(), Vec::new());
     File::open(path)
         .and_then(|it| {
-            unpack::text(it, encoding)?
+            unpack::text(it, None)?
                 .take(MOST_BYTES + 1)
                 .read_to_end(&mut bytes)
         })
@@ -35,6 +35,12 @@ pub fn read(path: &Path, options: &DecodeOptions, encoding: Fallback) -> Result<
         bytes.len() as u64 <= MOST_BYTES,
         "{file}: a table of --lookup may have at most 1 GiB"
     );
+    // The inputs may need `--encoding` while the table does not.
+    if let Some(encoding) =
+        encoding.filter(|_| str::from_utf8(&bytes).is_err() || bytes.contains(&0))
+    {
+        bytes = encoding.decode(&bytes).0.as_bytes().into();
+    }
     if let Some(kind) = binary_kind(&bytes).or(begins_an_object(&bytes).then_some("JSON")) {
         bail!("{file}: it is {kind}, and --lookup reads a table; export it as CSV");
     }
@@ -50,7 +56,9 @@ pub fn read(path: &Path, options: &DecodeOptions, encoding: Fallback) -> Result<
             .add(row.line, &row.bytes)
             .with_context(|| format!("{}:{}", table.lookup.file, row.line))?;
     }
-    table.lookup.numerals.mark = options.decimal_mark().or(table.lookup.numerals.mark);
+    for numerals in &mut table.lookup.numerals {
+        numerals.mark = numerals.mark.or(options.decimal_mark());
+    }
     Ok(table.lookup)
 }
 
@@ -103,9 +111,9 @@ impl Table {
             lookup.len() < MOST_ROWS,
             "a table of --lookup may have at most 1,000,000 rows"
         );
-        for (name, cell) in lookup.columns.iter().zip(&cells).skip(1) {
+        for (column, cell) in cells.iter().enumerate().skip(1) {
             if let Some(written) = Written::parse(cell) {
-                lookup.numerals.note(name, &written);
+                lookup.numerals[column].note(&lookup.columns[column], &written);
             }
         }
         match lookup.push(line, &cells) {
@@ -122,7 +130,7 @@ impl Table {
 fn check_encoding(row: &[u8]) -> Result<()> {
     ensure!(
         str::from_utf8(row).is_ok(),
-        "it is not UTF-8; name the encoding with --encoding, like --encoding latin1"
+        "it is not UTF-8; save it as UTF-8, or give --encoding if the inputs have the same"
     );
     Ok(())
 }

@@ -1,8 +1,10 @@
-//! From bytes to a batch of events. Nothing after this knows an input's format.
+//! From bytes to a batch of events. The stages after this see only batches; messages and copied
+//! lines still ask for the format.
 //!
-//! `detect` tells the format from the first lines, and `settle` the rest of the dialect. `framing` cuts the input into what should each be an event.
-//! `json` or one of the `formats` finds the fields, and `extract` makes the event. That work runs
-//! on several threads, so the result for an event depends on nothing but its own bytes.
+//! `detect` tells the format from the first lines, and `settle` the rest of the dialect. `framing`
+//! cuts the input into what should each be an event. `json` or one of the `formats` finds the
+//! fields, and `extract` makes the event. That work runs on several threads, so the result for an
+//! event depends on nothing but its own bytes.
 
 pub mod batch;
 pub mod cells;
@@ -25,6 +27,7 @@ pub mod sample;
 mod settle;
 pub mod strays;
 pub mod time_field;
+mod time_source;
 
 use crate::diagnostics::Unreadable;
 use crate::json::Failure;

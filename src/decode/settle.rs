@@ -9,7 +9,7 @@ use super::cells::column_named;
 use super::decoder::Decoder;
 use super::dialect::{Dialect, TimeField};
 use super::formats::Splitter;
-use super::json::Objects;
+use super::json::check_object;
 use super::options::{Context, Format};
 use super::time_field::{self, NamedCells, USUAL_NAMES};
 use crate::aggregate::Function::{First, Increase, Last, Sequence};
@@ -41,7 +41,16 @@ pub fn settle(dialect: &mut Dialect, frames: &[&Frame], context: Context) -> Fin
     if is_first && dialect.format == Format::Text && context.computed_time().is_none() {
         findings.refusal = read_sequels(dialect, frames, context);
     }
-    let fields: Vec<_> = context.plan.numeric_fields().into_iter().collect();
+    let mut fields = context.plan.numeric_fields();
+    if dialect
+        .header
+        .as_ref()
+        .is_some_and(|it| it.separator == b';')
+    {
+        // Here `1.234` has two meanings for `first` and `last` too.
+        fields.extend(context.plan.given_out_fields());
+    }
+    let fields = Vec::from_iter(fields);
     let Some(mut decoder) = Decoder::new(dialect, context) else {
         return findings;
     };
@@ -88,6 +97,7 @@ fn find_time_field(
         &mut dialect.time_reader(context),
     );
     if context.computed_time().is_some() {
+        dialect.style.is_computed = true;
         return dialect.time = given.map(TimeField::named);
     }
     let Some(mut splitter) = Splitter::new(dialect, context) else {
@@ -169,7 +179,8 @@ fn unusual(time: &TimeField) -> Option<String> {
         .then(|| format!("times are taken from `{time}`; --time names another field"))
 }
 
-/// A field with a usual name, or else the first that holds a time. Totals can do without one.
+/// A field with a usual name, or else the first that spells a time. Totals do without one, unless
+/// an aggregate needs order and every record has it.
 fn time_in_json(frames: &[&Frame], times: &mut TimeReader, plan: &Plan) -> Option<TimeField> {
     let objects = || frames.iter().map(|it| it.json());
     let records = time_field::in_json(objects(), times);
@@ -180,19 +191,27 @@ fn time_in_json(frames: &[&Frame], times: &mut TimeReader, plan: &Plan) -> Optio
         };
         elect(records.iter().map(fields).collect())
     };
-    let spelled = elect(
-        objects()
-            .map(|it| time_field::spelled_in_json(it, times))
-            .collect(),
-    );
-    let has_objects = objects().any(|it| Objects::new([].into_iter()).whole(it).is_ok());
-    let absent = (plan.works_without_times() && has_objects).then(TimeField::absent);
-    let needs_order = plan.aggregates.has_any(&[First, Last, Sequence, Increase]);
     // One that holds no valid time gives a message that says what is wrong with its value.
-    usual(true).or_else(|| usual(false)).or(match needs_order {
-        true => spelled.or(absent),
-        false => absent.or(spelled),
-    })
+    let usual = usual(true).or_else(|| usual(false));
+    let spelled: Vec<_> = objects()
+        .filter(|it| check_object(it).is_ok())
+        .map(|it| time_field::spelled_in_json(it, times))
+        .collect();
+    if !plan.works_without_times() || spelled.is_empty() {
+        return usual.or_else(|| elect(spelled));
+    }
+    let time = if plan.aggregates.has_any(&[First, Last, Sequence, Increase]) {
+        let is_in_all = |field: &&TimeField| spelled.iter().all(|it| it.contains(field));
+        usual.or_else(|| spelled[0].iter().find(is_in_all).cloned())
+    } else {
+        // In `avg:time`, it is how long something took.
+        usual.filter(|time| {
+            plan.numeric_fields()
+                .iter()
+                .all(|it| plan.fields[*it] != time.name)
+        })
+    };
+    time.or(Some(TimeField::absent()))
 }
 
 /// Each record has its candidates, the likeliest first.

@@ -53,11 +53,8 @@ pub fn in_json<'a>(
     objects.into_iter().map(candidates).collect()
 }
 
-/// The members of an object that spell out a time. A number is a time only by its name.
+/// The members of a valid object that spell out a time. A number is a time only by its name.
 pub fn spelled_in_json(object: &[u8], times: &mut TimeReader) -> Vec<TimeField> {
-    if Objects::new([].into_iter()).whole(object).is_err() {
-        return Vec::new();
-    }
     let members = json::members(Raw::new(object)).filter(|(name, value)| {
         let text = value.unquoted();
         value.is_string()

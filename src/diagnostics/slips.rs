@@ -34,10 +34,12 @@ impl Slips {
 
     pub fn new(plan: &Plan) -> Self {
         let wanted = (0..plan.fields.len()).filter(|it| !plan.fields.only_watched.contains(it));
+        let mut names = FieldNames::default();
+        names.add_names(plan.fields.columns_of_tables());
         Self {
             unseen: wanted.map(presence_bit).sum(),
             events: 0,
-            names: FieldNames::default(),
+            names,
             words: 0,
             has_words: !plan.fields.words.is_empty(),
         }
@@ -102,6 +104,7 @@ impl Slips {
             MissingField {
                 message: format!("no event had the field `{field}`{hint}"),
                 is_misspelled: plan.fields.table_for(field).is_some()
+                    || field.contains(" by ")
                     || near.is_some_and(|name| name != field)
                         && field.chars().count() >= LEAST_MISSPELLED_LEN,
             }
@@ -134,7 +137,7 @@ pub fn missing_column(plan: &Plan, columns: Vec<String>) -> Option<String> {
         ));
     }
     let mut names = FieldNames::default();
-    names.add_names(columns);
+    names.add_names(columns.into_iter().chain(fields.columns_of_tables()));
     Some(format!(
         "no table has a column `{missing}`{}",
         hint(missing, plan, &names)
@@ -161,6 +164,8 @@ fn hint(field: &str, plan: &Plan, names: &FieldNames) -> String {
         advice
     } else if plan.fields.defined(field).is_some() {
         "; a --let sees only the fields of those before it"
+    } else if field.contains(" by ") {
+        "; only first and last take `by`"
     } else if field.contains('(') {
         "; to compute a field, give --let"
     } else {

@@ -7,7 +7,7 @@ use super::search::Search;
 use super::{Context, Expression, Value};
 use crate::diagnostics::Unreadable;
 use crate::text::excerpt;
-use crate::time::Time;
+use crate::time::{Time, Unsettled};
 use crate::value::Record;
 use crate::value::amount::{Amount, Numerals};
 use crate::value::number::{Number, shifted};
@@ -103,13 +103,13 @@ pub static FUNCTIONS: [Function; 14] = [
     }),
     function("split(s, separator, n)", 0, Gives::Cell, split),
     function("epoch(t)", 0, Gives::Number, |call| {
-        call.time(0)
-            .map(|time| Value::number(Number::seconds(time.0)))
+        call.of_time(0, |time| time.0)
+            .map(|it| Value::number(Number::seconds(it)))
     }),
     function("strftime(t, 'pattern')", 0, Gives::Cell, |call| {
-        let (time, pattern) = (call.time(0)?, call.value(1)?);
-        let zone = call.context.conventions.zone;
-        let text = zone.spell(time, &pattern.raw().text()?)?;
+        let (pattern, zone) = (call.value(1)?, call.context.conventions.zone);
+        let pattern = pattern.raw().text()?;
+        let text = call.of_time(0, |time| zone.spell(time, &pattern))??;
         Value::cell(text.as_bytes(), &Numerals::default())
     }),
 ];
@@ -161,14 +161,33 @@ impl<'a> Call<'a> {
         amount.map(Amount::number)
     }
 
-    fn time(self, at: usize) -> Option<Time> {
-        let value = self.value(at)?;
-        match self.context.conventions.times.clone().read(value.raw()) {
-            Ok(reading) => Some(reading.time),
-            Err(why) if why.is_of_a_time(&value.raw().unquoted()) => self.fail(format_args!(
-                "cannot read {} as one time; pass it over with --lenient, or respell it with replace()", excerpt(value.raw().bytes)
+    /// What `convert` makes of a time. One that could be two instants must give the same for both.
+    fn of_time<T: PartialEq>(self, at: usize, convert: impl Fn(Time) -> T) -> Option<T> {
+        let (value, conventions) = (self.value(at)?, self.context.conventions);
+        let is_named = |wanted: &str| matches!(&self.arguments[at], Expression::Field(_, _, name) if name.eq_ignore_ascii_case(wanted));
+        let own = conventions
+            .own_time
+            .as_ref()
+            .filter(|(name, _)| is_named(name));
+        let own = own.and_then(|(_, times)| times.clone().read(value.raw()).ok());
+        let shown = || excerpt(value.raw().bytes);
+        let reading = match own.map_or_else(|| conventions.times.clone().read(value.raw()), Ok) {
+            Ok(reading) => reading,
+            Err(why) if why.is_of_a_time(&value.raw().unquoted()) => {
+                return self.fail(format_args!("cannot read {} as one time; respell it with replace(), or pass it over with --lenient", shown()));
+            }
+            Err(_) => return None,
+        };
+        let Some(unsettled) = reading.unsettled else {
+            return Some(convert(reading.time));
+        };
+        let [one, other] = reading.two_meanings(conventions.times.zone()).map(convert);
+        match unsettled {
+            _ if one == other => Some(one),
+            Unsettled::NoYear => self.fail(format_args!("needs the year of {}; add it with concat()", shown())),
+            Unsettled::RepeatedHour => self.fail(format_args!(
+                "cannot tell which {} is meant, as the clocks show it twice; give it to --time as text, or pass it over with --lenient", shown()
             )),
-            Err(_) => None,
         }
     }
 

@@ -45,7 +45,8 @@ pub enum Expression {
     Call(&'static Function, Vec<Expression>, Option<Search>, Site),
 }
 
-/// Whether numbers are known to be seconds, so that they can be compared with a duration.
+/// Whether numbers may be taken as seconds, and so be compared with a duration. That holds of
+/// durations, and of whatever has been computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
     Unknown,
@@ -141,6 +142,8 @@ pub type Site = Arc<str>;
 pub struct Conventions {
     pub most_text: usize,
     pub times: TimeReader,
+    /// The name of the events' time field, and its reader, which goes by `--time-format`.
+    pub own_time: Option<(String, TimeReader)>,
     /// That in which times are written.
     pub zone: Zone,
     pub numerals: Numerals,

@@ -13,7 +13,8 @@ use crate::json::{self, Decimal, Raw};
 use crate::text::{nearest, printable};
 use crate::time::{Size, Time, Zone};
 use crate::value::amount::Amount;
-use crate::value::number::{Number, seconds_in_option};
+use crate::value::duration::seconds_in_option;
+use crate::value::number::Number;
 
 const MOST_NESTING: usize = 32;
 /// The longer ones come first.
@@ -431,16 +432,13 @@ impl<'a> Parser<'a> {
     }
 
     fn set_beside(&mut self, sides: [&Expression; 2]) {
-        if let [
-            Expression::Field(field, ..),
-            Expression::Literal(_, Unit::Seconds),
-        ]
-        | [
-            Expression::Literal(_, Unit::Seconds),
-            Expression::Field(field, ..),
-        ] = sides
+        if let [other, Expression::Literal(_, Unit::Seconds)]
+        | [Expression::Literal(_, Unit::Seconds), other] = sides
         {
-            self.names.needs_unit(*field);
+            other
+                .passed_fields()
+                .into_iter()
+                .for_each(|it| self.names.needs_unit(it));
         }
     }
 

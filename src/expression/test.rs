@@ -6,8 +6,9 @@ use regex::bytes::Regex;
 
 use crate::json::{self, Decimal, Raw};
 use crate::value::amount::{Amount, Written};
+use crate::value::duration::seconds_in_event;
 use crate::value::key;
-use crate::value::number::{Number, seconds_in_event};
+use crate::value::number::Number;
 
 /// Whether `<`, `<=`, `>` or `>=` holds of two values in this order.
 pub type Comparison = fn(Ordering) -> bool;

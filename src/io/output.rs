@@ -28,9 +28,9 @@ pub struct Output {
     pub file: File,
     /// `None` for standard output.
     name: Option<String>,
-    /// This is written before the first bytes, and not at all if the output stays empty.
+    /// The byte order mark, written before the first bytes if there are any.
     preamble: &'static [u8],
-    /// What goes before the first line, if there is ever one.
+    /// The header, written above the first line if there is one.
     heading: Vec<u8>,
     /// Set while the file still has its old contents, to the length of the header in `buffer`.
     /// A header alone is no reason to give them up.

@@ -1,6 +1,6 @@
 //! The node: a line loop that reads requests on standard input and answers each on standard output.
 //!
-//! Three files are the whole of it. [`run`] is the loop, `protocol` has the messages, and
+//! Start with three files: [`run`] is the loop, `protocol` has the messages, and
 //! [`Node::handle`] says what each request does. The node hands `watermark` and `process` to the
 //! pure core, which [`Node::new`] builds:
 //!

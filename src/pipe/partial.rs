@@ -43,7 +43,11 @@ pub fn run(plan: Plan, input: &InputArgs, output: &OutputArgs, clock: Clock) -> 
     for name in ["max_delay", "max_jump", "per_key", "time_format"] {
         settings.remove(name);
     }
-    let reads_times = |column: &String| column.to_lowercase().contains("epoch(");
+    let reads_times = |column: &String| {
+        ["epoch(", "strftime("]
+            .iter()
+            .any(|it| column.to_lowercase().contains(it))
+    };
     if !plan.options.column.iter().any(reads_times) {
         settings.remove("input_tz");
     }

@@ -3,8 +3,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::fields::{Numbered, WantedFields};
+use super::fields::WantedFields;
 use super::lists;
+use super::numbered::Numbered;
 use crate::aggregate::{Function, Need};
 use crate::expression::{self, Expression};
 

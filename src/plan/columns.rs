@@ -1,13 +1,13 @@
 //! The columns of a row.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::aggregates::{Aggregate, Aggregates};
-use super::fields::Numbered;
 use super::lists;
+use super::numbered::Numbered;
 use super::options::Options;
 use crate::aggregate::{Function, Need};
 use crate::expression::{self, Expression, Names, Patterns, Subject, Unit};
@@ -26,7 +26,7 @@ pub enum Column {
     Aggregate(usize),
     Revision,
     Replaces,
-    /// The length of the window. Only expressions see it.
+    /// The length of the window. Rows do not show it.
     Seconds,
 }
 
@@ -34,9 +34,10 @@ pub enum Column {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Used {
     Own(Column),
-    /// This one of the [`Columns::remembered`], in the key's row before or so much earlier.
+    /// `previous()`: an index into [`Columns::remembered`], and the distance, or `None` for the
+    /// key's last row.
     Previous(usize, Option<Size>),
-    /// The sum of a column over the window, as it is before this one of the [`Columns::computed`].
+    /// `total()`: the column, and how many of `--column` have been computed when it is summed.
     Total(Column, usize),
 }
 
@@ -88,7 +89,7 @@ impl Columns {
                  an aggregate, like total=sum:bytes or errors=count if status >= 500"
             );
         }
-        // An aggregate of numbers is computed, and so counts as seconds.
+        // A numeric aggregate may be compared with a duration. `Units` then checks its values.
         let unit = |it: &Aggregate| match it.function.need() {
             Need::Number if !it.function.carries() => Unit::Seconds,
             _ if matches!(it.function, Function::Duration | Function::Seconds) => Unit::Seconds,
@@ -196,15 +197,20 @@ impl Names for Columns {
         Ok((self.used.number(used), unit))
     }
 
+    /// A computed column may pass an aggregate on as it is.
     fn needs_unit(&mut self, field: usize) {
-        let column = match &self.used[field] {
-            Used::Own(column) | Used::Total(column, _) => Some(column),
-            Used::Previous(number, _) => self.by_name.get(&self.remembered_names[*number]),
-        };
-        if let Some(&Column::Aggregate(index)) = column
-            && self.computed.iter().all(|(computed, _)| *computed != index)
-        {
-            self.with_unit.push(index);
+        let (mut fields, mut seen) = (vec![field], HashSet::new());
+        while let Some(field) = fields.pop() {
+            let column = match &self.used[field] {
+                Used::Own(column) | Used::Total(column, _) => Some(column),
+                Used::Previous(number, _) => self.by_name.get(&self.remembered_names[*number]),
+            };
+            if let Some(&Column::Aggregate(index)) = column.filter(|it| seen.insert(**it)) {
+                match self.computed.iter().rfind(|(it, _)| *it == index) {
+                    Some((_, expression)) => fields.extend(expression.passed_fields()),
+                    None => self.with_unit.push(index),
+                }
+            }
         }
     }
 

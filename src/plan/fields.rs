@@ -1,7 +1,6 @@
 //! The fields that are read from each event, other than its time. Each has a number.
 
 use std::collections::BTreeSet;
-use std::hash::Hash;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use hashbrown::HashMap;
 
 use super::lists;
 use super::lookup::Lookup;
+use super::numbered::Numbered;
 use crate::expression::{self, Expression, InputPart, MOST_WORDS, Names, Patterns, Subject, Unit};
 use crate::json::Selector;
 
@@ -17,8 +17,7 @@ use crate::json::Selector;
 #[derive(Clone, Debug, Default)]
 pub struct WantedFields {
     names: Vec<String>,
-    /// Each name, and the field of `--let` that it is, or the field that it is found by.
-    numbers: Numbered<(String, Option<usize>)>,
+    numbers: Numbered<(String, Origin)>,
     /// The fields of `--let` that are not hidden by a later one.
     lets: HashMap<String, (usize, Unit)>,
     /// The tables of `--lookup`, each with the field that it looks up.
@@ -31,9 +30,20 @@ pub struct WantedFields {
     pub as_text: Numbered<usize>,
     /// The words that tests take for text: each with its test, and the field of its name.
     pub words: Vec<(String, usize)>,
-    /// The fields that are read only to see whether such a word meant them.
+    /// The fields that events need not have, such as those that such a word may have meant.
     pub only_watched: BTreeSet<usize>,
     patterns: Patterns,
+}
+
+/// Tells fields of one name apart by where their value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Origin {
+    Event,
+    Input,
+    /// It is computed, and has this number.
+    Definition(usize),
+    /// It is found inside the field of this number, or looked up by it.
+    Via(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +52,8 @@ pub enum Computed {
     /// A path inside the object that this field of `--let` holds.
     Inside(usize, String),
     Input(InputPart),
+    /// The first of these fields that is there: a table's key as its header has it, or in lower case.
+    Either([usize; 2]),
     /// The `column` of the table's row for the value of the field `key`.
     LookedUp {
         table: Arc<Lookup>,
@@ -51,15 +63,16 @@ pub enum Computed {
 }
 
 impl WantedFields {
-    /// A table takes its place as soon as nothing is left that defines the field which it looks up.
-    /// So a `--let` may make that field, or use the table's columns.
+    /// Each table is added right after the last `--let` or table that defines its key field. Only the
+    /// lets after that point see its columns.
     pub fn new(mut lets: &[String], lookups: &[Arc<Lookup>]) -> Result<Self> {
         let (mut fields, mut waiting) = (Self::default(), lookups.to_vec());
         loop {
             let is_ready = |table: &Arc<Lookup>| {
                 let key = &table.columns[0];
-                let defines =
-                    |it: &String| lists::definition(it).is_ok_and(|(name, _)| name == key);
+                let defines = |it: &String| {
+                    lists::definition(it).is_ok_and(|(name, _)| name.eq_ignore_ascii_case(key))
+                };
                 !lets.iter().any(defines)
                     && waiting
                         .iter()
@@ -79,12 +92,26 @@ impl WantedFields {
 
     /// Its columns become fields once they are asked for.
     fn add_table(&mut self, table: Arc<Lookup>) -> Result<()> {
-        let key = self.number(&table.columns[0])?;
-        self.tested.number(key);
-        self.as_text.number(key);
-        self.lets.retain(|name, _| table.column(name).is_none());
+        let name = &table.columns[0];
+        let mut spellings = [0; 2];
+        for (field, name) in spellings.iter_mut().zip([name, &name.to_lowercase()]) {
+            *field = self.number_if_there(name)?;
+            self.as_text.number(*field);
+        }
+        let key = self.add(
+            name,
+            Origin::Definition(self.len()),
+            Some(Computed::Either(spellings)),
+        );
         self.lookups.push((table, key));
         Ok(())
+    }
+
+    /// The names of the fields that tables give.
+    pub fn columns_of_tables(&self) -> impl Iterator<Item = String> {
+        self.lookups
+            .iter()
+            .flat_map(|(table, _)| table.columns[1..].iter().cloned())
     }
 
     /// The table that looks up the field of this name.
@@ -109,7 +136,7 @@ impl WantedFields {
         let (unit, site) = (expression.unit(), name.into());
         let field = self.add(
             name,
-            Some(self.len()),
+            Origin::Definition(self.len()),
             Some(Computed::Let(expression, site)),
         );
         self.lets.insert(name.into(), (field, unit));
@@ -139,6 +166,11 @@ impl WantedFields {
         self.computed.iter().any(is_it)
     }
 
+    /// Whether a field is read only to see if a word that is taken for text meant it.
+    pub fn is_only_a_word(&self, field: usize) -> bool {
+        self.only_watched.contains(&field) && self.words.iter().any(|(_, it)| *it == field)
+    }
+
     pub fn uses(&self, part: InputPart) -> bool {
         self.computed
             .iter()
@@ -159,16 +191,30 @@ impl WantedFields {
                 key,
                 column,
             };
-            return Ok(self.add(name, Some(key), Some(computed)));
+            return Ok(self.add(name, Origin::Via(key), Some(computed)));
         }
         let within = |(dot, _)| Some((self.lets.get(&name[..dot])?.0, name[dot + 1..].into()));
         Ok(match name.rmatch_indices('.').find_map(within) {
-            Some((outer, path)) => self.add(name, Some(outer), Some(Computed::Inside(outer, path))),
-            None => self.add(name, None, None),
+            Some((outer, path)) => self.add(
+                name,
+                Origin::Via(outer),
+                Some(Computed::Inside(outer, path)),
+            ),
+            None => self.add(name, Origin::Event, None),
         })
     }
 
-    fn add(&mut self, name: &str, origin: Option<usize>, computed: Option<Computed>) -> usize {
+    /// Asks for a field that events need not have.
+    fn number_if_there(&mut self, name: &str) -> Result<usize> {
+        let (known, was_watched) = (self.len(), self.only_watched.clone());
+        let field = self.number(name)?;
+        self.only_watched
+            .extend((field >= known || was_watched.contains(&field)).then_some(field));
+        self.tested.number(field);
+        Ok(field)
+    }
+
+    fn add(&mut self, name: &str, origin: Origin, computed: Option<Computed>) -> usize {
         let field = self.numbers.number((name.into(), origin));
         if field == self.names.len() {
             self.names.push(name.into());
@@ -191,7 +237,7 @@ impl Names for WantedFields {
                 self.lets.get(name).map_or(Unit::Unknown, |it| it.1),
             ),
             Subject::Input(part) => (
-                self.add(part.name(), Some(usize::MAX), Some(Computed::Input(part))),
+                self.add(part.name(), Origin::Input, Some(Computed::Input(part))),
                 Unit::Unknown,
             ),
             Subject::Previous(..) | Subject::Total(_) => {
@@ -211,11 +257,7 @@ impl Names for WantedFields {
     }
 
     fn watch(&mut self, word: &str, test: &str) -> Option<(usize, usize)> {
-        let (known, was_watched) = (self.len(), self.only_watched.clone());
-        let field = (self.words.len() < MOST_WORDS).then(|| self.number(word).ok())??;
-        self.only_watched
-            .extend((field >= known || was_watched.contains(&field)).then_some(field));
-        self.tested.number(field);
+        let field = (self.words.len() < MOST_WORDS).then(|| self.number_if_there(word).ok())??;
         self.words.push((test.into(), field));
         Some((self.words.len() - 1, field))
     }
@@ -240,42 +282,4 @@ pub fn check_path(path: &str) -> Result<()> {
         "the field `{path}` has more than {most} dots"
     );
     Ok(())
-}
-
-/// Gives each distinct thing a number, so that whatever is asked for twice is worked out once.
-/// Derefs to the things, in the order in which they were first seen.
-#[derive(Clone, Debug)]
-pub struct Numbered<T> {
-    all: Vec<T>,
-    numbers: HashMap<T, usize>,
-}
-
-impl<T> Default for Numbered<T> {
-    fn default() -> Self {
-        Self {
-            all: Vec::new(),
-            numbers: HashMap::new(),
-        }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Numbered<T> {
-    pub fn number(&mut self, thing: T) -> usize {
-        *self.numbers.entry(thing).or_insert_with_key(|thing| {
-            self.all.push(thing.clone());
-            self.all.len() - 1
-        })
-    }
-
-    pub fn position(&self, thing: &T) -> Option<usize> {
-        self.numbers.get(thing).copied()
-    }
-}
-
-impl<T> Deref for Numbered<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.all
-    }
 }

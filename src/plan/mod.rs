@@ -6,6 +6,7 @@ mod conflicts;
 pub mod fields;
 pub mod lists;
 pub mod lookup;
+mod numbered;
 pub mod options;
 pub mod settings;
 pub mod windows;
@@ -157,6 +158,7 @@ impl Plan {
         Conventions {
             most_text: self.limits.max_line,
             times: TimeReader::new(None, self.input_zone),
+            own_time: None,
             zone: self.zone,
             numerals: Numerals::default(),
         }
@@ -177,6 +179,12 @@ impl Plan {
             }
         }
         numeric
+    }
+
+    /// The fields whose values aggregates such as `last` give out.
+    pub fn given_out_fields(&self) -> impl Iterator<Item = usize> {
+        let inputs = self.aggregates.inputs.iter();
+        inputs.filter_map(|it| it.field.filter(|_| it.need == Need::Json))
     }
 
     /// Whether windows are cut more finely than by days.

@@ -174,7 +174,8 @@ impl Fraction {
     /// How many digits are worth showing. A mean has more than anyone reads.
     fn decimals(&self) -> usize {
         match self.0.parse::<f64>() {
-            Ok(number) if self.0.len() > 15 => self
+            // Rounding a longer number through a float would change its digits.
+            Ok(number) if self.0.len() > 15 && number.abs() < 1e12 => self
                 .1
                 .min((5.0 - number.abs().log10().floor().min(2.0)) as usize),
             _ => self.1,

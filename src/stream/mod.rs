@@ -6,6 +6,7 @@ mod outcome;
 mod plain;
 mod recent_ids;
 pub mod row;
+mod snapshot;
 pub mod totals;
 mod units;
 
@@ -16,7 +17,6 @@ use highwater::{
     Accumulator, Arrival, Horizon, InputState, Origin, Watermark, WatermarkGenerator, Window,
     WindowAssigner, WindowManager,
 };
-use serde::{Deserialize, Serialize};
 
 use crate::decode::batch::{Batch, Event};
 use crate::plan::Plan;
@@ -24,12 +24,13 @@ use crate::plan::options::TimeOptions;
 use crate::plan::windows::Windows;
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
+use finish::Stages;
 pub use finish::WholeWindow;
-use finish::{EarlierRows, Fill, LastValues, Stages};
 pub use outcome::{Counters, Fate, Refusal, Remarks, Taken, Verdict};
 use plain::{PlainEvents, plain_times};
 use recent_ids::RecentIds;
 use row::Row;
+pub use snapshot::Snapshot;
 use totals::Totals;
 use units::Units;
 
@@ -38,30 +39,6 @@ const LEAST_BATCH: usize = 8;
 /// A window with so many keys is worth handing to another thread.
 const LEAST_IN_A_WHOLE_WINDOW: usize = 1_000;
 const HOUR: Duration = Duration(60 * Duration::MINUTE.0);
-
-/// What a stream leaves behind for a later process.
-#[derive(Serialize, Deserialize)]
-pub struct Snapshot<E = highwater::Snapshot<Totals, Key>> {
-    counters: Counters,
-    engine: E,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    fill: Option<Fill>,
-    #[serde(default, skip_serializing_if = "LastValues::is_empty")]
-    last_values: LastValues,
-    #[serde(default, skip_serializing_if = "EarlierRows::is_empty")]
-    earlier_rows: EarlierRows,
-    #[serde(default)]
-    units: Units,
-    #[serde(default)]
-    newest: Option<i64>,
-}
-
-impl Snapshot {
-    /// Whether nothing has been counted.
-    pub fn is_new(&self) -> bool {
-        self.counters.read == 0
-    }
-}
 
 pub struct Stream {
     plan: Plan,
@@ -172,14 +149,9 @@ impl Stream {
             .filter
             .leaves_out(event.time(), event.is_left_out())
         {
-            let watermark = self.watermark();
-            if let Some(fill) = self
-                .stages
-                .fill
-                .as_mut()
-                .filter(|_| !event.is_left_out() && event.time() < self.plan.filter.times.start)
-            {
-                fill.note_early(&event.key().into(), event.time(), watermark, &self.plan);
+            if !event.is_left_out() && event.time() < self.plan.filter.times.start {
+                self.stages
+                    .note_early(event, self.manager.current_watermark(), &self.plan);
             }
             self.turn_away(event, Fate::Filtered, origin)?
         } else if let Some(id) = id
@@ -541,7 +513,7 @@ impl Stream {
     }
 }
 
-/// Accounts, limits and snapshots.
+/// Accounts and limits.
 impl Stream {
     pub fn plan(&self) -> &Plan {
         &self.plan
@@ -566,55 +538,5 @@ impl Stream {
         self.plan.limits.max_open = limit;
         self.manager
             .set_max_open(limit.saturating_sub(self.stages.held()));
-    }
-
-    pub fn snapshot(&mut self) -> Snapshot<impl Serialize> {
-        Snapshot {
-            counters: self.counters,
-            engine: self.manager.snapshot(),
-            fill: self.stages.fill.clone(),
-            last_values: self.stages.finisher.last_values.clone(),
-            earlier_rows: self.stages.computer.earlier.clone(),
-            units: self.units.clone(),
-            newest: self.stages.newest,
-        }
-    }
-
-    pub fn restore(&mut self, snapshot: Snapshot) -> Result<()> {
-        ensure!(snapshot.counters.are_possible(), "a counter is too large");
-        ensure!(
-            snapshot.fill.as_ref().is_none_or(|it| it.fits(&self.plan)),
-            "what --fill remembers does not fit the options"
-        );
-        ensure!(
-            snapshot.last_values.are_possible() && snapshot.earlier_rows.fit(&self.plan),
-            "what is remembered of earlier rows does not fit the options"
-        );
-        let fits = |(span, key, totals)| self.fits(span, key, totals);
-        ensure!(
-            snapshot.engine.contents().all(fits),
-            "a window does not fit its options"
-        );
-        let mut newest = snapshot
-            .newest
-            .filter(|it| self.plan.range.contains(&Time(*it)));
-        for (span, key, totals) in snapshot.engine.contents() {
-            newest = newest.max(Some(span.start));
-            if let Some(recent) = &mut self.recent_ids {
-                totals.ids().for_each(|id| recent.add(key, id, span.start));
-            }
-        }
-        // A flush has closed the window of all time. Totals then start anew, so that nothing is
-        // late.
-        if !self.plan.has_totals || snapshot.engine.contents().next().is_some() {
-            self.manager.restore_snapshot(snapshot.engine)?;
-        }
-        self.counters = snapshot.counters;
-        self.units.restore(snapshot.units);
-        self.stages.restore(snapshot.fill, newest);
-        self.stages.finisher.last_values = snapshot.last_values;
-        self.stages.computer.earlier = snapshot.earlier_rows;
-        self.set_max_open(self.plan.limits.max_open);
-        Ok(())
     }
 }

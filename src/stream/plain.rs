@@ -14,8 +14,8 @@ use crate::value::key::Key;
 /// The times that such events have. `None` if each event needs a closer look.
 pub fn plain_times(plan: &Plan) -> Option<Range<i64>> {
     let Range { mut start, end } = plan.well_inside;
-    if plan.options.fills() {
-        // The keys of earlier events are remembered.
+    if plan.options.fills() || plan.aggregates.first_that_spans_windows().is_some() {
+        // The keys and values of earlier events are remembered.
         start = start.max(plan.filter.times.start);
     }
     let has_windows = !plan.windows.is_global() || plan.has_totals;

@@ -14,7 +14,8 @@ use crate::value::number::Number;
 pub struct Row {
     pub window: Window,
     pub key: Key,
-    /// One for each aggregate.
+    /// One for each aggregate, then one for each new column of `--column`. In a partial, the only
+    /// one is the JSON of its totals.
     pub results: Results,
     pub revision: u64,
     /// The sessions, written earlier, that have become part of this one.

@@ -214,7 +214,7 @@ impl Feed for Column<'_> {
                         Some(Value::Bytes(at)) => batch.bytes(at),
                         _ => b"null",
                     };
-                    if let Some(number) = number_of(value, batch) {
+                    if let Some(number) = value.number(batch) {
                         state.add_carried(number, json, stamp);
                     }
                 }
@@ -235,18 +235,8 @@ impl Feed for Column<'_> {
 /// Kept out of the loop, so that its code stays small.
 #[inline(never)]
 fn add_rare(state: &mut impl Aggregator, value: Value, batch: &Batch, stamp: Stamp) {
-    if let Some(number) = number_of(value, batch) {
+    if let Some(number) = value.number(batch) {
         state.add_number(number, stamp);
-    }
-}
-
-fn number_of(value: Value, batch: &Batch) -> Option<Number> {
-    match value {
-        Value::Int(int) => Some(Number::Int(int.into())),
-        Value::Fixed(units, scale) => Some(Number::Fixed(units.into(), scale)),
-        Value::Nanoseconds(nanos) => Some(Number::Fixed(nanos.into(), 9)),
-        Value::Wide(at) => Number::parse(batch.bytes(at)),
-        _ => None,
     }
 }
 

@@ -46,6 +46,9 @@ pub struct TimeStyle {
     pub has_epochs: bool,
     /// The offset of two digits, such as ` -03`, that its lines have after their times.
     pub offset: Option<i64>,
+    /// Whether a `--let` puts them together, so that none can have been cut short.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_computed: bool,
 }
 
 impl FromStr for TimeFormat {
@@ -123,6 +126,10 @@ impl TimeReader {
             takes_any_epoch: true,
             ..self
         }
+    }
+
+    pub fn zone(&self) -> Zone {
+        self.zone
     }
 
     pub fn has_pattern(&self) -> bool {

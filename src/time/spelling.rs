@@ -291,8 +291,9 @@ impl<'a> Parser<'a> {
         self.parts.has_short_year = year.len() < 4;
         (self.parts.year, self.parts.day) = (year.parse().ok(), day.parse().ok()?);
         // `2024-01-1` may be `2024-01-15` cut short.
-        self.parts.is_cut_short =
-            (first.len(), mark, month_len, last.len()) == (4, '-', 2, 1) && self.rest.is_empty();
+        self.parts.is_cut_short = (first.len(), mark, month_len, last.len()) == (4, '-', 2, 1)
+            && self.rest.is_empty()
+            && !self.style.is_computed;
         if first.len() < 4 && name.is_none() && mark != '.' {
             let Parts { day, month, .. } = self.parts;
             match self
@@ -315,8 +316,8 @@ impl<'a> Parser<'a> {
             self.rest = rest;
         } else if !is_iso {
             let separator = self.take_while(|c| !c.is_alphanumeric());
-            (1..=LONGEST_SEPARATOR)
-                .contains(&separator.len())
+            let begins_an_offset = separator.ends_with(" +");
+            ((1..=LONGEST_SEPARATOR).contains(&separator.len()) && !begins_an_offset)
                 .then_some(())?;
         }
         let digits = self.take_while(|c| c.is_ascii_digit());

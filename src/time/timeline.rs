@@ -27,6 +27,25 @@ pub enum Unsettled {
     NoYear,
 }
 
+impl Reading {
+    /// Two of the instants that an unsettled reading could be.
+    pub fn two_meanings(self, zone: Zone) -> [Time; 2] {
+        let local = Local(self.time.0 + zone.offset_at(self.time));
+        let in_year = |year| {
+            Timeline {
+                anchor: Anchor::InYear(year),
+                ..Timeline::default()
+            }
+            .settle(self, zone)
+        };
+        match (self.unsettled, zone.when(local)) {
+            (Some(Unsettled::NoYear), _) => [2023, 2024].map(in_year),
+            (_, Shown::Twice(earlier, later)) => [earlier, later],
+            _ => [self.time; 2],
+        }
+    }
+}
+
 impl From<Time> for Reading {
     fn from(time: Time) -> Self {
         Self {

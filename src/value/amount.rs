@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::number::{Number, seconds_in_event};
+use super::duration::seconds_in_event;
+use super::number::Number;
 use crate::json::{Plain, Raw};
 
 const CURRENCY_WORDS: [&str; 9] = ["USD", "EUR", "GBP", "CHF", "kr", "kr.", "zł", "Kč", "Ft"];

@@ -1,6 +1,7 @@
 //! Values as the engine compares them and computes with them.
 
 pub mod amount;
+pub mod duration;
 pub mod key;
 pub mod number;
 pub mod typing;
@@ -37,6 +38,18 @@ impl Datum {
             Datum::Null => out.extend_from_slice(b"null"),
             Datum::Number(number) => number.write(out),
             Datum::Json(json) => out.extend_from_slice(json.as_bytes()),
+        }
+    }
+
+    /// As for aggregates, a number in quotes will do, and a duration is its seconds.
+    pub fn number(&self) -> Option<Number> {
+        match self {
+            Datum::Null => None,
+            Datum::Number(number) => Some(*number),
+            Datum::Json(json) => {
+                let text = Raw::new(json.as_bytes()).unquoted();
+                Number::parse(&text).or_else(|| duration::seconds_in_event(&text))
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! The common and combined logs of Apache and nginx:
 //! `client - user [time] "method path?query protocol" status bytes "referer" "agent"`.
 
-use super::quoted::{pairs, unescape, until_quote};
+use super::quoted::{unescape, until_quote};
 use super::{Malformed, Name, find};
 
 pub const COLUMNS: [&str; 11] = [
@@ -21,7 +21,7 @@ pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malf
     let (client, user) = forwarded
         .or_else(|| client_and_user(who))
         .ok_or(NOT_ACCESS)?;
-    let unescaped = (!is_plain).then(|| unescape(user).ok()).flatten();
+    let unescaped = (!is_plain).then(|| unescape(user));
     let user = unescaped.as_deref().unwrap_or(user);
     let (request, rest) = until_quote(rest)?;
     let [method, path, query, protocol] = parts_of(&request).unwrap_or_default();
@@ -42,8 +42,23 @@ pub fn split(line: &[u8], mut visit: impl FnMut(Name, &[u8])) -> Result<(), Malf
             put(Name::Column(column), &cell);
         }
     }
-    // Sites add fields of their own after these.
-    pairs(rest, |key, value| put(Name::Key(key), value))
+    further_fields(rest, put)
+}
+
+/// Sites add fields of their own after these. Only those written as `key=value` are read.
+fn further_fields(mut rest: &[u8], mut put: impl FnMut(Name, &[u8])) -> Result<(), Malformed> {
+    while let text @ [_, ..] = rest.trim_ascii_start() {
+        let (word, after) = split_once(text, b' ').unwrap_or((text, b""));
+        let named = split_once(word, b'=').filter(|(key, _)| !key.contains(&b'"'));
+        let (key, start) = named.map_or((None, 0), |(key, _)| (Some(key), key.len() + 1));
+        let value;
+        (value, rest) = match text[start..].strip_prefix(b"\"") {
+            Some(inside) => until_quote(inside)?,
+            None => (word[start..].into(), after),
+        };
+        key.into_iter().for_each(|key| put(Name::Key(key), &value));
+    }
+    Ok(())
 }
 
 /// What is before the time, the time, and what is after the request's opening quote. A user's name

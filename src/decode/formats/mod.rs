@@ -4,6 +4,7 @@ pub mod access;
 pub mod container;
 pub mod csv;
 mod logfmt;
+mod pairs;
 mod quoted;
 pub mod text;
 pub mod w3c;

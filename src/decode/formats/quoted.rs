@@ -17,7 +17,7 @@ pub fn until_quote(text: &[u8]) -> Result<(Cow<'_, [u8]>, &[u8]), Malformed> {
     }
     let inside = &text[..end];
     let inside = if has_escapes {
-        unescape(inside)?.into()
+        unescape(inside).into()
     } else {
         inside.into()
     };
@@ -25,13 +25,11 @@ pub fn until_quote(text: &[u8]) -> Result<(Cow<'_, [u8]>, &[u8]), Malformed> {
 }
 
 /// A backslash that begins no known escape stays, as in a Windows path.
-pub fn unescape(mut text: &[u8]) -> Result<Vec<u8>, Malformed> {
+pub fn unescape(mut text: &[u8]) -> Vec<u8> {
     let mut plain = Vec::new();
     while let [byte, ..] = *text {
         let len = match text {
-            [b'\\', b'u', ..] => {
-                Some(escaped_units(text, &mut plain).ok_or("a \\u escape is malformed")?)
-            }
+            [b'\\', b'u', ..] => escaped_units(text, &mut plain),
             [b'\\', b'x', ..] => escaped_bytes(text, &mut plain),
             [b'\\', letter, ..] => memchr::memchr(*letter, b"\"\\/bfnrt").map(|at| {
                 plain.push(b"\"\\/\x08\x0c\n\r\t"[at]);
@@ -44,7 +42,7 @@ pub fn unescape(mut text: &[u8]) -> Result<Vec<u8>, Malformed> {
         }
         text = &text[len.unwrap_or(1)..];
     }
-    Ok(plain)
+    plain
 }
 
 /// The character that one or two `\uHHHH` spell in UTF-16, if they do.
@@ -74,35 +72,4 @@ fn escaped_bytes(text: &[u8], plain: &mut Vec<u8>) -> Option<usize> {
         .len_utf8();
     plain.extend(&bytes[..len]);
     Some(4 * len)
-}
-
-/// Hands each `key=value` among the words of a text to `put`. It fails at the end if a quote was
-/// never closed.
-pub fn pairs(mut rest: &[u8], mut put: impl FnMut(&[u8], &[u8])) -> Result<(), Malformed> {
-    let mut outcome = Ok(());
-    while let text @ [_, ..] = rest.trim_ascii_start() {
-        let len = text.iter().position(u8::is_ascii_whitespace);
-        let (word, after) = text.split_at(len.unwrap_or(text.len()));
-        let key = word
-            .iter()
-            .position(|it| b"=\"".contains(it))
-            .filter(|it| word[*it] == b'=');
-        let start = key.map_or(0, |len| len + 1);
-        let quoted = text[start..]
-            .strip_prefix(b"\"")
-            .filter(|_| outcome.is_ok())
-            .map(until_quote);
-        let value;
-        (value, rest) = match quoted.transpose() {
-            Ok(Some(quoted)) => quoted,
-            bare => {
-                outcome = outcome.and(bare.map(drop));
-                // In a sentence, a comma may follow.
-                let value = &word[start..];
-                (value.strip_suffix(b",").unwrap_or(value).into(), after)
-            }
-        };
-        key.into_iter().for_each(|len| put(&word[..len], &value));
-    }
-    outcome
 }

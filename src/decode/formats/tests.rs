@@ -114,7 +114,8 @@ fn csv_spectrum_is_read_as_it_says() {
 
 #[test]
 #[ignore = "needs HIGHWATER_TEST_DATA"]
-fn logfmt_is_read_as_go_reads_it_but_for_quoted_keys_and_equals_signs_in_values() {
+fn logfmt_is_read_as_go_reads_it_but_for_quoted_keys_equals_signs_in_values_and_stray_backslashes()
+{
     let cases = std::fs::read_to_string(conformance("logfmt.jsonl")).unwrap();
     assert_eq!(cases.lines().count(), 28);
     for case in cases
@@ -146,6 +147,7 @@ fn logfmt_is_read_as_go_reads_it_but_for_quoted_keys_and_equals_signs_in_values(
             b"a==" => assert_eq!(records, Some(json!([[["a", "="]]]))),
             b"a=1\nk=b=ar" => assert_eq!(records.unwrap()[1], json!([["k", "b=ar"]])),
             b"a=1\n\"k\"=bar" => assert_eq!(records.unwrap()[1], json!([["k", "bar"]])),
+            br#"a="\u1""# => assert_eq!(records, Some(json!([[["a", r"\u1"]]]))),
             _ => assert_eq!(records.as_ref(), case.get("records"), "{case}"),
         }
     }

@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{CaptureLocations, Regex};
 
-use super::quoted::pairs;
-use super::{Malformed, Name};
+use super::{Malformed, Name, pairs};
 use crate::decode::cells::column_named;
 use crate::decode::dialect::Dialect;
 use crate::decode::options::Context;
@@ -54,11 +53,10 @@ impl Text {
             columns.extend(known.is_none().then(|| name.into()));
         }
         let needs_time = context.computed_time().is_none();
-        let own = context
-            .plan
-            .fields
+        let fields = &context.plan.fields;
+        let own = fields
             .own()
-            .filter(|(field, _)| !context.plan.fields.only_watched.contains(field));
+            .filter(|(field, _)| !fields.is_only_a_word(*field));
         let mut wanted = own
             .map(|(_, name)| name)
             .chain(options.time.iter().filter(|_| needs_time));
@@ -147,11 +145,8 @@ impl Text {
                 .for_each(|cell| visit(Name::Column(column), cell));
         }
         if self.wants_pairs {
-            let is_new =
-                |key: &[u8]| !key.is_empty() && self.columns.iter().all(|it| it.as_bytes() != key);
-            // In prose, a quote that is never closed is no fault.
-            _ = pairs(message, |key, value| {
-                if is_new(key) {
+            pairs::split(message, |key, value| {
+                if self.columns.iter().all(|it| it.as_bytes() != key) {
                     visit(Name::Key(key), value);
                 }
             });

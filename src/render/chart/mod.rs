@@ -9,7 +9,6 @@ use terminal_size::{Height, Width, terminal_size};
 
 use super::table::cell;
 use super::{Renderer, Target};
-use crate::json::Raw;
 use crate::plan::{Column, Plan};
 use crate::stream::row::Row;
 use crate::text::{counted, printable};
@@ -32,7 +31,10 @@ pub struct Chart {
 
 impl Renderer for Chart {
     fn row(&mut self, row: &Row, _: &mut Vec<u8>) {
-        let value = value_of(row.get(self.plan.by, self.plan.zone));
+        let value = row
+            .get(self.plan.by, self.plan.zone)
+            .number()
+            .map(Number::to_f64);
         // Steps share their start, so each is drawn as the stretch that it adds.
         let window = match self.plan.options.step {
             Some(_) => self.plan.windows.slice(row.window.end - 1),
@@ -235,17 +237,4 @@ fn name_of(key: &Key) -> String {
     let texts = key.texts().into_iter().enumerate();
     let cells = texts.map(|(index, json)| cell(&Datum::Json(json), Column::Key(index)));
     cells.collect::<Vec<_>>().join(", ")
-}
-
-/// As for aggregates, a number in quotes will do.
-fn value_of(datum: Datum) -> Option<f64> {
-    let number = match datum {
-        Datum::Null => None,
-        Datum::Number(number) => Some(number),
-        Datum::Json(json) => {
-            let text = Raw::new(json.as_bytes()).text();
-            Number::parse(text.as_deref().unwrap_or(&json).as_bytes())
-        }
-    };
-    number.map(Number::to_f64)
 }

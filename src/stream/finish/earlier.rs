@@ -49,7 +49,8 @@ impl EarlierRows {
         })
     }
 
-    /// One of the remembered columns in the row before this one, or in that so much earlier.
+    /// A remembered column in the key's last row or, with a `distance`, in its window that starts
+    /// that much earlier.
     pub fn get(
         &self,
         row: &Row,

@@ -15,6 +15,7 @@ use anyhow::Result;
 use highwater::{ClosedWindow, Watermark, Window, WindowAssigner, WindowResult};
 
 use crate::aggregate::{Distinct, Running, Tally, TooLarge};
+use crate::decode::batch::Event;
 use crate::diagnostics::Unreadable;
 use crate::expression::{Context, Conventions};
 use crate::plan::Plan;
@@ -72,6 +73,14 @@ impl Stages {
             // A window that has been flushed may begin anew.
             self.finisher.steps.clear();
         }
+    }
+
+    /// An event is before `--since`.
+    pub fn note_early(&mut self, event: Event, watermark: Watermark, plan: &Plan) {
+        if let Some(fill) = &mut self.fill {
+            fill.note_early(&event.key().into(), event.time(), watermark, plan);
+        }
+        self.finisher.last_values.note_early(event, plan);
     }
 
     /// Each stage takes as many rows from the one before it as it needs.

@@ -8,6 +8,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::{Function, Reading};
+use crate::decode::batch::{Event, Value};
 use crate::diagnostics::Unreadable;
 use crate::plan::Plan;
 use crate::stream::Remarks;
@@ -16,17 +17,42 @@ use crate::time::Time;
 use crate::value::key::Key;
 use crate::value::number::Number;
 
-/// A smaller counter may well get back to where it was, just after a restart.
+/// A counter that falls and returns has had a glitch only if it was at least this high. A smaller
+/// one can climb back after a real restart.
 const LEAST_TO_RETURN: f64 = 1_000.0;
 
 /// The last reading, for each key and aggregate.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LastValues(#[serde(with = "super::as_list")] BTreeMap<(Key, usize), Last>);
 
-/// Its time, or for a held value the time up to which it has counted, and its value. If a counter
-/// has just fallen, also the value that it had before.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Last(i64, Number, #[serde(default)] Option<Number>);
+#[serde(from = "Stored", into = "Stored")]
+struct Last {
+    /// For a held value, the time up to which it has counted.
+    time: i64,
+    value: Number,
+    /// If a counter has just fallen, the value that it had before.
+    before_fall: Option<Number>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored(i64, Number, #[serde(default)] Option<Number>);
+
+impl From<Stored> for Last {
+    fn from(Stored(time, value, before_fall): Stored) -> Self {
+        Self {
+            time,
+            value,
+            before_fall,
+        }
+    }
+}
+
+impl From<Last> for Stored {
+    fn from(last: Last) -> Self {
+        Self(last.time, last.value, last.before_fall)
+    }
+}
 
 impl LastValues {
     pub fn len(&self) -> usize {
@@ -40,7 +66,25 @@ impl LastValues {
     pub fn are_possible(&self) -> bool {
         self.0
             .values()
-            .all(|last| (Time::MIN.0..=Time::MAX.0 + 1).contains(&last.0))
+            .all(|last| (Time::MIN.0..=Time::MAX.0 + 1).contains(&last.time))
+    }
+
+    /// An event before `--since` gives no row, but its value holds into the first.
+    pub fn note_early(&mut self, event: Event, plan: &Plan) {
+        for (index, aggregate) in plan.aggregates.columns.iter().enumerate() {
+            let value = |cell: usize| *event.value(plan.aggregates.cells[cell].input);
+            let value = match (aggregate.function, aggregate.cell.map(value)) {
+                (Function::Seconds, value) => {
+                    Some(Number::Int(matches!(value, Some(Value::Present)).into()))
+                }
+                (Function::TimeAvg, Some(value)) => value.number(event.batch),
+                _ => None,
+            };
+            if let Some(new) = value.map(|it| Last::new(event.time().0, it)) {
+                let last = self.0.entry((event.key().into(), index)).or_insert(new);
+                *last = if last.time <= new.time { new } else { *last };
+            }
+        }
     }
 
     /// Takes the readings of a key's next row. No value holds past the `newest` event.
@@ -57,7 +101,7 @@ impl LastValues {
         let function = plan.aggregates.columns[aggregate].function;
         let first = readings
             .first()
-            .map(|&(time, _, value)| Last(time, value, None));
+            .map(|&(time, _, value)| Last::new(time, value));
         let last = match (self.0.entry((row.key.clone(), aggregate)), first) {
             (Entry::Occupied(known), _) => known.into_mut(),
             (Entry::Vacant(place), Some(first)) => place.insert(first),
@@ -65,10 +109,10 @@ impl LastValues {
         };
         if let Function::Increase | Function::Rate = function {
             let (first, &(until, ..)) = (first?, readings.last()?);
-            if last.0 >= first.0 {
+            if last.time >= first.time {
                 *last = first;
             }
-            let since = last.0;
+            let since = last.time;
             let name = &plan.aggregates.columns[aggregate].name;
             let increase = last.increase(readings, name, plan, remarks)?;
             return match function {
@@ -76,31 +120,40 @@ impl LastValues {
                 _ => Some(increase),
             };
         }
+        let start = row.window.start.max(plan.filter.times.start.0);
         let end = row.window.end.min(newest).min(plan.filter.times.end.0);
-        let (sum, micros) = last.hold(readings, row.window.start..end)?;
+        let (sum, micros) = last.hold(readings, start..end)?;
         match function {
             Function::Seconds => Some(Number::seconds(sum.exact()?.0 as i64)),
-            _ if micros == 0 => last.1.divided_by(Number::Int(1)),
+            _ if micros == 0 => last.value.divided_by(Number::Int(1)),
             _ => sum.divided_by(Number::Int(micros.into())),
         }
     }
 }
 
 impl Last {
+    fn new(time: i64, value: Number) -> Self {
+        Self {
+            time,
+            value,
+            before_fall: None,
+        }
+    }
+
     /// The sum of each value times the microseconds of `span` for which it holds, and their number.
     fn hold(&mut self, readings: &[Reading], span: Range<i64>) -> Option<(Number, i64)> {
-        self.0 = self.0.min(span.end).max(span.start);
-        let (start, mut sum) = (self.0, Number::Int(0));
+        self.time = self.time.min(span.end).max(span.start);
+        let (start, mut sum) = (self.time, Number::Int(0));
         let changes = readings.iter().map(|&(time, _, value)| (time, Some(value)));
         for (time, value) in changes.chain([(span.end, None)]) {
-            let time = time.max(self.0);
+            let time = time.max(self.time);
             let part = self
-                .1
-                .calculate(b'*', Number::Int((time - self.0).into()))?;
+                .value
+                .calculate(b'*', Number::Int((time - self.time).into()))?;
             sum = sum.calculate(b'+', part)?;
-            *self = Last(time, value.unwrap_or(self.1), None);
+            *self = Last::new(time, value.unwrap_or(self.value));
         }
-        Some((sum, self.0 - start))
+        Some((sum, self.time - start))
     }
 
     /// How much the counter of this `name` has risen.
@@ -113,8 +166,11 @@ impl Last {
     ) -> Option<Number> {
         let mut total = Number::Int(0);
         for &(time, _, value) in readings {
-            let Last(then, previous, before_fall) =
-                std::mem::replace(self, Last(time, value, None));
+            let Last {
+                time: then,
+                value: previous,
+                before_fall,
+            } = std::mem::replace(self, Last::new(time, value));
             let fell = |how: &str, time| {
                 format!(
                     "the counter of `{name}` fell {how} at {}",
@@ -134,12 +190,12 @@ impl Last {
                     before.calculate(b'+', previous)?
                 }
                 Some(_) if is_zero(previous) && is_zero(value) => {
-                    self.2 = before_fall;
+                    self.before_fall = before_fall;
                     previous
                 }
                 _ if previous.to_f64() - value.to_f64() > previous.to_f64().abs() / 10.0 => {
-                    self.2 = Some(previous).filter(|it| it.to_f64() >= LEAST_TO_RETURN);
-                    if self.2.is_none() || !is_zero(value) {
+                    self.before_fall = Some(previous).filter(|it| it.to_f64() >= LEAST_TO_RETURN);
+                    if self.before_fall.is_none() || !is_zero(value) {
                         remarks.notice("reset", || fell("by more than a tenth", time) + RESET);
                     }
                     Number::Int(0)

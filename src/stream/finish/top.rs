@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use crate::json::{Decimal, Raw};
+use crate::json::Raw;
 use crate::plan::Plan;
 use crate::stream::row::Row;
+use crate::value::Datum;
 use crate::value::key::{self, Key};
 
 #[derive(Default)]
@@ -50,13 +51,13 @@ impl Top {
     }
 }
 
-/// Values rank as keys sort, so `null` is the least. A number in quotes is a number.
+/// Values rank as keys sort, so `null` is the least. A number in quotes and a duration are numbers.
 fn rank(row: &Row, plan: &Plan) -> Key {
-    let (json, mut encoded) = (row.get(plan.by, plan.zone).to_json(), Vec::new());
-    let value = Raw::new(json.as_bytes());
-    match Decimal::parse(&value.unquoted()).filter(|it| it.is_exact()) {
-        Some(number) => key::encode_number(&mut encoded, number),
-        None => key::encode(&mut encoded, value),
-    }
+    let datum = row.get(plan.by, plan.zone);
+    let (json, mut encoded) = (
+        datum.number().map_or(datum, Datum::Number).to_json(),
+        Vec::new(),
+    );
+    key::encode(&mut encoded, Raw::new(json.as_bytes()));
     Key::new(&encoded)
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::helpers::binary::run;
-use crate::helpers::pipe_tools::{lines, window};
+use crate::helpers::pipe_tools::{lines, table, window};
 use crate::helpers::scratch::Scratch;
 
 const JOB: &str = r#"--size 1h --let 't=concat(day, " ", hour, ":00")' --time t --agg sum:v"#;
@@ -113,4 +113,77 @@ fn powers_and_logarithms_are_exact_where_they_can_be_and_times_are_spelled_in_th
     run(r#"window --let 'x=strftime(ts, "%Q")'"#, "")
         .exits(2)
         .says("a pattern like");
+}
+
+#[test]
+fn a_pair_is_found_in_the_punctuation_of_a_sentence() {
+    let messages = [
+        "done (user=bob status=500)",
+        "Order{user=bob, status=500}",
+        "user=bob; status=500; next",
+        "[user='bob',status=500] /a?user=eve&status=1",
+        "\x1b[1muser\x1b[0m=\x1b[32mbob\x1b[0m status=500, caused by status=200",
+        r#"path="C:\users\x" user="bob" status=500"#,
+    ];
+    let log = lines(messages.map(|it| format!("2024-05-06 10:00:00 {it}")));
+    assert_eq!(
+        window("--key user,status", log).rows(),
+        [json!({"user": "bob", "status": 500, "count": 6})]
+    );
+}
+
+#[test]
+fn a_time_from_the_name_of_a_table_makes_no_event_of_a_header_or_a_blank_line() {
+    let dir = Scratch::with("2024-11-5.csv", "host,v\na,1\n\n".repeat(20_000));
+    let job = r#"window --size 1d --let 't=extract(file(), "[0-9-]+")' --time t --key host 2024-11-5.csv"#;
+    let rows = dir.run(job).exits(0).json();
+    assert_eq!((rows.len(), &rows[0]["count"]), (1, &json!(20_000)));
+}
+
+#[test]
+fn a_time_that_cannot_be_computed_does_not_matter_in_an_event_that_is_left_out() {
+    let log = "k,s\na,2024-05-06\nb,2024-13-45\n";
+    let job = "window --size 1d --let t=epoch(s) --time t";
+    run(job, log).exits(1).says("stdin:3");
+    assert_eq!(
+        run(&format!("{job} --where k=a"), log)
+            .exits(0)
+            .json()
+            .len(),
+        1
+    );
+    run("window --size 1h", "time\n2024-01-15 +05:30\n")
+        .exits(1)
+        .says("--time-format");
+}
+
+#[test]
+fn an_expression_reads_the_time_field_as_the_event_does_or_is_refused() {
+    for [options, log, pattern, expected] in table(
+        "--time-format %m.%d.%Y | time/03.04.2024       | %F  | 2024-03-04
+         --year 2024            | Jan 15 10:00:01 up    | %R  | 10:00
+         --year 2024            | Jan 15 10:00:01 up    | %a  | needs the year
+         --tz Europe/Vienna     | time/2023-10-29 02:30 | %R  | 02:30
+         --tz Europe/Vienna     | time/2023-10-29 02:30 | %s  | show it twice",
+    ) {
+        let job = format!(r#"window {options} --let 'x=strftime(time, "{pattern}")' --key x"#);
+        let run = run(&job, log.replace('/', "\n") + "\n");
+        match expected.contains(' ') {
+            true => drop(run.exits(1).says(expected)),
+            false => assert_eq!(run.exits(0).json()[0]["x"], expected),
+        }
+    }
+}
+
+#[test]
+fn totals_of_json_take_no_field_for_a_time_that_would_lose_records() {
+    assert_eq!(
+        window("--agg avg:time", "{\"time\":0.35}\n").rows(),
+        [json!({"avg_time": 0.35})]
+    );
+    let log = "{\"born\":\"2001-01-01\",\"v\":1}\n{\"born\":\"1999-01-01\",\"v\":2}\n{\"v\":3}\n";
+    assert_eq!(
+        window("--agg count,last:v", log).rows(),
+        [json!({"count": 3, "last_v": 3})]
+    );
 }

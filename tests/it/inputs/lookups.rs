@@ -26,6 +26,7 @@ fn a_table_as_people_save_it_gives_the_rows_of_a_clean_one() {
         "\u{feff}Hosts, by team;;\r\n\r\nhost;Team;Price\r\na;wéb;0,5\r\n;;\r\n7;db;1.200\r\n"
             .as_bytes(),
         "host, team, price, note\r a ,\"wéb\",$0.50,\"a, b\"\r7,db,\"$1,200\"\r,,$9\r".as_bytes(),
+        "# hosts, by team\nHost,Team,Price,\na,wéb,0.5,x;y\n7,db,1200,\"1,2\"\n".as_bytes(),
         &utf16,
     ] {
         let run = with_table(table).run(JOB).exits(0);
@@ -92,4 +93,49 @@ fn a_table_is_no_output_and_may_change_between_the_runs_of_a_state() {
         dir.run(&format!("{JOB} --state s --flush")).json()[1],
         json!({"team": "web", "sum_cost": 22})
     );
+}
+
+#[test]
+fn a_value_finds_its_row_however_a_key_may_be_spelled() {
+    let dir = Scratch::with(
+        "t.csv",
+        "k,name,w,racks\nTrue,yes,1.500,\"1,2\"\n2,two\ncafe\u{301}\u{a0},café\n007,bond\n",
+    );
+    let values = [
+        "true",
+        "\"TRUE\"",
+        "2.0",
+        "\"2\"",
+        "\"café\"",
+        "\"007\"",
+        "7",
+    ];
+    dir.write(
+        "log",
+        lines(values.map(|it| event_with(0, &format!("\"k\":{it}")))),
+    );
+    let rows = dir
+        .run("window --lookup t.csv --agg sequence:name,sum:w log")
+        .exits(0)
+        .json();
+    assert_eq!(
+        rows,
+        [json!({"sequence_name": ["yes", "yes", "two", "two", "café", "bond"], "sum_w": 3.0})]
+    );
+    dir.run("window --lookup t.csv --key names log")
+        .exits(1)
+        .says("the nearest is `name`");
+}
+
+#[test]
+fn the_encoding_of_the_inputs_does_not_garble_a_table_in_utf_8() {
+    for table in [
+        "city,land\nKöln,DE\n".as_bytes(),
+        b"city,land\nK\xf6ln,DE\n",
+    ] {
+        let dir = Scratch::with("t.csv", table);
+        dir.write("log", b"time,city\n2024-05-06,K\xf6ln\n");
+        let run = dir.run("window --lookup t.csv --key land --encoding latin1 log");
+        assert_eq!(run.exits(0).json()[0]["land"], "DE");
+    }
 }

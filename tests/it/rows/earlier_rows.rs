@@ -311,3 +311,18 @@ fn it_reads_its_own_rows_and_totals() {
         .exits(1)
         .says("no time");
 }
+
+#[test]
+fn a_value_from_before_the_range_holds_into_it() {
+    let input = lines(
+        (0..20)
+            .map(|_| event_with(0, r#""v":1"#))
+            .chain([event_with(90, r#""v":3"#), event_with(120, r#""v":3"#)]),
+    );
+    let job = format!(
+        "--size 1m --agg 'time_avg:v, seconds if v = 1' --since {}",
+        ORIGIN + 60
+    );
+    let rows = without_bounds(window(&job, input).rows());
+    assert_eq!(rows[0], json!({"time_avg_v": 2.0, "seconds": 30}));
+}

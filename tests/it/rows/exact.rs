@@ -246,3 +246,39 @@ fn a_false_zero_is_passed_over_wherever_the_windows_are_cut() {
     let steps: Vec<_> = rows.iter().map(|row| row["n"].as_f64().unwrap()).collect();
     assert_eq!(steps, [0.0, 0.0, 2.2, 5.0]);
 }
+
+#[test]
+fn the_last_value_of_a_table_with_decimal_commas_is_the_number_that_a_sum_would_take() {
+    let rows = |cells: &str| {
+        run(
+            "window --agg last:v",
+            format!("time;v\n{cells}2024-05-07;1.234\n"),
+        )
+    };
+    assert_eq!(
+        rows("2024-05-06;2,5\n").exits(0).stdout,
+        "{\"last_v\":1234}\n"
+    );
+    assert_eq!(
+        rows("2024-05-06;2.5\n").exits(0).stdout,
+        "{\"last_v\":1.234}\n"
+    );
+    rows("").exits(1).says("--decimal-point");
+}
+
+#[test]
+fn durations_rank_as_seconds_and_a_plain_number_is_none_behind_a_call() {
+    let log = "time,k,t,n\n2024-05-06,a,900ms,250\n2024-05-06,b,10s,1\n";
+    assert_eq!(
+        run("window --key k --agg last:t --top 1", log).json()[0]["k"],
+        "b"
+    );
+    for rest in [
+        "--having 'coalesce(max_n, 0) > 1s'",
+        "--column x=max_n --having 'x > 1s'",
+    ] {
+        run(&format!("window --agg max:n {rest}"), log)
+            .exits(1)
+            .says("plain number");
+    }
+}

@@ -68,5 +68,9 @@ fn what_another_tool_would_refuse_is_shown_with_its_remedy() {
         let found = describe(input);
         assert!(found["open"].to_string().contains(remedy), "{found}");
     }
+    assert_eq!(
+        run("describe --json --year 2024", "Jan 15 10:00:01 up\n").json()[0]["first"],
+        "2024-01-15T10:00:01Z"
+    );
     assert_has(&describe(""), &json!({"events": 0, "format": null}));
 }

@@ -1,42 +1,40 @@
 //! `highwater describe`: a first look at a file. What would stop another tool is shown as open.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt::Write;
+mod description;
+mod fields;
+
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8};
-use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use crate::decode::Rejection;
 use crate::decode::dialect::Dialect;
-use crate::decode::formats::{Splitter, cells_as_json};
+use crate::decode::formats::{Splitter, as_json, text};
 use crate::decode::options::{Context, DecodeOptions, Format};
 use crate::decode::reader::{Block, Item, Reader};
 use crate::decode::sample::{More, binary_kind};
-use crate::diagnostics::OrUsage;
 use crate::diagnostics::console::Console;
+use crate::diagnostics::field_names::FieldNames;
+use crate::diagnostics::{OrUsage, Usage};
+use crate::expression::Value;
 use crate::io::frame::Frame;
 use crate::io::output::Output;
 use crate::io::{explain, unpack};
-use crate::json::{self, Raw};
+use crate::json::Raw;
 use crate::plan::Plan;
 use crate::plan::options::{Limits, Options, TimeOptions};
 use crate::run::args::encoding;
 use crate::source::open::{Missing, Named};
-use crate::text::{counted, excerpt, printable};
-use crate::time::{Duration, Size, Time, TimeReader};
-use crate::value::amount::{DecimalMark, Numerals, Written};
-use crate::value::number::seconds_in_event;
+use crate::text::excerpt;
+use crate::time::{Duration, Size, Time};
+use crate::value::amount::Numerals;
+use description::Description;
+use fields::Fields;
 
 const BLOCK_LEN: usize = 1 << 20;
-const MOST_FIELDS: usize = 1_000;
-const MOST_LEVELS: usize = 4;
-/// The kind of a text is told from so many values of its field, since that is slow.
-const VALUES_STUDIED: u64 = 1_000;
 
 #[derive(Args, Debug)]
 #[command(mut_args = hide_if_unused)]
@@ -70,6 +68,10 @@ fn hide_if_unused(arg: clap::Arg) -> clap::Arg {
 }
 
 pub fn run(mut args: DescribeArgs) -> Result<()> {
+    ensure!(
+        args.decode.lookup.is_empty(),
+        Usage("describe takes no --lookup; name that table as a file".into())
+    );
     args.decode.only_looks = true;
     // With short windows, any doubt about the time of day comes up.
     let size = Some(Size::Fixed(Duration::MINUTE));
@@ -101,7 +103,7 @@ pub fn run(mut args: DescribeArgs) -> Result<()> {
             file: &name,
             is_live: false,
         };
-        let mut study = Study::default();
+        let mut study = Study::new(&plan);
         if let Err(error) = text.and_then(|text| study.read(text, context)) {
             study.open.push(error.to_string());
         }
@@ -120,7 +122,6 @@ pub fn run(mut args: DescribeArgs) -> Result<()> {
 }
 
 /// What one input has shown so far.
-#[derive(Default)]
 struct Study {
     dialect: Option<Dialect>,
     splitter: Option<Splitter>,
@@ -136,8 +137,25 @@ struct Study {
 }
 
 impl Study {
+    fn new(plan: &Plan) -> Self {
+        Self {
+            dialect: None,
+            splitter: None,
+            events: 0,
+            span: None,
+            fields: Fields::new(plan),
+            timeless: Fields::new(plan),
+            unusable: 0,
+            first_unusable: None,
+            open: Vec::new(),
+        }
+    }
+
     fn read(&mut self, mut text: unpack::Reader, context: Context) -> io::Result<()> {
         let mut reader = Reader::new(Default::default(), false, context);
+        if let Some(year) = context.options.year {
+            reader.timeline().begin(year, None);
+        }
         loop {
             match reader.next(context) {
                 Item::Events(events) => {
@@ -145,15 +163,14 @@ impl Study {
                         let time = events.batch.times[at];
                         let (first, last) = self.span.unwrap_or((time, time));
                         self.span = Some((first.min(time), last.max(time)));
-                        self.fields
-                            .add(events.text(at), &mut self.splitter, context);
+                        self.fields.add(events.text(at), &mut self.splitter);
                     }
                     let count = events.range.len();
                     self.events += count as u64;
                     reader.pass(count);
                 }
-                Item::Rejected(frame, why, _) => {
-                    self.reject(frame, why, context);
+                Item::Rejected(frame, why, dialect) => {
+                    self.reject(frame, why, dialect, context);
                     reader.pass(1);
                 }
                 Item::Dialect(dialect) => {
@@ -187,10 +204,10 @@ impl Study {
         Ok(())
     }
 
-    fn reject(&mut self, frame: &Frame, why: Rejection, context: Context) {
+    fn reject(&mut self, frame: &Frame, why: Rejection, dialect: &Dialect, context: Context) {
         self.unusable += 1;
         if let Rejection::NoTime(_) | Rejection::NotATime(_) | Rejection::Unreadable(_) = why {
-            self.timeless.add(&frame.bytes, &mut self.splitter, context);
+            self.timeless.add(&frame.bytes, &mut self.splitter);
         }
         let has_remedy = matches!(why, Rejection::Unreadable(_));
         if self
@@ -207,8 +224,15 @@ impl Study {
                 format!("it has no time in `{field}`; --time names another field")
             }
             Rejection::NoTime(None) => {
-                "no time was found; name its field with --time, or put it together with --let"
-                    .into()
+                let mut names = FieldNames::default();
+                names.add(Raw::new(&as_json(&frame.bytes, dialect, context)));
+                match names.times() {
+                    [] => "no time was found; --time names its field, which in `window` may be one of --let".into(),
+                    times => format!("no time was found; name its field, like --time {}", times.join(" or ")),
+                }
+            }
+            Rejection::Malformed(cause @ text::NO_TIME) => {
+                format!("{cause}; --multiline joins it to the event above")
             }
             Rejection::Binary(kind) => format!("it is {kind}; export it as CSV or JSON lines"),
             Rejection::NotJson(failure) => explain::not_json(frame, failure),
@@ -250,7 +274,8 @@ impl Study {
             }
         });
         for (name, value) in &fields.may_be_grouped {
-            let value = Raw::new(value.as_bytes());
+            let value = Value::text(value);
+            let value = value.raw();
             if let Some(Err(why)) = numerals.as_ref().map(|it| it.amount(value, None)) {
                 self.open.push(format!(
                     "`{name}` is {}, which {}",
@@ -285,188 +310,4 @@ fn is_in_another_encoding(start: &[u8]) -> bool {
     let is_broken = str::from_utf8(start).is_err_and(|it| it.error_len().is_some());
     let has_zeros = matches!(start, [b' '..=b'~', 0, _, 0, ..] | [0, b' '..=b'~', 0, ..]);
     (is_broken || has_zeros) && binary_kind(start).is_none()
-}
-
-/// The fields of some records, in the order in which they first came.
-#[derive(Default)]
-struct Fields {
-    all: Vec<Field>,
-    numbers: HashMap<String, usize>,
-    numerals: Numerals,
-    /// For each field that has one, a value such as `1,021` as a JSON string.
-    may_be_grouped: BTreeMap<String, String>,
-}
-
-#[derive(Serialize)]
-struct Field {
-    name: String,
-    /// All the kinds that it has, with `or` between them.
-    kind: String,
-    /// How many records have a value for it.
-    events: u64,
-    sample: Option<String>,
-}
-
-impl Fields {
-    fn add(&mut self, record: &[u8], splitter: &mut Option<Splitter>, context: Context) {
-        let json = match splitter {
-            Some(splitter) => cells_as_json(record, splitter),
-            None => String::from_utf8_lossy(record.trim_ascii())
-                .as_bytes()
-                .into(),
-        };
-        self.add_members(Raw::new(&json), "", splitter.is_some(), context);
-    }
-
-    fn add_members(&mut self, object: Raw, prefix: &str, are_cells: bool, context: Context) {
-        for (name, value) in json::members(object) {
-            let name = format!("{prefix}{name}");
-            if value.is_object() && name.matches('.').count() < MOST_LEVELS {
-                self.add_members(value, &format!("{name}."), are_cells, context);
-                continue;
-            }
-            if !self.numbers.contains_key(&name) && self.all.len() < MOST_FIELDS {
-                self.numbers.insert(name.clone(), self.all.len());
-                self.all.push(Field {
-                    name: name.clone(),
-                    kind: String::new(),
-                    events: 0,
-                    sample: None,
-                });
-            }
-            let has_value = !matches!(value.bytes, b"null" | b"\"\"");
-            let Some(field) = self
-                .numbers
-                .get(&name)
-                .filter(|_| has_value)
-                .map(|it| &mut self.all[*it])
-            else {
-                continue;
-            };
-            field.events += 1;
-            if field.events > VALUES_STUDIED {
-                continue;
-            }
-            let text = value.unquoted();
-            field.sample.get_or_insert_with(|| excerpt(&text));
-            let written = Written::parse(&text).filter(|_| are_cells || value.is_string());
-            let kind = kind_of(value, written.is_some(), context);
-            if !field.kind.contains(kind) {
-                field.kind += &format!("{}{kind}", if field.kind.is_empty() { "" } else { " or " });
-            }
-            if let Some(written) = written.filter(|_| kind == "number") {
-                self.numerals.note(&name, &written);
-                if written.may_group.is_some() && written.currency.is_none() {
-                    self.may_be_grouped.entry(name).or_insert_with(|| {
-                        format!("\"{}\"", String::from_utf8_lossy(&text).trim())
-                    });
-                }
-            }
-        }
-    }
-}
-
-fn kind_of(value: Raw, is_an_amount: bool, context: Context) -> &'static str {
-    let (text, format) = (
-        value.unquoted(),
-        context.plan.options.time.time_format.as_ref(),
-    );
-    let is_time = |format| {
-        TimeReader::new(format, context.plan.input_zone)
-            .with_optional_year(true)
-            .is_time(&text)
-    };
-    match value.bytes[0] {
-        b'{' => "object",
-        b'[' => "list",
-        b't' | b'f' => "boolean",
-        b'"' if is_an_amount => "number",
-        b'"' if is_time(None) || is_time(format) => "time",
-        b'"' if seconds_in_event(&text).is_some() => "duration",
-        b'"' => "text",
-        _ => "number",
-    }
-}
-
-#[derive(Serialize)]
-struct Description {
-    file: String,
-    format: Option<Format>,
-    separator: Option<char>,
-    decimal_mark: Option<DecimalMark>,
-    time: Option<String>,
-    /// That which times without an offset are taken to be in, if there are any.
-    zone: Option<String>,
-    events: u64,
-    unusable: u64,
-    first: Option<String>,
-    last: Option<String>,
-    fields: Vec<Field>,
-    open: Vec<String>,
-}
-
-impl Description {
-    fn to_text(&self) -> Result<String> {
-        let mut format = self.format.map_or("not known".into(), |it| it.to_string());
-        if let Some(separator) = self.separator {
-            write!(format, ", separated by {separator:?}")?;
-        }
-        if self.decimal_mark == Some(DecimalMark::Comma) {
-            format += ", with decimal commas";
-        }
-        let mut time = self.time.clone().unwrap_or("not found".into());
-        if let Some(zone) = &self.zone {
-            write!(
-                time,
-                ", taken to be in {zone}; --input-tz names another zone"
-            )?;
-        }
-        let mut events = self.events.to_string();
-        if let (Some(first), Some(last)) = (&self.first, &self.last) {
-            write!(events, ", from {first} to {last}")?;
-        }
-        if self.unusable > 0 {
-            write!(
-                events,
-                ", and {}",
-                counted(self.unusable, "unusable record")
-            )?;
-        }
-        let mut text = String::new();
-        let facts = [
-            ("file", &self.file),
-            ("format", &format),
-            ("time", &time),
-            ("events", &events),
-        ];
-        for (label, fact) in facts
-            .into_iter()
-            .chain(self.open.iter().map(|it| ("note", it)))
-        {
-            writeln!(text, "{label:8}{}", printable(fact))?;
-        }
-
-        let cells = |it: &Field| {
-            [
-                &it.name,
-                &it.kind,
-                &it.events.to_string(),
-                it.sample.as_deref().unwrap_or_default(),
-            ]
-            .map(printable)
-        };
-        let header = ["field", "kind", "events", "sample"].map(String::from);
-        let rows: Vec<_> = [header]
-            .into_iter()
-            .chain(self.fields.iter().map(cells))
-            .collect();
-        let [names, kinds, counts] =
-            [0, 1, 2].map(|at| rows.iter().map(|it| it[at].width()).max().unwrap_or(0));
-        for [name, kind, count, sample] in rows.iter().filter(|_| !self.fields.is_empty()) {
-            let space = " ".repeat(names - name.width());
-            text +=
-                format!("\n{name}{space}  {kind:kinds$}  {count:>counts$}  {sample}").trim_end();
-        }
-        Ok(text)
-    }
 }

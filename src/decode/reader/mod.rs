@@ -1,28 +1,27 @@
 //! One text, given block by block, as a sequence of events and rejections in the order of its
 //! bytes.
 
+mod decoding;
+
 use std::mem::{replace, take};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Rejection;
 use super::batch::Batch;
-use super::decoder::{Decoder, not_json};
+use super::decoder::Decoder;
 use super::detect::detect;
 use super::dialect::Dialect;
-use super::formats::Splitter;
 use super::framing::{Framing, Holdup};
-use super::join::{Joined, Joiner, Unfinished};
-use super::json::Objects;
 use super::options::Context;
 use super::position::Position;
 use super::sample::{FirstLines, More, SAMPLE_LINES, binary_kind};
 use super::settle::{Findings, settle};
-use super::strays::{OtherFormats, Tally};
-use crate::diagnostics::Unreadable;
+use super::strays::Tally;
 use crate::io::buffer::Buffer;
-use crate::io::frame::{Frame, Kind, Place};
+use crate::io::frame::{Frame, Place};
 use crate::time::{Reading, Time, Timeline};
+use decoding::{Decoding, Framed};
 
 /// Some bytes, cut anywhere, and the events that a thread has read from them ahead of their turn.
 #[derive(Default)]
@@ -95,210 +94,6 @@ enum Stage {
     Decoding(Box<Decoding>),
     /// Why no event can be read, and the line that shows it.
     Refused(u64, String),
-}
-
-struct Decoding {
-    framer: Framing,
-    dialect: Dialect,
-    /// For this thread, and for others to copy. `None` until the time field is known.
-    decoder: Option<(Decoder, Arc<Decoder>)>,
-    other_formats: OtherFormats,
-    /// Whether the dialect has yet to be handed out.
-    is_new: bool,
-    block: Block,
-    /// How far into the block's bytes and events we are.
-    cursor: usize,
-    next_event: usize,
-    /// The end of the run of events that `next_event` is in, once their times are settled.
-    run_end: usize,
-    joiner: Option<Joiner>,
-    /// A line that has been framed, and waits until the event before it has been passed.
-    next_line: Option<Frame>,
-    /// Whether the unfinished events are to be taken as they are.
-    is_releasing: bool,
-    /// The last frame, until it has been passed.
-    framed: Option<Framed>,
-    /// Its event, as a batch of one.
-    single: Batch,
-}
-
-struct Framed {
-    frame: Frame,
-    /// Whether the dialect has been settled with it.
-    has_settled: bool,
-    /// What the position has once the frame has been passed.
-    tally: Tally,
-    unfinished: Option<Vec<Unfinished>>,
-}
-
-impl Decoding {
-    fn new(dialect: Dialect, place: Place, context: Context) -> Box<Self> {
-        let mut decoding = Box::new(Self {
-            framer: Framing::new(&dialect, place, context),
-            other_formats: OtherFormats::new(dialect.format, context),
-            dialect: dialect.clone(),
-            decoder: None,
-            is_new: true,
-            block: Block::default(),
-            cursor: 0,
-            next_event: 0,
-            run_end: 0,
-            joiner: Joiner::of(&dialect, context),
-            next_line: None,
-            is_releasing: false,
-            framed: None,
-            single: Batch::default(),
-        });
-        decoding.set_dialect(dialect, context);
-        decoding
-    }
-
-    /// What has been read ahead in another dialect is dropped.
-    fn set_dialect(&mut self, dialect: Dialect, context: Context) {
-        self.decoder = Decoder::new(&dialect, context).map(|it| (it.clone(), it.into()));
-        (self.dialect, self.is_new) = (dialect, true);
-        self.block.batch.clear();
-        (self.next_event, self.run_end) = (0, 0);
-    }
-
-    /// Decodes the frame into `single`.
-    fn decode(&mut self, frame: &Frame, context: Context) -> Result<(), Rejection> {
-        match (frame.kind, &mut self.decoder) {
-            (Kind::Whole, Some((decoder, _))) => return decoder.read(frame, &mut self.single),
-            (Kind::Whole, None) => {}
-            (Kind::CutOff, _) => return Err(Rejection::CutOff),
-            _ => return Err(Rejection::TooLong),
-        }
-        match Splitter::new(&self.dialect, context) {
-            Some(mut splitter) => splitter
-                .split(&frame.bytes, |_, _| ())
-                .map_err(Rejection::Malformed)?,
-            None => {
-                _ = Objects::new([].into_iter())
-                    .whole(frame.json())
-                    .map_err(|it| not_json(frame.json(), it))?
-            }
-        }
-        Err(Rejection::NoTime(context.options.time.clone()))
-    }
-
-    /// Whether an event that has been read ahead, as nearly all are, comes next. It does not if the
-    /// framer is in the middle of something.
-    fn is_at_a_run(&self) -> bool {
-        let next = self.block.batch.lines.get(self.next_event);
-        next.is_some_and(|[start, ..]| *start as usize == self.cursor)
-            && !self.has_a_frame()
-            && self.framer.idle_at().is_some()
-    }
-
-    fn run(&mut self, timeline: &Timeline, context: Context) -> Events<'_> {
-        let (batch, first) = (&mut self.block.batch, self.next_event);
-        if self.run_end <= first {
-            self.run_end = batch.end_of_run(first);
-            batch.settle(first..self.run_end, *timeline, context.plan.input_zone);
-        }
-        let line = self.framer.idle_at().unwrap_or_default();
-        Events {
-            first_line: line.wrapping_sub(batch.lines_before(first)),
-            batch,
-            range: first..self.run_end,
-            dialect: &self.dialect,
-            text: &self.block.bytes,
-        }
-    }
-
-    fn has_a_frame(&self) -> bool {
-        self.framed.is_some() || self.next_line.is_some()
-    }
-
-    /// Whether what is unfinished ends before the event that has been read ahead.
-    fn ends_before_the_run(&mut self) -> bool {
-        let text = &self.block.bytes[self.cursor..];
-        self.is_at_a_run() && self.joiner.as_mut().is_none_or(|it| it.ends_before(text))
-    }
-
-    /// Takes a step towards the next frame, which then becomes `framed`. Returns what is to be handed
-    /// out before that.
-    fn find_frame(&mut self, position: &mut Position, context: Context) -> Option<Item<'static>> {
-        let has_unfinished = !position.unfinished.is_empty();
-        if self.next_line.is_none() {
-            position.place = self.framer.settled().unwrap_or(position.place);
-        }
-        let Some(line) = self.next_line.take().or_else(|| self.framer.pop()) else {
-            self.is_releasing &= has_unfinished;
-            if has_unfinished && (self.is_releasing || self.ends_before_the_run()) {
-                self.release_one(position, context);
-            } else if self.cursor == self.block.bytes.len() {
-                return Some(Item::UsedUp);
-            } else {
-                self.frame_a_line();
-            }
-            return None;
-        };
-        let joiner = self.joiner.as_mut().filter(|_| line.kind == Kind::Whole);
-        if has_unfinished && joiner.is_none_or(|it| it.ends_before(&line.bytes)) {
-            self.next_line = Some(line);
-            self.release_one(position, context);
-            return None;
-        }
-        let after = line.after;
-        match (&mut self.joiner, line.kind) {
-            (_, Kind::Part) => return Some(Item::Part(line.bytes)),
-            (Some(joiner), Kind::Whole) => match joiner.join(line, &mut position.unfinished) {
-                Joined::Frame(frame, left) => self.take_frame(frame, Some(left), position, context),
-                Joined::Waits => position.place = after,
-                Joined::Spilled(bytes) => {
-                    position.place = after;
-                    return Some(Item::Spilled(bytes));
-                }
-            },
-            _ => self.take_frame(line, None, position, context),
-        }
-        None
-    }
-
-    /// Takes the oldest unfinished event as it is.
-    fn release_one(&mut self, position: &mut Position, context: Context) {
-        let left = position.unfinished[1..].to_vec();
-        match position.unfinished[0].frame(position.place) {
-            Some(frame) => self.take_frame(frame, Some(left), position, context),
-            None => position.unfinished = left,
-        }
-    }
-
-    fn take_frame(
-        &mut self,
-        frame: Frame,
-        unfinished: Option<Vec<Unfinished>>,
-        position: &mut Position,
-        context: Context,
-    ) {
-        if frame.kind != Kind::Whole || !self.dialect.passes_over(&frame.bytes) {
-            let (has_settled, tally) = (frame.kind != Kind::Whole, position.tally);
-            return self.framed = Some(Framed {
-                frame,
-                has_settled,
-                tally,
-                unfinished,
-            });
-        }
-        position.place = frame.after;
-        if let Some(unfinished) = unfinished {
-            position.unfinished = unfinished;
-        }
-        if let Some(dialect) = self.dialect.below(&frame.bytes) {
-            self.set_dialect(dialect, context);
-        }
-    }
-
-    fn frame_a_line(&mut self) {
-        self.cursor += self.framer.push_line(&self.block.bytes[self.cursor..]);
-        // A thread may have parsed this line as an event, although it was part of a longer frame.
-        // That event is skipped.
-        let next = self.block.batch.lines.get(self.next_event);
-        self.next_event +=
-            usize::from(next.is_some_and(|[start, ..]| (*start as usize) < self.cursor));
-    }
 }
 
 impl Reader {
@@ -639,47 +434,5 @@ impl Reader {
         (decoding.cursor, decoding.next_event) = (end, passed.end);
         position.tally.events = position.tally.events.saturating_add(count as u64);
         position.timeline.pass(&batch.times[passed]);
-    }
-}
-
-impl Decoding {
-    /// `binary` is what kind of file it is, if it is not text.
-    fn read_frame(
-        &mut self,
-        position: &Position,
-        binary: Option<&'static str>,
-        context: Context,
-    ) -> Item<'_> {
-        let framed = self.framed.take().expect("there is a frame");
-        let decoded = self.decode(&framed.frame, context);
-        let (Framed { frame, tally, .. }, dialect) = (self.framed.insert(framed), &self.dialect);
-        let why = match decoded {
-            Ok(()) => {
-                tally.events = position.tally.events.saturating_add(1);
-                self.single
-                    .settle(0..1, position.timeline, context.plan.input_zone);
-                return Item::Events(Events {
-                    batch: &mut self.single,
-                    range: 0..1,
-                    dialect,
-                    text: &frame.bytes,
-                    first_line: frame.line,
-                });
-            }
-            Err(why) => binary
-                .filter(|_| dialect.time.is_none())
-                .map_or(why, Rejection::Binary),
-        };
-        let why = match why {
-            Rejection::NoTime(_) | Rejection::NotATime(_)
-                if dialect.is_another_header(&frame.bytes) =>
-            {
-                let cause = "this header names other columns than the first; split the file here";
-                Rejection::Unreadable(Unreadable::new(cause))
-            }
-            why => why,
-        };
-        self.other_formats.count(tally, &frame.bytes, &why, context);
-        Item::Rejected(frame, why, dialect)
     }
 }
