@@ -150,6 +150,9 @@ impl Detector<'_> {
 
     /// Whether it has an object, and no more events of another format than of JSON.
     fn is_json(&self) -> bool {
+        if self.sample.begun_lines().all(begins_an_object) {
+            return self.sample.begun_lines().next().is_some();
+        }
         let mut splitters =
             [Format::Access, Format::Text].map(|it| Splitter::new(&self.dialect(it), self.context));
         let (mut has_object, mut lead) = (false, 0);

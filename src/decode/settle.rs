@@ -193,16 +193,19 @@ fn time_in_json(frames: &[&Frame], times: &mut TimeReader, plan: &Plan) -> Optio
     };
     // One that holds no valid time gives a message that says what is wrong with its value.
     let usual = usual(true).or_else(|| usual(false));
-    let spelled: Vec<_> = objects()
-        .filter(|it| check_object(it).is_ok())
-        .map(|it| time_field::spelled_in_json(it, times))
-        .collect();
-    if !plan.works_without_times() || spelled.is_empty() {
-        return usual.or_else(|| elect(spelled));
+    let valid = || objects().filter(|it| check_object(it).is_ok());
+    let mut spelled = || Vec::from_iter(valid().map(|it| time_field::spelled_in_json(it, times)));
+    if !plan.works_without_times() || valid().next().is_none() {
+        return usual.or_else(|| elect(spelled()));
     }
     let time = if plan.aggregates.has_any(&[First, Last, Sequence, Increase]) {
-        let is_in_all = |field: &&TimeField| spelled.iter().all(|it| it.contains(field));
-        usual.or_else(|| spelled[0].iter().find(is_in_all).cloned())
+        usual.or_else(|| {
+            let all = spelled();
+            all[0]
+                .iter()
+                .find(|field| all.iter().all(|it| it.contains(field)))
+                .cloned()
+        })
     } else {
         // In `avg:time`, it is how long something took.
         usual.filter(|time| {

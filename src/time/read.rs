@@ -138,9 +138,12 @@ impl TimeReader {
 
     /// Whether this text is a time, even one that needs another option before it can be used.
     pub fn is_time(&mut self, text: &[u8]) -> bool {
-        self.read_other(text)
-            .err()
-            .is_none_or(TimeError::needs_an_option)
+        let is_usual = !self.has_pattern() && self.iso.parse_usual(text).is_some();
+        is_usual
+            || self
+                .read_other(text)
+                .err()
+                .is_none_or(TimeError::needs_an_option)
     }
 
     /// The length of the time that a line begins with, and of that with any colon or comma after
