@@ -149,7 +149,7 @@ fn slow_a_table_may_have_100_000_columns() {
 
 #[test]
 #[ignore = "slow"]
-fn slow_patterns_have_a_limit_each_and_one_together() {
+fn slow_patterns_are_limited_in_size_and_in_number() {
     let job = |count: usize, repeats| {
         let test = |n| format!("--where a~'{n}.{{{repeats}}}' ");
         run(
@@ -158,7 +158,10 @@ fn slow_patterns_have_a_limit_each_and_one_together() {
         )
     };
     job(1, 4_000).exits(0);
-    job(11, 4_000).exits(2).says("limit of 100 MiB");
+    job(100, 1).exits(0);
+    job(101, 1)
+        .exits(2)
+        .says("more patterns than the limit of 100");
     job(1, 40_000).exits(2).says("limit of 10 MiB");
 }
 
