@@ -60,8 +60,9 @@ SLIDING_PERCENTILES = f"""SELECT *, lo + INTERVAL 5 MINUTE AS hi FROM (
 
 STEPS = f"""SELECT date_trunc('hour', lo) AS lo, hi + to_minutes(later) AS hi, page,
     sum(count) AS count, sum(sum_bytes) AS sum_bytes, max(max_latency_ms) AS max_latency_ms
-    FROM ({minutes(events("page"), "page")}), range(60) AS steps(later)
-    WHERE minute(lo) + later < 60 GROUP BY ALL"""
+    FROM (SELECT *, max(hi) OVER () AS newest FROM ({minutes(events("page"), "page")})),
+        range(60) AS steps(later)
+    WHERE minute(lo) + later < 60 AND hi + to_minutes(later) <= newest GROUP BY ALL"""
 
 SESSIONS = f"""SELECT min(ts) AS lo, max(ts) + INTERVAL 1 MINUTE AS hi, "user", {TOTALS}
     FROM (SELECT *, count(*) FILTER (pause > INTERVAL 1 MINUTE) OVER visits AS session

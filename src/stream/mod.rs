@@ -21,7 +21,7 @@ use highwater::{
 use crate::decode::batch::{Batch, Event};
 use crate::plan::Plan;
 use crate::plan::options::TimeOptions;
-use crate::plan::windows::Windows;
+use crate::plan::windows::{ALL_TIME, Windows};
 use crate::time::{Duration, Time};
 use crate::value::key::Key;
 use finish::Stages;
@@ -305,10 +305,12 @@ impl Stream {
     /// was written, but not that it makes sense.
     fn fits(&self, span: Window, key: &Key, totals: &Totals) -> bool {
         let (plan, start, end) = (&self.plan, Time(span.start), Time(span.end));
-        let is_in_range = plan.range.contains(&start) && plan.range.contains(&end);
-        (plan.windows.is_global() || is_in_range)
-            && key.count_values() == plan.keys.len()
-            && totals.fit(&plan.aggregates)
+        let is_possible = if plan.windows.is_global() {
+            span == ALL_TIME
+        } else {
+            plan.range.contains(&start) && plan.range.contains(&end)
+        };
+        is_possible && key.count_values() == plan.keys.len() && totals.fit(&plan.aggregates)
     }
 
     #[inline(always)]

@@ -533,6 +533,10 @@ fn nearest_slice(assigner: &impl WindowAssigner, time: i64) -> Assignment {
     while ahead.slice_start > time {
         nearest = ahead;
         ahead = assigner.assign(ahead.slice_start - 1);
+        // The assigner has no slice that is earlier still.
+        if ahead.slice_start >= nearest.slice_start {
+            break;
+        }
     }
     nearest
 }

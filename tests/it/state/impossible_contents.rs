@@ -155,3 +155,12 @@ fn a_revision_count_at_its_limit_stays_there() {
     assert_eq!(rows[0]["revision"], u64::MAX);
     assert_eq!(rows[0]["count"], 2);
 }
+
+#[test]
+fn totals_with_another_span_than_all_time_are_damaged() {
+    let dir = Scratch::with("log", EVENTS);
+    dir.run("window --state state log").exits(0);
+    let edit = ("[[-62167219200000000,", "[[-9223372036854775808,");
+    edit_snapshot(&dir, &dir.read("state/state"), edit);
+    dir.run("window --state state log").exits(1).says("damaged");
+}

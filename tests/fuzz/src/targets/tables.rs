@@ -28,9 +28,11 @@ pub fn check(bytes: &[u8]) {
         DecodeOptions::default(),
     );
     let context = job::context(&plan, &options, usize::MAX);
+    // Between tabs, lines that each have a tab for every column are rows, whatever their quotes.
+    let unusual = if text.contains('\t') { b';' } else { b'\t' };
     for (separator, quotes, newline) in [
         (b',', QuoteStyle::Necessary, Terminator::Any(b'\n')),
-        (b'\t', QuoteStyle::Always, Terminator::CRLF),
+        (unusual, QuoteStyle::Always, Terminator::CRLF),
     ] {
         let mut writer = WriterBuilder::new()
             .delimiter(separator)
