@@ -81,11 +81,11 @@ def backlog_job(c: Commands) -> Job:
 
 
 def backlog(c: Commands, job: Job, runs: int, folder: Path) -> Result:
-    """A last event, years ahead, closes the windows that `window` would flush."""
+    """A last event, months later, closes the windows that `window` would flush."""
     folder.mkdir()
     shutil.copy(job.command.input.path, folder / LOG)
     with (folder / LOG).open("a") as log:
-        print('{"ts":"2030-01-01T00:00:00Z"}', file=log, flush=True)
+        print('{"ts":"2025-01-01T00:00:00Z"}', file=log, flush=True)
         os.fsync(log)
     run(job.command, folder / "window")
     wanted = (folder / "window" / ROWS).read_bytes()
