@@ -36,6 +36,8 @@ use units::Units;
 
 /// Fewer events are added faster one by one.
 const LEAST_BATCH: usize = 8;
+/// Of the events that are added one by one, the core is told so many keys at a time beforehand.
+const KEYS_AHEAD: usize = 32;
 /// A window with so many keys is worth handing to another thread.
 const LEAST_IN_A_WHOLE_WINDOW: usize = 1_000;
 const HOUR: Duration = Duration(60 * Duration::MINUTE.0);
@@ -99,6 +101,10 @@ impl Stream {
                 if next == run.end {
                     break;
                 }
+            }
+            if next.is_multiple_of(KEYS_AHEAD) {
+                let soon = (next..batch.times.len()).map(|it| batch.event(it).key());
+                self.manager.expect_keys(soon.take(KEYS_AHEAD));
             }
             let added = self.add(batch.event(next), Origin::Input(input));
             next += 1;

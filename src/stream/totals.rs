@@ -1,6 +1,7 @@
 //! What a window keeps for one key: a count of its events, and a cell for each running aggregate.
 
 use std::collections::BTreeSet;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use highwater::{Accumulator, Pick};
@@ -163,16 +164,6 @@ impl Totals {
             }
         }
     }
-
-    /// Reads a little of each part, to have them in the cache.
-    pub fn touch(&self) -> impl Sized {
-        let kind = |cell: Option<&Cell>| cell.map(std::mem::discriminant);
-        (
-            self.events,
-            kind(self.cells.first()),
-            kind(self.cells.last()),
-        )
-    }
 }
 
 /// The values of a `source`, for one `cell` of some totals.
@@ -265,5 +256,12 @@ impl Accumulator for Totals {
             self.add_id(id);
         }
         self.events += later.events;
+    }
+
+    #[inline(always)]
+    fn touch(&self) {
+        let kind = |cell: Option<&Cell>| cell.map(std::mem::discriminant);
+        let (first, last) = (kind(self.cells.first()), kind(self.cells.last()));
+        black_box((self.events, first, last));
     }
 }

@@ -121,6 +121,14 @@ impl<T: Accumulator, K: Clone + Ord + Hash, A: WindowAssigner> WindowManager<T, 
         count
     }
 
+    /// Says that up to 32 events with these keys are about to be given to [`insert`](Self::insert).
+    /// It changes nothing, but with many keys it makes that faster.
+    pub fn expect_keys(&self, keys: impl Iterator<Item = impl Hash>) {
+        if let Held::ByKey(held) = &self.held {
+            held.warm(keys);
+        }
+    }
+
     /// The times at which an event of this input is on time, is trusted, and closes no window.
     fn plain_times(&self, input: usize) -> Option<Range<i64>> {
         let (assigner, generator) = (&self.rules.assigner, &self.inputs()[input]);

@@ -3,12 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::hint::black_box;
 
 use super::assigner::{Assignment, WindowAssigner};
 use super::key_index::{AsKey, KeyIndex};
 use super::key_state::{KeyState, Results, Rules};
 use super::results::{Accumulator, Placement};
-use super::timers::{KeyId, Timers};
+use super::timers::{KeyId, LOOK_AHEAD, Timers};
 use super::watermark::{Watermark, WatermarkGenerator};
 
 #[derive(Clone, Debug)]
@@ -65,6 +66,17 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByKey<T, K> {
             #[inline(always)]
             |id| key.is(&self.states[id].key),
         )
+    }
+
+    /// Reads what is held for some keys, in loops so short that their cache misses overlap.
+    pub fn warm(&self, keys: impl Iterator<Item = impl Hash>) {
+        let mut ids = [None; LOOK_AHEAD];
+        for (id, key) in ids.iter_mut().zip(keys) {
+            *id = self.index.guess(self.index.hash(&key));
+        }
+        for id in ids.into_iter().flatten() {
+            black_box(self.states[id].touch(&self.index));
+        }
     }
 
     /// Finds or adds the state of `key`, with an up-to-date generator if keys have their own.
@@ -167,6 +179,7 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByKey<T, K> {
     /// Takes the earliest timer if it is due by `until`. Its keys go into `closing` in reverse
     /// order of output, so that they can be taken from the back.
     fn fire_timer(&mut self, until: i64) -> bool {
+        self.warm_due_keys();
         let ids = &mut self.closing.1;
         let Some(time) = self.timers.take_earliest(until, ids) else {
             return false;
@@ -191,6 +204,18 @@ impl<T: Accumulator, K: Clone + Ord + Hash> ByKey<T, K> {
         ids.extend(with_results.into_iter().rev().map(|(.., id)| id));
         self.closing.0 = time;
         true
+    }
+
+    /// Does what [`Self::warm`] does, for the keys whose timers fire next.
+    fn warm_due_keys(&mut self) {
+        let soon = self.timers.look_ahead();
+        if soon.len() > 0 {
+            let mut hashes = [0; LOOK_AHEAD];
+            for (hash, id) in hashes.iter_mut().zip(soon) {
+                *hash = self.states[id].touch(&self.index);
+            }
+            black_box(hashes.map(|hash| self.index.guess(hash)));
+        }
     }
 
     fn close(

@@ -50,11 +50,18 @@ impl KeyIndex {
     #[inline(always)]
     pub fn find(&self, hash: u32, is_right: impl Fn(usize) -> bool) -> Option<usize> {
         // The table is only asked for the hash, since it would make a call to compare a key.
-        let &(_, place) = self.places.find(widen(hash), |it| it.0 == hash)?;
-        if is_right(place as usize) {
-            return Some(place as usize);
+        let place = self.guess(hash)?;
+        if is_right(place) {
+            return Some(place);
         }
         self.find_among_all(hash, is_right)
+    }
+
+    /// A place with this hash.
+    #[inline(always)]
+    pub fn guess(&self, hash: u32) -> Option<usize> {
+        let &(_, place) = self.places.find(widen(hash), |it| it.0 == hash)?;
+        Some(place as usize)
     }
 
     /// Two keys seldom have one hash.

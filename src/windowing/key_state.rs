@@ -5,11 +5,14 @@
 //! a whole session. The two kinds differ in how an event is added, and close the same way.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
+use std::hint::black_box;
 use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
 use super::assigner::{Assignment, Window, WindowAssigner};
+use super::key_index::KeyIndex;
 use super::merge_cache::{self, MergeCache};
 use super::results::{Accumulator, Placement, WindowResult};
 use super::revisions::Revisions;
@@ -101,6 +104,19 @@ impl<T: Accumulator, K: Clone> KeyState<T, K> {
     /// The number of panes.
     pub fn len(&self) -> usize {
         self.panes.len()
+    }
+
+    /// Reads a little of each part, to have them in the cache. Returns the hash of the key.
+    #[inline(always)]
+    pub fn touch(&self, index: &KeyIndex) -> u32
+    where
+        K: Hash,
+    {
+        if let Some((_, pane)) = self.panes.first() {
+            pane.value.touch();
+        }
+        black_box((self.timer, self.next, self.generator.is_some()));
+        index.hash(&self.key)
     }
 
     /// The later of the key's own watermark, if it has one, and the one that all keys share.

@@ -25,6 +25,10 @@ pub trait Accumulator: Clone + Default {
     fn absorb(&mut self, later: Self) {
         self.merge(&later);
     }
+
+    /// Reads a little of each part of a large accumulator, to have it in the cache when it is needed.
+    #[doc(hidden)]
+    fn touch(&self) {}
 }
 
 /// Keeps every event. Within a tumbling window they are in arrival order; a sliding window or a

@@ -12,7 +12,7 @@ use std::iter::from_fn;
 use std::mem::swap;
 
 use anyhow::Result;
-use highwater::{ClosedWindow, Watermark, Window, WindowAssigner, WindowResult};
+use highwater::{Accumulator, ClosedWindow, Watermark, Window, WindowAssigner, WindowResult};
 
 use crate::aggregate::{Distinct, Running, Tally, TooLarge};
 use crate::decode::batch::Event;
@@ -190,10 +190,8 @@ impl WholeWindow {
         for indices in key::sorted_order(keys).chunks(32) {
             // A first look at a few rows lets the cache misses for them overlap.
             for &index in indices {
-                black_box((
-                    keys[index as usize].borrowed().tail.len(),
-                    values[index as usize].touch(),
-                ));
+                black_box(keys[index as usize].borrowed().tail.len());
+                values[index as usize].touch();
             }
             for &index in indices {
                 swap(&mut row.key, &mut keys[index as usize]);
