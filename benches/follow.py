@@ -173,9 +173,10 @@ def busy_host(c: Commands, folder: Path, quiet_logs: int) -> tuple[float, list[f
             log.write(f"{line}\n" * lines)
         return lines
 
-    written = sum(write(f"quiet{number}", 0, 1) for number in range(quiet_logs))
-    written += sum(write(f"busy{number}", 0, 1) for number in range(4))
-    options, sizes = "--size 1s --max-delay 1h --idle 1s", []
+    written = sum(write(f"quiet{number}", -1, 1) for number in range(quiet_logs))
+    written += sum(write(f"busy{number}", -1, 1) for number in range(4))
+    # The windows are few, so that the memory is the follower's own.
+    options, sizes = "--size 1m --max-delay 1h --idle 1s", []
     with following(c, options, folder, "*.log") as follower:
         time.sleep(SAVED_WITHIN)
         for turn in range(1, rounds + 1):

@@ -5,7 +5,7 @@
 //! is given.
 
 mod ahead;
-mod feed;
+pub mod feed;
 mod looks;
 pub mod order;
 mod silence;

@@ -40,26 +40,29 @@ pub struct Column {
 
 #[derive(Clone, Debug)]
 pub struct Fields {
-    /// One for each of the plan's fields, and one for the time of an object.
+    /// One for each of the plan's fields, and one for the time of an object. The first
+    /// [`Self::clear`] makes them, since each input has a decoder that is only ever copied.
     pub columns: Vec<Column>,
+    width: usize,
     pub len: usize,
     pub failures: Vec<Unreadable>,
 }
 
 impl Fields {
     pub fn new(count: usize) -> Self {
-        let column = Column {
-            held: [Held::Missing; _],
-            own: Vec::new(),
-        };
         Self {
-            columns: vec![column; count + 1],
+            columns: Vec::new(),
+            width: count + 1,
             len: 0,
             failures: Vec::new(),
         }
     }
 
     pub fn clear(&mut self) {
+        self.columns.resize_with(self.width, || Column {
+            held: [Held::Missing; _],
+            own: Vec::new(),
+        });
         self.columns.iter_mut().for_each(|it| it.own.clear());
         self.failures.clear();
         self.len = 0;

@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use highwater::InputState;
 
+use crate::clock::feed::Feed;
 use crate::clock::{Inputs, Lag, Refill};
 use crate::decode::formats::Splitter;
 use crate::decode::framing::Holdup;
@@ -68,6 +69,8 @@ pub struct Run {
     /// Whether the notice about a live stream without `--max-delay` is still to be given.
     lacks_max_delay: bool,
     has_checked_columns: bool,
+    /// So many of the first inputs are known not to hold that check up.
+    settled_inputs: usize,
     started: Instant,
     next_progress: Instant,
 }
@@ -186,6 +189,7 @@ impl Run {
             lacks_max_delay: plan.has_totals
                 || (plan.options.time.max_delay.is_none() && args.max_lag.is_none()),
             has_checked_columns: false,
+            settled_inputs: 0,
             started: Instant::now(),
             next_progress: Instant::now() + PROGRESS_AFTER,
             flushes: setup.flushes,
@@ -317,12 +321,17 @@ impl Run {
 
     /// Refuses a field that no input has, as soon as all are known to be tables.
     fn check_columns(&mut self) -> Result<()> {
-        let feeds = self
-            .inputs
-            .feeds
-            .iter()
-            .filter(|it| !(it.state.has_ended() && it.reader.is_sampling()));
+        let feeds = &self.inputs.feeds;
+        let is_empty = |it: &Feed| it.state.has_ended() && it.reader.is_sampling();
+        let is_settled = |it: &&Feed| is_empty(it) || it.reader.dialect().is_some();
+        let others = feeds.iter().skip(self.settled_inputs);
+        self.settled_inputs += others.take_while(is_settled).count();
+        if self.settled_inputs < feeds.len() {
+            return Ok(());
+        }
         let Some(dialects) = feeds
+            .iter()
+            .filter(|it| !is_empty(it))
             .map(|it| it.reader.dialect())
             .collect::<Option<Vec<_>>>()
         else {
