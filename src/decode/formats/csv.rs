@@ -17,7 +17,8 @@ pub struct Csv {
     pub columns: Vec<String>,
     pub(super) separator: u8,
     pub(super) quotes: Quotes,
-    /// Whether the last row had a quote that was never closed, and was taken for a plain character.
+    /// Whether the last row had a quote that was never closed: one that was taken for a plain
+    /// character, or one beyond the cells that were read.
     pub has_open_quote: bool,
     /// Whether `-` is a missing value.
     has_dashes: bool,
@@ -177,9 +178,12 @@ impl Csv {
             };
             visit(column, cell);
             if end == row.len() {
-                break;
+                return Ok(());
             }
             start = end + 1;
+        }
+        if self.spans_lines() && !self.has_open_quote && row[start..].contains(&b'"') {
+            self.has_open_quote = self.ending(row, false).0 == Ending::Open;
         }
         Ok(())
     }

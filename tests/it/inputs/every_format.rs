@@ -82,6 +82,19 @@ fn a_block_may_end_within_a_quoted_cell_that_is_full_of_rows() {
 }
 
 #[test]
+fn a_quoted_cell_may_span_lines_in_a_column_that_has_been_given_no_name() {
+    for separator in [",", "\t"] {
+        let row = "2024-01-15T10:00:00Z,1,\"first\n2024-01-15T10:00:01Z\nlast\"\n";
+        let dir = Scratch::with("log", row.replace(',', separator).repeat(20_000));
+        for threads in [1, 4] {
+            let job = format!("window --header time,n --threads {threads} --strict log");
+            let rows = dir.run(&job).exits(0).json();
+            assert_eq!(rows[0]["count"], 20_000, "{separator:?}, {threads} threads");
+        }
+    }
+}
+
+#[test]
 fn messages_name_the_line_of_the_file() {
     let events = events(&mut Rng::with_seed(2), 5000);
     for format in FORMATS {
