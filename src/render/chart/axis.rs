@@ -59,7 +59,8 @@ fn ticks(grid: &Grid, zone: Zone, width: usize) -> Option<Vec<(usize, String)>> 
         // A rounding error must not move a tick into the column before.
         ((column + 1e-9) as usize, label(time, zone, part.clone()))
     };
-    let within = times.take_while(|time| *time < grid.span.end);
+    // The last window may reach far beyond the last column.
+    let within = times.take(width).take_while(|time| *time < grid.span.end);
     Some(
         within
             .filter(|time| *time >= grid.span.start)
