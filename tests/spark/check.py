@@ -21,6 +21,8 @@ BINARY = Path(os.environ.get("HIGHWATER", ROOT / "target/debug/highwater")).reso
 ODD_FIELD = """the "größe" of 'it' $HOME"""
 AGGREGATES = "count,sum:distance,max:dep_delay,p50:dep_delay,distinct:carrier"
 COMMON = ["--time", "sched_dep", "--agg", AGGREGATES]
+# Without --lenient, the last of the bad lines stops a run.
+LENIENT = [*COMMON, "--lenient"]
 TIME = b'"sched_dep":"2013-03-08T12:00:00Z"'
 BAD_LINES = [
     b"not JSON\n",
@@ -109,7 +111,7 @@ class SparkBackfill(unittest.TestCase):
             self.write("blank", [b"\n"]),
         ]
         options = [
-            *COMMON,
+            *LENIENT,
             "--size",
             "1h",
             "--key",
@@ -141,13 +143,13 @@ class SparkBackfill(unittest.TestCase):
         lines += map(as_csv, [["no time"], [time, "Zürich"], [time] * 7])
         table = self.write("table", [header, *lines], "csv")
         self.assertGreater(table.stat().st_size, SHARD_BYTES)
-        options = [*COMMON, "--input", "csv", "--size", "1h", "--key", "origin"]
+        options = [*LENIENT, "--input", "csv", "--size", "1h", "--key", "origin"]
         with submit(BINARY, [table], options, self.folder) as job:
             self.assert_as_one_run(job, lines, options, header)
 
     def test_an_executor_killed_in_each_step_changes_nothing(self) -> None:
         lines = [*BAD_LINES, *flights()]
-        options = [*COMMON, "--gap", "1h", "--key", "dest"]
+        options = [*LENIENT, "--gap", "1h", "--key", "dest"]
         binary = stalling(BINARY, self.folder)
         with submit(binary, self.deal(lines, 5), options, self.folder) as job:
             job.kill_executor_in("window")
@@ -172,7 +174,7 @@ class SparkBackfill(unittest.TestCase):
         with submit(BINARY, inputs, [*COMMON, "--size", "1h"], self.folder) as job:
             self.assertEqual(job.wait(), 1, job.log())
             self.assertRegex(job.log(), r"shard \d, from .*/bad.jsonl, failed")
-            self.assertRegex(job.log(), r"shard \d: .*rejected")
+            self.assertRegex(job.log(), r"shard \d: .*not UTF-8")
             self.assertRegex(job.log(), r"shard \d: .*name its format with --input")
             self.assertRegex(job.log(), r"shard \d: Spark cannot read UTF-16")
             self.assertNotIn("good.jsonl", job.log())
